@@ -1,0 +1,11 @@
+find_package(Threads REQUIRED)
+find_package(nlohmann_json REQUIRED)
+
+# The libraries that are injected into a program must not bring shared dependencies along, so these link statically
+# or are used as headers alone.
+find_package(fmt REQUIRED)
+
+# ROCr is loaded at run time, so that one build serves every version: only its headers are needed here.
+find_path(HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include REQUIRED)
+add_library(hsa_headers INTERFACE)
+target_include_directories(hsa_headers SYSTEM INTERFACE ${HSA_INCLUDE_DIR})

@@ -1,0 +1,14 @@
+# The build tree has the layout of an installation, so the program finds its libraries the same way in both.
+set(HSARR_BIN_DIR ${PROJECT_BINARY_DIR}/bin)
+set(HSARR_PRIVATE_DIR ${PROJECT_BINARY_DIR}/lib/hsarr)
+
+# A library that is loaded into someone else's process. It exports only what is marked visible and carries its own
+# C++ runtime, so that it cannot clash with the program's.
+function(hsarr_injected_library name)
+  add_library(${name} MODULE ${ARGN})
+  set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
+  file(CONFIGURE OUTPUT ${name}.map CONTENT "{ local: _Z*; };\n")
+  target_link_options(${name} PRIVATE -static-libstdc++ -static-libgcc
+    LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete
+    LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
+endfunction()

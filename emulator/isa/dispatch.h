@@ -1,0 +1,118 @@
+#pragma once
+
+// All that the queues know of the instruction set: give it a launch and the GPU's memory, and it runs the kernel.
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hsarr::isa {
+
+enum class Gpu { gfx900, gfx906, gfx908, gfx90a, gfx942, gfx1030, gfx1100 };
+
+constexpr uint64_t kLdsAperture = uint64_t{1} << 48;
+constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
+
+// GPU addresses [address, address + size) and the host bytes behind them.
+struct Mapping {
+  uint64_t address = 0;
+  uint64_t size = 0;
+  std::byte* host = nullptr;
+  bool writable = true;
+};
+
+// The GPU's page table. What it returns stays valid until the running call of Dispatch::run returns.
+class AddressSpace {
+ public:
+  virtual ~AddressSpace() = default;
+  virtual std::optional<Mapping> find(uint64_t address) const = 0;
+};
+
+struct Launch {
+  Gpu gpu = Gpu::gfx90a;
+  uint64_t kernel_object = 0;
+  uint64_t kernarg_address = 0;
+  std::array<uint32_t, 3> grid{1, 1, 1};  // In work-items.
+  std::array<uint32_t, 3> workgroup{1, 1, 1};
+  uint32_t group_segment_size = 0;
+  uint32_t private_segment_size = 0;
+  uint64_t packet_address = 0;
+  uint64_t queue_address = 0;  // Of the amd_queue_t.
+  uint64_t dispatch_id = 0;
+  uint32_t doorbell_id = 0;
+
+  unsigned threads = 1;
+  bool track_accesses = false;
+  bool track_nans = false;
+};
+
+// Where a wave is.
+struct Place {
+  uint64_t pc = 0;
+  std::array<uint32_t, 3> workgroup{};
+  uint32_t thread = 0;  // Flat index in the workgroup of the lane concerned, else of the first active one.
+  std::string operation;
+};
+
+struct Stop {
+  enum class Kind { memory_fault, trap, illegal_instruction, unimplemented_instruction };
+  Kind kind = Kind::memory_fault;
+  Place place;
+  uint64_t address = 0;  // Of a memory fault.
+  bool is_write = false;
+  uint32_t trap_id = 0;
+};
+
+struct WaveState {
+  Place place;
+  bool at_barrier = false;
+};
+
+struct AddressRange {
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+
+// Sorted, merged ranges of global memory. Atomics include the coherent (glc, sc1) loads and stores that the compiler
+// emits for atomic and volatile accesses.
+struct Accesses {
+  std::vector<AddressRange> reads, writes, atomic_reads, atomic_writes;
+};
+
+// A NaN that an operation made from other values, and that then reached memory.
+struct NanBirth {
+  Place place;
+  uint64_t stored_at = 0;
+};
+
+// One kernel launch in progress. One thread at a time may use it.
+class Dispatch {
+ public:
+  enum class State {
+    running,
+    waiting,  // Every wave only polls memory: the caller may sleep briefly before it goes on.
+    finished,
+    stopped,
+  };
+
+  Dispatch(const Launch& launch, const AddressSpace& memory);
+  ~Dispatch();
+
+  // Runs for a few milliseconds at most, so that other queues and changes to the page table get their turn.
+  State run();
+
+  const Stop& stop() const;
+  std::vector<WaveState> waves() const;
+  Accesses accesses() const;
+  std::optional<NanBirth> first_nan() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace hsarr::isa
