@@ -13,7 +13,8 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-option(HSARR_TESTS "Build the tests and samples, which need GoogleTest and a HIP compiler" OFF)
+option(HSARR_SAMPLES "Build the samples, which need GPU compilers" OFF)
+option(HSARR_TESTS "Build the tests too, which also need GoogleTest" OFF)
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
@@ -23,6 +24,10 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(emulator)
 
+if(HSARR_SAMPLES OR HSARR_TESTS)
+  include(cmake/GpuPrograms.cmake)
+  add_subdirectory(samples)
+endif()
 if(HSARR_TESTS)
   enable_testing()
   add_subdirectory(tests)

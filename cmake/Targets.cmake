@@ -12,3 +12,6 @@ function(hsarr_injected_library name)
     LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
 endfunction()
+
+# Each target that generates source files is a dependency of this one, which is all that the linter has to build.
+add_custom_target(generated)

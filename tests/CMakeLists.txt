@@ -2,10 +2,16 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 # hsarr_test(NAME SOURCES file... LIBRARIES target...): one GoogleTest program, each of its tests known to CTest.
+# Suites whose names start with Full get the label `full`: they need what only `scripts/test --full` provides.
 function(hsarr_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_executable(${name} ${ARG_SOURCES})
   target_link_libraries(${name} PRIVATE ${ARG_LIBRARIES} GTest::gmock GTest::gtest_main)
   target_compile_options(${name} PRIVATE -O0)  # Optimising assertions takes longer than running them.
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+  set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} TEST_FILTER -Full* ${discovery})
+  gtest_discover_tests(${name} TEST_FILTER Full* ${discovery} LABELS full)
 endfunction()
+
+add_subdirectory(support)
+add_subdirectory(workloads)

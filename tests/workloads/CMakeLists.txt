@@ -1,0 +1,20 @@
+foreach(name device_printf handshake histogram host_threads linked_list math_double_half scratch sgemm stream_pipeline
+    symbols wave_reduce zero_copy)
+  hsarr_hip_program(hip5/${name} SOURCE ${name}.hip GPUS gfx90a gfx1030)
+  hsarr_hip_program(hip6/${name} SOURCE ${name}.hip HIP6 GPUS ${HSARR_GPUS})
+endforeach()
+
+# HIP 5.2's header refuses wave64 on gfx1030 if it can tell; the GPU and the compiler have no trouble with it.
+foreach(name histogram scratch sgemm wave_reduce)
+  hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS gfx1030 gfx1100
+    OPTIONS -mwavefrontsize64 -U__gfx1030__)
+endforeach()
+hsarr_hip_program(v6/sgemm SOURCE sgemm.hip HIP6 OPTIONS -mcode-object-version=6 -w)
+
+hsarr_hip_program(hip5/rocprim_sort SOURCE rocprim_sort.hip FULL GPUS gfx90a gfx1030 OPTIONS -std=c++14)
+hsarr_hip_program(hip5/rocrand_philox SOURCE rocrand_philox.hip FULL GPUS gfx90a gfx1030 LIBRARIES rocrand)
+hsarr_hip_program(hip5/rocsparse_csrmv SOURCE rocsparse_csrmv.hip FULL GPUS gfx90a gfx1030 LIBRARIES rocsparse)
+
+foreach(name assert hang nan_birth oob_chain race use_after_free)
+  hsarr_hip_program(faulty/${name} SOURCE faulty/${name}.hip OPTIONS -gline-tables-only)
+endforeach()
