@@ -23,6 +23,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(emulator)
+add_subdirectory(tools)
 
 if(HSARR_SAMPLES OR HSARR_TESTS)
   include(cmake/GpuPrograms.cmake)

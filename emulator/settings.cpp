@@ -1,0 +1,51 @@
+#include "emulator/settings.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <sstream>
+
+#include "hsarr/error.h"
+
+namespace hsarr::emulator {
+namespace {
+
+void for_each_variable(auto& settings, auto visit) {
+  visit("HSARR_EMULATOR_ISA", settings.isa);
+  visit("HSARR_EMULATOR_GPUS", settings.gpus);
+  visit("HSARR_EMULATOR_SMALL_BAR", settings.small_bar);
+  visit("HSARR_EMULATOR_THREADS", settings.threads);
+  visit("HSARR_EMULATOR_VRAM_MIB", settings.vram_mib);
+  visit("HSARR_EMULATOR_CURRENT_DRIVER", settings.current_driver);
+  visit("HSARR_EMULATOR_REPORT", settings.report);
+  visit("HSARR_EMULATOR_REPORT_ACCESSES", settings.report_accesses);
+  visit("HSARR_EMULATOR_REPORT_NANS", settings.report_nans);
+}
+
+bool parse_setting(const char* text, std::string& value) {
+  value = text;
+  return true;
+}
+
+bool parse_setting(const char* text, auto& value) { return !(std::istringstream(text) >> value).fail(); }
+
+}  // namespace
+
+Settings Settings::from_environment() {
+  Settings settings;
+  for_each_variable(settings, [](const char* name, auto& value) {
+    const char* text = std::getenv(name);
+    if (text && !parse_setting(text, value)) throw Error(std::string(name) + " cannot be '" + text + "'");
+  });
+  if (std::ranges::count(kIsaNames, settings.isa) == 0) throw Error("there is no emulated " + settings.isa);
+  if (settings.gpus < 1 || settings.gpus > kMaxGpus) throw Error("HSARR_EMULATOR_GPUS is out of range");
+  return settings;
+}
+
+std::map<std::string, std::string> Settings::environment() const {
+  std::map<std::string, std::string> variables;
+  for_each_variable(
+      *this, [&](const char* name, const auto& value) { variables[name] = (std::ostringstream() << value).str(); });
+  return variables;
+}
+
+}  // namespace hsarr::emulator

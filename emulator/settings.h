@@ -1,0 +1,35 @@
+#pragma once
+
+// What a launcher can ask of the emulator. It travels in HSARR_EMULATOR_* environment variables.
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+
+namespace hsarr::emulator {
+
+// In the order of isa::Gpu.
+constexpr std::array<std::string_view, 7> kIsaNames{"gfx900", "gfx906",  "gfx908", "gfx90a",
+                                                    "gfx942", "gfx1030", "gfx1100"};
+constexpr unsigned kMaxGpus = 16;
+
+struct Settings {
+  std::string isa = "gfx90a";
+  unsigned gpus = 1;
+  bool small_bar = false;
+  unsigned threads = 0;         // That share a dispatch's workgroups; 0 is one for each CPU.
+  uint64_t vram_mib = 16384;    // Of each GPU.
+  bool current_driver = false;  // Shared virtual memory, exception events and 64-bit doorbells.
+
+  std::string report;  // The file that takes the records of report.h. With none, problems go to standard error.
+  bool report_accesses = false;
+  bool report_nans = false;
+
+  // Throws Error if a variable is out of range.
+  static Settings from_environment();
+  std::map<std::string, std::string> environment() const;
+};
+
+}  // namespace hsarr::emulator

@@ -1,0 +1,104 @@
+// Every flag of every subcommand. CLI11 is slow to compile, so no other file includes it.
+
+#include <CLI/CLI.hpp>
+#include <memory>
+#include <set>
+
+#include "tools/commands.h"
+
+namespace hsarr::tools {
+namespace {
+
+template <typename Options>
+constexpr bool kRunsProgram = requires(Options options) { options.command; };
+
+class CommandLine {
+ public:
+  CommandLine() {
+    app_.set_version_flag("--version", "hsarr " HSARR_VERSION);
+    app_.require_subcommand(0, 1);
+  }
+
+  // Adds a subcommand whose flags `declare` binds to the options that `command` then gets. Options that have a member
+  // `command` take a program and its arguments there.
+  template <typename Options>
+  void add(const std::string& name, const std::string& summary, int (*command)(const Options&),
+           void (*declare)(CLI::App&, Options&)) {
+    auto options = std::make_shared<Options>();
+    CLI::App* subcommand = app_.add_subcommand(name, summary);
+    declare(*subcommand, *options);
+    if constexpr (kRunsProgram<Options>) subcommand->footer("The program to run comes last: -- PROGRAM [ARGUMENT...]");
+    subcommand->callback([this, command, options] {
+      if constexpr (kRunsProgram<Options>) {
+        if (program_.empty()) throw CLI::RequiredError("A program to run, after --,");
+        options->command = program_;
+      }
+      status_ = command(*options);
+    });
+    if (kRunsProgram<Options>) runs_program_.insert(name);
+  }
+
+  int run(int argc, const char* const* argv) {
+    // CLI11 never sees the program's arguments: it would read "[a,b]" as a list, and "++" as a separator.
+    if (argc > 1 && runs_program_.contains(argv[1])) {
+      const char* const* end = argv + argc;
+      const char* const* dashes = std::find(argv, end, std::string_view("--"));
+      if (dashes != end) program_.assign(dashes + 1, end);
+      argc = dashes - argv;
+    }
+    try {
+      app_.parse(argc, argv);
+    } catch (const CLI::ParseError& error) {
+      return app_.exit(error) == 0 ? kExitOk : kExitUsage;
+    }
+    if (!status_) std::cerr << app_.help();
+    return status_.value_or(kExitUsage);
+  }
+
+ private:
+  CLI::App app_{"Records what a program asks of the HSA runtime, and replays it without the program.", "hsarr"};
+  std::set<std::string> runs_program_;
+  std::vector<std::string> program_;
+  std::optional<int> status_;
+};
+
+void device_flags(CLI::App& app, DeviceOptions& options) {
+  app.add_option_function<std::string>(
+         "--device",
+         [&](const std::string& kind) { options.kind = kind == "gpu" ? DeviceKind::gpu : DeviceKind::emulator; },
+         "Where GPU work runs")
+      ->check(CLI::IsMember({"gpu", "emulator"}));
+  app.add_option("--runtime", options.runtime, "The folder of the libhsa-runtime64 to use")->type_name("DIR");
+
+  const std::string group = "Emulator";
+  emulator::Settings& settings = options.emulator;
+  app.add_option("--isa", options.isa, "The GPU to emulate (default: a trace's, or else gfx90a)")
+      ->check(CLI::IsMember(std::vector<std::string>(emulator::kIsaNames.begin(), emulator::kIsaNames.end())))
+      ->group(group);
+  app.add_option("--gpus", options.gpus, "How many GPUs")->check(CLI::Range(1U, emulator::kMaxGpus))->group(group);
+  app.add_flag("--small-bar", settings.small_bar, "Keep the CPU out of VRAM")->group(group);
+  app.add_option("--threads", settings.threads, "Threads that run a kernel (default: one for each CPU)")
+      ->check(CLI::Range(1U, 1024U))
+      ->group(group);
+  app.add_option("--vram", settings.vram_mib, "MiB of memory on each GPU")
+      ->check(CLI::Range(16U, 1U << 20))
+      ->capture_default_str()
+      ->group(group);
+  app.add_option_function<std::string>(
+         "--driver", [&](const std::string& profile) { settings.current_driver = profile == "current"; },
+         "The kernel driver to play; 'current' adds shared virtual memory and exception events")
+      ->check(CLI::IsMember({"basic", "current"}))
+      ->group(group);
+}
+
+void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, options.device); }
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  CommandLine line;
+  line.add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
+  return line.run(argc, argv);
+}
+
+}  // namespace hsarr::tools

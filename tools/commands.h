@@ -1,0 +1,28 @@
+#pragma once
+
+// The subcommands. Each is a function in a file of its own that takes its options and returns the exit status.
+
+#include <string>
+#include <vector>
+
+#include "tools/device.h"
+
+namespace hsarr::tools {
+
+constexpr int kExitOk = 0;
+constexpr int kExitDiffers = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitFault = 3;
+constexpr int kExitHang = 4;
+constexpr int kExitUnsupported = 5;
+
+// Runs the subcommand that the arguments name.
+int run_command_line(int argc, const char* const* argv);
+
+struct EmulateOptions {
+  DeviceOptions device;
+  std::vector<std::string> command;
+};
+int emulate(const EmulateOptions& options);
+
+}  // namespace hsarr::tools

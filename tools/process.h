@@ -1,0 +1,88 @@
+#pragma once
+
+// Starting other programs and waiting for them.
+
+#include <sys/types.h>
+
+#include <chrono>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace hsarr::tools {
+
+using Seconds = std::chrono::duration<double>;
+
+// This process's environment, with changes.
+class Environment {
+ public:
+  Environment();
+
+  void set(const std::string& name, const std::string& value) { variables_[name] = value; }
+  void unset(const std::string& name) { variables_.erase(name); }
+  // Puts an item at the front of a list such as LD_PRELOAD, keeping what the user had there.
+  void prepend(const std::string& name, const std::string& item, char separator = ':');
+
+  std::vector<std::string> entries() const;
+
+ private:
+  std::map<std::string, std::string> variables_;
+};
+
+struct Command {
+  std::vector<std::string> arguments;  // The first names the program, which is looked up in PATH.
+  Environment environment;
+  bool capture_output = false;  // Into Exit; the child then reads nothing. Otherwise it shares our three streams.
+  std::optional<Seconds> timeout;
+};
+
+struct Exit {
+  int status = 0;  // As a shell gives it: 128 + n after signal n.
+  int signal = 0;
+  bool timed_out = false;
+  std::string output, errors;
+};
+
+// A running child. While the object lives, a signal that would end hsarr goes to the child instead, so that hsarr
+// can finish its files. Any thread may start one.
+class Process {
+ public:
+  // Throws Error if the program cannot be started.
+  explicit Process(const Command& command);
+  // Kills the child if it still runs.
+  ~Process();
+  Process(const Process&) = delete;
+  Process& operator=(const Process&) = delete;
+
+  pid_t pid() const { return pid_; }
+
+  Exit wait();
+  // Gives nothing if the child still runs after `patience`.
+  std::optional<Exit> wait_for(Seconds patience);
+  // Kills the child and its descendants.
+  void kill();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void reap(int options);
+  void close_streams();
+
+  pid_t pid_ = 0;
+  int output_ = -1, errors_ = -1;
+  Clock::time_point started_ = Clock::now();
+  std::optional<Seconds> timeout_;
+  bool timed_out_ = false;
+  std::optional<Exit> exit_;
+};
+
+// Unwinds to main, which exits with 128 + signal. Not an Error, so that no handler of errors swallows it.
+struct Interrupted {
+  int signal = 0;
+};
+
+// Runs a child that is one step of a longer job. Throws Interrupted if hsarr was told to stop meanwhile.
+Exit run(const Command& command);
+
+}  // namespace hsarr::tools
