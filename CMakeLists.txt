@@ -22,6 +22,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
+add_subdirectory(format)
 add_subdirectory(emulator)
 add_subdirectory(tools)
 

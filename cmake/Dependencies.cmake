@@ -9,3 +9,10 @@ find_package(fmt REQUIRED)
 find_path(HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include REQUIRED)
 add_library(hsa_headers INTERFACE)
 target_include_directories(hsa_headers SYSTEM INTERFACE ${HSA_INCLUDE_DIR})
+
+find_package(zstd REQUIRED)
+find_program(CAPNP_TOOL capnp REQUIRED)
+find_path(CAPNP_INCLUDE_DIRECTORY capnp/message.h REQUIRED)
+find_library(CAPNP_ARCHIVE libcapnp.a REQUIRED)
+find_library(KJ_ARCHIVE libkj.a REQUIRED)
+find_library(ELF_LIBRARY elf REQUIRED)  # Shared, since ROCr loads it anyway.

@@ -1,0 +1,38 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+add_custom_command(
+  OUTPUT ${generated}/format/trace.capnp.h ${generated}/format/trace.capnp.c++
+  COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
+  COMMAND ${CAPNP_TOOL} compile -oc++:${generated} format/trace.capnp
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+  DEPENDS trace.capnp
+  VERBATIM)
+
+add_library(hsarr_schema STATIC ${generated}/format/trace.capnp.c++)
+target_include_directories(hsarr_schema SYSTEM PUBLIC ${generated} ${CAPNP_INCLUDE_DIRECTORY})
+target_compile_definitions(hsarr_schema PUBLIC NDEBUG)
+target_link_libraries(hsarr_schema PUBLIC ${CAPNP_ARCHIVE} ${KJ_ARCHIVE})
+set_target_properties(hsarr_schema PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
+add_dependencies(generated hsarr_schema)
+
+# The part that the capture library takes into a program.
+add_library(hsarr_events STATIC
+  bytes.cpp
+  code_object.cpp
+  event.cpp
+  file.cpp
+  functions.cpp
+  journal.cpp
+  packet.cpp
+  range.cpp
+  text.cpp
+  value_types.cpp)
+target_compile_definitions(hsarr_events PRIVATE MSGPACK_NO_BOOST)
+target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY})
+
+add_library(hsarr_format STATIC
+  chunk_writer.cpp
+  event_delta.cpp
+  trace_reader.cpp
+  trace_state.cpp
+  trace_writer.cpp)
+target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt PRIVATE zstd::libzstd_static)

@@ -1,0 +1,80 @@
+#include "format/chunk_writer.h"
+
+#include <zstd.h>
+
+#include <bit>
+
+#include "format/event.h"
+#include "format/event_delta.h"
+#include "hsarr/error.h"
+
+namespace hsarr {
+namespace {
+
+constexpr int kCompressionLevel = 1;  // Higher levels gain little on GPU data.
+
+uint32_t shape_of(ByteView encoded) {
+  EventReader reader(encoded);
+  const Event event = reader.event();
+  uint64_t key = encoded.size() << 32 | static_cast<uint64_t>(event.which()) << 24;
+  if (event.hasCall()) key |= event.getCall().getFunction() << 2 | static_cast<uint64_t>(event.getCall().getPhase());
+  return checksum_of(bytes_of(key)) % layout::kShapes;
+}
+
+}  // namespace
+
+ChunkWriter::ChunkWriter(const File& file, uint64_t offset)
+    : file_(file), offset_(offset + sizeof(layout::FileHeader)), compressor_(ZSTD_createCCtx(), &ZSTD_freeCCtx) {
+  file_.write_at(offset, bytes_of(layout::FileHeader{}));
+}
+
+void ChunkWriter::add_event(ByteView encoded) {
+  const auto words = static_cast<uint32_t>(encoded.size() / sizeof(uint64_t));
+  events_.push_back(std::bit_cast<uint64_t>(layout::EventHeader{words, shape_of(encoded)}));
+  const auto* first = reinterpret_cast<const uint64_t*>(encoded.data());
+  events_.insert(events_.end(), first, first + words);
+}
+
+void ChunkWriter::add_content(Hash hash, ByteView bytes) {
+  const layout::ContentEntry entry{hash, static_cast<uint32_t>(contents_.size()), static_cast<uint32_t>(bytes.size())};
+  append(entries_, bytes_of(entry));
+  append(contents_, bytes);
+}
+
+void ChunkWriter::flush(uint64_t journal_position) {
+  if (pending_size() == 0) return;
+  if (!contents_.empty()) write_chunk(layout::ChunkKind::contents, entries_, contents_, 0);
+  subtract_previous_events(events_);
+  const ByteView events(reinterpret_cast<const uint8_t*>(events_.data()), events_.size() * sizeof(uint64_t));
+  write_chunk(layout::ChunkKind::events, {}, events, journal_position);
+  entries_.clear();
+  contents_.clear();
+  events_.clear();
+}
+
+void ChunkWriter::finish(uint64_t journal_position) {
+  flush(journal_position);
+  write_chunk(layout::ChunkKind::end, {}, {}, journal_position);
+}
+
+void ChunkWriter::write_chunk(layout::ChunkKind kind, ByteView entries, ByteView raw, uint64_t journal_position) {
+  const size_t frame_offset = sizeof(layout::ChunkHeader) + entries.size();
+  output_.resize(std::max(output_.size(), frame_offset + ZSTD_compressBound(raw.size())));
+  const size_t stored = ZSTD_compressCCtx(compressor_.get(), &output_[frame_offset], output_.size() - frame_offset,
+                                          raw.data(), raw.size(), kCompressionLevel);
+  if (ZSTD_isError(stored)) throw Error(std::string("cannot compress: ") + ZSTD_getErrorName(stored));
+
+  layout::ChunkHeader header{.kind = kind,
+                             .entries = static_cast<uint32_t>(entries.size() / sizeof(layout::ContentEntry)),
+                             .stored_size = static_cast<uint32_t>(stored),
+                             .raw_size = static_cast<uint32_t>(raw.size()),
+                             .frame_checksum = checksum_of(ByteView(output_).subspan(frame_offset, stored)),
+                             .journal_position = journal_position};
+  header.checksum = layout::checksum_of(header, entries, chunks_);
+  std::ranges::copy(entries, std::ranges::copy(bytes_of(header), output_.begin()).out);
+  file_.write_at(offset_, ByteView(output_).first(frame_offset + stored));
+  offset_ += frame_offset + stored;
+  ++chunks_;
+}
+
+}  // namespace hsarr

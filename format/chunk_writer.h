@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "format/file.h"
+#include "format/layout.h"
+
+struct ZSTD_CCtx_s;
+
+namespace hsarr {
+
+// Writes a file header and then events and contents, as compressed chunks. Failures throw Error.
+class ChunkWriter {
+ public:
+  static constexpr uint64_t kBatchSize = 2 * kMiB;
+
+  ChunkWriter(const File& file, uint64_t offset);
+
+  void add_event(ByteView encoded);
+  void add_content(Hash hash, ByteView bytes);
+
+  uint64_t pending_size() const { return events_.size() * sizeof(uint64_t) + contents_.size(); }
+  uint64_t end_offset() const { return offset_; }
+
+  // Writes what is pending, contents before the events that name them.
+  void flush(uint64_t journal_position = 0);
+
+  // Also marks the file as whole.
+  void finish(uint64_t journal_position = 0);
+
+ private:
+  void write_chunk(layout::ChunkKind kind, ByteView entries, ByteView raw, uint64_t journal_position);
+
+  const File& file_;
+  uint64_t offset_;
+  uint64_t chunks_ = 0;
+  std::vector<uint64_t> events_;
+  Bytes entries_;
+  Bytes contents_;
+  Bytes output_;
+  std::unique_ptr<ZSTD_CCtx_s, size_t (*)(ZSTD_CCtx_s*)> compressor_;
+};
+
+}  // namespace hsarr

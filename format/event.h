@@ -1,0 +1,76 @@
+#pragma once
+
+// Building events, and small conveniences for reading them.
+
+#include <capnp/message.h>
+
+#include <optional>
+#include <string_view>
+
+#include "format/bytes.h"
+#include "format/functions.h"
+#include "format/range.h"
+#include "format/trace.capnp.h"
+
+namespace hsarr {
+
+using Event = schema::Event::Reader;
+
+constexpr uint64_t kMaxEventSize = 4 * kMiB;
+
+inline ByteView view(capnp::Data::Reader data) { return {data.begin(), data.size()}; }
+inline std::string_view view(capnp::Text::Reader text) { return {text.begin(), text.size()}; }
+inline capnp::Data::Reader as_data(ByteView bytes) { return {bytes.data(), bytes.size()}; }
+inline Hash hash_of(schema::Blob::Reader blob) { return {blob.getHashLow(), blob.getHashHigh()}; }
+
+// One event at a time, in storage that is used again.
+class EventBuilder {
+ public:
+  EventBuilder();
+
+  schema::Event::Builder start();
+  schema::Event::Builder start(Event copy_of);
+
+  // The event as one segment. Valid until the next start().
+  ByteView encode();
+
+ private:
+  std::vector<uint64_t> scratch_;
+  std::optional<capnp::MallocMessageBuilder> message_;
+  Bytes flattened_;
+};
+
+// Reads what EventBuilder::encode wrote. The bytes must be aligned to 8 and outlive this.
+class EventReader {
+ public:
+  explicit EventReader(ByteView encoded);
+
+  Event event() { return message_.getRoot<schema::Event>(); }
+
+ private:
+  kj::ArrayPtr<const capnp::word> segment_;
+  capnp::SegmentArrayMessageReader message_;
+};
+
+// Describes `bytes` in `blob`. Returns their hash if they also need to be stored under it.
+std::optional<Hash> describe_blob(schema::Blob::Builder blob, ByteView bytes);
+
+inline bool mask_has(ByteView mask, size_t byte) { return (mask[byte / 8] >> (byte % 8) & 1) != 0; }
+
+// The function that an event calls, or null.
+const Function* function_of(Event event);
+
+// A call's arguments, with zeros for any that it lacks.
+Arguments arguments_of(schema::Call::Reader call);
+
+// What the parameter at `position` pointed to; empty if nothing was recorded.
+ByteView data_of(schema::Call::Reader call, size_t position);
+
+// The rows that one side of a copy covers, and the span from its first byte to its last.
+std::vector<Range> rows_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side);
+Range span_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side);
+
+// What a signal holds after a change.
+int64_t value_after(schema::SignalChange::Reader change, int64_t before);
+
+}  // namespace hsarr

@@ -1,0 +1,312 @@
+# The events of a trace. docs/format.md describes the file around them.
+#
+# Fields and enumerants are only ever added. Addresses and handles are those of the recorded process.
+
+@0xc4a7d3e19b52f681;
+
+using Cxx = import "/capnp/c++.capnp";
+$Cxx.namespace("hsarr::schema");
+
+struct Event {
+  thread @0 :UInt32;  # Numbered from 1 in order of first use. 0 is the recorder itself.
+  time @1 :UInt64;    # Microseconds since the recording began.
+
+  # What the program said. Absent when the recorder noticed something by itself.
+  call @2 :Call;
+
+  # What it means for the work. Replay and analysis read this, and need not know which of several calls was used.
+  union {
+    none @3 :Void;
+    process @4 :Process;
+    start @5 :Start;
+    stop @6 :Void;  # The runtime shut down, and every object went with it.
+    end @7 :End;
+    note @8 :Note;
+    failure @9 :Failure;
+
+    allocate @10 :Allocation;
+    free @11 :UInt64;  # The allocation's address.
+    write @12 :Write;
+    check @13 :Check;
+
+    createSignal @14 :Signal;
+    destroySignal @15 :UInt64;
+    changeSignal @16 :SignalChange;
+    wait @17 :List(SignalCondition);  # The thread starts to wait until one of these holds.
+    observe @18 :Observation;
+
+    createQueue @19 :Queue;
+    destroyQueue @20 :UInt64;
+    packet @21 :Packet;
+    unrung @22 :Unrung;
+    copy @23 :Copy;
+    cancel @24 :UInt64;  # The runtime refused this operation, so it never ran.
+    finished @25 :Finished;
+
+    createExecutable @26 :Executable;
+    defineVariable @27 :Variable;
+    loadCode @28 :Code;
+    freezeExecutable @29 :UInt64;
+    destroyExecutable @30 :UInt64;
+
+    hostcallBuffer @31 :UInt64;  # Kernels call the host through the buffer at this address.
+    snapshot @32 :Void;          # Writes that follow, of writer `snapshot`, restate all of memory.
+  }
+}
+
+struct Call {
+  function @0 :UInt16;  # See format/functions.def.
+  phase @1 :Phase;
+  arguments @2 :List(UInt64);
+  data @3 :List(Data);  # What each pointer argument points to, by position. Absent if there is none.
+  result @4 :UInt64;
+  repeats @5 :UInt64;  # If not 0, this event stands for so many more of a polling call that was logged before.
+
+  enum Phase {
+    whole @0;
+    entered @1;   # Logged before the runtime saw it, so without outputs or result.
+    returned @2;  # The other half of this thread's last `entered`.
+  }
+}
+
+struct Blob {
+  # Up to 64 KiB. Small ones are held in `bytes`. Others are stored once, under their XXH3-128 hash, and a hash of 0
+  # stands for zeros. A check may name a hash whose bytes were not stored.
+  size @0 :UInt32;
+  hashLow @1 :UInt64;
+  hashHigh @2 :UInt64;
+  bytes @3 :Data;
+}
+
+struct Process {
+  run @0 :Text;  # Shared by the traces of one `hsarr record`.
+  recorder @1 :Text;
+  command @2 :List(Text);
+  host @3 :Text;
+  pid @4 :UInt32;
+  startTime @5 :UInt64;  # Seconds since 1970.
+  environment @6 :List(Text);  # ROCm's variables only, as NAME=value.
+}
+
+struct Start {
+  runtime @0 :Text;  # The path of libhsa-runtime64.
+  runtimeVersion @1 :Text;
+  agents @2 :List(Agent);
+}
+
+struct Agent {
+  handle @0 :UInt64;
+  isa @1 :Text;  # As in amdgcn-amd-amdhsa--gfx90a:xnack-. Empty for a CPU.
+  name @2 :Text;
+  pools @3 :List(Pool);
+}
+
+struct Pool {
+  handle @0 :UInt64;  # Also the handle of the same memory as a region.
+  segment @1 :UInt32;
+  flags @2 :UInt32;
+  size @3 :UInt64;
+  hostAccess @4 :Bool;
+}
+
+struct End {
+  how @0 :How;
+  code @1 :UInt32;  # The exit status or the signal.
+
+  enum How {
+    lost @0;  # The recorder died with the program, or stopped early.
+    exited @1;
+    signalled @2;
+    timedOut @3;
+    gone @4;  # A descendant of the command, whose status the recorder cannot see.
+  }
+}
+
+struct Note {
+  kind @0 :Kind;
+  text @1 :Text;
+
+  enum Kind {
+    remark @0;      # May explain a divergence.
+    unseen @1;      # Something outside the trace takes part, so a divergence or hang proves nothing.
+    unreplayable @2;  # Later work depends on something that was not recorded.
+  }
+}
+
+struct Failure {
+  kind @0 :Kind;
+  address @1 :UInt64;  # Of the page that faulted.
+  code @2 :UInt32;     # The fault's reason mask, or the queue's hsa_status_t.
+  queue @3 :UInt64;
+
+  enum Kind {
+    memoryFault @0;
+    queueError @1;
+    hardwareException @2;
+  }
+}
+
+struct Allocation {
+  address @0 :UInt64;  # As the GPU sees it.
+  size @1 :UInt64;
+  kind @2 :Kind;
+  pool @3 :UInt64;
+  flags @4 :UInt32;
+  hostAddress @5 :UInt64;  # Of locked memory, as the program sees it.
+
+  enum Kind {
+    host @0;
+    device @1;
+    locked @2;
+    managed @3;  # The program's own memory, announced through the SVM calls.
+    shared @4;   # Another process's or API's memory. Replay makes a private copy.
+    mapped @5;   # Placed by the vmem calls, which replay reissues.
+  }
+}
+
+struct Write {
+  # Outside every allocation, the address is of plain host memory that a copy is about to read.
+  address @0 :UInt64;
+  data @1 :Blob;
+  mask @2 :Blob;  # A bit for each byte, lowest first: only these changed. Absent if all count.
+  writer @3 :Writer;
+
+  enum Writer {
+    host @0;
+    snapshot @1;  # What the memory held when the trace first looked.
+
+    # The host wrote these bytes, or else a kernel did. Replay supplies only those that no suspect changed.
+    hostOrRunning @2;   # Suspects: the operations that have not finished.
+    hostOrFinished @3;  # Those, and the ones in the last `finished` event.
+    hostOrAny @4;       # Every operation so far.
+  }
+}
+
+struct Check {
+  address @0 :UInt64;
+  expected @1 :Blob;
+  origin @2 :UInt64;     # Where a copy took these bytes from, or 0.
+  operation @3 :UInt64;  # The copy that delivered them or the dispatch of a checkpoint, or 0.
+  checkpoint @4 :Bool;
+}
+
+struct Signal {
+  handle @0 :UInt64;
+  value @1 :Int64;
+  attributes @2 :UInt64;
+}
+
+struct SignalChange {
+  signal @0 :UInt64;
+  how @1 :How;
+  value @2 :Int64;
+  expected @3 :Int64;
+
+  enum How {
+    store @0;
+    add @1;
+    subtract @2;
+    bitAnd @3;
+    bitOr @4;
+    bitXor @5;
+    compareAndSwap @6;
+  }
+}
+
+struct SignalCondition {
+  signal @0 :UInt64;
+  condition @1 :UInt32;  # hsa_signal_condition_t
+  value @2 :Int64;
+}
+
+struct Observation {
+  # The thread saw this value, by a load, a wait or a handler.
+  signal @0 :UInt64;
+  value @1 :Int64;
+  timedOut @2 :Bool;
+}
+
+struct Queue {
+  handle @0 :UInt64;
+  agent @1 :UInt64;  # 0 for a soft queue, whose packets the program itself consumes.
+  size @2 :UInt32;
+  type @3 :UInt32;
+  privateSegmentSize @4 :UInt32;
+  groupSegmentSize @5 :UInt32;
+  doorbell @6 :UInt64;
+}
+
+# Packets and copies are the operations. Their numbers start at 1, grow along the trace, and survive trimming.
+
+struct Packet {
+  operation @0 :UInt64;
+  queue @1 :UInt64;
+  index @2 :UInt64;
+  bytes @3 :Data;     # All 64, as the program wrote them.
+  kernargs @4 :Data;  # Of a kernel dispatch, unless they were unreadable.
+  stack @5 :Blob;     # The host call stack, a frame to a line, if asked for.
+}
+
+struct Unrung {
+  # A thread began to wait while the queue held valid packets beyond its last doorbell.
+  queue @0 :UInt64;
+  firstIndex @1 :UInt64;
+  count @2 :UInt64;
+}
+
+struct Copy {
+  operation @0 :UInt64;
+  kind @1 :Kind;
+  destination @2 :Side;
+  source @3 :Side;
+  size @4 :UInt64;  # In bytes; of one row, for a rectangle.
+  rows @5 :UInt32 = 1;
+  slices @6 :UInt32 = 1;
+  pattern @7 :UInt32;
+  engine @8 :UInt32;  # Or, for a rectangle, the hsa_amd_copy_direction_t.
+  dependencies @9 :List(UInt64);
+  completion @10 :UInt64;
+
+  struct Side {
+    address @0 :UInt64;  # Of the first byte.
+    agent @1 :UInt64;
+    rowPitch @2 :UInt64;
+    slicePitch @3 :UInt64;
+  }
+
+  enum Kind {
+    blocking @0;
+    async @1;
+    rectangle @2;
+    fill @3;      # Blocking.
+    prefetch @4;  # Moves no bytes that a program can see, but takes part in the ordering.
+  }
+}
+
+struct Finished {
+  # The recorder found these operations complete. The program may not have looked yet.
+  through @0 :List(UInt64);  # Each, and everything before it on its queue.
+  only @1 :List(UInt64);
+}
+
+struct Executable {
+  handle @0 :UInt64;
+  profile @1 :UInt32;
+  rounding @2 :UInt32;
+}
+
+struct Variable {
+  executable @0 :UInt64;
+  agent @1 :UInt64;  # 0 for a variable of the whole program.
+  name @2 :Text;
+  address @3 :UInt64;
+  readOnly @4 :Bool;
+}
+
+struct Code {
+  executable @0 :UInt64;
+  agent @1 :UInt64;  # 0 for a program code object.
+  file @2 :List(Blob);
+  address @3 :UInt64;  # The one block that holds its code and variables.
+  size @4 :UInt64;
+}

@@ -1,0 +1,104 @@
+#pragma once
+
+// What the replayer process is asked, and what it answers.
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/range.h"
+
+namespace hsarr::replay {
+
+enum class Schedule {
+  serial,      // One operation at a time, the oldest first.
+  concurrent,  // All that may run, at once.
+  random,      // One at a time, in an order that the seed chooses among the legal ones.
+};
+
+struct Tolerance {
+  std::string type;  // f16, bf16, f32 or f64
+  double relative = 0;
+};
+
+// Bytes of unknown writer that a replay took from the trace.
+struct Supply {
+  uint64_t event = 0;
+  uint64_t address = 0;
+  uint64_t size = 0;
+};
+
+struct Request {
+  std::string trace;
+  std::string code_object;  // Whose kernels replace those of the same name.
+  Schedule schedule = Schedule::serial;
+  uint64_t seed = 0;
+  double timeout = 60;  // Seconds that one operation may take.
+  std::optional<Tolerance> tolerance;
+  bool time_kernels = false;
+  Range watch;  // Report each operation and host write that changes these bytes.
+
+  bool list_supplies = false;
+  // What the original kernels left to the host. Replacements get no more than that.
+  std::optional<std::vector<Supply>> allowed_supplies;
+
+  // Stop once every operation before this event that can run has run, and append these ranges to the file.
+  std::optional<uint64_t> stop_before_event;
+  std::vector<Range> save_ranges;
+  std::string save_to;
+};
+
+enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
+
+struct Failure {
+  // divergence, status, memory_fault, trap, queue_error, hang, unsupported or timing_dependent; for findings, race,
+  // nan or write.
+  std::string kind;
+  std::string message;
+  std::optional<uint64_t> dispatch;
+  std::string kernel;
+  std::optional<uint64_t> address;
+
+  std::optional<uint64_t> event;      // The packet's or copy's, or else the one being replayed.
+  std::optional<uint64_t> operation;  // A dispatch's packet carries this in `reserved2`, as for a profiler.
+  std::optional<uint64_t> buffer;     // The allocation that holds `address`.
+};
+
+struct KernelTime {
+  std::string kernel;
+  uint64_t dispatches = 0;
+  double seconds = 0;
+};
+
+struct Result {
+  Outcome outcome = Outcome::unverified;
+  uint64_t dispatches = 0;
+  uint64_t checks_passed = 0;
+  uint64_t checks_failed = 0;
+  std::string digest;
+  bool reproduced = false;
+  std::optional<Failure> failure;
+  std::vector<Failure> findings;
+
+  uint64_t supplied_bytes = 0;
+  std::vector<Supply> supplies;
+  std::vector<std::string> notes;          // For the user to read beside the outcome.
+  std::vector<std::string> device_output;  // The messages of device printf and assert.
+  std::vector<KernelTime> kernel_times;
+  std::string runtime;  // The path of the ROCr that was loaded.
+  std::string runtime_version;
+
+  std::string error;  // If not empty, the input was unreadable and the rest means nothing.
+};
+
+const char* name(Outcome outcome);
+
+// The two travel between processes as files.
+void save(const Request& request, const std::filesystem::path& path);
+void save(const Result& result, const std::filesystem::path& path);
+Request load_request(const std::filesystem::path& path);
+Result load_result(const std::filesystem::path& path);
+
+}  // namespace hsarr::replay
