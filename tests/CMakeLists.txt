@@ -14,4 +14,5 @@ function(hsarr_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(programs)
 add_subdirectory(workloads)

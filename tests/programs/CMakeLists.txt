@@ -1,0 +1,32 @@
+add_custom_target(test_programs)
+
+hsarr_code_object(kernels SOURCE hsa/kernels.cl GPUS ${HSARR_GPUS})
+hsarr_code_object(images SOURCE hsa/images.cl GPUS gfx906 gfx90a gfx1030 gfx1100)
+hsarr_code_object(external SOURCE hsa/external.cl OPTIONS -Wl,-z,undefs)
+hsarr_code_object(idle_kernels SOURCE hsa/idle_kernels.cl)
+
+add_library(hsa_harness STATIC hsa/harness.cpp)
+target_link_libraries(hsa_harness PUBLIC hsa_headers ${HSARR_ROCR_LIBRARY} Threads::Threads)
+target_compile_options(hsa_harness PUBLIC -O0)
+add_dependencies(hsa_harness kernels images external)
+
+add_executable(hsa_scenarios hsa/main.cpp hsa/calls_amd.cpp hsa/calls_core.cpp hsa/copies.cpp hsa/faults.cpp
+  hsa/images.cpp hsa/memory.cpp hsa/packets.cpp hsa/processes.cpp hsa/random.cpp hsa/signals.cpp)
+target_link_libraries(hsa_scenarios PRIVATE hsa_harness)
+
+add_executable(interpreter hsa/interpreter.cpp)
+add_library(framework MODULE hsa/framework.cpp)
+target_link_libraries(framework PRIVATE hsa_harness)
+
+add_library(other_tool MODULE hsa/other_tool.cpp)
+target_link_libraries(other_tool PRIVATE hsa_headers)
+
+hsarr_hip_program(hip5/hip_scenarios SOURCE hip_scenarios.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip6/hip_scenarios SOURCE hip_scenarios.hip HIP6 GPUS gfx90a gfx942 OPTIONS -I${PROJECT_SOURCE_DIR})
+
+hsarr_compile_for_gpu(changed_kernels.hip ${CMAKE_CURRENT_BINARY_DIR}/changed_kernels.bundle
+  ${HSARR_HIPCC} -O2 --offload-arch=gfx90a --genco)
+add_custom_target(changed_kernels ALL DEPENDS changed_kernels.bundle)
+
+add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
+  changed_kernels)

@@ -1,0 +1,9 @@
+kernel void invert_image(write_only image2d_t to, read_only image2d_t from) {
+  const int2 at = (int2)(get_global_id(0), get_global_id(1));
+  write_imageui(to, at, 255 - read_imageui(from, at));
+}
+
+kernel void sample_image(global float* to, read_only image2d_t from, sampler_t sampler, float x, float step, float y) {
+  const size_t i = get_global_id(0);
+  to[i] = read_imagef(from, sampler, (float2)(x + step * i, y)).x;
+}

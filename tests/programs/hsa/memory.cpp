@@ -1,0 +1,286 @@
+// Every way in which the host changes memory that the GPU then reads, with or without telling the runtime.
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <thread>
+
+#include "tests/programs/hsa/harness.h"
+
+namespace hsarr::programs {
+namespace {
+
+// Reads `in` on the GPU, and expects it to hold `values`.
+void expect_gpu_sees(Words in, const Values& values, Where where = Where::current()) {
+  static const Queue queue;
+  const Words out = pinned(in.size());
+  queue.run(mix(out, in, 9));
+  expect_words(out, mixed(values, 9), where);
+}
+
+// VRAM that the CPU may touch. This needs a large BAR.
+Words mapped_vram(size_t count = kWords) {
+  const Words words = vram(count);
+  const hsa_agent_t agents[] = {host().agent, gpu().agent};
+  check(hsa_amd_agents_allow_access(2, agents, nullptr, words.data()));
+  return words;
+}
+
+void rewrite_between_launches(Words words) {
+  for (uint32_t round = 0; round < 3; ++round) {
+    Values values = pattern(round, words.size());
+    expect_gpu_sees(store(words, values), values);
+    words[words.size() / 2] = values[words.size() / 2] = round;
+    expect_gpu_sees(words, values);
+  }
+}
+
+SCENARIO(pinned_pools) {
+  for (const auto pool : {host().fine, host().coarse, host().kernarg}) rewrite_between_launches(allocate(pool));
+}
+
+// The host's second write restores what it wrote first, so comparing with the last saved contents would miss it.
+SCENARIO(host_restores_contents) {
+  const Queue queue;
+  const Words total = pinned(1);
+  for (int round = 0; round < 3; ++round) {
+    total[0] = 0;
+    queue.run(dispatch(kernel("tally"), 64, total.data(), 1));
+    expect_words(total, {64});
+  }
+}
+
+SCENARIO(bar_stores) {
+  rewrite_between_launches(mapped_vram());
+  rewrite_between_launches(mapped_vram(3 << 18).last(kWords));
+}
+
+// The CPU reads a kernel's result in place and writes beside it, in the same page.
+SCENARIO(bar_loads) {
+  const Queue queue;
+  const Words page = mapped_vram();
+  const Words in = page.first(64), out = page.last(64);
+  Values values = pattern(1, 64);
+  for (uint32_t salt = 0; salt < 3; ++salt) {
+    queue.run(mix(out, store(in, values), salt));
+    expect_words(out, values = mixed(values, salt));
+  }
+  expect_gpu_sees(out, values);
+}
+
+// The writer is the operating system, which gets no page fault signal.
+SCENARIO(read_into_vram) {
+  const Words words = mapped_vram();
+  const auto bytes = static_cast<ssize_t>(words.size_bytes());
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  for (uint32_t round = 0; round < 2; ++round) {
+    REQUIRE(write(ends[1], pattern(round).data(), bytes) == bytes);
+    REQUIRE(read(ends[0], words.data(), bytes) == bytes);
+    expect_gpu_sees(words, pattern(round));
+  }
+}
+
+SCENARIO(kernarg_in_vram) {
+  const Queue queue;
+  const Words kernarg = mapped_vram();
+  const Words words = store(pinned(), pattern(1));
+  for (const uint32_t salt : {2, 3}) {
+    Packet packet = mix(words, words, salt);
+    packet.dispatch.kernarg_address = std::memcpy(kernarg.data(), packet.dispatch.kernarg_address, kKernargBytes);
+    queue.run(packet);
+  }
+  expect_words(words, mixed(mixed(pattern(1), 2), 3));
+}
+
+// As HIP does for fill patterns.
+SCENARIO(data_in_kernarg_ring) {
+  for (uint32_t round = 0; round < 3; ++round) {
+    const Words slot(reinterpret_cast<uint32_t*>(next_kernarg()), 64);
+    expect_gpu_sees(store(slot, pattern(round, 64)), pattern(round, 64));
+  }
+}
+
+SCENARIO(locked_unaligned) {
+  const Queue queue;
+  const Words own = anonymous_pages(3).subspan(1001, kWords + 100);
+  for (uint32_t round = 0; round < 3; ++round) {
+    store(own, pattern(round, own.size()));  // While nothing is locked.
+    const Words seen = lock(own);
+    queue.run(mix(seen, seen, 5));
+    expect_words(own, mixed(pattern(round, own.size()), 5));
+    store(own, pattern(7, own.size()));
+    expect_gpu_sees(seen, pattern(7, own.size()));
+    check(hsa_amd_memory_unlock(own.data()));
+  }
+}
+
+// What a kernel writes through one lock shows through the other.
+SCENARIO(locked_overlapping) {
+  const Words own = store(anonymous_pages(4), pattern(1, 4 * kWords));
+  const Words low = lock(own.subspan(100, 2000));
+  const Words high = lock(own.subspan(2000, 2000));
+  Queue().run(mix(low.last(100), low.first(100), 2));
+  const Values shared = mixed(own.subspan(100, 100), 2);
+  expect_gpu_sees(high.first(100), shared);
+  check(hsa_amd_memory_unlock(&own[100]));
+  expect_gpu_sees(high.first(100), shared);
+}
+
+SCENARIO(locked_twice) {
+  const Words own = anonymous_pages(1);
+  lock(own);
+  const Words seen = lock(own);
+  check(hsa_amd_memory_unlock(own.data()));
+  store(own, pattern(1));
+  expect_gpu_sees(seen, pattern(1));
+}
+
+// Plain memory that only its attributes announce, and that goes away with no HSA call.
+SCENARIO(svm) {
+  const Queue queue;
+  const Words words = anonymous_pages(1);
+  hsa_amd_svm_attribute_pair_t access = {HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, gpu().agent.handle};
+  check(hsa_amd_svm_attributes_set(words.data(), words.size_bytes(), &access, 1));
+  rewrite_between_launches(words);
+  store(words, pattern(1));
+  const hsa_signal_t fetched = make_signal();
+  check(hsa_amd_svm_prefetch_async(words.data(), words.size_bytes(), gpu().agent, 0, nullptr, fetched));
+  queue.submit(barrier({fetched}));
+  queue.run(mix(words, words, 2));
+  expect_words(words, mixed(pattern(1), 2));
+  REQUIRE(munmap(words.data(), words.size_bytes()) == 0);
+  mix_and_check(queue, 3);
+}
+
+// Two blocks side by side in one reservation; then the first block moves, and takes its contents along.
+SCENARIO(vmem) {
+  constexpr size_t kBlock = 2 << 20, kBlockWords = kBlock / sizeof(uint32_t), kZero = 0;
+  constexpr int kPinned = 1;
+  const struct {
+    hsa_access_permission_t permissions;
+    hsa_agent_t agent;
+  } access = {HSA_ACCESS_PERMISSION_RW, gpu().agent};
+  uint32_t* base = nullptr;
+  check(call_newer("hsa_amd_vmem_address_reserve", &base, 3 * kBlock, kZero, kZero));
+  const auto slot = [&](size_t index) { return base + index * kBlockWords; };
+  const auto map = [&](size_t index, uint64_t block) {
+    check(call_newer("hsa_amd_vmem_map", slot(index), kBlock, kZero, block, kZero));
+    check(call_newer("hsa_amd_vmem_set_access", slot(index), kBlock, &access, size_t{1}));
+  };
+  uint64_t blocks[2];
+  for (const size_t i : {0, 1}) {
+    check(call_newer("hsa_amd_vmem_handle_create", gpu().vram, kBlock, kPinned, kZero, &blocks[i]));
+    map(i, blocks[i]);
+  }
+  const Words astride(slot(1) - 64, 128);
+  Queue().run(mix(astride, store(pinned(128), pattern(1, 128)), 2));
+  expect_gpu_sees(astride, mixed(pattern(1, 128), 2));
+  check(call_newer("hsa_amd_vmem_unmap", slot(0), kBlock));
+  map(2, blocks[0]);
+  expect_gpu_sees({slot(3) - 64, 64}, mixed(pattern(1, 64), 2));
+}
+
+SCENARIO(global_variables) {
+  const Queue queue;
+  const Words salt(gpu().kernels->variable("salt_variable"), 1);
+  const Words words = store(pinned(), pattern(1));
+  const Packet mix_with_variable = dispatch(kernel("mix_with_variable"), kWords, words.data(), words.data());
+  queue.run(mix_with_variable);
+  upload(salt, {40});
+  queue.submit(dispatch(kernel("bump_variable"), 1));
+  queue.run(mix_with_variable);
+  expect_words(download(salt), {41});
+  expect_words(words, mixed(mixed(pattern(1), 0xB1A5B1A5), 41));
+}
+
+SCENARIO(defined_variable) {
+  const Words variable = pinned(1);
+  const Words out = pinned(1);
+  const Executable external(gpu().agent, code_object("external"), [&](hsa_executable_t executable) {
+    check(hsa_executable_agent_global_variable_define(executable, gpu().agent, "host_defined", variable.data()));
+  });
+  const Queue queue;
+  for (const uint32_t value : {11, 12}) {
+    variable[0] = value;
+    queue.run(dispatch(external.kernel("read_host_defined"), 1, out.data()));
+    expect_words(out, {value});
+  }
+}
+
+// The host fills one half of an allocation while a kernel works on the other.
+SCENARIO(double_buffering) {
+  constexpr uint32_t kRounds = 20;
+  const Queue queue;
+  const Words both = pinned(kWords);  // One page.
+  const hsa_signal_t done[] = {make_signal(0), make_signal(0)};
+  for (uint32_t round = 0; round < kRounds + 2; ++round) {
+    const Words half = both.subspan(round % 2 * kWords / 2, kWords / 2);
+    wait(done[round % 2]);
+    if (round >= 2) expect_words(half, mixed(pattern(round - 2, half.size()), round - 2));
+    if (round >= kRounds) continue;
+    store(half, pattern(round, half.size()));
+    hsa_signal_silent_store_relaxed(done[round % 2], 1);
+    queue.submit(mix(half, half, round), done[round % 2]);
+  }
+}
+
+// No kernel argument points to the buffers: a table in pinned memory, then in VRAM, does.
+SCENARIO(pointers_in_memory) {
+  const Queue queue;
+  const Words in = pinned(), out = pinned();
+  const uint32_t* pointers[] = {out.data(), in.data()};
+  for (const Words table : {pinned(4), vram(4)}) {
+    check(hsa_memory_copy(table.data(), static_cast<const void*>(pointers), sizeof pointers));
+    for (uint32_t round = 0; round < 2; ++round) {
+      store(in, pattern(round));
+      queue.run(dispatch(kernel("mix_indirect"), kWords, table.data(), 4));
+      expect_words(out, mixed(pattern(round), 4));
+    }
+  }
+}
+
+// Nor do the pointers pass through the host's hands at all.
+SCENARIO(pointers_stored_by_kernel) {
+  constexpr uint64_t kKey = 0x5A5A5A5A5A5A5A5A;
+  const Queue queue;
+  const Words in = pinned(), out = pinned(), table = vram(4);
+  queue.submit(dispatch(kernel("store_pointer"), 1, &table[0], reinterpret_cast<uint64_t>(out.data()) ^ kKey, kKey));
+  queue.run(dispatch(kernel("store_pointer"), 1, &table[2], reinterpret_cast<uint64_t>(in.data()) ^ kKey, kKey));
+  for (uint32_t round = 0; round < 3; ++round) {
+    store(in, pattern(round));
+    queue.run(dispatch(kernel("mix_indirect"), kWords, table.data(), 4));
+    expect_words(out, mixed(pattern(round), 4));
+  }
+}
+
+// Addresses come back with other sizes and in other pools, holding the same contents as before.
+SCENARIO(recycled_allocations) {
+  const Queue queue;
+  for (uint32_t round = 0; round < 12; ++round) {
+    const size_t count = size_t{64} << (round % 4 * 5);
+    const Words block = allocate(round % 3 ? gpu().vram : host().fine, count);
+    const Words words = upload(block.last(64), pattern(1, 64));
+    queue.run(mix(words, words, round));
+    expect_words(download(words), mixed(pattern(1, 64), round));
+    check(hsa_amd_memory_pool_free(block.data()));
+  }
+}
+
+// A plain store, with no HSA call after it, releases a running kernel; the host then spins on the answer.
+SCENARIO(flags_in_pinned_memory) {
+  const Queue queue;
+  const Words flags = store(pinned(2), {0, 0});
+  const Words words = pinned();
+  queue.submit(dispatch(kernel("await_word"), 1, &flags[0], 1));
+  queue.submit(mix(words, words, 2));
+  queue.submit(dispatch(kernel("publish_word"), 1, &flags[1], 1));
+  store(words, pattern(1));
+  std::atomic_ref(flags[0]).store(1);
+  while (std::atomic_ref(flags[1]) != 1) std::this_thread::yield();
+  expect_words(words, mixed(pattern(1), 2));
+  queue.finish();
+}
+
+}  // namespace
+}  // namespace hsarr::programs
