@@ -16,3 +16,10 @@ find_path(CAPNP_INCLUDE_DIRECTORY capnp/message.h REQUIRED)
 find_library(CAPNP_ARCHIVE libcapnp.a REQUIRED)
 find_library(KJ_ARCHIVE libkj.a REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)  # Shared, since ROCr loads it anyway.
+
+# The emulator plays libdrm, so it needs only the headers. The kernel's kfd_ioctl.h looks for them under drm/.
+find_path(DRM_INCLUDE_DIR amdgpu_drm.h PATH_SUFFIXES libdrm REQUIRED)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/drm_headers)
+file(CREATE_LINK ${DRM_INCLUDE_DIR} ${PROJECT_BINARY_DIR}/drm_headers/drm SYMBOLIC)
+add_library(drm_headers INTERFACE)
+target_include_directories(drm_headers SYSTEM INTERFACE ${DRM_INCLUDE_DIR} ${PROJECT_BINARY_DIR}/drm_headers)

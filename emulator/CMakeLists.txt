@@ -1,4 +1,29 @@
 add_subdirectory(isa)
 
 # All that a launcher may know of the emulator: its settings and its report.
-add_library(hsarr_emulator_interface STATIC settings.cpp)
+add_library(hsarr_emulator_interface STATIC report.cpp settings.cpp)
+target_link_libraries(hsarr_emulator_interface PRIVATE nlohmann_json::nlohmann_json)
+
+if(NOT TARGET hsarr_isa)
+  return()
+endif()
+hsarr_injected_library(hsarr-emulator
+  driver/buffers.cpp
+  driver/driver.cpp
+  driver/events.cpp
+  driver/libc.cpp
+  driver/libdrm.cpp
+  driver/storage.cpp
+  driver/svm.cpp
+  driver/topology.cpp
+  queues/aql_packet.cpp
+  queues/aql_queue.cpp
+  queues/command_processor.cpp
+  queues/kernel_symbol.cpp
+  queues/page_table.cpp
+  queues/queue.cpp
+  queues/reporter.cpp
+  queues/sdma_queue.cpp
+)
+target_link_libraries(hsarr-emulator PRIVATE
+  hsarr_emulator_interface hsarr_isa hsa_headers drm_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <ranges>
+#include <span>
+
+#include "emulator/driver/gpus.h"
+
+namespace hsarr::emulator {
+
+// Shared virtual memory: ordinary memory of the process, which GPUs see at the same address. Nothing ever migrates,
+// so only access rights take effect. The other attributes are kept to be asked for.
+class Svm {
+ public:
+  explicit Svm(Gpus& gpus) : gpus_(gpus) {}
+
+  void set(uint64_t address, uint64_t size, std::span<const kfd_ioctl_svm_attribute> attributes);
+  void get(uint64_t address, uint64_t size, std::span<kfd_ioctl_svm_attribute> attributes);
+  // For a range that has been put to another use, so that the program must have unmapped it.
+  void forget(uint64_t address, uint64_t size);
+
+ private:
+  struct Range {
+    uint64_t size = 0;
+    uint32_t preferred = KFD_IOCTL_SVM_LOCATION_UNDEFINED;
+    uint32_t prefetched = KFD_IOCTL_SVM_LOCATION_UNDEFINED;
+    uint32_t flags = KFD_IOCTL_SVM_FLAG_HOST_ACCESS | KFD_IOCTL_SVM_FLAG_COHERENT;
+    uint32_t granularity = 9;
+    std::map<uint32_t, uint32_t> access;  // The attribute type last set, by GPU id.
+  };
+  using Ranges = std::map<uint64_t, Range>;
+
+  void split(uint64_t address);
+  // Makes whole ranges cover exactly these bytes.
+  std::ranges::subrange<Ranges::iterator> cover(uint64_t address, uint64_t size);
+  void apply(Range& range, const kfd_ioctl_svm_attribute& attribute);
+  static kfd_ioctl_svm_attribute query(const Range& range, const kfd_ioctl_svm_attribute& question);
+
+  Gpus& gpus_;
+  Ranges ranges_;
+};
+
+}  // namespace hsarr::emulator

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <hsa/amd_hsa_queue.h>
+
+#include <bitset>
+
+#include "emulator/queues/aql_packet.h"
+#include "emulator/queues/queue.h"
+
+namespace hsarr::emulator {
+
+// Where a driver with exception events delivers a queue's errors.
+struct ExceptionChannel {
+  uint64_t payload_address = 0;
+  uint32_t event_id = 0;
+};
+
+// Carries out the packets of a compute queue, each to its end before the next.
+class AqlQueue final : public Queue {
+ public:
+  // Throws PageFault if the GPU cannot reach the queue's amd_queue_t.
+  AqlQueue(Gpu& gpu, const Ring& ring, std::optional<ExceptionChannel> exceptions);
+
+ private:
+  Step advance() override;
+  void raise(QueueError error) override;
+  Work work() const override;
+
+  uint64_t slot_address() const { return ring_.address + (read_index_ * sizeof(Packet) & (ring_.size - 1)); }
+  uint64_t rung_index();
+  bool fetch();
+  void retire();
+
+  bool barrier_is_open();
+  bool vendor_packet_is_done();
+
+  Step start_dispatch();
+  Step run_dispatch();
+  void report_progress();
+  void report_findings();
+  void stop_dispatch(const isa::Stop& stop);
+
+  bool acquire_scratch(const hsa_kernel_dispatch_packet_t& packet);
+  void ask_runtime(int64_t request);
+  bool runtime_has_answered();
+
+  int64_t signal_value(uint64_t signal) const;
+  void complete(uint64_t signal);
+
+  const uint64_t descriptor_address_;
+  amd_queue_t& descriptor_;
+  const std::optional<ExceptionChannel> exceptions_;
+
+  uint64_t read_index_ = 0;
+  uint64_t rung_index_ = 0;
+  std::optional<int64_t> open_request_;
+
+  // The packet in hand.
+  std::optional<Packet> packet_;
+  uint64_t started_ = 0;
+  std::bitset<5> dependencies_met_;
+  std::optional<isa::Dispatch> dispatch_;
+  uint64_t next_progress_ = 0;  // In nanoseconds from the start.
+};
+
+}  // namespace hsarr::emulator

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <condition_variable>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "emulator/queues/queue.h"
+
+namespace hsarr::emulator {
+
+// The one thread that runs the queues of all GPUs, giving each a short turn. Ringing a doorbell is a plain store, so
+// it has to poll: at full speed just after work, and ever more slowly while nothing comes.
+//
+// It must never be destroyed, since programs use the GPU until their last static destructor.
+class CommandProcessor {
+ public:
+  // Holds every queue still between two steps, so that page tables and queues can change.
+  [[nodiscard]] std::unique_lock<std::mutex> pause();
+
+  // These need a pause.
+  void add(uint32_t id, std::unique_ptr<Queue> queue);
+  bool remove(uint32_t id) { return queues_.erase(id) != 0; }
+  Queue* find(uint32_t id) const;
+
+  // Cuts a nap short, when there is reason to expect work.
+  void wake();
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  void start();
+  [[noreturn]] void run();
+  bool run_round();
+  void nap(Clock::duration duration);
+
+  std::mutex mutex_;
+  std::atomic<unsigned> pausing_ = 0;
+  std::map<uint32_t, std::unique_ptr<Queue>> queues_;
+  bool started_ = false;
+
+  std::mutex nap_mutex_;
+  std::condition_variable alarm_;
+  std::atomic<bool> woken_ = false;
+};
+
+}  // namespace hsarr::emulator

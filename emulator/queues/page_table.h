@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstring>
+#include <map>
+#include <memory>
+#include <span>
+
+#include "emulator/isa/dispatch.h"
+
+namespace hsarr::emulator {
+
+constexpr uint64_t kPageSize = 4096;
+
+enum class Access { read, write };
+
+// Thrown when a queue touches what its GPU may not.
+struct PageFault {
+  uint64_t address = 0;
+  Access access = Access::read;
+};
+
+// All that one GPU can reach. Every address in a packet, a signal or a kernel goes through it. It may change only
+// while the command processor is paused.
+class PageTable final : public isa::AddressSpace {
+ public:
+  struct Entry {
+    isa::Mapping mapping;
+    std::shared_ptr<void> owner{};  // Keeps the bytes alive.
+    // The program's own memory, which it may unmap without a word to the driver. It is probed before each use.
+    bool borrowed = false;
+  };
+
+  // Replaces whatever was there.
+  void map(Entry entry);
+  void unmap(uint64_t address, uint64_t size);
+
+  std::optional<isa::Mapping> find(uint64_t address) const override;
+
+  // The host bytes behind `address`: `size` of them, or fewer if the mapping ends first. These throw PageFault.
+  std::span<std::byte> reach(uint64_t address, uint64_t size, Access access) const;
+  void read(uint64_t address, std::span<std::byte> out) const;
+  void copy(uint64_t to, uint64_t from, uint64_t size) const;
+
+  template <typename T>
+  T read(uint64_t address) const {
+    T value;
+    read(address, std::as_writable_bytes(std::span(&value, 1)));
+    return value;
+  }
+
+  // An object to use in place. Like the hardware, it ignores the address bits below the object's alignment.
+  template <typename T>
+  T& at(uint64_t address) const {
+    address &= ~(alignof(T) - 1);
+    const std::span bytes = reach(address, sizeof(T), std::is_const_v<T> ? Access::read : Access::write);
+    if (bytes.size() < sizeof(T)) throw PageFault{address + bytes.size()};
+    return *reinterpret_cast<T*>(bytes.data());
+  }
+
+ private:
+  void split(uint64_t address);
+
+  std::map<uint64_t, Entry> entries_;
+};
+
+// Whether the process has memory at every page of a range.
+bool is_host_memory(uint64_t address, uint64_t size);
+
+}  // namespace hsarr::emulator

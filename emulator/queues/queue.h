@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+
+#include "emulator/queues/page_table.h"
+#include "emulator/queues/reporter.h"
+
+namespace hsarr::emulator {
+
+// What a GPU can tell the driver.
+class Interrupts {
+ public:
+  virtual ~Interrupts() = default;
+  virtual void signal_event(uint32_t event_id) = 0;
+  // A kernel or a copy engine has written to the mailbox of some event: this one, if it says which.
+  virtual void check_mailboxes(std::optional<uint32_t> event_id) = 0;
+  virtual void memory_fault(unsigned gpu, uint64_t page, bool read_only) = 0;
+};
+
+struct Gpu {
+  unsigned index = 0;
+  isa::Gpu isa = isa::Gpu::gfx90a;
+  Interrupts& interrupts;
+  const Reporter& reporter;
+  PageTable memory;
+  bool halted = false;  // After a memory fault the driver never runs the process's queues again.
+};
+
+// The one clock of the GPUs and of the driver, in nanoseconds.
+inline uint64_t timestamp() {
+  timespec now{};
+  clock_gettime(CLOCK_BOOTTIME, &now);
+  return now.tv_sec * uint64_t{1'000'000'000} + now.tv_nsec;
+}
+
+struct Ring {
+  uint64_t address = 0;
+  uint64_t size = 0;  // In bytes; a power of two.
+  uint64_t read_index_address = 0;
+  uint64_t* doorbell = nullptr;
+  uint32_t doorbell_id = 0;
+};
+
+// The queue errors of the command processor, by the bit that it sets in queue_inactive_signal.
+enum class QueueError : uint32_t {
+  dimensions = 1U << 1,
+  group_segment = 1U << 2,
+  code = 1U << 3,
+  packet_format = 1U << 5,
+  workgroup_size = 1U << 6,
+  vendor_packet = 1U << 8,
+  aperture = 1U << 29,
+  illegal_instruction = 1U << 30,
+  trap = 1U << 31,
+};
+
+// Thrown by a queue that cannot carry out a packet.
+struct MalformedPacket {
+  QueueError error;
+  const char* field;
+  uint64_t value;
+};
+
+class Queue {
+ public:
+  enum class Step {
+    idle,  // Nothing to do until someone else writes to memory.
+    advanced,
+  };
+
+  Queue(Gpu& gpu, const Ring& ring) : gpu_(gpu), ring_(ring) {}
+  virtual ~Queue() = default;
+
+  // Carries out one packet, or runs a kernel for a few milliseconds.
+  Step step();
+  void suspend(bool suspended) { suspended_ = suspended; }
+
+ protected:
+  virtual Step advance() = 0;
+  // Tells the runtime that the queue has stopped.
+  virtual void raise(QueueError error) = 0;
+  virtual Work work() const { return {.gpu = gpu_.index}; }
+
+  // Reports it, tells the driver or the runtime, and halts.
+  void stop(StopRecord record, QueueError error);
+
+  Gpu& gpu_;
+  const Ring ring_;
+
+ private:
+  bool suspended_ = false;
+  bool stopped_ = false;
+};
+
+}  // namespace hsarr::emulator

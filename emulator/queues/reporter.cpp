@@ -1,0 +1,64 @@
+#include "emulator/queues/reporter.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+
+namespace hsarr::emulator {
+namespace {
+
+std::string what_happened(const StopRecord& stop) {
+  switch (stop.kind) {
+    case StopRecord::Kind::memory_fault:
+      return fmt::format("memory fault {} {:#x}", stop.is_write ? "writing" : "reading", stop.address);
+    case StopRecord::Kind::trap:
+      return fmt::format("trap {}", stop.trap_id);
+    case StopRecord::Kind::illegal_instruction:
+      return "illegal instruction";
+    case StopRecord::Kind::unimplemented_instruction:
+      return "unimplemented instruction";
+    case StopRecord::Kind::malformed_packet:
+      break;
+  }
+  return fmt::format("malformed packet ({} is {:#x})", stop.field, stop.value);
+}
+
+std::string describe(const StopRecord& stop) {
+  std::string text = what_happened(stop);
+  if (!stop.work.kernel.empty()) text += " in kernel " + stop.work.kernel;
+  if (const auto& place = stop.place) {
+    text += fmt::format(" at offset {:#x} ({}), workgroup ({}, {}, {}), thread {}",
+                        static_cast<int64_t>(place->pc - stop.work.entry), place->operation, place->workgroup[0],
+                        place->workgroup[1], place->workgroup[2], place->thread);
+  }
+  return text;
+}
+
+}  // namespace
+
+void Reporter::report(const Record& record) const {
+  if (!settings_.report.empty()) {
+    if (append_record(settings_.report, record)) return;
+    complain(fmt::format("cannot write to {}: {}", settings_.report, std::strerror(errno)));
+  }
+  if (const auto* stop = std::get_if<StopRecord>(&record)) complain(describe(*stop));
+  if (const auto* change = std::get_if<ProtectionRecord>(&record)) {
+    complain(
+        fmt::format("the protection of {} bytes of userptr memory at {:#x} changed; the real driver halts every "
+                    "queue when that happens",
+                    change->size, change->address));
+  }
+}
+
+void complain(std::string_view message) {
+  std::string line = fmt::format("hsarr emulator: {}", message);
+  std::ranges::replace_if(
+      line, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');  // Kernel names are untrusted.
+  line += '\n';
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+}  // namespace hsarr::emulator

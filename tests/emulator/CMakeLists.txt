@@ -1,0 +1,16 @@
+if(NOT TARGET hsarr_isa)
+  return()
+endif()
+hsarr_code_object(emulator_kernels SOURCE kernels.cl GPUS ${HSARR_GPUS})
+
+# Uses the real ROCr, so CTest starts it through `hsarr emulate`.
+block()
+  set(CMAKE_CROSSCOMPILING_EMULATOR ${HSARR_BIN_DIR}/hsarr emulate --)
+  hsarr_test(driver_test
+    SOURCES machine.cpp memory_test.cpp queues_test.cpp
+    LIBRARIES hsarr_emulator_interface hsa_headers test_support ${HSARR_ROCR_LIBRARY} ${CMAKE_DL_LIBS})
+endblock()
+add_dependencies(driver_test emulator_kernels hsarr hsarr-emulator)
+
+hsarr_test(launcher_test SOURCES launcher_test.cpp LIBRARIES hsarr_tools test_support)
+add_dependencies(launcher_test driver_test faulty_use_after_free)

@@ -1,0 +1,121 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <sstream>
+
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+#include "tools/process.h"
+
+namespace hsarr::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::HasSubstr;
+
+// Installs hsarr under an awkward name, and gives the path of the program.
+std::string install(const TemporaryDirectory& directory) {
+  const fs::path prefix = directory / "my tööls";
+  for (const char* file : {"bin/hsarr", "lib/hsarr/libhsarr-emulator.so"}) {
+    fs::create_directories((prefix / file).parent_path());
+    fs::copy_file(built(file), prefix / file);
+  }
+  return prefix / "bin/hsarr";
+}
+
+TEST(Emulate, ShowsRocminfoTheGpus) {
+  const RunResult result = run_hsarr({"emulate", "--isa", "gfx1030", "--gpus", "2", "--", "sh", "-c", "rocminfo"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(result.out, HasSubstr("amdgcn-amd-amdhsa--gfx1030"));
+  EXPECT_THAT(result.out, HasSubstr("Agent 3"));
+}
+
+TEST(Emulate, WorksForAnOrdinaryUserFromAnyFolderAndLeavesNoFiles) {
+  const TemporaryDirectory directory, temporary;
+  const RunResult result =
+      run({install(directory), "emulate", "--", "rocminfo"},
+          {.environment = {"TMPDIR=" + temporary.path()}, .directory = "/", .ordinary_user = true});
+  EXPECT_THAT(result.out, HasSubstr("gfx90a")) << result;
+  EXPECT_TRUE(fs::is_empty(temporary.path()));
+}
+
+TEST(Emulate, KeepsTheProgramsArgumentsAndStatus) {
+  EXPECT_EQ(run_hsarr({"emulate", "--", "echo", "[a,b]", "--", "++", "", "--help"}).out, "[a,b] -- ++  --help\n");
+  EXPECT_EQ(run_hsarr({"emulate", "--", "sh", "-c", "exit 7"}).status, 7);
+  EXPECT_EQ(run_hsarr({"emulate", "--", "sh", "-c", "kill -KILL $$"}).status, 137);
+}
+
+TEST(Emulate, PassesSignalsOn) {
+  const char* script = "trap 'exit 9' TERM; kill -TERM $PPID; while :; do sleep 0.01; done";
+  EXPECT_EQ(run_hsarr({"emulate", "--", "sh", "-c", script}).status, 9);
+}
+
+TEST(Emulate, ExplainsBadUsage) {
+  const auto expect_refusal = [](const Arguments& arguments, const char* message) {
+    const RunResult result = run_hsarr(Arguments{"emulate"} + arguments);
+    EXPECT_EQ(result.status, 2) << result;
+    EXPECT_THAT(result.err, HasSubstr(message));
+  };
+  expect_refusal({}, "A program to run");
+  expect_refusal({"--", "no-such-program"}, "'no-such-program': program not found");
+  expect_refusal({"--isa", "gfx1", "--", "true"}, "gfx90a");
+  expect_refusal({"--runtime", "/", "--", "true"}, "no libhsa-runtime64");
+}
+
+TEST(Emulate, NamesTheKernelThatFaults) {
+  const RunResult result = run_hsarr({"emulate", "--", built("tests/workloads/faulty/use_after_free")});
+  EXPECT_EQ(result.status, 134) << result;
+  EXPECT_THAT(result.err, testing::ContainsRegex("memory fault .* in kernel _Z.* at offset 0x.*global_"));
+  EXPECT_THAT(result.err, HasSubstr("Memory access fault by GPU"));
+}
+
+TEST(Process, ATimeoutEndsTheDescendantsToo) {
+  // cat ends only when the pipe has no writer left.
+  const TemporaryDirectory directory;
+  const std::string pipe = directory / "pipe";
+  ASSERT_EQ(run({"mkfifo", pipe}).status, 0);
+  tools::Process reader({.arguments = {"cat", pipe}});
+  const tools::Exit exit = tools::run({.arguments = {"sh", "-c", "echo out; sleep 100 >\"$0\"; true", pipe},
+                                       .capture_output = true,
+                                       .timeout = tools::Seconds(1)});
+  EXPECT_TRUE(exit.timed_out);
+  EXPECT_EQ(exit.output, "out\n");
+  EXPECT_TRUE(reader.wait_for(tools::Seconds(30)));
+}
+
+class NewerRuntime : public testing::TestWithParam<const char*> {};
+INSTANTIATE_TEST_SUITE_P(Full, NewerRuntime, testing::Values("6.1.0", "6.3.3"));
+
+TEST_P(NewerRuntime, IsLoadedFromAFolderWithSpaces) {
+  const TemporaryDirectory directory;
+  const fs::path folder = directory / "a runtime";
+  fs::create_directory(folder);
+  for (const auto& file : fs::directory_iterator(runtime_directory(GetParam()))) {
+    fs::create_symlink(file, folder / file.path().filename());
+  }
+  const RunResult result = run_hsarr({"emulate", "--runtime", folder, "--", "cat", "/proc/self/maps"});
+  EXPECT_THAT(result.out, HasSubstr(fs::canonical(folder / "libhsa-runtime64.so.1").string())) << result;
+}
+
+TEST_P(NewerRuntime, PassesTheDriverTests) {
+  const std::string program = built("tests/emulator/driver_test");
+  std::istringstream list(run({program, "--gtest_list_tests"}).out);
+  int count = 0;
+  for (std::string line, suite; std::getline(list, line);) {
+    std::string name;
+    std::istringstream(line) >> name;
+    if (!line.starts_with(' ')) {
+      suite = name;
+      continue;
+    }
+    const std::string filter = std::string("--gtest_filter=").append(suite).append(name);
+    const RunResult result = run_hsarr({"emulate", "--runtime", runtime_directory(GetParam()), "--", program, filter});
+    EXPECT_EQ(result.status, 0) << result;
+    count += result.out.find("[       OK ]") != std::string::npos;
+  }
+  EXPECT_GT(count, 30);
+}
+
+}  // namespace
+}  // namespace hsarr::test
