@@ -1,0 +1,11 @@
+add_library(hsarr_isa STATIC
+  code.cpp decode.cpp decode_vector.cpp dispatch.cpp inspect.cpp kernel.cpp memory.cpp opcodes.cpp operation.cpp
+  simd.cpp threads.cpp turn.cpp wave.cpp workgroup.cpp
+  ops/atomics.cpp ops/buffer.cpp ops/compare.cpp ops/control.cpp ops/convert.cpp ops/cross_lane.cpp ops/flat.cpp
+  ops/float.cpp ops/integer.cpp ops/lds.cpp ops/packed.cpp ops/scalar.cpp ops/scalar_memory.cpp ops/transfer.cpp
+  ops/vector_alu.cpp)
+target_link_libraries(hsarr_isa PUBLIC Threads::Threads)
+
+# A multiplication and an addition are never fused unless the operation says so, or results would depend on the host.
+# The other flags let loops over lanes vectorise; they change no result.
+target_compile_options(hsarr_isa PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -26,6 +27,7 @@ struct Mapping {
 };
 
 // The GPU's page table. What it returns stays valid until the running call of Dispatch::run returns.
+// Several threads may search it at once.
 class AddressSpace {
  public:
   virtual ~AddressSpace() = default;
@@ -44,6 +46,9 @@ struct Launch {
   uint64_t queue_address = 0;  // Of the amd_queue_t.
   uint64_t dispatch_id = 0;
   uint32_t doorbell_id = 0;
+  // Called, on any thread, when a wave interrupts the host. The device library has by then stored an event's id in its
+  // mailbox, and passes the low bits of that id.
+  std::function<void(uint32_t)> interrupt;
 
   unsigned threads = 1;
   bool track_accesses = false;

@@ -1,0 +1,73 @@
+#include "emulator/isa/code.h"
+
+#include "emulator/isa/decode.h"
+#include "emulator/isa/wave.h"
+
+namespace hsarr::isa {
+namespace {
+
+constexpr unsigned kLongestBlock = 256;
+constexpr size_t kMostCachedSteps = 200'000;
+
+bool may_write_exec(const Instruction& step) {
+  const auto reaches_exec = [&](const Operand& operand) {
+    const unsigned count = step.format == Format::smem ? 16 : 2;
+    return operand.kind == Operand::Kind::scalar && operand.index + count > kExec && operand.index < kDiscard;
+  };
+  return step.operation->has(kWritesExec) || reaches_exec(step.result) || reaches_exec(step.flag_result);
+}
+
+Instruction copy_exec_after(const Instruction& step) {
+  static constexpr Operation kCopyExec{[](const Instruction&, Gang& gang) { gang.copy_exec(); }};
+  return {.execute = kCopyExec.execute, .pc = step.pc, .name = step.name, .operation = &kCopyExec};
+}
+
+}  // namespace
+
+void CodeCache::begin(Gpu gpu, u64 dispatch) {
+  gpu_ = gpu;
+  dispatch_ = dispatch;
+  if (decoded_steps_ > kMostCachedSteps) {
+    blocks_.clear();
+    decoded_steps_ = 0;
+  }
+}
+
+// Code may have been replaced since the last dispatch, and nothing tells us, so each dispatch compares the bytes once.
+Block& CodeCache::block_at(u64 pc, Memory& memory) {
+  Block& block = blocks_[pc];
+  if (block.checked_for == dispatch_) return block;
+  const auto code = memory.rest_of_mapping(pc);
+  if (code.empty()) throw Fault{Stop::Kind::memory_fault, Fault::kFirstActiveLane, pc};
+  const bool is_unchanged = block.gpu == gpu_ && !block.bytes.empty() && block.bytes.size() <= code.size() &&
+                            std::memcmp(block.bytes.data(), code.data(), block.bytes.size()) == 0 &&
+                            (block.steps.empty() || block.steps.back().can_run());
+  if (!is_unchanged) {
+    block = {.pc = pc, .end_pc = pc, .gpu = gpu_};
+    decode_block(block, code);
+  }
+  block.checked_for = dispatch_;
+  return block;
+}
+
+void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
+  std::vector<Instruction>& steps = block.steps;
+  for (bool ended = false; !ended && block.length < kLongestBlock && block.end_pc - block.pc < code.size();) {
+    decode(gpu_, code.subspan(block.end_pc - block.pc), block.end_pc, steps);
+    const Instruction& last = steps.back();
+    block.end_pc = last.next_pc();
+    ++block.length;
+    ended = !last.can_run() || last.operation->has(kEndsBlock);
+    if (!last.can_run()) break;
+    if (last.operation->has(kNoEffect)) {
+      steps.pop_back();
+    } else if (may_write_exec(last)) {
+      steps.push_back(copy_exec_after(last));
+    }
+  }
+  steps.shrink_to_fit();
+  block.bytes.assign(code.begin(), code.begin() + static_cast<i64>(block.end_pc - block.pc));
+  decoded_steps_ += block.length;
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,48 @@
+#pragma once
+
+// Decoded code, kept from one dispatch to the next. Each thread has its own.
+
+#include <unordered_map>
+#include <vector>
+
+#include "emulator/isa/instruction.h"
+#include "emulator/isa/memory.h"
+
+namespace hsarr::isa {
+
+// Instructions that run one after the other, up to a branch.
+struct Block {
+  u64 pc = 0;
+  u64 checked_for = 0;  // The last dispatch that found `bytes` still in memory.
+  u64 end_pc = 0;
+  unsigned length = 0;  // Counts the instructions that need no step too.
+  std::vector<Instruction> steps;
+  std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.
+  Gpu gpu = Gpu::gfx90a;
+  std::vector<std::byte> bytes;
+};
+
+class CodeCache {
+ public:
+  // Blocks from before this call must not be used after it. `dispatch` is never zero, and unique in the process.
+  void begin(Gpu gpu, u64 dispatch);
+
+  // Throws a Fault if `pc` is not mapped.
+  Block& block_at(u64 pc, Memory& memory);
+
+  Block& successor(Block& block, u64 pc, Memory& memory) {
+    Block*& guess = block.successors[pc != block.end_pc];
+    if (!guess || guess->pc != pc || guess->checked_for != dispatch_) guess = &block_at(pc, memory);
+    return *guess;
+  }
+
+ private:
+  void decode_block(Block& block, std::span<const std::byte> code);
+
+  std::unordered_map<u64, Block> blocks_;
+  size_t decoded_steps_ = 0;
+  Gpu gpu_ = Gpu::gfx90a;
+  u64 dispatch_ = 0;
+};
+
+}  // namespace hsarr::isa

@@ -1,0 +1,111 @@
+#include "emulator/isa/kernel.h"
+
+namespace hsarr::isa {
+namespace {
+
+constexpr u32 kMostLds = 64 << 10;
+constexpr u32 kMostScratchPerWave = 8 << 20;
+
+// The legacy amd_kernel_code_t has these fields in the same places.
+struct KernelDescriptor {
+  std::array<u32, 4> unused;
+  i64 entry_offset;
+  std::array<u32, 5> reserved;
+  u32 resources3, resources1, resources2;
+  u16 properties;
+  u16 kernarg_preload;
+  u32 padding;
+};
+static_assert(sizeof(KernelDescriptor) == 64);
+
+constexpr u64 round_up(u64 value, u64 unit) { return (value + unit - 1) / unit * unit; }
+
+// Gives how many it has set.
+unsigned set_user_scalars(Wave& wave, const KernelDescriptor& descriptor, const Kernel& kernel) {
+  const Launch& launch = kernel.launch;
+  unsigned next = 0;
+  const auto add = [&](unsigned property, auto value) {
+    if (!field(descriptor.properties, property)) return;
+    wave.set(next, value);
+    next += sizeof value / 4;
+  };
+  constexpr u64 kSwizzled = u64{1} << 63, kAddsLaneToIndex = u64{1} << 55;
+  add(0, kScratchBase | kSwizzled);
+  add(0, low_bits(32) | kAddsLaneToIndex);
+  add(1, launch.packet_address);
+  add(2, launch.queue_address);
+  add(3, launch.kernarg_address);
+  add(4, launch.dispatch_id);
+  add(5, kScratchBase);
+  add(6, kernel.private_size);
+  return next;
+}
+
+// Kernels with preloaded arguments start with a stub for firmware that cannot preload, which other firmware skips.
+void preload_kernargs(Kernel& kernel, const KernelDescriptor& descriptor, unsigned first, Memory& memory) {
+  constexpr unsigned kStubSize = 256;
+  const unsigned room = std::max(kernel.first_system_scalar, first) - first;
+  const unsigned count = std::min(field(descriptor.kernarg_preload, 0, 7), room);
+  if (count == 0) return;
+  memory.read(kernel.launch.kernarg_address + 4 * field(descriptor.kernarg_preload, 7, 9),
+              std::as_writable_bytes(std::span(kernel.first_wave.scalars).subspan(first, count)), false, 0);
+  kernel.first_wave.pc += kStubSize;
+}
+
+void count_registers(Kernel& kernel, const KernelDescriptor& descriptor) {
+  const Gpu gpu = kernel.launch.gpu;
+  const unsigned granule = has_unified_registers(gpu) || kernel.first_wave.size == 32 ? 8 : 4;
+  const unsigned total = granule * (field(descriptor.resources1, 0, 6) + 1);
+  kernel.vector_registers = std::min<unsigned>(total, kFirstAccumulator);
+  if (gpu == Gpu::gfx908) kernel.accumulators = total;
+  if (has_unified_registers(gpu)) {
+    const unsigned first_accumulator = 4 * (field(descriptor.resources3, 0, 6) + 1);
+    kernel.accumulators = std::min<unsigned>(total - std::min(total, first_accumulator), kFirstAccumulator);
+  }
+}
+
+}  // namespace
+
+Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
+  KernelDescriptor descriptor{};
+  const auto bytes = memory.rest_of_mapping(launch.kernel_object);
+  if (bytes.size() < sizeof descriptor) throw Fault{Stop::Kind::memory_fault, 0, launch.kernel_object + bytes.size()};
+  std::memcpy(&descriptor, bytes.data(), sizeof descriptor);
+
+  first_wave.pc = launch.kernel_object + descriptor.entry_offset;
+  first_wave.size = is_rdna(launch.gpu) && field(descriptor.properties, 10) ? 32 : 64;
+  const u32 modes = descriptor.resources1;
+  first_wave.mode.bits = field(modes, 12, 8) | field(modes, 21) << 8 | field(modes, 23) << 9 | field(modes, 26) << 23;
+
+  u64 threads = 1;
+  workgroup_count = 1;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    threads *= std::min(launch.workgroup[axis], kMostThreads + 1);
+    if (threads == 0 || threads > kMostThreads) throw Fault{Stop::Kind::illegal_instruction};
+    workgroups[axis] = (u64{launch.grid[axis]} + launch.workgroup[axis] - 1) / launch.workgroup[axis];
+    if (__builtin_mul_overflow(workgroup_count, workgroups[axis], &workgroup_count)) workgroup_count = ~u64{0};
+    has_workgroup_id[axis] = field(descriptor.resources2, 7 + axis);
+  }
+  if (launch.group_segment_size > kMostLds || launch.private_segment_size > kMostScratchPerWave / first_wave.size) {
+    throw Fault{Stop::Kind::illegal_instruction};
+  }
+  lds_size = round_up(launch.group_segment_size, 512);
+  private_size = round_up(launch.private_segment_size, 16);
+
+  first_system_scalar = field(descriptor.resources2, 1, 5);
+  has_workgroup_info = field(descriptor.resources2, 10);
+  thread_id_dimensions = std::min(field(descriptor.resources2, 11, 2) + 1, 3U);
+  packs_thread_ids = has_unified_registers(launch.gpu) || is_gfx11(launch.gpu);
+  count_registers(*this, descriptor);
+  const unsigned user_scalars = set_user_scalars(first_wave, descriptor, *this);
+  if (has_unified_registers(launch.gpu)) preload_kernargs(*this, descriptor, user_scalars, memory);
+}
+
+std::array<u32, 3> Kernel::workgroup_id(u64 index) const {
+  if (index < workgroups[0]) return {static_cast<u32>(index), 0, 0};
+  const u64 line = index / workgroups[0];
+  return {static_cast<u32>(index % workgroups[0]), static_cast<u32>(line % workgroups[1]),
+          static_cast<u32>(line / workgroups[1])};
+}
+
+}  // namespace hsarr::isa

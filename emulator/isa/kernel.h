@@ -1,0 +1,36 @@
+#pragma once
+
+// How a launch's waves start, according to the kernel's descriptor.
+
+#include "emulator/isa/memory.h"
+#include "emulator/isa/wave.h"
+
+namespace hsarr::isa {
+
+constexpr unsigned kMostThreads = 1024;
+
+// The base in the buffer descriptor of private memory. It is above every address that the driver maps.
+constexpr u64 kScratchBase = u64{1} << 47;
+
+struct Kernel {
+  // Throws a Fault if the descriptor is out of reach, or the launch is more than a GPU can hold.
+  Kernel(const Launch& launch, Memory& memory);
+
+  std::array<u32, 3> workgroup_id(u64 index) const;
+
+  const Launch& launch;
+  Wave first_wave;  // All but the registers that say which wave it is.
+  unsigned first_system_scalar = 0;
+  std::array<bool, 3> has_workgroup_id{};
+  bool has_workgroup_info = false;
+  unsigned thread_id_dimensions = 1;
+  bool packs_thread_ids = false;
+  unsigned vector_registers = 0;
+  unsigned accumulators = 0;
+  u32 lds_size = 0;
+  u32 private_size = 0;  // For each lane.
+  std::array<u32, 3> workgroups{};
+  u64 workgroup_count = 0;
+};
+
+}  // namespace hsarr::isa

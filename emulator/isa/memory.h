@@ -1,0 +1,58 @@
+#pragma once
+
+// One thread's view of the GPU's memory during one call of Dispatch::run.
+
+#include <array>
+#include <span>
+#include <vector>
+
+#include "emulator/isa/dispatch.h"
+#include "emulator/isa/numbers.h"
+
+namespace hsarr::isa {
+
+struct Access {
+  bool is_write = false;
+  bool is_atomic = false;
+};
+
+// Sorts and merges.
+void normalise(std::vector<AddressRange>& ranges);
+
+class Memory {
+ public:
+  Memory(const AddressSpace& space, bool tracks) : space_(space), tracks_(tracks) {}
+
+  // The host bytes behind a range, or null unless one mapping holds all of it and allows the access.
+  std::byte* find(u64 address, u64 size, Access access) {
+    const u64 offset = address - latest_.address;
+    if (offset >= latest_.size || size > latest_.size - offset || tracks_ || (access.is_write && !latest_.writable)) {
+      return find_slowly(address, size, access);
+    }
+    return latest_.host + offset;
+  }
+
+  // These cross from one mapping to the next, and throw a Fault of `lane` at the first byte that is out of reach.
+  void read(u64 address, std::span<std::byte> bytes, bool is_atomic, unsigned lane);
+  void write(u64 address, std::span<const std::byte> bytes, bool is_atomic, unsigned lane);
+
+  // From `address` to the end of its mapping. Not tracked, since it is for code.
+  std::span<const std::byte> rest_of_mapping(u64 address);
+
+  void add_accesses_to(Accesses& total);
+
+ private:
+  std::byte* find_slowly(u64 address, u64 size, Access access);
+  bool select_mapping(u64 address);
+  std::span<std::byte> piece(u64 address, u64 size, Access access, unsigned lane);
+  void track(AddressRange range, Access access);
+
+  const AddressSpace& space_;
+  const bool tracks_;
+  Mapping latest_;
+  std::array<Mapping, 8> recent_;
+  unsigned misses_ = 0;
+  Accesses accesses_;
+};
+
+}  // namespace hsarr::isa

@@ -1,0 +1,65 @@
+#include "emulator/isa/operation.h"
+
+#include <stdexcept>
+
+namespace hsarr::isa {
+namespace {
+
+Operations all_operations() {
+  Operations table;
+  add_scalar_operations(table);
+  add_control_operations(table);
+  add_integer_operations(table);
+  add_float_operations(table);
+  add_conversions(table);
+  add_comparisons(table);
+  add_packed_operations(table);
+  add_cross_lane_operations(table);
+  add_scalar_memory_operations(table);
+  add_lds_operations(table);
+  add_flat_operations(table);
+  add_buffer_operations(table);
+  return table;
+}
+
+}  // namespace
+
+Operation Operation::with(u32 more_traits) const {
+  Operation copy = *this;
+  copy.traits |= more_traits;
+  return copy;
+}
+
+void Operations::add(std::string_view names, std::string_view part, const Operation& operation) {
+  for (const std::string_view pattern : words_of(names)) {
+    std::string name(pattern);
+    if (const size_t star = name.find('*'); star != std::string::npos) name.replace(star, 1, part);
+    if (!by_name_.emplace(name, operation).second) throw std::logic_error(name + " is defined twice");
+  }
+}
+
+const Operation* Operations::find(std::string_view name) const {
+  const auto found = by_name_.find(name);
+  return found == by_name_.end() ? nullptr : &found->second;
+}
+
+const Operation& Operations::operator[](std::string_view name) const { return by_name_.at(std::string(name)); }
+
+const Operation* find_operation(std::string_view name) {
+  // Never destroyed, since a queue may still be running when the process exits.
+  static const Operations& table = *new Operations(all_operations());
+  constexpr std::string_view kDual = "v_dual_";
+  return name.starts_with(kDual) ? table.find("v_" + std::string(name.substr(kDual.size()))) : table.find(name);
+}
+
+std::vector<std::string_view> words_of(std::string_view text) {
+  std::vector<std::string_view> words;
+  for (size_t start = 0; start < text.size();) {
+    const size_t end = std::min(text.find_first_of(" \n", start), text.size());
+    if (end > start) words.push_back(text.substr(start, end - start));
+    start = end + 1;
+  }
+  return words;
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,207 @@
+// Branches, calls, barriers, traps, messages, clocks and hardware registers.
+
+#include <atomic>
+
+#include "emulator/isa/workgroup.h"
+
+namespace hsarr::isa {
+namespace {
+
+// Near the emulator's own pace, so that a kernel that waits for a time waits about that long.
+constexpr u64 kCyclesPerInstruction = 16;
+constexpr u64 kCyclesPerRealTimeTick = 16;
+
+template <auto Function>
+Operation in_each_wave(u32 traits = 0, Type source = Type::none) {
+  const Handler execute = [](const Instruction& in, Gang& gang) {
+    for (Wave& wave : gang.waves) {
+      if constexpr (std::invocable<decltype(Function), const Instruction&, Wave&>) {
+        Function(in, wave);
+      } else {
+        Function(in, wave, gang);
+      }
+    }
+  };
+  return {execute, traits, Type::none, {source}};
+}
+
+u64 branch_target(const Instruction& in) { return in.next_pc() + 4 * i64{in.immediate}; }
+
+template <auto Condition>
+void branch_if(const Instruction& in, Wave& wave) {
+  if (Condition(wave)) wave.pc = branch_target(in);
+}
+
+template <auto Condition>
+Operation branch() {
+  return in_each_wave<branch_if<Condition>>(kEndsBlock);
+}
+
+void get_pc(const Instruction& in, Wave& wave) { wave.set(in.result.index, in.next_pc()); }
+void set_pc(const Instruction& in, Wave& wave) { wave.pc = wave.read<u64>(in.sources[0]) & ~u64{3}; }
+
+void swap_pc(const Instruction& in, Wave& wave) {
+  set_pc(in, wave);
+  get_pc(in, wave);
+}
+
+void call_subroutine(const Instruction& in, Wave& wave) {
+  wave.pc = branch_target(in);
+  get_pc(in, wave);
+}
+
+template <Wave::State kState>
+void enter_state(const Instruction&, Wave& wave) {
+  wave.state = kState;
+}
+
+void trap(const Instruction& in, Gang&) {
+  constexpr u32 kDebugTrap = 3;  // ROCr's trap handler returns from it unless a debugger is attached.
+  const u32 id = field(in.bits, 0, 8);
+  if (id != kDebugTrap) throw Fault{.kind = Stop::Kind::trap, .trap_id = id};
+}
+
+void halt(const Instruction& in, Wave& wave, Gang& gang) {
+  if (!field(in.bits, 0)) return;
+  wave.pc = in.pc;  // Only a debugger could wake it.
+  gang.turn->note_poll(in.pc);
+}
+
+void sleep_wave(const Instruction& in, Gang& gang) {
+  gang.group->sleep_for(64 * field(in.bits, 0, 7) / kCyclesPerInstruction);
+  gang.turn->note_poll(in.pc);
+}
+
+u64 cycles(const Gang& gang) { return kCyclesPerInstruction * (gang.group->instructions_executed() + 1); }
+
+// Time stands still within a block, so reading a clock ends one.
+template <u64 kCyclesPerTick>
+void read_clock(const Instruction& in, Wave& wave, Gang& gang) {
+  wave.set(in.result.index, cycles(gang) / kCyclesPerTick);
+}
+
+void send_message(const Instruction& in, Wave& wave, Gang& gang) {
+  constexpr u32 kInterrupt = 1, kGetDoorbell = 10;
+  const Launch& launch = gang.group->kernel().launch;
+  const u32 message = field(in.bits, 0, is_gfx11(in.gpu) ? 8 : 4);
+  if (message == kGetDoorbell && !is_gfx11(in.gpu)) wave.scalars[kExec] = launch.doorbell_id;
+  if (message != kInterrupt || !launch.interrupt) return;
+  gang.turn->wait_for_earlier_turns();
+  launch.interrupt(wave.scalars[kM0]);
+}
+
+template <typename T>
+void ask_message(const Instruction& in, Wave& wave, Gang& gang) {
+  constexpr u32 kGetDoorbell = 128, kGetRealTime = 131;
+  const u32 message = field(in.bits, 0, 8);
+  const u64 doorbell = message == kGetDoorbell ? gang.group->kernel().launch.doorbell_id : 0;
+  wave.set<T>(in.result.index, message == kGetRealTime ? cycles(gang) / kCyclesPerRealTimeTick : doorbell);
+}
+
+enum HardwareRegister : u8 { kModeRegister = 1, kStatus = 2, kMemoryBases = 15, kShaderCycles = 29 };
+
+// The others say where a wave runs, or serve debuggers, and read as zero.
+u32 hardware_register(unsigned id, const Wave& wave, const Gang& gang) {
+  // clang-format off
+  switch (id) {
+    case kModeRegister: return wave.mode.bits;
+    case kStatus: return u32{wave.scc} | u32{wave.mask(kExec) == 0} << 9 | u32{wave.mask(kVcc) == 0} << 10;
+    case kMemoryBases: return kScratchAperture >> 48 | kLdsAperture >> 48 << 16;
+    case kShaderCycles: return field(cycles(gang), 0, 20);
+    default: return 0;
+  }
+  // clang-format on
+}
+
+void get_register(const Instruction& in, Wave& wave, Gang& gang) {
+  const u32 value = hardware_register(field(in.bits, 0, 6), wave, gang);
+  wave.set(in.result.index, field(value, field(in.bits, 6, 5), field(in.bits, 11, 5) + 1));
+}
+
+void replace_field(u32& bits, unsigned first, unsigned count, u32 value) {
+  const u32 mask = low_bits(count) << first;
+  bits = (bits & ~mask) | (value << first & mask);
+}
+
+void set_register(const Instruction& in, Wave& wave) {
+  if (field(in.bits, 0, 6) != kModeRegister) return;
+  replace_field(wave.mode.bits, field(in.bits, 6, 5), field(in.bits, 11, 5) + 1, wave.read<u32>(in.sources[0]));
+}
+
+template <unsigned kFirstBit>
+void set_mode_nibble(const Instruction& in, Wave& wave) {
+  replace_field(wave.mode.bits, kFirstBit, 4, in.immediate);
+}
+
+void set_index(const Instruction& in, Wave& wave) {
+  replace_field(wave.scalars[kM0], 0, 8, wave.read<u32>(in.sources[0]));
+}
+void set_indexed_operands(const Instruction& in, Wave& wave) { replace_field(wave.scalars[kM0], 12, 4, in.immediate); }
+void stop_indexing(const Instruction&, Wave& wave) { wave.mode.bits &= ~Mode::kIndexesRegisters; }
+
+void start_indexing(const Instruction& in, Wave& wave) {
+  set_index(in, wave);
+  set_indexed_operands(in, wave);
+  wave.mode.bits |= Mode::kIndexesRegisters;
+}
+
+// There are no caches, but the host must not move a load above an earlier store.
+void fence(const Instruction&, Gang& gang) {
+  gang.turn->wait_for_earlier_turns();
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+void add_branches(Operations& table) {
+  table.add("s_branch", branch<[](const Wave&) { return true; }>());
+  table.add("s_cbranch_scc0", branch<[](const Wave& wave) { return !wave.scc; }>());
+  table.add("s_cbranch_scc1", branch<[](const Wave& wave) { return wave.scc; }>());
+  table.add("s_cbranch_vccz", branch<[](const Wave& wave) { return wave.mask(kVcc) == 0; }>());
+  table.add("s_cbranch_vccnz", branch<[](const Wave& wave) { return wave.mask(kVcc) != 0; }>());
+  table.add("s_cbranch_execz", branch<[](const Wave& wave) { return wave.mask(kExec) == 0; }>());
+  table.add("s_cbranch_execnz", branch<[](const Wave& wave) { return wave.mask(kExec) != 0; }>());
+  table.add("s_getpc_b64", in_each_wave<get_pc>());
+  table.add("s_setpc_b64", in_each_wave<set_pc>(kEndsBlock, Type::u64));
+  table.add("s_swappc_b64", in_each_wave<swap_pc>(kEndsBlock, Type::u64));
+  table.add("s_call_b64", in_each_wave<call_subroutine>(kEndsBlock));
+  table.add("s_barrier", in_each_wave<enter_state<Wave::State::at_barrier>>(kEndsBlock));
+  table.add("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done",
+            in_each_wave<enter_state<Wave::State::ended>>(kEndsBlock));
+}
+
+}  // namespace
+
+void add_control_operations(Operations& table) {
+  add_branches(table);
+  table.add("s_trap", {trap});
+  table.add("s_code_end v_illegal",
+            {[](const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }, kEndsBlock});
+  table.add("s_sethalt", in_each_wave<halt>(kEndsBlock));
+  table.add("s_sleep", {sleep_wave});
+  table.add("s_memtime", in_each_wave<read_clock<1>>(kEndsBlock));
+  table.add("s_memrealtime", in_each_wave<read_clock<kCyclesPerRealTimeTick>>(kEndsBlock));
+  table.add("s_sendmsg", in_each_wave<send_message>(kWritesExec));
+  table.add("s_sendmsg_rtn_b32", in_each_wave<ask_message<u32>>(kEndsBlock));
+  table.add("s_sendmsg_rtn_b64", in_each_wave<ask_message<u64>>(kEndsBlock));
+
+  table.add("s_getreg_b32", in_each_wave<get_register>(kEndsBlock));
+  table.add("s_setreg_b32", in_each_wave<set_register>(kEndsBlock));
+  table.add("s_setreg_imm32_b32", in_each_wave<set_register>(kEndsBlock | kLiteralSecond));
+  table.add("s_round_mode", in_each_wave<set_mode_nibble<0>>(kEndsBlock));
+  table.add("s_denorm_mode", in_each_wave<set_mode_nibble<4>>(kEndsBlock));
+  table.add("s_set_gpr_idx_on", in_each_wave<start_indexing>(kEndsBlock, Type::u32));
+  table.add("s_set_gpr_idx_off", in_each_wave<stop_indexing>(kEndsBlock));
+  table.add("s_set_gpr_idx_idx", in_each_wave<set_index>(0, Type::u32));
+  table.add("s_set_gpr_idx_mode", in_each_wave<set_indexed_operands>());
+
+  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv", {fence});
+  table.add(
+      "s_nop v_nop ds_nop s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt "
+      "s_waitcnt_depctr s_wait_idle s_wait_event s_delay_alu s_clause s_inst_prefetch s_set_inst_prefetch_distance "
+      "s_setprio s_wakeup s_version s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm v_pipeflush v_clrexcp "
+      "s_icache_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_dcache_discard s_dcache_discard_x2 "
+      "s_gl1_inv buffer_gl0_inv s_atc_probe s_atc_probe_buffer "
+      "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
+      {[](const Instruction&, Gang&) {}, kNoEffect});
+}
+
+}  // namespace hsarr::isa

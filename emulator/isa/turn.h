@@ -1,0 +1,56 @@
+#pragma once
+
+// A workgroup's turn to run. Turns may overlap in time, on several threads, but the dispatch behaves as if they came
+// one after the other: before an access whose order matters, a turn waits until all earlier ones are over.
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "emulator/isa/dispatch.h"
+#include "emulator/isa/numbers.h"
+
+namespace hsarr::isa {
+
+// What all turns share. Only a turn that has waited for the earlier ones may change it.
+struct Findings {
+  std::atomic<bool> stopped = false;
+  Stop stop;
+  std::optional<NanBirth> first_nan;
+};
+
+// Thrown by a turn that finds the dispatch stopped by an earlier one.
+struct Abandoned {};
+
+class Turn {
+ public:
+  // `earlier` says of each earlier turn whether it is over.
+  Turn(std::span<const std::atomic<bool>> earlier, Findings& findings) : earlier_(earlier), findings_(findings) {}
+
+  void wait_for_earlier_turns() {
+    if (!has_waited_) wait();
+  }
+  bool has_waited() const { return has_waited_; }
+
+  Findings& findings() {
+    wait_for_earlier_turns();
+    return findings_;
+  }
+
+  // Reading the same places again and again, and changing nothing, is how a wave waits for someone else.
+  void note_poll(u64 address);
+  void note_change() { idle_polls_ = 0; }
+  unsigned idle_polls() const { return idle_polls_; }
+
+ private:
+  void wait();
+
+  std::span<const std::atomic<bool>> earlier_;
+  Findings& findings_;
+  bool has_waited_ = false;
+  std::array<u64, 8> polled_{};
+  unsigned new_polls_ = 0;
+  unsigned idle_polls_ = 0;
+};
+
+}  // namespace hsarr::isa

@@ -1,0 +1,63 @@
+#pragma once
+
+// A workgroup's registers and memories, and the order in which its waves run.
+
+#include <memory>
+#include <vector>
+
+#include "emulator/isa/code.h"
+#include "emulator/isa/kernel.h"
+#include "emulator/isa/nans.h"
+#include "emulator/isa/turn.h"
+
+namespace hsarr::isa {
+
+class Workgroup {
+ public:
+  enum class Progress : u8 { running, waiting, finished };
+
+  // Storage is reused, since most workgroups live for less time than it takes to allocate.
+  void start(const Kernel& kernel, u64 index);
+
+  // Runs for one turn. A fault goes to the turn's findings.
+  Progress run(Turn& turn, Memory& memory, CodeCache& code);
+
+  const Kernel& kernel() const { return *kernel_; }
+  std::span<std::byte> lds() { return lds_; }
+  std::span<std::byte> private_memory(unsigned thread) {
+    return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};
+  }
+
+  // Stands in for time, so that clocks read the same in every run.
+  u64 instructions_executed() const { return executed_; }
+  void sleep_for(u64 instructions) { executed_ += instructions; }
+
+  Place place_of(const Gang& gang, const Instruction& instruction, unsigned lane) const;
+  void list_waves(std::vector<WaveState>& states, Memory& memory) const;
+
+ private:
+  using RegisterFile = Rows<kVectorRegisters>;
+
+  void start_waves(unsigned threads);
+  void start_vectors(const std::array<u32, 3>& size);
+  void number_threads(const std::array<u32, 3>& size);
+  Gang gang_at(size_t first_wave);
+  bool run_gang(Gang& gang, CodeCache& code);
+  void run_block_slowly(const Block& block, Gang& gang);
+  bool release_barrier();
+
+  const Kernel* kernel_ = nullptr;
+  std::array<u32, 3> id_{};
+  std::vector<Wave> waves_;
+  std::array<std::unique_ptr<RegisterFile>, kMostThreads / kRowLanes> files_;
+  std::vector<std::byte> lds_, private_;
+  u64 executed_ = 0;
+  unsigned patience_ = 0;  // How many idle polls end a gang's slice.
+  const Instruction* current_ = nullptr;
+  NanTracker nans_;
+
+  std::array<u32, 3> numbered_size_{};
+  std::array<u32, kMostThreads> thread_ids_{};  // x, y and z in ten bits each.
+};
+
+}  // namespace hsarr::isa
