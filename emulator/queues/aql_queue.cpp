@@ -176,6 +176,7 @@ Queue::Step AqlQueue::start_dispatch() {
           .queue_address = descriptor_address_,
           .dispatch_id = read_index_,
           .doorbell_id = ring_.doorbell_id,
+          .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
           .threads = settings.threads,
           .track_accesses = settings.report_accesses,
           .track_nans = settings.report_nans,
