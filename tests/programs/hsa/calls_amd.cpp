@@ -171,9 +171,13 @@ SCENARIO(calls_amd_sharing) {
 
   const Words pages = anonymous_pages(3);
   hsa_amd_svm_attribute_pair_t attribute = {HSA_AMD_SVM_ATTRIB_READ_MOSTLY, 1};
-  TRY(hsa_amd_svm_attributes_set, pages.data(), pages.size_bytes(), &attribute, 1);
+  const bool has_svm = TRY(hsa_amd_svm_attributes_set, pages.data(), pages.size_bytes(), &attribute, 1) == HSA_STATUS_SUCCESS;
   TRY(hsa_amd_svm_attributes_get, pages.data(), pages.size_bytes(), &attribute, 1);
-  TRY(hsa_amd_svm_prefetch_async, pages.data(), pages.size_bytes(), {}, 0, nullptr, {});  // To no agent.
+  if (has_svm) {  // Without it the prefetch would fail on a thread of the runtime, which aborts.
+    const hsa_signal_t fetched = make_signal();
+    CALL(hsa_amd_svm_prefetch_async, pages.data(), pages.size_bytes(), agent, 0, nullptr, fetched);
+    wait(fetched);
+  }
   mix_and_check(Queue(), 1);
 }
 

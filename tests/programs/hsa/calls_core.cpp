@@ -258,13 +258,14 @@ SCENARIO(calls_code_objects) {
   void* copy;
   size_t size;
   CALL(hsa_code_object_serialize, object, allocate_copy, {}, "-serialize-option", &copy, &size);
-  uint32_t number;
-  CALL(hsa_code_object_get_info, object, HSA_CODE_OBJECT_INFO_TYPE, &number);
+  char version[64];
+  TRY(hsa_code_object_get_info, object, HSA_CODE_OBJECT_INFO_VERSION, version);
   CALL(hsa_code_object_iterate_symbols, object, kVisitAll, nullptr);
   hsa_code_symbol_t code_symbol;
   CALL(hsa_code_object_get_symbol, object, "salt_variable", &code_symbol);
   CALL(hsa_code_object_get_symbol_from_name, object, nullptr, "salt_variable", &code_symbol);
-  CALL(hsa_code_symbol_get_info, code_symbol, HSA_CODE_SYMBOL_INFO_TYPE, &number);
+  hsa_symbol_kind_t kind;
+  CALL(hsa_code_symbol_get_info, code_symbol, HSA_CODE_SYMBOL_INFO_TYPE, &kind);
 
   hsa_executable_t executable;
   CALL(hsa_executable_create, HSA_PROFILE_FULL, HSA_EXECUTABLE_STATE_UNFROZEN, nullptr, &executable);

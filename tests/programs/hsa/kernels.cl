@@ -27,7 +27,7 @@ kernel void publish_word(global atomic_uint* word, uint value) {
   atomic_store_explicit(word, value, memory_order_release, memory_scope_all_svm_devices);
 }
 
-global uint salt_variable = 0xB1A5B1A5;
+__attribute__((visibility("protected"))) global uint salt_variable = 0xB1A5B1A5;
 
 kernel void mix_with_variable(global uint* to, global const uint* from) {
   const size_t i = get_global_id(0);

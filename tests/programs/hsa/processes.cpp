@@ -39,6 +39,7 @@ SCENARIO(restart_runtime) {
     check(hsa_init());
     hsa_signal_t signal;
     check(hsa_signal_create(round, 0, nullptr, &signal));
+    check(hsa_signal_destroy(signal));
     check(hsa_shut_down());
   }
   mix_and_check(Queue(), 1);
