@@ -11,6 +11,10 @@ std::span<const uint32_t> device_ids(const auto& args) {
   return {reinterpret_cast<const uint32_t*>(args.device_ids_array_ptr), args.n_devices};
 }
 
+bool cpu_may_access(uint32_t flags) {
+  return !(flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) || (flags & KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC);
+}
+
 bool intersects(const auto& range, uint64_t address, uint64_t size) {
   return address < range.address + range.size && range.address < address + size;
 }
@@ -61,7 +65,9 @@ void Buffers::allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
   const std::shared_ptr<Storage> storage =
       args.flags & KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL ? pool_.doorbells(gpu) : pool_.allocate(gpu, size, args.flags);
   args.mmap_offset = storage->mmap_offset();
-  args.handle = add(with_storage(args.va_addr, storage, writable));
+  Buffer allocated = with_storage(args.va_addr, storage, writable);
+  allocated.needs_cpu_mapping = cpu_may_access(args.flags) && !storage->is_in_device_file();
+  args.handle = add(std::move(allocated));
 }
 
 void Buffers::free(uint64_t handle) {
@@ -80,7 +86,7 @@ void Buffers::map(kfd_ioctl_map_memory_to_gpu_args& args) {
     gpu.memory.map(target.entry);
     target.mapped_on.set(gpu.index);
   }
-  // The thunk has by now mapped our own file there, which does not hold another process's memory.
+  // The thunk has by now mapped the device file there, and this storage lies elsewhere.
   if (std::exchange(target.needs_cpu_mapping, false)) {
     target.storage->map(reinterpret_cast<void*>(target.entry.mapping.address));
   }
@@ -125,9 +131,8 @@ void Buffers::import_ipc(IpcImportArgs& args) {
   refuse_unless(dmabuf.inode() == args.share_handle.inode);
   const StorageInfo info = StoragePool::describe_dmabuf(dmabuf.get());
   Buffer imported = with_storage(args.va_addr, pool_.import_dmabuf(dmabuf.get()));
-  const bool cpu_may_access = !(info.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) || !settings_.small_bar;
-  imported.needs_cpu_mapping = cpu_may_access && imported.storage->foreign_dmabuf();
-  args.mmap_offset = cpu_may_access ? imported.storage->mmap_offset() : 0;
+  imported.needs_cpu_mapping = cpu_may_access(info.flags) && !imported.storage->is_in_device_file();
+  args.mmap_offset = cpu_may_access(info.flags) ? imported.storage->mmap_offset() : 0;
   args.flags = info.ipc_flags;
   args.handle = add(std::move(imported));
 }

@@ -46,14 +46,15 @@ T& as(void* args) {
 }  // namespace
 
 Driver::Driver(const Settings& settings)
-    : reporter_(settings),
+    : settings_(settings),
+      reporter_(settings.report),
       topology_(topology_files(settings)),
       pool_(settings),
-      buffers_(reporter_.settings(), gpus_, pool_),
+      buffers_(settings_, gpus_, pool_),
       svm_(gpus_),
       device_inode_(pool_.file().inode()) {
   for (unsigned index = 0; index < settings.gpus; ++index)
-    gpus_.push_back({index, isa_of(settings), events_, reporter_});
+    gpus_.push_back({index, isa_of(settings), settings_, events_, reporter_});
 }
 
 Driver& Driver::get() {
@@ -160,7 +161,7 @@ bool Driver::system_ioctl(unsigned number, void* args) {
     case ioctl_number(AMDKFD_IOC_GET_TILE_CONFIG): {  // The tile tables ended with gfx8.
       auto& tiles = as<kfd_ioctl_get_tile_config_args>(args);
       tiles.num_tile_configs = tiles.num_macro_tile_configs = 0;
-      tiles.gb_addr_config = gpu_model(settings()).address_config;
+      tiles.gb_addr_config = gpu_model(settings_).address_config;
       return true;
     }
     // These set up caches, private memory and trap handling, none of which the emulated waves take from registers.
@@ -245,7 +246,7 @@ bool Driver::queue_ioctl(unsigned number, void* args) {
       return true;
     }
     case kRuntimeEnableIoctl:
-      refuse_unless(settings().current_driver);
+      refuse_unless(settings_.current_driver);
       exception_events_ = as<RuntimeEnableArgs>(args).mode_mask & 1;
       return true;
     default:
@@ -255,7 +256,7 @@ bool Driver::queue_ioctl(unsigned number, void* args) {
 
 void Driver::describe_apertures(kfd_ioctl_get_process_apertures_new_args& args) const {
   auto* apertures = reinterpret_cast<kfd_process_device_apertures*>(args.kfd_process_device_apertures_ptr);
-  for (uint32_t index = 0; index < std::min(args.num_of_nodes, settings().gpus); ++index) {
+  for (uint32_t index = 0; index < std::min(args.num_of_nodes, settings_.gpus); ++index) {
     apertures[index] = {.lds_base = isa::kLdsAperture,
                         .lds_limit = isa::kLdsAperture + kApertureSize - 1,
                         .scratch_base = isa::kScratchAperture,
@@ -264,11 +265,11 @@ void Driver::describe_apertures(kfd_ioctl_get_process_apertures_new_args& args) 
                         .gpuvm_limit = (uint64_t{1} << 47) - 1,
                         .gpu_id = kFirstGpuId + index};
   }
-  args.num_of_nodes = args.num_of_nodes == 0 ? settings().gpus : std::min(args.num_of_nodes, settings().gpus);
+  args.num_of_nodes = args.num_of_nodes == 0 ? settings_.gpus : std::min(args.num_of_nodes, settings_.gpus);
 }
 
 void Driver::use_svm(kfd_ioctl_svm_args& args) {
-  refuse_unless(settings().current_driver, EPERM);
+  refuse_unless(settings_.current_driver, EPERM);
   refuse_unless(args.size != 0 && (args.start_addr | args.size) % kPageSize == 0);
   refuse_unless(is_host_memory(args.start_addr, args.size), EFAULT);
   refuse_unless(!buffers_.overlaps(args.start_addr, args.size), EADDRINUSE);

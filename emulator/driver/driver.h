@@ -17,7 +17,7 @@ class Driver {
   static Driver& get();
   static Driver* if_started();
 
-  const Settings& settings() const { return reporter_.settings(); }
+  const Settings& settings() const { return settings_; }
   const std::string& topology_file(std::string_view path) const;
 
   File open_kfd() const;
@@ -49,6 +49,7 @@ class Driver {
   void create_queue(kfd_ioctl_create_queue_args& args);
   Queue& queue(uint32_t id) const;
 
+  const Settings settings_;
   const Reporter reporter_;
   const std::map<std::string, std::string, std::less<>> topology_;
   StoragePool pool_;

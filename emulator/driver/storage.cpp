@@ -10,7 +10,6 @@
 #include <unistd.h>
 
 #include "emulator/driver/kfd.h"
-#include "hsarr/error.h"
 
 namespace hsarr::emulator {
 namespace {
@@ -21,6 +20,18 @@ constexpr uint64_t kDmabufMagic = 0x6675'6261'6d64'7268;
 
 // Older thunks take the low 32 bits of a doorbell's offset for its place in the page.
 uint64_t doorbell_offset(unsigned gpu) { return uint64_t{gpu + 1} << 32; }
+
+// Mappings go straight to the kernel: a program that interposes mmap would never see what the real driver maps.
+std::byte* mapped(long result) {
+  refuse_unless(result != -1, ENOMEM);
+  return reinterpret_cast<std::byte*>(result);
+}
+
+// Asks first, because passing the limit raises SIGXFSZ.
+bool grow(const File& file, uint64_t size) {
+  rlimit limit{};
+  return getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur >= size && ftruncate(file.get(), size) == 0;
+}
 
 }  // namespace
 
@@ -43,35 +54,30 @@ uint64_t File::inode() const {
 }
 
 Storage::Storage(const StorageInfo& info, File foreign_file, File dmabuf)
-    : info_(info), foreign_file_(std::move(foreign_file)), dmabuf_(std::move(dmabuf)), bytes_(map(nullptr)) {}
+    : info_(info), foreign_file_(std::move(foreign_file)), dmabuf_(std::move(dmabuf)) {
+  const int anonymous = info.file < 0 ? MAP_ANONYMOUS | MAP_NORESERVE : 0;
+  bytes_ = mapped(syscall(SYS_mmap, nullptr, info.size, PROT_READ | PROT_WRITE, MAP_SHARED | anonymous, info.file,
+                          anonymous ? 0 : info.offset));
+  madvise(bytes_, info.size, MADV_DONTFORK);
+  madvise(bytes_, info.size, MADV_DONTDUMP);  // A core dump would fill in every untouched page.
+}
 
 Storage::~Storage() {
   if (!foreign_file_) madvise(bytes_, info_.size, MADV_REMOVE);
   syscall(SYS_munmap, bytes_, info_.size);
 }
 
-uint64_t Storage::mmap_offset() const { return foreign_file_ ? kFileSize : info_.offset; }
+uint64_t Storage::mmap_offset() const { return is_in_device_file() ? info_.offset : kFileSize; }
 
-// Straight to the kernel: a program that interposes mmap would never see what the real driver maps.
 std::byte* Storage::map(void* address) const {
-  const long result = syscall(SYS_mmap, address, info_.size, PROT_READ | PROT_WRITE,
-                              MAP_SHARED | (address ? MAP_FIXED : 0), info_.file, info_.offset);
-  refuse_unless(result != -1, ENOMEM);
-  auto* bytes = reinterpret_cast<std::byte*>(result);
-  madvise(bytes, info_.size, MADV_DONTFORK);
-  madvise(bytes, info_.size, MADV_DONTDUMP);  // A core dump would fill in every untouched page.
-  return bytes;
+  return mapped(syscall(SYS_mremap, bytes_, 0L, info_.size, MREMAP_MAYMOVE | (address ? MREMAP_FIXED : 0), address));
 }
 
 StoragePool::StoragePool(const Settings& settings)
     : file_(memfd_create("hsarr-gpu", MFD_CLOEXEC)),
+      file_has_room_(grow(file_, kFileSize)),
       next_offset_(doorbell_offset(settings.gpus)),
       free_vram_(settings.gpus, settings.vram_mib << 20) {
-  rlimit limit{};
-  getrlimit(RLIMIT_FSIZE, &limit);
-  if (limit.rlim_cur < kFileSize || ftruncate(file_.get(), kFileSize) != 0) {
-    throw Error("GPU memory is a huge sparse file, which this process may not create; lift the limit of ulimit -f");
-  }
   for (unsigned gpu = 0; gpu < settings.gpus; ++gpu) {
     doorbells_.push_back(std::make_shared<Storage>(
         describe(doorbell_offset(gpu), kDoorbellBytes, gpu, KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL)));
@@ -79,7 +85,7 @@ StoragePool::StoragePool(const Settings& settings)
 }
 
 StorageInfo StoragePool::describe(uint64_t offset, uint64_t size, unsigned gpu, uint32_t flags) const {
-  return {kDmabufMagic, static_cast<uint32_t>(getpid()), file_.get(), offset, size, gpu, flags};
+  return {kDmabufMagic, static_cast<uint32_t>(getpid()), file_has_room_ ? file_.get() : -1, offset, size, gpu, flags};
 }
 
 uint64_t StoragePool::free_vram(unsigned gpu) {
@@ -104,12 +110,12 @@ std::shared_ptr<Storage> StoragePool::allocate(unsigned gpu, uint64_t size, uint
 // Whoever has a dmabuf open holds a shared lock on it, by which the exporter can tell when all have closed it.
 File StoragePool::export_dmabuf(const std::shared_ptr<Storage>& storage, uint32_t ipc_flags) {
   if (storage->foreign_dmabuf()) return File::duplicate(storage->foreign_dmabuf().get());
+  refuse_unless(storage->is_in_device_file(), EFBIG);
   drop_closed_dmabufs();
   StorageInfo info = storage->info();
   info.ipc_flags = ipc_flags;
   File watcher(memfd_create("hsarr-dmabuf", MFD_CLOEXEC));
-  refuse_unless(ftruncate(watcher.get(), info.size) == 0 && pwrite(watcher.get(), &info, sizeof info, 0) == sizeof info,
-                ENOMEM);
+  refuse_unless(grow(watcher, info.size) && pwrite(watcher.get(), &info, sizeof info, 0) == sizeof info, ENOMEM);
   File dmabuf = open_dmabuf(info.process, watcher.get());
   exports_.push_back({std::move(watcher), storage});
   return dmabuf;

@@ -4,6 +4,8 @@
 //
 // They all lie in one sparse memory file, which also stands in for the device files. So the thunk's mmap of a buffer
 // needs no hook. The GPU uses a second mapping, and is not affected by what the program does to the first.
+//
+// Under `ulimit -f` the file cannot be had. Storage is then anonymous memory, which cannot be exported.
 
 #include <cstddef>
 #include <cstdint>
@@ -46,7 +48,7 @@ class File {
 struct StorageInfo {
   uint64_t magic = 0;
   uint32_t process = 0;
-  int32_t file = -1;
+  int32_t file = -1;  // -1 for anonymous memory.
   uint64_t offset = 0;
   uint64_t size = 0;
   uint32_t gpu = 0;
@@ -67,9 +69,10 @@ class Storage {
   std::byte* bytes() const { return bytes_; }
   const File& foreign_dmabuf() const { return dmabuf_; }
 
-  // What to pass to mmap with a device file. Foreign storage gets an offset at which every access fails.
+  bool is_in_device_file() const { return info_.file >= 0 && !foreign_file_; }
+  // What to pass to mmap with a device file. For storage that lies elsewhere, every access at that offset fails.
   uint64_t mmap_offset() const;
-  // Maps it at `address`, or anywhere if that is null. A forked child does not inherit the mapping.
+  // Maps it once more, at `address` or anywhere if that is null.
   std::byte* map(void* address) const;
 
  private:
@@ -82,7 +85,6 @@ class StoragePool {
  public:
   static constexpr uint64_t kDoorbellBytes = 8192;
 
-  // Throws Error if the system will not give a file that large.
   explicit StoragePool(const Settings& settings);
 
   const File& file() const { return file_; }
@@ -108,6 +110,7 @@ class StoragePool {
   StorageInfo describe(uint64_t offset, uint64_t size, unsigned gpu, uint32_t flags) const;
 
   File file_;
+  bool file_has_room_;
   uint64_t next_offset_;
   std::vector<uint64_t> free_vram_;
   std::vector<std::shared_ptr<Storage>> doorbells_;

@@ -104,7 +104,7 @@ Queue::Step AqlQueue::advance() {
 // legacy doorbells ROCr itself keeps the highest index rung, so nothing is lost. With 64-bit ones, a ring has to
 // release all that has been written.
 uint64_t AqlQueue::rung_index() {
-  if (!gpu_.reporter.settings().current_driver) {
+  if (!gpu_.settings.current_driver) {
     return load_acquire(descriptor_.max_legacy_doorbell_dispatch_id_plus_1);
   }
   if (load_acquire(*ring_.doorbell) == kSilentDoorbell) return rung_index_;
@@ -162,7 +162,7 @@ Queue::Step AqlQueue::start_dispatch() {
   }
   if (!acquire_scratch(packet)) return Step::advanced;
 
-  const Settings& settings = gpu_.reporter.settings();
+  const Settings& settings = gpu_.settings;
   dispatch_.emplace(
       isa::Launch{
           .gpu = gpu_.isa,
@@ -205,13 +205,13 @@ Queue::Step AqlQueue::run_dispatch() {
 
 void AqlQueue::report_progress() {
   const uint64_t elapsed = timestamp() - started_;
-  if (elapsed < next_progress_ || gpu_.reporter.settings().report.empty()) return;
+  if (elapsed < next_progress_ || gpu_.settings.report.empty()) return;
   next_progress_ *= 2;
   gpu_.reporter.report(ProgressRecord{work(), elapsed * 1e-9, dispatch_->waves()});
 }
 
 void AqlQueue::report_findings() {
-  const Settings& settings = gpu_.reporter.settings();
+  const Settings& settings = gpu_.settings;
   if (settings.report_accesses) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
     gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, dispatch_->accesses()});

@@ -5,6 +5,7 @@
 
 #include "emulator/queues/page_table.h"
 #include "emulator/queues/reporter.h"
+#include "emulator/settings.h"
 
 namespace hsarr::emulator {
 
@@ -21,6 +22,7 @@ class Interrupts {
 struct Gpu {
   unsigned index = 0;
   isa::Gpu isa = isa::Gpu::gfx90a;
+  const Settings& settings;
   Interrupts& interrupts;
   const Reporter& reporter;
   PageTable memory;

@@ -40,9 +40,9 @@ std::string describe(const StopRecord& stop) {
 }  // namespace
 
 void Reporter::report(const Record& record) const {
-  if (!settings_.report.empty()) {
-    if (append_record(settings_.report, record)) return;
-    complain(fmt::format("cannot write to {}: {}", settings_.report, std::strerror(errno)));
+  if (!file_.empty()) {
+    if (append_record(file_, record)) return;
+    complain(fmt::format("cannot write to {}: {}", file_, std::strerror(errno)));
   }
   if (const auto* stop = std::get_if<StopRecord>(&record)) complain(describe(*stop));
   if (const auto* change = std::get_if<ProtectionRecord>(&record)) {

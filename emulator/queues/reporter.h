@@ -3,20 +3,18 @@
 #include <string_view>
 
 #include "emulator/report.h"
-#include "emulator/settings.h"
 
 namespace hsarr::emulator {
 
 // Sends records to the report file. With no file, it prints those that mean trouble.
 class Reporter {
  public:
-  explicit Reporter(Settings settings) : settings_(std::move(settings)) {}
+  explicit Reporter(std::string file) : file_(std::move(file)) {}
 
-  const Settings& settings() const { return settings_; }
   void report(const Record& record) const;
 
  private:
-  Settings settings_;
+  std::string file_;
 };
 
 // A line on standard error. It takes no lock that the program could be holding.

@@ -63,6 +63,12 @@ TEST(Emulate, ExplainsBadUsage) {
   expect_refusal({"--runtime", "/", "--", "true"}, "no libhsa-runtime64");
 }
 
+TEST(Emulate, WorksUnderALimitOnFileSize) {
+  const RunResult result = run({"prlimit", "--fsize=65536", built("bin/hsarr"), "emulate", "--",
+                                built("tests/emulator/driver_test"), "--gtest_filter=Copy.MovesARectangle"});
+  EXPECT_THAT(result.out, HasSubstr("[  PASSED  ] 1 test")) << result;
+}
+
 TEST(Emulate, NamesTheKernelThatFaults) {
   const RunResult result = run_hsarr({"emulate", "--", built("tests/workloads/faulty/use_after_free")});
   EXPECT_EQ(result.status, 134) << result;
