@@ -4,9 +4,6 @@ add_subdirectory(isa)
 add_library(hsarr_emulator_interface STATIC report.cpp settings.cpp)
 target_link_libraries(hsarr_emulator_interface PRIVATE nlohmann_json::nlohmann_json)
 
-if(NOT TARGET hsarr_isa)
-  return()
-endif()
 hsarr_injected_library(hsarr-emulator
   driver/buffers.cpp
   driver/driver.cpp

@@ -14,6 +14,7 @@
 
 using hsarr::emulator::Driver;
 using hsarr::emulator::error_of;
+using hsarr::emulator::File;
 using hsarr::emulator::Gpus;
 using hsarr::emulator::refuse_unless;
 using hsarr::emulator::Storage;
@@ -22,7 +23,7 @@ using hsarr::emulator::Svm;
 
 struct amdgpu_device {
   unsigned gpu = 0;
-  int descriptor = -1;
+  File descriptor;  // Its own: the thunk closes the one that it passed.
 };
 
 struct amdgpu_bo {
@@ -57,7 +58,7 @@ int drmCommandWriteRead(int /*fd*/, unsigned long command, void* data, unsigned 
 int amdgpu_device_initialize(int fd, uint32_t* major_version, uint32_t* minor_version, amdgpu_device_handle* device) {
   *major_version = 3;
   *minor_version = 54;
-  return -error_of([&] { *device = new amdgpu_device{Driver::get().gpu_of_render_node(fd), fd}; });
+  return -error_of([&] { *device = new amdgpu_device{Driver::get().gpu_of_render_node(fd), File::duplicate(fd)}; });
 }
 
 int amdgpu_device_deinitialize(amdgpu_device_handle device) {
@@ -65,7 +66,7 @@ int amdgpu_device_deinitialize(amdgpu_device_handle device) {
   return 0;
 }
 
-int amdgpu_device_get_fd(amdgpu_device_handle device) { return device->descriptor; }
+int amdgpu_device_get_fd(amdgpu_device_handle device) { return device->descriptor.get(); }
 
 const char* amdgpu_get_marketing_name(amdgpu_device_handle /*device*/) {
   return gpu_model(Driver::get().settings()).marketing_name;

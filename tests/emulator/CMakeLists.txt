@@ -1,6 +1,3 @@
-if(NOT TARGET hsarr_isa)
-  return()
-endif()
 hsarr_code_object(emulator_kernels SOURCE kernels.cl GPUS ${HSARR_GPUS})
 
 # Uses the real ROCr, so CTest starts it through `hsarr emulate`.
