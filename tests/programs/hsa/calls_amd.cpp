@@ -171,7 +171,8 @@ SCENARIO(calls_amd_sharing) {
 
   const Words pages = anonymous_pages(3);
   hsa_amd_svm_attribute_pair_t attribute = {HSA_AMD_SVM_ATTRIB_READ_MOSTLY, 1};
-  const bool has_svm = TRY(hsa_amd_svm_attributes_set, pages.data(), pages.size_bytes(), &attribute, 1) == HSA_STATUS_SUCCESS;
+  const bool has_svm =
+      TRY(hsa_amd_svm_attributes_set, pages.data(), pages.size_bytes(), &attribute, 1) == HSA_STATUS_SUCCESS;
   TRY(hsa_amd_svm_attributes_get, pages.data(), pages.size_bytes(), &attribute, 1);
   if (has_svm) {  // Without it the prefetch would fail on a thread of the runtime, which aborts.
     const hsa_signal_t fetched = make_signal();
