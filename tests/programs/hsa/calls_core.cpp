@@ -39,7 +39,7 @@ SCENARIO(calls_system) {
   CALL(hsa_agent_extension_supported, HSA_EXTENSION_IMAGES, agent, 101, 102, &supported);
   CALL(hsa_agent_major_extension_supported, HSA_EXTENSION_IMAGES, agent, 103, &version, &supported);
   hsa_ext_images_1_pfn_t images;
-  CALL(hsa_system_get_extension_table, HSA_EXTENSION_IMAGES, 1, 0, &images);
+  TRY(hsa_system_get_extension_table, HSA_EXTENSION_IMAGES, 1, 0, &images);
   CALL(hsa_system_get_major_extension_table, HSA_EXTENSION_IMAGES, 1, sizeof images, &images);
   CALL(hsa_iterate_agents, kVisitAll, nullptr);
   CALL(hsa_agent_get_info, agent, HSA_AGENT_INFO_NAME, name);

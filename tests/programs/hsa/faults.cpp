@@ -19,7 +19,7 @@ SCENARIO(fault_overrun) {
   expect_words(download(second), {original.begin() + 128, original.end()});
 }
 
-// Passes with the argument 1, which keeps the barrier between producer (launch 0) and consumer (launch 1).
+// May pass by luck; surely does with the argument 1, which keeps the barrier between producer and consumer.
 SCENARIO(fault_missing_barrier) {
   const Queue producer, consumer;
   const Words middle = store(pinned(), pattern(1)), out = pinned();
