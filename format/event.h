@@ -23,6 +23,11 @@ inline std::string_view view(capnp::Text::Reader text) { return {text.begin(), t
 inline capnp::Data::Reader as_data(ByteView bytes) { return {bytes.data(), bytes.size()}; }
 inline Hash hash_of(schema::Blob::Reader blob) { return {blob.getHashLow(), blob.getHashHigh()}; }
 
+// The hash of a blob's bytes, whether it holds them or names them.
+inline Hash content_hash(schema::Blob::Reader blob) {
+  return blob.hasBytes() ? hash_of(view(blob.getBytes())) : hash_of(blob);
+}
+
 // One event at a time, in storage that is used again.
 class EventBuilder {
  public:

@@ -143,6 +143,10 @@ void TraceReader::note_damage(std::string_view what, uint64_t offset) {
   if (damage_.empty()) damage_ = fmt::format("{} at byte {}", what, offset);
 }
 
+void TraceReader::note_malformed_event() {
+  if (damage_.empty()) damage_ = "an event is malformed";
+}
+
 std::string TraceReader::shortfall() const {
   if (!damage_.empty()) return "damaged: " + damage_;
   if (stopped_ != 0) return fmt::format("recording stopped early while the program went on: {}", strerror(stopped_));
@@ -234,7 +238,7 @@ void TraceReader::Events::advance() {
     if (event_.totalSize().wordCount <= words) return;
   } catch (const kj::Exception&) {  // NOLINT(bugprone-empty-catch): reported below.
   }
-  if (trace_.damage_.empty()) trace_.damage_ = "an event is malformed";
+  trace_.note_malformed_event();
   reader_.reset();
 }
 

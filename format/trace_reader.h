@@ -36,6 +36,9 @@ class TraceReader {
   std::string shortfall() const;
   const std::string& damage() const { return damage_; }
 
+  // For whoever meets a field of the wrong type, which only reading that field shows.
+  void note_malformed_event();
+
   // Looks for damage in the contents, which reading the events does not.
   void verify_contents();
 

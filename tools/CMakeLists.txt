@@ -1,10 +1,14 @@
 add_library(hsarr_tools STATIC
+  api.cpp
   command_line.cpp
   device.cpp
+  dump.cpp
   emulate.cpp
+  info.cpp
   process.cpp
 )
 target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
+target_link_libraries(hsarr_tools PUBLIC hsarr_analysis PRIVATE hsarr_isa)
 # Optimising CLI11 takes far longer than it could ever save.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS HSARR_VERSION="${PROJECT_VERSION}")

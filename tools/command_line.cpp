@@ -91,6 +91,22 @@ void device_flags(CLI::App& app, DeviceOptions& options) {
       ->group(group);
 }
 
+void trace_flags(CLI::App& app, TraceOptions& options) {
+  app.add_option("TRACE", options.trace, "A file from `hsarr record`")->required();
+  app.add_flag("--json", options.json, "Print JSON");
+}
+
+void dump_flags(CLI::App& app, DumpOptions& options) {
+  trace_flags(app, options);
+  app.get_option("--json")->description("Print a line of JSON for each event");
+  app.add_flag("--data", options.data, "Print all the stored bytes, instead of their hashes");
+}
+
+void api_flags(CLI::App& app, ApiOptions& options) {
+  auto* json = app.add_flag("--json", options.json, "Print JSON");
+  app.add_flag("--markdown", options.markdown, "Print the manual's page")->excludes(json);
+}
+
 void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, options.device); }
 
 }  // namespace
@@ -98,6 +114,9 @@ void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, o
 int run_command_line(int argc, const char* const* argv) {
   CommandLine line;
   line.add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
+  line.add("info", "Summarise a trace and its kernels", info, trace_flags);
+  line.add("dump", "Print every event of a trace", dump, dump_flags);
+  line.add("api", "List what hsarr does with each HSA function", api, api_flags);
   return line.run(argc, argv);
 }
 

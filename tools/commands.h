@@ -25,4 +25,21 @@ struct EmulateOptions {
 };
 int emulate(const EmulateOptions& options);
 
+struct TraceOptions {
+  std::filesystem::path trace;
+  bool json = false;
+};
+int info(const TraceOptions& options);
+
+struct DumpOptions : TraceOptions {
+  bool data = false;
+};
+int dump(const DumpOptions& options);
+
+struct ApiOptions {
+  bool json = false;
+  bool markdown = false;
+};
+int api(const ApiOptions& options);
+
 }  // namespace hsarr::tools

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdio>
+
+#include "format/trace_reader.h"
+
+namespace hsarr::analysis {
+
+struct DumpStyle {
+  bool json = false;  // JSON Lines, instead of text.
+  bool data = false;  // All the stored bytes of each write and check, instead of their hash.
+};
+
+// Prints every readable event.
+void dump(TraceReader& trace, DumpStyle style, std::FILE* out);
+
+}  // namespace hsarr::analysis

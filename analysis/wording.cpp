@@ -1,0 +1,70 @@
+#include "analysis/wording.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+
+namespace hsarr::analysis {
+
+std::string hex(uint64_t value) { return fmt::format("{:#x}", value); }
+
+std::string hex(ByteView bytes) { return fmt::format("{:02x}", fmt::join(bytes, "")); }
+
+std::string size_text(uint64_t bytes) {
+  if (bytes < kKiB) return counted(bytes, "byte");
+  constexpr std::string_view kPrefixes = "KMGTPE";
+  size_t prefix = 0;
+  double scaled = static_cast<double>(bytes) / kKiB;
+  for (; scaled >= kKiB; scaled /= kKiB) ++prefix;
+  return fmt::format("{:.1f} {}iB", scaled, kPrefixes[prefix]);
+}
+
+std::string counted(uint64_t count, std::string_view singular, std::string_view plural) {
+  if (count == 1) return fmt::format("1 {}", singular);
+  return plural.empty() ? fmt::format("{} {}s", count, singular) : fmt::format("{} {}", count, plural);
+}
+
+std::string constant_name(const ValueType& type, uint32_t value) {
+  const Enumerator* known = type.find(value);
+  return known ? std::string(known->prefix).append(known->name) : hex(value);
+}
+
+std::string describe(schema::End::Reader end) {
+  const uint32_t code = end.getCode();
+  switch (end.getHow()) {
+    case schema::End::How::EXITED:
+      return fmt::format("exited with status {}", code);
+    case schema::End::How::SIGNALLED: {
+      const char* name = sigabbrev_np(static_cast<int>(code));
+      return name ? fmt::format("killed by SIG{}", name) : fmt::format("killed by signal {}", code);
+    }
+    case schema::End::How::TIMED_OUT:
+      return "stopped by the time limit";
+    case schema::End::How::GONE:
+      return "ended with a status that only its parent saw";
+    default:
+      return "unknown: the recording stops first";
+  }
+}
+
+std::string describe(schema::Failure::Reader failure) {
+  switch (failure.getKind()) {
+    case schema::Failure::Kind::MEMORY_FAULT:
+      return fmt::format("a GPU memory fault on the page at {:#x}", failure.getAddress());
+    case schema::Failure::Kind::QUEUE_ERROR:
+      return fmt::format("{} on queue {:#x}", constant_name(value_type("status"), failure.getCode()),
+                         failure.getQueue());
+    default:
+      return fmt::format("a hardware exception, with code {:#x}", failure.getCode());
+  }
+}
+
+std::string describe(schema::Copy::Reader copy) {
+  using Kind = schema::Copy::Kind;
+  const char* what = copy.getKind() == Kind::FILL ? "fill" : copy.getKind() == Kind::PREFETCH ? "prefetch" : "copy";
+  const uint64_t rows = uint64_t{copy.getRows()} * copy.getSlices();
+  return fmt::format("{} of {}{}", what, rows == 1 ? "" : fmt::format("{} rows of ", rows),
+                     counted(copy.getSize(), "byte"));
+}
+
+}  // namespace hsarr::analysis
