@@ -1,11 +1,15 @@
 #include "emulator/queues/command_processor.h"
 
 #include <pthread.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cfenv>
 #include <csignal>
 #include <thread>
+#include <utility>
 
 namespace hsarr::emulator {
 namespace {
@@ -13,9 +17,27 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr auto kTurn = 1ms;
-constexpr auto kPollAfterWork = 200us;
+constexpr auto kSpin = 100us;
+constexpr unsigned kMostSkippedSpins = 63;
+constexpr auto kShortestNap = 10us;
 constexpr auto kLongestNap = 4ms;
 constexpr int kIdleTimePerNap = 8;  // So that waking late adds an eighth, at most, to a gap that the program made.
+
+// Asks that this thread's naps end on time, and that it then goes ahead of threads with the usual, longer time slice.
+// Kernels before 6.12 ignore the slice, and favour a waking thread anyway.
+void ask_for_prompt_wakeups() {
+  prctl(PR_SET_TIMERSLACK, 1L);
+  struct {
+    uint32_t size, policy;
+    uint64_t flags;
+    int32_t nice;
+    uint32_t priority;
+    uint64_t slice, deadline, period;
+  } attributes{};
+  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
+  attributes.slice = std::chrono::nanoseconds(kSpin).count();
+  syscall(SYS_sched_setattr, 0, &attributes, 0);
+}
 
 }  // namespace
 
@@ -51,26 +73,43 @@ void CommandProcessor::start() {
   std::thread([this] {
     pthread_setname_np(pthread_self(), "hsarr-gpu");
     std::fesetenv(FE_DFL_ENV);
+    ask_for_prompt_wakeups();
     run();
   }).detach();
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
   started_ = true;
 }
 
+// Spinning pays only while the program runs on another core, so each time that it finds nothing it is left out for
+// longer. Naps take its place rather than yields: a thread that waits actively would keep the core for milliseconds.
 void CommandProcessor::run() {
-  for (Clock::time_point last_work = Clock::now();;) {
-    while (pausing_ > 0) std::this_thread::yield();  // A mutex alone would let this thread win every time.
-    if (run_round()) {
-      last_work = Clock::now();
-    } else if (const Clock::duration idle = Clock::now() - last_work; idle < kPollAfterWork) {
-      std::this_thread::yield();
-    } else {
-      nap(std::min<Clock::duration>(idle / kIdleTimePerNap, kLongestNap));
+  for (unsigned spins_to_skip = 0, penalty = 0;;) {
+    while (run_round()) {
     }
+    const Clock::time_point last_work = Clock::now();
+    if (spins_to_skip > 0) {
+      --spins_to_skip;
+    } else if (spin_for_work(last_work + kSpin)) {
+      penalty = 0;
+      continue;
+    } else {
+      spins_to_skip = std::exchange(penalty, std::min(2 * penalty + 1, kMostSkippedSpins));
+    }
+    do {
+      nap(std::clamp<Clock::duration>((Clock::now() - last_work) / kIdleTimePerNap, kShortestNap, kLongestNap));
+    } while (!run_round());
   }
 }
 
+bool CommandProcessor::spin_for_work(Clock::time_point end) {
+  while (Clock::now() < end) {
+    if (run_round()) return true;
+  }
+  return false;
+}
+
 bool CommandProcessor::run_round() {
+  while (pausing_ > 0) std::this_thread::yield();  // A mutex alone would let this thread win every time.
   const std::lock_guard lock(mutex_);
   bool worked = false;
   for (const auto& [id, queue] : queues_) {

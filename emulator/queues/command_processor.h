@@ -34,6 +34,7 @@ class CommandProcessor {
   void start();
   [[noreturn]] void run();
   bool run_round();
+  bool spin_for_work(Clock::time_point end);
   void nap(Clock::duration duration);
 
   std::mutex mutex_;
