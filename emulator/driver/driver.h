@@ -64,7 +64,7 @@ class Driver {
 };
 
 // Runs `action` for a C caller: gives 0, or the errno of its failure.
-int error_of(auto action) noexcept {
+int error_of(auto action) {
   try {
     action();
     return 0;

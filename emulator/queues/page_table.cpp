@@ -21,6 +21,16 @@ bool host_allows(std::byte* page, Access access) {
   return result >= 0 || errno != EFAULT;
 }
 
+// One call for a large range of fresh pages is faster than a fault for each. It does no harm if it fails.
+void populate(std::span<std::byte> bytes) {
+  constexpr size_t kWorthwhile = 64 * kPageSize;
+  if (bytes.size() < kWorthwhile) return;
+  std::byte* first = bytes.data() - reinterpret_cast<uint64_t>(bytes.data()) % kPageSize;
+  if (unsigned char resident = 0; mincore(first + kPageSize, 1, &resident) == 0 && !(resident & 1)) {
+    madvise(first, bytes.size(), MADV_POPULATE_WRITE);
+  }
+}
+
 // The whole mapping if it seems intact, or else what can be had of the one page.
 std::optional<isa::Mapping> probe(const isa::Mapping& whole, uint64_t address) {
   const uint64_t page = address & ~(kPageSize - 1);
@@ -88,6 +98,7 @@ void PageTable::copy(uint64_t to, uint64_t from, uint64_t size) const {
   for (uint64_t done = 0; done < size;) {
     const std::span source = reach(from + done, size - done, Access::read);
     const std::span target = reach(to + done, source.size(), Access::write);
+    populate(target);
     std::memmove(target.data(), source.data(), target.size());
     done += target.size();
   }

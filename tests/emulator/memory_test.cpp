@@ -1,5 +1,7 @@
+#include <fcntl.h>
 #include <hsa/hsa_ext_image.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -83,6 +85,22 @@ TEST(Memory, VramRunsOutAndComesBackZeroed) {
   EXPECT_THROW(machine.vram_words(kWords), std::runtime_error);
   ok(hsa_amd_memory_pool_free(first));
   EXPECT_EQ(machine.vram_words(kWords)[0], 0U);
+}
+
+TEST(Memory, FreedVramGoesBackToTheSystem) {
+  Machine machine;
+  const auto resident_bytes = [device = open("/dev/kfd", O_RDWR)] {
+    struct stat status{};
+    fstat(device, &status);
+    return status.st_blocks * size_t{512};
+  };
+  const size_t before = resident_bytes();
+  uint32_t* words = machine.vram_words(kBlock);
+  EXPECT_LT(resident_bytes(), before + kBlock);
+  std::fill_n(words, kBlock, 1);
+  EXPECT_GT(resident_bytes(), before + kBlock);
+  ok(hsa_amd_memory_pool_free(words));
+  EXPECT_LT(resident_bytes(), before + kBlock);
 }
 
 TEST(Memory, ASmallBarKeepsTheCpuOut) {
