@@ -3,7 +3,8 @@ add_library(hsarr_isa STATIC
   simd.cpp threads.cpp turn.cpp wave.cpp workgroup.cpp
   ops/atomics.cpp ops/buffer.cpp ops/compare.cpp ops/control.cpp ops/convert.cpp ops/cross_lane.cpp ops/flat.cpp
   ops/float.cpp ops/integer.cpp ops/lds.cpp ops/packed.cpp ops/scalar.cpp ops/scalar_memory.cpp ops/transfer.cpp
-  ops/vector_alu.cpp)
+  ops/vector_alu.cpp
+  ops/buffer_format.cpp ops/float8.cpp ops/image.cpp ops/matrix.cpp ops/sample.cpp ops/texel.cpp)
 target_link_libraries(hsarr_isa PUBLIC Threads::Threads)
 
 # A multiplication and an addition are never fused unless the operation says so, or results would depend on the host.

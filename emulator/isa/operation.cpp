@@ -19,6 +19,11 @@ Operations all_operations() {
   add_lds_operations(table);
   add_flat_operations(table);
   add_buffer_operations(table);
+  add_format_buffer_operations(table);
+  add_image_operations(table);
+  add_sampling_operations(table);
+  add_matrix_operations(table);
+  add_float8_conversions(table);
   return table;
 }
 

@@ -102,5 +102,10 @@ void add_scalar_memory_operations(Operations& table);
 void add_lds_operations(Operations& table);
 void add_flat_operations(Operations& table);
 void add_buffer_operations(Operations& table);
+void add_format_buffer_operations(Operations& table);
+void add_image_operations(Operations& table);
+void add_sampling_operations(Operations& table);
+void add_matrix_operations(Operations& table);
+void add_float8_conversions(Operations& table);
 
 }  // namespace hsarr::isa

@@ -138,6 +138,11 @@ T multiply_floats(T a, T b) {
   return first_nan_or(a * b, a);
 }
 
+inline u16 half_toward_zero(f32 value) {
+  const u32 nearest = to_half(value);
+  return nearest - u32{std::abs(from_half(nearest)) > std::abs(value)};
+}
+
 // Truncates and saturates. A NaN gives zero.
 template <std::integral To, std::floating_point From>
 To to_integer(From value) {

@@ -23,11 +23,6 @@ T normalised(f32 value) {
   return to_integer<T>(std::nearbyint(clamped * std::numeric_limits<T>::max()));
 }
 
-u16 half_toward_zero(f32 value) {
-  const u32 nearest = to_half(value);
-  return nearest - u32{std::abs(from_half(nearest)) > std::abs(value)};
-}
-
 template <auto Convert, typename From>
 u32 pack(From low, From high) {
   return static_cast<u16>(Convert(low)) | u32{static_cast<u16>(Convert(high))} << 16;
