@@ -28,5 +28,10 @@ hsarr_compile_for_gpu(changed_kernels.hip ${CMAKE_CURRENT_BINARY_DIR}/changed_ke
   ${HSARR_HIPCC} -O2 --offload-arch=gfx90a --genco)
 add_custom_target(changed_kernels ALL DEPENDS changed_kernels.bundle)
 
+hsarr_hip_program(ten_kernels SOURCE ten_kernels.hip)
+hsarr_hip_program(ten_kernels_changed SOURCE ten_kernels.hip OPTIONS -DCHANGED)
+
 add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
   changed_kernels)
+
+add_subdirectory(regressions)

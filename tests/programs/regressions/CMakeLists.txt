@@ -1,0 +1,15 @@
+# Beside the harness's code objects.
+add_executable(subject subject.cpp ../hsa/main.cpp)
+target_link_libraries(subject PRIVATE hsa_harness)
+set_target_properties(subject PROPERTIES RUNTIME_OUTPUT_DIRECTORY ..)
+
+# The wrapper takes the real runtime's name, so it has to ask for that one by its path. Linking against an empty
+# library whose soname is that path arranges it.
+file(CONFIGURE OUTPUT empty.cpp CONTENT "")
+add_library(real_runtime_path SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.cpp)
+set_target_properties(real_runtime_path PROPERTIES NO_SONAME ON EXPORT_COMPILE_COMMANDS OFF)
+target_link_options(real_runtime_path PRIVATE LINKER:-soname,${HSARR_ROCR_LIBRARY})
+
+add_library(broken_runtime SHARED broken_runtime.cpp)
+target_link_libraries(broken_runtime PRIVATE hsa_headers -Wl,--no-as-needed real_runtime_path)
+set_target_properties(broken_runtime PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 CXX_VISIBILITY_PRESET default)
