@@ -92,7 +92,7 @@ class WorkModel {
   std::unordered_map<uint64_t, SignalModel> signals_;
   std::unordered_set<uint64_t> soft_queues_;
   std::map<LineKey, Line> lines_;
-  std::unordered_map<uint64_t, LineKey> line_of_waiting_;        // By operation.
+  std::unordered_map<uint64_t, LineKey> line_of_waiting_;     // By operation.
   std::unordered_map<uint64_t, std::set<LineKey>> sleepers_;  // By signal.
   std::vector<LineKey> ready_;
 

@@ -23,7 +23,8 @@ constexpr std::pair<const char*, const char*> kEnumerations[] = {
      "INVALID_SIGNAL_GROUP INVALID_RUNTIME_STATE FATAL INVALID_MEMORY_POOL=40 MEMORY_APERTURE_VIOLATION "
      "ILLEGAL_INSTRUCTION MEMORY_FAULT OUT_OF_REGISTERS=45 RESOURCE_BUSY HSA_STATUS_ CU_MASK_REDUCED=44 "
      "HSA_EXT_STATUS_ERROR_ IMAGE_FORMAT_UNSUPPORTED=0x3000 IMAGE_SIZE_UNSUPPORTED IMAGE_PITCH_UNSUPPORTED "
-     "SAMPLER_DESCRIPTOR_UNSUPPORTED"},
+     "SAMPLER_DESCRIPTOR_UNSUPPORTED INVALID_PROGRAM=0x2000 INVALID_MODULE INCOMPATIBLE_MODULE "
+     "MODULE_ALREADY_INCLUDED SYMBOL_MISMATCH FINALIZATION_FAILED DIRECTIVE_MISMATCH"},
     {"condition", "HSA_SIGNAL_CONDITION_ EQ NE LT GTE"},
     {"wait_state", "HSA_WAIT_STATE_ BLOCKED ACTIVE"},
     {"queue_type", "HSA_QUEUE_TYPE_ MULTI SINGLE COOPERATIVE"},
@@ -36,7 +37,7 @@ constexpr std::pair<const char*, const char*> kEnumerations[] = {
     {"copy_direction", "hsaHostToHost hsaHostToDevice hsaDeviceToHost hsaDeviceToDevice"},
     {"geometry", "HSA_EXT_IMAGE_GEOMETRY_ 1D 2D 3D 1DA 2DA 1DB 2DDEPTH 2DADEPTH"},
     {"layout", "HSA_EXT_IMAGE_DATA_LAYOUT_ OPAQUE LINEAR"},
-    {"device_type", "HSA_DEVICE_TYPE_ CPU GPU DSP"},
+    {"device_type", "HSA_DEVICE_TYPE_ CPU GPU DSP AIE"},
     {"segment", "HSA_AMD_SEGMENT_ GLOBAL READONLY PRIVATE GROUP"},
     {"symbol_kind", "HSA_SYMBOL_KIND_ VARIABLE KERNEL INDIRECT_FUNCTION"},
     {"pool_access", "HSA_AMD_MEMORY_POOL_ACCESS_ NEVER_ALLOWED ALLOWED_BY_DEFAULT DISALLOWED_BY_DEFAULT"},
@@ -85,7 +86,7 @@ constexpr std::pair<const char*, const char*> kEnumerations[] = {
      "KERNEL_KERNARG_SEGMENT_SIZE KERNEL_KERNARG_SEGMENT_ALIGNMENT KERNEL_GROUP_SEGMENT_SIZE "
      "KERNEL_PRIVATE_SEGMENT_SIZE KERNEL_DYNAMIC_CALLSTACK:bool IS_DEFINITION=17:bool AGENT=20:agent "
      "VARIABLE_ADDRESS:addr KERNEL_OBJECT:addr + INDIRECT_FUNCTION_OBJECT:addr INDIRECT_FUNCTION_CALL_CONVENTION=16 "
-     "KERNEL_CALL_CONVENTION=18 KERNEL_WAVEFRONT_SIZE"},
+     "KERNEL_CALL_CONVENTION=18 HSA_CODE_SYMBOL_INFO_ KERNEL_WAVEFRONT_SIZE"},
     {"code_object_info",
      "HSA_CODE_OBJECT_INFO_ VERSION:char[64] TYPE ISA:isa MACHINE_MODEL PROFILE:profile "
      "DEFAULT_FLOAT_ROUNDING_MODE:rounding"},
@@ -150,9 +151,11 @@ const Enumerator* ValueType::find(uint32_t value) const {
   return found == enumerators.end() ? nullptr : &*found;
 }
 
-const ValueType& value_type(std::string_view name) {
+const std::map<std::string_view, ValueType>& all_value_types() {
   static const auto& types = *new auto(make_value_types());
-  return types.at(name);
+  return types;
 }
+
+const ValueType& value_type(std::string_view name) { return all_value_types().at(name); }
 
 }  // namespace hsarr

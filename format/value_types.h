@@ -3,6 +3,7 @@
 // The types that HSA's arguments have, with the names of their constants.
 
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -47,6 +48,7 @@ struct ValueType {
   uint64_t narrow(uint64_t word) const { return size >= 8 ? word : word & ((uint64_t{1} << (8 * size)) - 1); }
 };
 
+const std::map<std::string_view, ValueType>& all_value_types();
 const ValueType& value_type(std::string_view name);
 
 }  // namespace hsarr

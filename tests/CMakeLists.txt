@@ -15,6 +15,7 @@ endfunction()
 
 add_subdirectory(support)
 add_subdirectory(programs)
+add_subdirectory(analysis)
 add_subdirectory(workloads)
 add_subdirectory(emulator)
 add_subdirectory(isa)

@@ -1,7 +1,9 @@
 add_library(hsarr_tools STATIC
   api.cpp
+  check.cpp
   command_line.cpp
   device.cpp
+  diff.cpp
   dump.cpp
   emulate.cpp
   info.cpp

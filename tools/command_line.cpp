@@ -102,6 +102,12 @@ void dump_flags(CLI::App& app, DumpOptions& options) {
   app.add_flag("--data", options.data, "Print all the stored bytes, instead of their hashes");
 }
 
+void diff_flags(CLI::App& app, DiffOptions& options) {
+  app.add_option("A", options.a, "A trace")->required();
+  app.add_option("B", options.b, "Another recording of the same program")->required();
+  app.add_flag("--json", options.json, "Print JSON");
+}
+
 void api_flags(CLI::App& app, ApiOptions& options) {
   auto* json = app.add_flag("--json", options.json, "Print JSON");
   app.add_flag("--markdown", options.markdown, "Print the manual's page")->excludes(json);
@@ -116,6 +122,8 @@ int run_command_line(int argc, const char* const* argv) {
   line.add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
   line.add("info", "Summarise a trace and its kernels", info, trace_flags);
   line.add("dump", "Print every event of a trace", dump, dump_flags);
+  line.add("check", "Look for damage, and for misuse of HSA, without replaying", check, trace_flags);
+  line.add("diff", "Find the first difference in work, order or results between two traces", diff, diff_flags);
   line.add("api", "List what hsarr does with each HSA function", api, api_flags);
   return line.run(argc, argv);
 }

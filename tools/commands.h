@@ -30,11 +30,19 @@ struct TraceOptions {
   bool json = false;
 };
 int info(const TraceOptions& options);
+int check(const TraceOptions& options);
 
 struct DumpOptions : TraceOptions {
   bool data = false;
 };
 int dump(const DumpOptions& options);
+
+struct DiffOptions {
+  std::filesystem::path a;
+  std::filesystem::path b;
+  bool json = false;
+};
+int diff(const DiffOptions& options);
 
 struct ApiOptions {
   bool json = false;

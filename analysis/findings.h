@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/json.h"
+#include "replay/request.h"
+
+namespace hsarr::analysis {
+
+// Its kind is damage, malformed_packet, destroyed_handle, freed_memory, out_of_bounds, unsatisfiable_wait or
+// unrung_packets.
+using Finding = replay::Failure;
+
+struct Findings {
+  static constexpr size_t kMaxListed = 100;
+
+  std::vector<Finding> listed;
+  uint64_t unlisted = 0;
+  std::vector<std::string> notes;  // Worth knowing, but no fault of the trace or of the program's calls.
+
+  void add(Finding finding) {
+    if (listed.size() < kMaxListed) {
+      listed.push_back(std::move(finding));
+    } else {
+      ++unlisted;
+    }
+  }
+};
+
+std::string findings_text(const Findings& findings);
+Json findings_json(const Findings& findings);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,205 @@
+#include "analysis/diff.h"
+
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tests/analysis/trace_script.h"
+#include "tests/support/process.h"
+
+namespace hsarr::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+constexpr uint64_t kOtherBase = 0x7e12'3456'7000;
+
+// Writes the same program twice, at different addresses. `second` tells the two apart.
+using Program = std::function<void(TraceScript&, bool second)>;
+
+analysis::Comparison compare_runs(const Program& program, std::string_view second_code = "analysis_kernels") {
+  TraceScript one;
+  TraceScript other(kOtherBase, second_code);
+  program(one, false);
+  program(other, true);
+  TraceReader a(one.finish());
+  TraceReader b(other.finish());
+  return analysis::compare(a, b);
+}
+
+// Each as "kind at dispatch: message".
+std::vector<std::string> differences(const Program& program, std::string_view second_code = "analysis_kernels") {
+  std::vector<std::string> lines;
+  for (const auto& found : compare_runs(program, second_code).differences) {
+    lines.push_back(found.kind + " at " + (found.dispatch ? std::to_string(*found.dispatch) : "none") + ": " +
+                    found.message);
+  }
+  return lines;
+}
+
+enum class Link { barrier, wait, poll, nothing };
+
+void produce_and_consume(TraceScript& script, Link link) {
+  const uint64_t buffer = script.allocate(256);
+  const uint64_t done = script.signal();
+  const uint64_t reader = script.queue();
+  script.dispatch(script.queue(), {.kernargs = {buffer}, .completion = done});
+  if (link == Link::barrier) script.barrier(reader, {done});
+  if (link == Link::wait) script.wait(done);
+  if (link == Link::poll) script.observe(done);
+  script.dispatch(reader, {.kernel = "look_up", .kernargs = {buffer}});
+}
+
+Program linked_by(Link in_a, Link in_b) {
+  return [=](TraceScript& script, bool second) { produce_and_consume(script, second ? in_b : in_a); };
+}
+
+TEST(Diff, AnyMeansOfOrderingEqualsAnyOther) {
+  for (const Link link : {Link::barrier, Link::wait, Link::poll}) {
+    const auto comparison = compare_runs(linked_by(Link::barrier, link));
+    EXPECT_THAT(comparison.differences, IsEmpty());
+    EXPECT_THAT(comparison.notes, IsEmpty());
+    EXPECT_EQ(comparison.operations, 2);
+  }
+}
+
+TEST(Diff, FindsAMissingBarrierOrWaitOnEitherSide) {
+  EXPECT_THAT(differences(linked_by(Link::barrier, Link::nothing)),
+              ElementsAre(HasSubstr(
+                  "order at 1: dispatch 1 (look_up) is ordered after dispatch 0 (reverse) in A, but not in B")));
+  EXPECT_THAT(differences(linked_by(Link::nothing, Link::wait)), ElementsAre(HasSubstr("in B, but not in A")));
+}
+
+TEST(Diff, OrderThatOnlyTimingGaveIsANote) {
+  const auto comparison = compare_runs(linked_by(Link::poll, Link::nothing));
+  EXPECT_THAT(comparison.differences, IsEmpty());
+  EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("by timing alone")));
+}
+
+TEST(Diff, NamesTheChangedKernelAndNotThoseThatOnlyMoved) {
+  const Program program = [](TraceScript& script, bool) {
+    const uint64_t queue = script.queue();
+    for (const char* kernel : {"scale", "look_up", "reverse"}) script.dispatch(queue, {.kernel = kernel});
+  };
+  EXPECT_THAT(differences(program, "analysis_kernels_changed"),
+              ElementsAre(HasSubstr("work at 2: dispatch 2 (reverse): the kernel's code is")));
+}
+
+TEST(Diff, NamesTheArgumentOrFieldThatDiffers) {
+  const auto launching = [](const std::function<Launch(uint64_t buffer, uint64_t other, bool second)>& launch) {
+    return differences([&](TraceScript& script, bool second) {
+      const uint64_t queue = script.queue();
+      const uint64_t buffer = script.allocate(256);
+      const uint64_t other = script.allocate(256);
+      script.dispatch(queue, {.kernel = "scale", .kernargs = {buffer, other}});
+      script.dispatch(queue, launch(buffer, other, second));
+    });
+  };
+  EXPECT_THAT(
+      launching([](uint64_t buffer, uint64_t, bool second) { return Launch{.kernargs = {buffer + 4 * second}}; }),
+      ElementsAre(HasSubstr("argument arg0 is offset 0 of a 256-byte device buffer in A, and offset 4 of")));
+  EXPECT_THAT(launching([](uint64_t buffer, uint64_t other, bool second) {
+                return Launch{.kernargs = {second ? other : buffer}};
+              }),
+              ElementsAre(HasSubstr("and another buffer in B")));
+  EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) { return Launch{"scale", {0, 0, (7UL + second) << 32}}; }),
+              ElementsAre(HasSubstr("argument arg3 is 7 in A, and 8 in B")));
+  EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) {
+                return Launch{.edit = [=](auto& packet) { packet.grid_size_x += second; }};
+              }),
+              ElementsAre(HasSubstr("grid_size_x is 256 in A, and 257 in B")));
+  EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) { return Launch{second ? "look_up" : "reverse"}; }),
+              ElementsAre("work at 1: where A has dispatch 1 (reverse), B has dispatch 1 (look_up)"));
+}
+
+TEST(Diff, FindsWorkThatOnlyOneHas) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                for (int i = 0; i < 2 + second; ++i) script.dispatch(queue);
+              }),
+              ElementsAre("work at 2: where A has nothing more, B has dispatch 2 (reverse)"));
+}
+
+TEST(Diff, FindsTheFirstCheckpointThatDiffersHoweverItsBlocksAreCut) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                const uint64_t buffer = script.allocate(2000);
+                for (int i = 0; i < 4; ++i) {
+                  Bytes bytes(2000, 1);
+                  std::ranges::copy(bytes_of(buffer + 24), bytes.begin());
+                  bytes[1500] += second && i >= 2;
+                  const uint64_t operation = script.dispatch(queue, {.kernargs = {buffer}});
+                  const size_t cut = second ? 400 : 1600;
+                  script.check(buffer, ByteView(bytes).first(cut), operation, true);
+                  script.check(buffer + cut, ByteView(bytes).subspan(cut), operation, true);
+                }
+              }),
+              ElementsAre(testing::AllOf(HasSubstr("result at 2: after dispatch 2"), HasSubstr("at offset 1500"))));
+}
+
+TEST(Diff, ACopysResultIsLaidAtTheLastDispatchOnItsSource) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                const uint64_t buffer = script.allocate(4);
+                script.dispatch(queue, {.kernargs = {buffer}});
+                script.dispatch(queue);
+                const uint64_t host = second ? 0x5000 : 0x6004;
+                script.check(host, bytes_of(second ? 1.5F : 1.0F), script.copy(host, buffer, 4));
+              }),
+              ElementsAre(testing::AllOf(HasSubstr("result at 0"),
+                                         HasSubstr("0x3f800000 (1.0) in A and 0x3fc00000 (1.5) in B"))));
+}
+
+TEST(Diff, AlignsLikeThreadsByTheirData) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                for (uint32_t turn = 0; turn < 3; ++turn) {
+                  script.thread = turn + 1;
+                  const uint32_t job = second ? 2 - turn : turn;
+                  const uint64_t buffer = script.allocate(4);
+                  script.check(buffer, bytes_of(job), script.dispatch(queue, {.kernargs = {buffer}}), true);
+                }
+              }),
+              IsEmpty());
+}
+
+TEST(Diff, AcceptsAThreadPoolsOtherSharing) {
+  const auto comparison = compare_runs([](TraceScript& script, bool second) {
+    const uint64_t queue = script.queue();
+    for (uint64_t job = 0; job < 6; ++job) {
+      script.thread = 1 + (second ? job % 2 : job / 3);
+      script.dispatch(queue, {"scale", {0, 0, job}});
+    }
+  });
+  EXPECT_THAT(comparison.differences, IsEmpty());
+  EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("shared out differently")));
+}
+
+TEST(Diff, AFaultInOneIsADifference) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                if (second) script.add([](auto event) { event.initFailure(); });
+              }),
+              ElementsAre(HasSubstr("A meets no GPU failure, and B a GPU memory fault")));
+}
+
+TEST(Diff, ExitsByWhatItFinds) {
+  TraceScript one;
+  TraceScript other;
+  produce_and_consume(one, Link::barrier);
+  produce_and_consume(other, Link::nothing);
+  const std::string a = one.finish();
+  const std::string b = other.finish();
+  const RunResult same = run_hsarr({"diff", a, a, "--json"});
+  EXPECT_EQ(same.status, 0);
+  EXPECT_EQ(same.json().at("equal"), true);
+  const RunResult different = run_hsarr({"diff", a, b, "--json"});
+  EXPECT_EQ(different.status, 1);
+  EXPECT_EQ(different.json().at("first").at("kernel"), "look_up");
+  std::filesystem::resize_file(b, std::filesystem::file_size(b) - 1);
+  EXPECT_EQ(run_hsarr({"diff", b, b}).status, 2);
+}
+
+}  // namespace
+}  // namespace hsarr::test
