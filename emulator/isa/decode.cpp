@@ -9,7 +9,8 @@
 namespace hsarr::isa {
 namespace {
 
-constexpr Operation kMissingOperation{};
+// Its sources are decoded all the same, since a literal among them makes the instruction longer.
+constexpr Operation kMissingOperation{.sources = {Type::u32, Type::u32, Type::u32}};
 constexpr std::string_view kUnknownName = "unknown instruction";
 
 [[noreturn]] void stop_illegal(const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }

@@ -138,7 +138,7 @@ void Decoder::short_vector() {
   } else {
     vector_operands(bits(17, 8), {dpp(first, words_[1]), kFirstVectorCode + bits(9, 8), 0});
   }
-  if (first == kLiteralCode) has_literal_ = true;
+
   for (unsigned i = 0; i < 2 && first == kDpp16Code; ++i) {
     in_.sources[i].negated = bits(52 + 2 * i);
     in_.sources[i].absolute = bits(53 + 2 * i);

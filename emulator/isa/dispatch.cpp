@@ -20,7 +20,7 @@ constexpr auto kTimeSlice = std::chrono::milliseconds(2);
 constexpr auto kTimeBeforeSharing = std::chrono::microseconds(30);
 constexpr size_t kFirstRound = 32;
 constexpr size_t kLargestRound = 1024;
-constexpr u64 kMostPrivateMemory = u64{1} << 30;
+constexpr u64 kMostResidentBytes = 256 << 20;
 // Threads claim short turns in batches of about this many instructions, so that they rarely meet.
 constexpr u64 kBatchInstructions = 2048;
 
@@ -96,8 +96,7 @@ class Dispatch::Impl {
       findings_.stop = {fault.kind, {.pc = launch_.kernel_object, .operation = "launch"}, fault.address};
       return false;
     }
-    const u64 private_memory = u64{kernel_->private_size} * kMostThreads;
-    largest_round_ = std::min(kLargestRound, kMostPrivateMemory / std::max<u64>(private_memory, 1));
+    largest_round_ = std::min(kLargestRound, kMostResidentBytes / kernel_->bytes_per_workgroup());
     return true;
   }
 
@@ -126,16 +125,12 @@ class Dispatch::Impl {
   }
 
   State next_round() {
-    using Progress = Workgroup::Progress;
-    const auto all_are = [&](Progress progress) {
-      return !round_.empty() && std::ranges::all_of(round_, [&](const Slot& s) { return s.progress == progress; });
-    };
-    // Long rounds suit short workgroups, and those that wait may be waiting for one that has not started.
-    const bool all_wait = all_are(Progress::waiting);
-    if (all_wait || all_are(Progress::finished)) round_size_ *= 2;
-    round_size_ = std::min(round_size_, largest_round_);
+    const auto waits = [](const Slot& slot) { return slot.progress == Workgroup::Progress::waiting; };
+    const bool all_wait = std::ranges::all_of(round_, waits);
+    const size_t finished = std::erase_if(round_, [](const Slot& slot) { return !slot.workgroup; });
+    // Long rounds suit short workgroups. And if none finishes, they may be waiting for one that has not started.
+    if (finished == 0 || round_.empty()) round_size_ = std::min(2 * round_size_, largest_round_);
 
-    std::erase_if(round_, [](const Slot& slot) { return !slot.workgroup; });
     const size_t admitted = std::min(round_size_ - round_.size(), kernel_->workgroup_count - next_workgroup_);
     for (size_t i = 0; i < admitted; ++i) round_.push_back({next_workgroup_++});
     if (is_over_.size() < round_.size()) is_over_ = std::vector<std::atomic<bool>>(round_.size());
@@ -195,7 +190,7 @@ class Dispatch::Impl {
   const u64 serial_ = ++dispatches_;
   std::optional<Kernel> kernel_;
   u64 next_workgroup_ = 0;
-  size_t round_size_ = kFirstRound, largest_round_ = kLargestRound;
+  size_t round_size_ = kFirstRound / 2, largest_round_ = kLargestRound;
   std::vector<Slot> round_;
   std::vector<std::atomic<bool>> is_over_;
   bool is_worth_sharing_ = false;

@@ -34,6 +34,13 @@ class AddressSpace {
   virtual std::optional<Mapping> find(uint64_t address) const = 0;
 };
 
+// The counters of a GPU's global wave sync. They outlive a dispatch, since one kernel sets them up for the next.
+struct WaveSyncResource {
+  uint32_t count = 0;
+  uint32_t releases = 0;
+};
+using WaveSync = std::array<WaveSyncResource, 64>;
+
 struct Launch {
   Gpu gpu = Gpu::gfx90a;
   uint64_t kernel_object = 0;
@@ -49,6 +56,7 @@ struct Launch {
   // Called, on any thread, when a wave interrupts the host. The device library has by then stored an event's id in its
   // mailbox, and passes the low bits of that id.
   std::function<void(uint32_t)> interrupt;
+  WaveSync* wave_sync = nullptr;  // Without it, the instructions that use it are illegal.
 
   unsigned threads = 1;
   bool track_accesses = false;

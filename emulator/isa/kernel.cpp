@@ -101,6 +101,11 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
   if (has_unified_registers(launch.gpu)) preload_kernargs(*this, descriptor, user_scalars, memory);
 }
 
+u64 Kernel::bytes_per_workgroup() const {
+  const u64 lanes = round_up(launch.workgroup[0] * launch.workgroup[1] * launch.workgroup[2], first_wave.size);
+  return lds_size + lanes * private_size + round_up(lanes, kRowLanes) * 4 * (vector_registers + accumulators);
+}
+
 std::array<u32, 3> Kernel::workgroup_id(u64 index) const {
   if (index < workgroups[0]) return {static_cast<u32>(index), 0, 0};
   const u64 line = index / workgroups[0];

@@ -17,6 +17,7 @@ struct Kernel {
   Kernel(const Launch& launch, Memory& memory);
 
   std::array<u32, 3> workgroup_id(u64 index) const;
+  u64 bytes_per_workgroup() const;
 
   const Launch& launch;
   Wave first_wave;  // All but the registers that say which wave it is.

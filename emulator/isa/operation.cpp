@@ -24,6 +24,7 @@ Operations all_operations() {
   add_sampling_operations(table);
   add_matrix_operations(table);
   add_float8_conversions(table);
+  add_wave_sync_operations(table);
   return table;
 }
 

@@ -35,16 +35,17 @@ enum Trait : u32 {
   kLiteralThird = 1 << 4,
   kScalarResult = 1 << 5,  // A vector operation that writes a scalar register.
   kWritesExec = 1 << 6,
-  kEndsBlock = 1 << 7,     // May change where a wave goes next, whether it runs, or its mode.
-  kNoEffect = 1 << 8,      // Only timing or caches would show it.
-  kPacked = 1 << 9,        // Applies to the low and the high halves of its operands.
-  kMixed = 1 << 10,        // Each source is a half or a float, as the instruction says.
-  kHighResult = 1 << 11,   // The result goes to the high half of its register.
-  kApproximate = 1 << 12,  // The last bits may differ from the hardware's.
-  kMatrix = 1 << 13,       // Has the fields of an MFMA instruction.
-  kKeepsHalf = 1 << 14,    // Leaves the other half of the destination alone even on gfx9.
-  kFlushes = 1 << 15,      // Takes denormal floats for zero in any mode.
-  kStores = 1 << 16,       // Writes its second source to global memory.
+  kEndsBlock = 1 << 7,      // May change where a wave goes next, whether it runs, or its mode.
+  kNoEffect = 1 << 8,       // Only timing or caches would show it.
+  kPacked = 1 << 9,         // Applies to the low and the high halves of its operands.
+  kMixed = 1 << 10,         // Each source is a half or a float, as the instruction says.
+  kHighResult = 1 << 11,    // The result goes to the high half of its register.
+  kApproximate = 1 << 12,   // The last bits may differ from the hardware's.
+  kMatrix = 1 << 13,        // Has the fields of an MFMA instruction.
+  kKeepsHalf = 1 << 14,     // Leaves the other half of the destination alone even on gfx9.
+  kFlushes = 1 << 15,       // Takes denormal floats for zero in any mode.
+  kStores = 1 << 16,        // Writes to memory, and to no register unless it is an atomic.
+  kTwoAddresses = 1 << 17,  // Moves its shape twice.
 };
 
 // How much a lane loads or stores, and where in its registers that is.
@@ -107,5 +108,6 @@ void add_image_operations(Operations& table);
 void add_sampling_operations(Operations& table);
 void add_matrix_operations(Operations& table);
 void add_float8_conversions(Operations& table);
+void add_wave_sync_operations(Operations& table);
 
 }  // namespace hsarr::isa

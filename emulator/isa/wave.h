@@ -11,6 +11,7 @@
 namespace hsarr::isa {
 
 class Memory;
+class NanTracker;
 class Turn;
 class Workgroup;
 
@@ -65,6 +66,7 @@ struct Wave {
   State state = State::running;
   bool scc = false;
   u8 size = 64;
+  std::optional<u32> waits_since;  // At global wave sync: how many releases there had been.
   std::array<u32, kScalarRegisters> scalars{};
 
   template <typename T>
@@ -109,6 +111,7 @@ struct Gang {
   Workgroup* group = nullptr;
   Turn* turn = nullptr;
   Memory* memory = nullptr;
+  NanTracker* nans = nullptr;  // Null unless they are tracked.
 
   u32* row(unsigned index) const { return vectors + index * kRowStride; }
   u32* row(const Operand& operand) const { return row(operand.index); }

@@ -46,7 +46,7 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   private_.assign(waves_.size() * kernel.first_wave.size * kernel.private_size, std::byte{0});
   executed_ = 0;
   patience_ = kLeastPatience;
-  nans_ = {};
+  if (kernel.launch.track_nans) nans_ = {};
 }
 
 void Workgroup::start_waves(unsigned threads) {
@@ -109,7 +109,8 @@ Gang Workgroup::gang_at(size_t first_wave) {
             .lanes = static_cast<unsigned>(count * leader.size),
             .wave_size = leader.size,
             .first_thread = first_thread,
-            .group = this};
+            .group = this,
+            .nans = kernel_->launch.track_nans ? &nans_ : nullptr};
   gang.copy_exec();
   return gang;
 }
@@ -153,7 +154,7 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
   for (Block* block = &code.block_at(leader.pc, *gang.memory);;) {
     gang.mode = leader.mode;
     for (Wave& wave : gang.waves) wave.pc = block->end_pc;
-    if (gang.mode.indexes_registers() || kernel_->launch.track_nans) [[unlikely]] {
+    if (gang.mode.indexes_registers() || gang.nans) [[unlikely]] {
       run_block_slowly(*block, gang);
     } else {
       for (const Instruction& step : block->steps) {
@@ -183,6 +184,7 @@ void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
     }
     for (unsigned i = 0; i < gang.waves.size(); ++i) {
       Gang single = gang.only_wave(i);
+      single.nans = nullptr;
       step.execute(with_indexed_registers(step, single.waves[0].scalars[kM0]), single);
     }
     gang.copy_exec();

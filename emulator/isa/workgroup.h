@@ -23,6 +23,7 @@ class Workgroup {
   Progress run(Turn& turn, Memory& memory, CodeCache& code);
 
   const Kernel& kernel() const { return *kernel_; }
+  const std::array<u32, 3>& id() const { return id_; }
   std::span<std::byte> lds() { return lds_; }
   std::span<std::byte> private_memory(unsigned thread) {
     return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};

@@ -177,6 +177,7 @@ Queue::Step AqlQueue::start_dispatch() {
           .dispatch_id = read_index_,
           .doorbell_id = ring_.doorbell_id,
           .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
+          .wave_sync = &wave_sync_,
           .threads = settings.threads,
           .track_accesses = settings.report_accesses,
           .track_nans = settings.report_nans,

@@ -59,6 +59,7 @@ class AqlQueue final : public Queue {
   std::optional<Packet> packet_;
   uint64_t started_ = 0;
   std::bitset<5> dependencies_met_;
+  isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   std::optional<isa::Dispatch> dispatch_;
   uint64_t next_progress_ = 0;  // In nanoseconds from the start.
 };

@@ -114,7 +114,7 @@ Operation executed_by(Handler execute, Operation operation) {
 
 void add_lds_atomics(Operations& table) {
   for (const Atomic& atomic : atomics()) {
-    const Operation operation{.shape = {atomic.bytes}, .atomic = atomic.function};
+    const Operation operation{.traits = kStores, .shape = {atomic.bytes}, .atomic = atomic.function};
     for (const std::string_view name : words_of(atomic.lds_names)) {
       table.add("ds_" + std::string(name), "", executed_by(atomic_lds<false>, operation));
       table.add("ds_" + std::string(name), "_rtn", executed_by(atomic_lds<true>, operation));
@@ -127,10 +127,14 @@ void add_lds_atomics(Operations& table) {
 
 void add_lds_pairs(Operations& table, const std::string& type) {
   const Operation exchange = table["ds_wrxchg_rtn_" + type];
-  table.add("ds_read2_* ds_load_2addr_*", type, {.execute = read_two<1>, .shape = exchange.shape});
-  table.add("ds_read2st64_* ds_load_2addr_stride64_*", type, {.execute = read_two<64>, .shape = exchange.shape});
-  table.add("ds_write2_* ds_store_2addr_*", type, {.execute = write_two<1>, .shape = exchange.shape});
-  table.add("ds_write2st64_* ds_store_2addr_stride64_*", type, {.execute = write_two<64>, .shape = exchange.shape});
+  table.add("ds_read2_* ds_load_2addr_*", type,
+            {.execute = read_two<1>, .traits = kTwoAddresses, .shape = exchange.shape});
+  table.add("ds_read2st64_* ds_load_2addr_stride64_*", type,
+            {.execute = read_two<64>, .traits = kTwoAddresses, .shape = exchange.shape});
+  table.add("ds_write2_* ds_store_2addr_*", type,
+            {.execute = write_two<1>, .traits = kStores, .shape = exchange.shape});
+  table.add("ds_write2st64_* ds_store_2addr_stride64_*", type,
+            {.execute = write_two<64>, .traits = kStores, .shape = exchange.shape});
   table.add("ds_wrxchg2_rtn_* ds_storexchg_2addr_rtn_*", type, executed_by(exchange_two<1>, exchange));
   table.add("ds_wrxchg2st64_rtn_* ds_storexchg_2addr_stride64_rtn_*", type, executed_by(exchange_two<64>, exchange));
   table.add("ds_write_src2_*", type, executed_by(atomic_within_lds, exchange));
@@ -144,7 +148,7 @@ void add_lds_operations(Operations& table) {
     table.add("ds_read_* ds_load_*", type, {.execute = read_lds, .shape = shape});
   };
   const auto add_write = [&](std::string_view type, Shape shape) {
-    table.add("ds_write_* ds_store_*", type, {.execute = write_lds, .shape = shape});
+    table.add("ds_write_* ds_store_*", type, {.execute = write_lds, .traits = kStores, .shape = shape});
   };
   for (const u8 bytes : {1, 2, 4, 8, 12, 16}) {
     const std::string bits = std::to_string(8 * bytes);
@@ -162,7 +166,7 @@ void add_lds_operations(Operations& table) {
     }
   }
   table.add("ds_read_addtid_b32 ds_load_addtid_b32", {move_by_lane<false>});
-  table.add("ds_write_addtid_b32 ds_store_addtid_b32", {move_by_lane<true>});
+  table.add("ds_write_addtid_b32 ds_store_addtid_b32", {move_by_lane<true>, kStores});
   add_lds_atomics(table);
   add_lds_pairs(table, "b32");
   add_lds_pairs(table, "b64");

@@ -237,6 +237,7 @@ void load(const Gang& gang, const Addresses& addresses, Route route, Shape shape
 
 void store(const Gang& gang, const Addresses& addresses, Route route, Shape shape, const u32* rows) {
   if (route.coherent) gang.turn->wait_for_earlier_turns();
+  if (gang.nans) gang.nans->note_store(gang, addresses);
   store_to(gang, FlatSpace(gang, route, true), addresses.data(), shape, rows);
   if (route.coherent) std::atomic_thread_fence(std::memory_order_seq_cst);
 }
@@ -298,6 +299,7 @@ void finish_store(const Instruction& in, const Gang& gang, const Addresses& addr
 void finish_atomic(const Instruction& in, const Gang& gang, const Addresses& addresses, Route route) {
   const unsigned bytes = in.operation->shape.bytes, data = in.sources[1].index;
   note_poll(gang, addresses);
+  if (gang.nans) gang.nans->note_store(gang, addresses);
   gang.for_each_active_lane([&](unsigned lane) {
     const u64 address = addresses[lane];
     if (in_aperture(address) && !route.has_apertures) throw Fault{Stop::Kind::memory_fault, lane, address, true};

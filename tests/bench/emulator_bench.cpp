@@ -1,0 +1,160 @@
+// Times three kernels on the emulator and as vectorised host code, and prints the ratios as one JSON object.
+// Each figure is the best of several runs, and the results must be equal.
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+#include <cstring>
+#include <ctime>
+#include <numeric>
+
+#include "emulator/isa/simd.h"
+#include "tests/isa/machine.h"
+#include "tests/support/files.h"
+
+namespace hsarr::test {
+namespace {
+
+constexpr int kRepeats = 9;
+constexpr int kStreamLength = 16 << 20, kMatrixSize = 512, kHashCount = 1 << 20, kHashRounds = 64;
+
+void saxpy(float* __restrict y, const float* __restrict x) {
+  for (int i = 0; i < kStreamLength; ++i) y[i] = std::fma(2.5F, x[i], y[i]);
+}
+
+// Each block of sums stays in registers.
+void sgemm(float* __restrict c, const float* __restrict a) {
+  constexpr size_t kN = kMatrixSize, kRows = 4, kColumns = 64;
+  const float* b = a + kN * kN;
+  for (size_t column = 0; column < kN; column += kColumns) {
+    for (size_t row = 0; row < kN; row += kRows) {
+      float sums[kRows][kColumns] = {};
+      for (size_t k = 0; k < kN; ++k) {
+#pragma GCC unroll 4
+        for (size_t i = 0; i < kRows; ++i) {
+          for (size_t j = 0; j < kColumns; ++j)
+            sums[i][j] = std::fma(a[(row + i) * kN + k], b[k * kN + column + j], sums[i][j]);
+        }
+      }
+      for (size_t i = 0; i < kRows; ++i) std::copy_n(sums[i], kColumns, &c[(row + i) * kN + column]);
+    }
+  }
+}
+
+void hash(uint32_t* __restrict out, const uint32_t* __restrict in) {
+  for (int i = 0; i < kHashCount; ++i) {
+    uint32_t h = in[i];
+    for (int round = 0; round < kHashRounds; ++round) {
+      h = (h ^ h >> 16) * 0x85ebca6b;
+      h = (h ^ h >> 13) * 0xc2b2ae35 + round;
+    }
+    out[i] = h;
+  }
+}
+
+double seconds_of(clockid_t clock, const auto& work) {
+  timespec start{}, end{};
+  clock_gettime(clock, &start);
+  work();
+  clock_gettime(clock, &end);
+  return static_cast<double>(end.tv_sec - start.tv_sec) + 1e-9 * static_cast<double>(end.tv_nsec - start.tv_nsec);
+}
+
+// A code object as it lies in memory.
+struct Image {
+  explicit Image(const std::string& path) : file(read_file(path)) {
+    for (const Elf64_Shdr& section : sections()) {
+      if ((section.sh_flags & SHF_ALLOC) == 0 || section.sh_type == SHT_NOBITS) continue;
+      bytes.resize(std::max(bytes.size(), section.sh_addr + section.sh_size));
+      std::memcpy(&bytes[section.sh_addr], &file[section.sh_offset], section.sh_size);
+    }
+  }
+
+  std::span<const Elf64_Shdr> sections() const {
+    const auto* header = reinterpret_cast<const Elf64_Ehdr*>(file.data());
+    return {reinterpret_cast<const Elf64_Shdr*>(&file[header->e_shoff]), header->e_shnum};
+  }
+
+  uint64_t offset_of(const std::string& name) const {
+    const Elf64_Shdr& table = *std::ranges::find(sections(), SHT_DYNSYM, &Elf64_Shdr::sh_type);
+    const auto* symbol = reinterpret_cast<const Elf64_Sym*>(&file[table.sh_offset]);
+    while (name != &file[sections()[table.sh_link].sh_offset + symbol->st_name]) ++symbol;
+    return symbol->st_value;
+  }
+
+  std::string file;
+  Code bytes;
+};
+
+struct Timing {
+  double native = INFINITY, emulated = INFINITY;         // Processor time.
+  double one_thread = INFINITY, two_threads = INFINITY;  // Wall time.
+};
+
+template <typename T>
+Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t inputs, uint64_t argument,
+               isa::Launch launch) {
+  Image image(built("tests/bench/bench_emulator_kernels.gfx90a.co"));
+  std::vector<T> input(inputs), output(size_t{launch.grid[0]} * launch.grid[1]), expected(output.size());
+  std::iota(input.begin(), input.end(), 0);
+  Machine machine;
+  std::vector<uint64_t> arguments = {machine.map(output), machine.map(input), argument, 0};
+  launch.kernarg_address = machine.map(arguments);
+  launch.kernel_object = machine.map(image.bytes) + image.offset_of(kernel + ".kd");
+
+  Timing best;
+  const auto compare = [&](unsigned threads, clockid_t clock, double& time) {
+    launch.threads = threads;
+    best.native =
+        std::min(best.native, seconds_of(CLOCK_THREAD_CPUTIME_ID, [&] { native(expected.data(), input.data()); }));
+    isa::Dispatch dispatch(launch, machine);
+    time = std::min(time, seconds_of(clock, [&] { run_to_end(dispatch); }));
+    if (output != expected) throw std::runtime_error(kernel + " gives other results on the emulator");
+  };
+  for (int i = 0; i < kRepeats; ++i) {
+    compare(1, CLOCK_THREAD_CPUTIME_ID, best.emulated);
+    compare(1, CLOCK_MONOTONIC, best.one_thread);
+    compare(2, CLOCK_MONOTONIC, best.two_threads);
+  }
+  return best;
+}
+
+void print(const char* name, const Timing& timing, const char* separator) {
+  fmt::print(
+      R"(  "{}": {{"native_ms": {:.2f}, "emulated_ms": {:.2f}, "slowdown": {:.2f}, "two_thread_speedup": {:.2f}}}{})"
+      "\n",
+      name, 1e3 * timing.native, 1e3 * timing.emulated, timing.emulated / timing.native,
+      timing.one_thread / timing.two_threads, separator);
+}
+
+void run_benchmarks() {
+  using isa::widest;
+  fmt::print("{{\n");
+  print("streaming",
+        measure("saxpy", widest<saxpy>(), kStreamLength, kStreamLength,
+                {.grid = {kStreamLength, 1, 1}, .workgroup = {256, 1, 1}}),
+        ",");
+  print("sgemm",
+        measure("sgemm", widest<sgemm>(), 2 * kMatrixSize * kMatrixSize, kMatrixSize,
+                {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}),
+        ",");
+  print(
+      "hashing",
+      measure("hash", widest<hash>(), kHashCount, kHashRounds, {.grid = {kHashCount, 1, 1}, .workgroup = {256, 1, 1}}),
+      "");
+  fmt::print("}}\n");
+}
+
+}  // namespace
+}  // namespace hsarr::test
+
+int main() try {
+  hsarr::test::run_benchmarks();
+  return 0;
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
+}

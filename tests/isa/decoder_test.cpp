@@ -1,0 +1,212 @@
+// The decoder against LLVM's, and the whole instruction set against random bytes.
+
+#include <gmock/gmock.h>
+
+#include <cstring>
+#include <random>
+#include <sstream>
+
+#include "emulator/isa/decode.h"
+#include "emulator/isa/inspect.h"
+#include "tests/isa/machine.h"
+#include "tests/support/files.h"
+#include "tests/support/process.h"
+
+namespace hsarr::test {
+namespace {
+
+using testing::ElementsAre;
+
+std::string_view without_suffix(std::string_view name) {
+  for (const std::string_view suffix : {"_dpp", "_sdwa", "_e32", "_e64"}) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  }
+  return name;
+}
+
+bool is_for_graphics(const std::string& line) {
+  return line.starts_with("\texp ") || line.starts_with("\tv_interp") || line.starts_with("\tlds_");
+}
+
+// Compares each line of llvm-objdump's listing with the decoder's name and length. Gives how many.
+size_t compare_with_objdump(isa::Gpu gpu, const std::string& file, bool all_must_run) {
+  const RunResult listing = run({"llvm-objdump-19", "-d", "--mcpu=" + std::string(isa::name_of(gpu)), file});
+  EXPECT_EQ(listing.status, 0) << listing.err;
+  std::istringstream lines(listing.out);
+  std::vector<isa::Instruction> steps;
+  size_t compared = 0, wrong = 0;
+  for (std::string line; std::getline(lines, line) && wrong < 10;) {
+    const size_t comment = line.find("// ");
+    if (comment == std::string::npos || line[0] != '\t' || line[1] == '.' || line.find("/*") != std::string::npos)
+      continue;
+    if (is_for_graphics(line)) continue;
+    std::array<uint32_t, 8> words{};
+    size_t count = 0;
+    for (char* next = &line[line.find(':', comment) + 1]; next[0] == ' ' && std::isxdigit(next[1]);) {
+      words.at(count++) = std::strtoul(next, &next, 16);
+    }
+    steps.clear();
+    isa::decode(gpu, std::as_bytes(std::span(words)), 0, steps);
+    const isa::Instruction& step = steps[0];
+    const size_t name_end = line.find(' ');
+    const bool agrees =
+        step.size == 4 * count && step.name == without_suffix(std::string_view(line).substr(1, name_end - 1));
+    if (!agrees || (all_must_run && !step.can_run())) {
+      ++wrong;
+      ADD_FAILURE() << isa::name_of(gpu) << line << "\nis decoded as " << step.name << " of " << +step.size << " bytes";
+    }
+    ++compared;
+  }
+  return compared;
+}
+
+// Calls `visit` with the GPU and bytes of each code object in a library's offload bundles.
+void for_each_code_object(const std::string& library, const std::function<void(isa::Gpu, std::string_view)>& visit) {
+  const std::string contents = read_file(library);
+  const std::string_view magic = "__CLANG_OFFLOAD_BUNDLE__";
+  for (size_t start = 0; (start = contents.find(magic, start)) != std::string::npos; ++start) {
+    size_t at = start + magic.size();
+    const auto next_number = [&] {
+      uint64_t number = 0;
+      std::memcpy(&number, &contents[std::exchange(at, at + 8)], 8);
+      return number;
+    };
+    for (uint64_t entries = next_number(); entries > 0; --entries) {
+      const uint64_t offset = next_number(), size = next_number(), name_size = next_number();
+      const auto gpu = isa::gpu_named(contents.substr(std::exchange(at, at + name_size), name_size));
+      if (gpu) visit(*gpu, std::string_view(contents).substr(start + offset, size));
+    }
+  }
+}
+
+size_t compare_library(const std::string& library, const std::vector<isa::Gpu>& gpus) {
+  const TemporaryDirectory folder;
+  size_t compared = 0;
+  for_each_code_object(library, [&](isa::Gpu gpu, std::string_view code_object) {
+    if (std::ranges::count(gpus, gpu) == 0 || testing::Test::HasFailure()) return;
+    write_file(folder / "code.co", code_object);
+    compared += compare_with_objdump(gpu, folder / "code.co", true);
+  });
+  return compared;
+}
+
+TEST(FullDecoder, AgreesWithLlvmOnRocRand) {
+  using enum isa::Gpu;
+  EXPECT_GT(compare_library(ROCRAND_LIBRARY, {gfx900, gfx906, gfx908, gfx90a, gfx1030}), 250'000U);
+}
+
+TEST(FullDecoder, AgreesWithLlvmOnRocSparse) {
+  EXPECT_GT(compare_library(ROCSPARSE_LIBRARY, {isa::Gpu::gfx90a, isa::Gpu::gfx1030}), 13'000'000U);
+}
+
+TEST(Decoder, HasTheOpcodesThatASweepOfLlvmFinds) {
+  const RunResult sweep = run({source("scripts/generate-opcodes")});
+  ASSERT_EQ(sweep.status, 0) << sweep.err;
+  EXPECT_TRUE(sweep.out == read_file(source("emulator/isa/opcodes.inc")));
+}
+
+// A real opcode with random operands, most of them small, so that many are legal.
+std::array<uint32_t, 5> random_instruction(isa::Gpu gpu, const isa::Opcode& opcode, std::mt19937_64& random) {
+  for (;;) {
+    uint64_t bits = random();
+    for (uint64_t thinning = random() % 4; thinning > 0; --thinning) bits &= random();
+    bits |= opcode.bits;
+    if (isa::identify(gpu, bits).opcode.name != opcode.name) continue;
+    const auto word = [&] { return static_cast<uint32_t>(random()); };
+    return {static_cast<uint32_t>(bits), static_cast<uint32_t>(bits >> 32), word(), word(), word()};
+  }
+}
+
+TEST(Decoder, AgreesWithLlvmOnEveryOpcodeWithRandomOperands) {
+  std::mt19937_64 random(1);
+  for (const Target& target : all_targets()) {
+    if (target.wave_size != 64) continue;
+    std::string text;
+    for (const isa::Opcode& opcode : isa::all_opcodes(target.gpu)) {
+      if (!opcode.operation) continue;
+      for (int i = 0; i < 8; ++i) {
+        for (const uint32_t word : random_instruction(target.gpu, opcode, random))
+          text += ".long " + std::to_string(word) + "\n";
+      }
+    }
+    const TemporaryDirectory folder;
+    write_file(folder / "random.s", text);
+    ASSERT_EQ(run({"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(isa::name_of(target.gpu)),
+                   "-filetype=obj", folder / "random.s", "-o", folder / "random.o"})
+                  .status,
+              0);
+    EXPECT_GT(compare_with_objdump(target.gpu, folder / "random.o", false), 8000U);
+  }
+}
+
+TEST(Decoder, CoversAnyBytesExactlyAndNeverLooksPastAnInstruction) {
+  std::mt19937_64 random(2);
+  for (const Target& target : all_targets()) {
+    Code code(50'001);
+    for (std::byte& byte : code) byte = static_cast<std::byte>(random());
+    for (std::span<const std::byte> rest = code; !rest.empty();) {
+      std::vector<isa::Instruction> steps, alone;
+      isa::decode(target.gpu, rest, 0, steps);
+      const size_t size = steps.back().size;
+      ASSERT_TRUE(size > 0 && size <= rest.size() && (size % 4 == 0 || size == rest.size()));
+      isa::decode(target.gpu, rest.first(size), 0, alone);
+      ASSERT_EQ(alone.size(), steps.size());
+      ASSERT_EQ(alone[0].name, steps[0].name);
+      ASSERT_EQ(alone[0].execute, steps[0].execute);
+      rest = rest.subspan(size);
+    }
+  }
+}
+
+TEST(RandomCode, ReachesNothingButMappedMemory) {
+  constexpr uint32_t kGuard = 0x5a5a5a5a;
+  constexpr size_t kWords = 1024;
+  std::mt19937_64 random(3);
+  for (const Target& target : all_targets()) {
+    const Code end = assemble(target, "s_endpgm");
+    const std::vector<isa::Opcode> opcodes = isa::all_opcodes(target.gpu);
+    size_t finished = 0;
+    for (const isa::Opcode& last : opcodes) {
+      Code code;
+      for (const isa::Opcode& opcode : {opcodes[random() % opcodes.size()], opcodes[random() % opcodes.size()], last}) {
+        const auto words = random_instruction(target.gpu, opcode, random);
+        const auto bytes = std::as_bytes(std::span(words));
+        std::vector<isa::Instruction> steps;
+        isa::decode(target.gpu, bytes, 0, steps);
+        code.insert(code.end(), bytes.begin(), bytes.begin() + steps.back().size);
+      }
+      code.insert(code.end(), end.begin(), end.end());
+
+      // Registers start as zero, so that is where the memory is.
+      std::vector<uint32_t> memory(3 * kWords, kGuard);
+      Machine machine;
+      machine.map_at({0, 4 * kWords, reinterpret_cast<std::byte*>(&memory[kWords])});
+      isa::Launch launch = machine.load(target, code);
+      launch.grid[0] = launch.workgroup[0] = 1 + random() % 400;
+      launch.group_segment_size = launch.private_segment_size = random() % 100;
+      launch.track_nans = launch.track_accesses = random() % 2 == 0;
+      finished += isa::Dispatch(launch, machine).run() == isa::Dispatch::State::finished;
+      ASSERT_EQ(
+          std::count(&memory[0], &memory[kWords], kGuard) + std::count(&memory[2 * kWords], &memory.back() + 1, kGuard),
+          2 * kWords);
+    }
+    EXPECT_GT(finished, opcodes.size() / 4) << target;
+  }
+}
+
+TEST(Inspect, CountsInstructionsAndNamesThoseThatCannotRun) {
+  const Code code =
+      assemble({}, "v_mov_b32 v0, 1234; s_rfe_b64 s[0:1]; v_pk_add_f16 v0, v0, v0; s_rfe_b64 s[2:3]; .long -1");
+  const isa::CodeSummary summary = isa::inspect(isa::Gpu::gfx90a, code);
+  EXPECT_EQ(summary.instructions, 5U);
+  EXPECT_THAT(summary.cannot_run, ElementsAre("s_rfe_b64", "unknown instruction"));
+}
+
+TEST(Inspect, KnowsGpusByAnyOfTheirNames) {
+  EXPECT_EQ(isa::gpu_named("gfx1100"), isa::Gpu::gfx1100);
+  EXPECT_EQ(isa::gpu_named("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"), isa::Gpu::gfx90a);
+  EXPECT_EQ(isa::gpu_named("gfx803"), std::nullopt);
+}
+
+}  // namespace
+}  // namespace hsarr::test

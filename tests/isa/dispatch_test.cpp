@@ -1,0 +1,351 @@
+// Whole launches: how waves start, take turns and stop, and what a dispatch reports.
+
+#include <gmock/gmock.h>
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "tests/isa/machine.h"
+
+namespace hsarr::isa {
+bool operator==(const AddressRange& a, const AddressRange& b) { return a.address == b.address && a.size == b.size; }
+}  // namespace hsarr::isa
+
+namespace hsarr::test {
+namespace {
+
+using isa::AddressRange;
+using isa::Dispatch;
+using testing::Each;
+using testing::ElementsAre;
+using Kind = isa::Stop::Kind;
+using State = Dispatch::State;
+using Words = std::vector<uint32_t>;
+
+// A kernel whose kernarg address, s[0:1], is that of `words`. s2, s3 and s4 are the workgroup's id.
+class Launches : public testing::Test {
+ protected:
+  void load(const std::string& text, uint32_t workgroups = 1, uint32_t workgroup_size = 64) {
+    launch = machine.load(target, assemble(target, text + "; s_endpgm"), descriptor);
+    launch.kernarg_address = address;
+    launch.workgroup[0] = workgroup_size;
+    launch.grid[0] = workgroups * workgroup_size;
+    launch.group_segment_size = 4096;
+  }
+
+  Dispatch& start() { return dispatch.emplace(launch, machine); }
+  State run() { return run_to_end(start()); }
+  uint64_t offset_of(const isa::Place& place) const { return place.pc - launch.kernel_object - 256; }
+
+  Machine machine;
+  Words words = Words(1 << 16);
+  uint64_t address = machine.map(words);
+  Target target;
+  Descriptor descriptor;
+  isa::Launch launch;
+  std::optional<Dispatch> dispatch;
+};
+
+TEST_F(Launches, GiveEachThreadItsIdsEvenInPartialWorkgroups) {
+  for (const Target& each : all_targets()) {
+    target = each;
+    const bool packs_ids =
+        target.gpu == isa::Gpu::gfx90a || target.gpu == isa::Gpu::gfx942 || target.gpu == isa::Gpu::gfx1100;
+    load(std::string(packs_ids ? "v_bfe_u32 v1, v0, 10, 10; v_bfe_u32 v2, v0, 20, 10; v_and_b32 v0, 1023, v0;" : "") +
+         R"(
+      v_mad_u32_u24 v0, s2, 12, v0; v_mad_u32_u24 v1, s3, 5, v1; v_mad_u32_u24 v2, s4, 6, v2
+      v_mad_u32_u24 v1, v2, 11, v1; v_mad_u32_u24 v0, v1, 30, v0; v_lshlrev_b32 v0, 2, v0
+      v_mov_b32 v1, 1; global_atomic_add v0, v1, s[0:1])");
+    launch.workgroup = {12, 5, 6};
+    launch.grid = {30, 11, 8};
+    Words expected(30 * 11 * 8, 1);
+    expected.resize(words.size());
+    std::ranges::fill(words, 0);
+    ASSERT_EQ(run(), State::finished);
+    EXPECT_TRUE(words == expected) << target;
+  }
+}
+
+TEST_F(Launches, SetTheUserRegistersInOrder) {
+  descriptor.properties = 0x7f;
+  descriptor.resources2 = 15 << 1 | 1 << 7;
+  std::string text = "v_mov_b32 v0, 0;";
+  for (const int i : {4, 6, 10, 14, 15}) {
+    text += "v_mov_b32 v1, s" + std::to_string(i) + "; global_store_dword v0, v1, s[8:9]; v_add_u32 v0, 4, v0;";
+  }
+  load(text, 3);
+  launch.packet_address = 11;
+  launch.queue_address = 22;
+  launch.dispatch_id = 33;
+  launch.private_segment_size = 48;
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_THAT(std::span(words).first(5), ElementsAre(11, 22, 33, 48, 2));
+}
+
+TEST_F(Launches, PreloadKernargsAndSkipTheStub) {
+  target.gpu = isa::Gpu::gfx942;
+  descriptor.resources2 = 4 << 1;
+  descriptor.kernarg_preload = 2 | 1 << 7;
+  words[1] = 30, words[2] = 12;
+  load("s_trap 2; .p2align 8; s_add_u32 s2, s2, s3; v_mov_b32 v1, s2; global_store_dword v3, v1, s[0:1]");
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_EQ(words[0], 42U);
+}
+
+TEST_F(Launches, KeepPrivateFramesApartThroughTheScratchDescriptor) {
+  descriptor.properties = 9;
+  descriptor.resources2 = 6 << 1;
+  load(R"(s_movk_i32 s32, 16 * 64; v_mov_b32 v1, 20; v_lshlrev_b32 v2, 2, v0
+          buffer_store_dword v0, off, s[0:3], s32 offset:4; buffer_store_dword v1, off, s[0:3], 0 offset:4
+          buffer_load_dword v3, v1, s[0:3], 0 offen; global_store_dword v2, v3, s[4:5])",
+       1, 128);
+  launch.private_segment_size = 32;
+  ASSERT_EQ(run(), State::finished);
+  for (uint32_t thread = 0; thread < 128; ++thread) EXPECT_EQ(words[thread], thread);
+}
+
+TEST_F(Launches, StartEachWorkgroupWithNothingOfTheLast) {
+  load(R"(v_lshlrev_b32 v1, 2, v0; ds_read_b32 v2, v1; scratch_load_dword v3, off, s30; v_accvgpr_read_b32 v4, a7
+          v_or3_b32 v2, v2, v3, v4; v_or3_b32 v2, v2, v60, s40; global_atomic_or v1, v2, s[0:1]
+          v_mov_b32 v60, -1; s_mov_b32 s40, -1; v_accvgpr_write_b32 a7, v60
+          ds_write_b32 v1, v60; scratch_store_dword off, v60, s30)",
+       5, 320);
+  launch.private_segment_size = 4;
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_THAT(std::span(words).first(320), Each(0));
+}
+
+TEST_F(Launches, HoldWavesAtABarrierUntilTheOthersArriveOrEnd) {
+  load(R"(v_readfirstlane_b32 s5, v0; s_cmp_eq_u32 s5, 128; s_cbranch_scc1 done; s_mul_i32 s6, s5, 100
+          delay: s_sub_u32 s6, s6, 1; s_cbranch_scc0 delay
+          v_lshlrev_b32 v1, 2, v0; ds_write_b32 v1, v0; s_barrier
+          v_sub_u32 v2, 4092, v1; ds_read_b32 v2, v2; global_store_dword v1, v2, s[0:1]; done:)",
+       1, 1024);
+  ASSERT_EQ(run(), State::finished);
+  for (uint32_t thread = 0; thread < 1024; ++thread) {
+    ASSERT_EQ(words[thread], thread / 64 == 2 || thread / 64 == 13 ? 0 : 1023 - thread);
+  }
+}
+
+TEST_F(Launches, GiveTheSameTicketsAndFloatSumOnAnyNumberOfThreads) {
+  // Workgroups differ in length, and the longer ones need several turns.
+  load(R"(s_mul_i32 s5, s2, 7919; s_and_b32 s5, s5, 0x3fff; delay: s_sub_u32 s5, s5, 1; s_cbranch_scc0 delay
+          v_lshl_add_u32 v0, s2, 7, v0; v_mov_b32 v1, 1; global_atomic_add v1, v9, v1, s[0:1] glc
+          v_cvt_f32_u32 v2, v0; v_sqrt_f32 v2, v2; global_atomic_add_f32 v9, v2, s[0:1] offset:4
+          v_lshlrev_b32 v0, 2, v0; global_store_dword v0, v1, s[0:1] offset:8)",
+       300, 128);
+  ASSERT_EQ(run(), State::finished);
+  const Words first = words;
+  EXPECT_EQ(first[0], 300U * 128);
+  EXPECT_NEAR(std::bit_cast<float>(first[1]), std::pow(300 * 128, 1.5) * 2 / 3, 5000);
+  EXPECT_FALSE(std::is_sorted(&first[2], &first[2 + 300 * 128]));
+  for (const unsigned threads : {1, 2, 8, 2, 8}) {
+    std::ranges::fill(words, 0);
+    launch.threads = threads;
+    ASSERT_EQ(run(), State::finished);
+    EXPECT_TRUE(words == first) << threads << " threads";
+  }
+}
+
+TEST_F(Launches, LetWorkgroupsWaitForOnesThatHaveNotStarted) {
+  for (const std::string flag : {"glc", ""}) {
+    load(
+        "s_mov_b64 exec, 1; v_mov_b32 v1, 1; global_atomic_add v9, v1, s[0:1]; spin: global_load_dword v1, v9, "
+        "s[0:1] " +
+            flag + "; v_cmp_gt_u32 vcc, 200, v1; s_cbranch_vccnz spin",
+        200);
+    for (const unsigned threads : {1, 2}) {
+      words[0] = 0;
+      launch.threads = threads;
+      EXPECT_EQ(run(), State::finished);
+      EXPECT_EQ(words[0], 200U);
+    }
+  }
+}
+
+TEST_F(Launches, LetAWaveWaitForAnotherThroughLds) {
+  load(R"(v_readfirstlane_b32 s5, v0; s_cmp_eq_u32 s5, 0; s_cbranch_scc1 spin; ds_write_b32 v9, v0; s_endpgm
+          spin: ds_read_b32 v1, v9; v_cmp_eq_u32 vcc, 0, v1; s_cbranch_vccnz spin; global_store_dword v9, v1, s[0:1])",
+       1, 128);
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_EQ(words[0], 127U);
+}
+
+TEST_F(Launches, SayWhereWavesWaitForTheHost) {
+  load(R"(v_cmp_eq_u32 vcc, 70, v0; s_and_saveexec_b64 s[6:7], vcc; s_cbranch_execz meet
+          spin: global_atomic_add v1, v9, v9, s[0:1] glc; v_cmp_eq_u32 vcc, 0, v1; s_cbranch_vccnz spin
+          meet: s_mov_b64 exec, s[6:7]; s_barrier)",
+       1, 128);
+  for (start(); dispatch->run() != State::waiting;) {
+  }
+  const auto waves = dispatch->waves();
+  ASSERT_EQ(waves.size(), 2U);
+  EXPECT_TRUE(waves[0].at_barrier);
+  EXPECT_EQ(waves[0].place.operation, "s_barrier");
+  EXPECT_FALSE(waves[1].at_barrier);
+  EXPECT_EQ(waves[1].place.thread, 70U);
+  EXPECT_EQ(waves[1].place.operation, "global_atomic_add");
+  words[0] = 1;
+  EXPECT_EQ(run_to_end(*dispatch), State::finished);
+}
+
+TEST_F(Launches, ReturnFromAnEndlessLoop) {
+  load("loop: s_branch loop");
+  EXPECT_EQ(start().run(), State::running);
+  EXPECT_EQ(dispatch->waves().size(), 1U);
+}
+
+TEST_F(Launches, MeetAtGlobalWaveSyncThatAnEarlierOneSetUp) {
+  isa::WaveSync wave_sync{};
+  load("v_mov_b32 v2, 49; ds_gws_init v2 offset:3 gds");
+  ASSERT_EQ(run(), State::stopped);
+  launch.wave_sync = &wave_sync;
+  ASSERT_EQ(run(), State::finished);
+  const std::string count_and_meet = "global_atomic_add v9, v1, s[0:1]; ds_gws_barrier v2 offset:3 gds;";
+  load("s_mov_b64 exec, 1; v_mov_b32 v1, 1; v_mov_b32 v2, 49;" + count_and_meet + count_and_meet +
+           "global_load_dword v1, v9, s[0:1] glc; global_atomic_add v9, v1, s[0:1] offset:4",
+       50);
+  launch.wave_sync = &wave_sync;
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_EQ(words[1], 50U * 100);
+}
+
+TEST_F(Launches, CountWithGlobalSemaphores) {
+  isa::WaveSync wave_sync{};
+  load("ds_gws_sema_p gds; s_mov_b64 exec, 1; v_mov_b32 v1, 1; global_atomic_add v9, v1, s[0:1]", 6);
+  launch.wave_sync = &wave_sync;
+  Dispatch takers(launch, machine);
+  const auto passed_after = [&](const std::string& text) {
+    load(text);
+    launch.wave_sync = &wave_sync;
+    run();
+    for (int i = 0; i < 3; ++i) takers.run();
+    return words[0];
+  };
+  EXPECT_EQ(passed_after("s_nop 0"), 0U);
+  EXPECT_EQ(passed_after("ds_gws_sema_v gds"), 1U);
+  EXPECT_EQ(passed_after("v_mov_b32 v2, 2; ds_gws_sema_br v2 gds"), 3U);
+  EXPECT_EQ(passed_after("ds_gws_sema_release_all gds"), 6U);
+}
+
+TEST_F(Launches, InterruptTheHost) {
+  load("s_mov_b32 m0, 37; s_sendmsg sendmsg(MSG_INTERRUPT)");
+  Words received;
+  launch.interrupt = [&](uint32_t data) { received.push_back(data); };
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_THAT(received, ElementsAre(37));
+}
+
+TEST_F(Launches, RunTheCodeThatIsAtTheAddressNow) {
+  for (const uint32_t value : {1, 2}) {
+    machine = {};
+    address = machine.map(words);
+    load("v_mov_b32 v1, " + std::to_string(value) + "; global_store_dword v9, v1, s[0:1]");
+    ASSERT_EQ(run(), State::finished);
+    EXPECT_EQ(words[0], value);
+  }
+}
+
+TEST_F(Launches, StopAtTheFirstThreadThatLeavesMappedMemory) {
+  load("v_lshl_add_u32 v0, s2, 8, v0; v_lshlrev_b32 v1, 2, v0; global_store_dword v1, v0, s[0:1] offset:402", 4000,
+       256);
+  for (const unsigned threads : {1, 8}) {
+    launch.threads = threads;
+    ASSERT_EQ(run(), State::stopped);
+    const isa::Stop& stop = dispatch->stop();
+    EXPECT_EQ(stop.kind, Kind::memory_fault);
+    EXPECT_EQ(stop.address, address + 4 * words.size());
+    EXPECT_TRUE(stop.is_write);
+    EXPECT_THAT(stop.place.workgroup, ElementsAre(255, 0, 0));
+    EXPECT_EQ(stop.place.thread, 155U);
+    EXPECT_EQ(stop.place.operation, "global_store_dword");
+    EXPECT_EQ(offset_of(stop.place), 12U);
+  }
+}
+
+TEST_F(Launches, ReadAcrossNeighbouringMappings) {
+  Words next = {7};
+  machine.map_at({address + 4 * words.size(), 4, reinterpret_cast<std::byte*>(next.data())});
+  words.back() = 6;
+  load("v_mov_b32 v1, 0x3fffc; global_load_dwordx2 v[2:3], v1, s[0:1]; global_store_dwordx2 v9, v[2:3], s[0:1]");
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_THAT(std::span(words).first(2), ElementsAre(6, 7));
+}
+
+TEST_F(Launches, NameWhatStopsThem) {
+  const std::vector<std::tuple<std::string, Kind, std::string>> stops = {
+      {"s_trap 2", Kind::trap, "s_trap"},
+      {".long 0xffffffff", Kind::illegal_instruction, "unknown instruction"},
+      {"s_rfe_b64 s[0:1]", Kind::unimplemented_instruction, "s_rfe_b64"},
+      {"s_setpc_b64 s[20:21]", Kind::memory_fault, ""},
+      {"s_load_dword s5, s[20:21], 0", Kind::memory_fault, "s_load_dword"},
+      {"s_getpc_b64 s[6:7]; global_store_dword v9, v0, s[6:7]", Kind::memory_fault, "global_store_dword"},
+      {"global_atomic_add v9, v0, s[0:1] offset:2", Kind::memory_fault, "global_atomic_add"},
+      {"s_mov_b64 s[6:7], src_shared_base; global_load_dword v0, v9, s[6:7]", Kind::memory_fault, "global_load_dword"},
+  };
+  for (const auto& [text, kind, operation] : stops) {
+    load(text);
+    ASSERT_EQ(run(), State::stopped) << text;
+    EXPECT_EQ(dispatch->stop().kind, kind) << text;
+    EXPECT_EQ(dispatch->stop().place.operation, operation);
+  }
+  target.gpu = isa::Gpu::gfx1030;
+  for (const std::string text : {"s_code_end", "v_illegal"}) {
+    load(text);
+    ASSERT_EQ(run(), State::stopped);
+    EXPECT_EQ(dispatch->stop().kind, Kind::illegal_instruction);
+  }
+}
+
+TEST_F(Launches, ReportTheBytesThatTheyTouch) {
+  load(R"(v_lshl_add_u32 v0, s2, 6, v0; v_lshlrev_b32 v1, 2, v0; global_load_dword v2, v1, s[0:1] offset:8
+          v_add_u32 v1, 0x20000, v1; global_store_dword v1, v2, s[0:1]; ds_write_b32 v9, v2
+          global_atomic_add v9, v2, s[0:1]; global_load_ushort v2, v9, s[0:1] offset:4 glc)",
+       400);
+  launch.track_accesses = true;
+  launch.threads = 2;
+  ASSERT_EQ(run(), State::finished);
+  const isa::Accesses accesses = dispatch->accesses();
+  EXPECT_THAT(accesses.reads, ElementsAre(AddressRange{address + 8, 400 * 256}));
+  EXPECT_THAT(accesses.writes, ElementsAre(AddressRange{address + 0x20000, 400 * 256}));
+  EXPECT_THAT(accesses.atomic_reads, ElementsAre(AddressRange{address, 6}));
+  EXPECT_THAT(accesses.atomic_writes, ElementsAre(AddressRange{address, 4}));
+}
+
+// Thread 5 alone has a negative v1. Gives the operation that made the NaN, if one is stored from v2.
+class Nans : public Launches {
+ protected:
+  std::string birth_in(const std::string& text) {
+    words[1000] = 0xffc00000;
+    load("v_cmp_eq_u32 vcc, 5, v0; v_cndmask_b32 v1, 4.0, -4.0, vcc; v_lshlrev_b32 v8, 2, v0;" + text +
+         "; global_store_dword v8, v2, s[0:1]");
+    launch.track_nans = true;
+    EXPECT_EQ(run(), State::finished);
+    const auto birth = dispatch->first_nan();
+    if (!birth) return "none";
+    EXPECT_EQ(birth->place.thread, 5U);
+    return birth->place.operation + " at " + std::to_string(birth->stored_at - address);
+  }
+};
+
+TEST_F(Nans, AreFollowedFromBirthToMemory) {
+  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1"), "v_sqrt_f32 at 20");
+  EXPECT_EQ(birth_in("v_log_f32 v1, v1; v_add_f32 v1, 1.0, v1; v_and_b32 v2, 0x7fffffff, v1"), "v_log_f32 at 20");
+  EXPECT_EQ(birth_in("v_cvt_f64_f32 v[4:5], v1; v_rsq_f64 v[4:5], v[4:5]; v_cvt_f32_f64 v2, v[4:5]"),
+            "v_rsq_f64 at 20");
+  EXPECT_EQ(birth_in("v_cvt_f16_f32 v1, v1; v_sqrt_f16 v1, v1; v_pack_b32_f16 v2, 0, v1"), "v_sqrt_f16 at 20");
+  EXPECT_EQ(birth_in("v_sqrt_f32 v1, v1; ds_write_b32 v8, v1; ds_read_b32 v2, v8 offset:8"), "v_sqrt_f32 at 12");
+  EXPECT_EQ(birth_in("v_mov_b32 v3, 0x7fc00000; v_cndmask_b32 v2, v1, v3, vcc"), "v_cndmask_b32 at 20");
+}
+
+TEST_F(Nans, ThatAreDroppedOrWereAlreadyThereAreNoFinding) {
+  const std::string input = "global_load_dword v3, v9, s[0:1] offset:4000;";
+  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1; v_cndmask_b32 v2, v2, 0, vcc"), "none");
+  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1; v_cndmask_b32 v2, v2, -1, vcc"), "none");
+  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1;" + input + "v_add_f32 v2, v3, v1"), "none");
+  EXPECT_EQ(birth_in("v_mov_b32 v2, 0x7fc00000"), "none");
+}
+
+}  // namespace
+}  // namespace hsarr::test
