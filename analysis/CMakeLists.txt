@@ -1,8 +1,15 @@
 find_library(DW_LIBRARY dw REQUIRED)
+find_package(pugixml REQUIRED)
+
+# The page of `export --format html`, as a string literal.
+file(READ report.html page)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/report.html.inc CONTENT "R\"html(@page@)html\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report.html)
 
 add_library(hsarr_analysis STATIC
   alignment.cpp
   call_json.cpp
+  chart_data.cpp
   code_files.cpp
   coverage.cpp
   destroyed_handles.cpp
@@ -10,8 +17,10 @@ add_library(hsarr_analysis STATIC
   disassembly.cpp
   dump.cpp
   event_json.cpp
+  extract.cpp
   facets.cpp
   findings.cpp
+  html_report.cpp
   kernargs.cpp
   lint.cpp
   live_memory.cpp
@@ -19,16 +28,18 @@ add_library(hsarr_analysis STATIC
   ordering.cpp
   packet_fields.cpp
   packet_rules.cpp
+  perfetto.cpp
   place_set.cpp
   result_diff.cpp
   signal_model.cpp
   stalls.cpp
   summary.cpp
   summary_report.cpp
+  timeline.cpp
   wording.cpp
   work_list.cpp
   work_model.cpp
 )
 target_link_libraries(hsarr_analysis
   PUBLIC hsarr_format nlohmann_json::nlohmann_json
-  PRIVATE ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})
+  PRIVATE pugixml::pugixml ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})

@@ -84,6 +84,9 @@ struct Summary {
 
 Summary summarize(TraceReader& trace, const CodeInspector& inspect);
 
+// Lines under their labels, for people. The kernels are not among them.
+std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const Summary& summary);
+
 std::string summary_text(const Summary& summary);
 Json summary_json(const Summary& summary);
 

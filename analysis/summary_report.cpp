@@ -98,14 +98,12 @@ Json kernel_json(const KernelSummary& entry) {
 
 }  // namespace
 
-std::string summary_text(const Summary& summary) {
-  std::string text;
-  const auto row = [&](std::string_view label, const std::string& value) {
-    if (!value.empty()) text += fmt::format("{:<10} {}\n", label, value);
-  };
+std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const Summary& summary) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> all;
   const auto rows = [&](std::string_view label, const std::vector<std::string>& values) {
-    for (const std::string& value : values) row(std::exchange(label, ""), value);
+    if (!values.empty() && !values[0].empty()) all.emplace_back(label, values);
   };
+  const auto row = [&](std::string_view label, const std::string& value) { rows(label, {value}); };
   std::vector<std::string> failed_calls;
   for (const auto& [what, count] : summary.failed_calls) {
     failed_calls.push_back(fmt::format("{} ({})", what, counted(count, "call")));
@@ -134,7 +132,14 @@ std::string summary_text(const Summary& summary) {
                             size_text(summary.peak_memory.device_bytes)));
   row("Growth", growth_text(summary));
   rows("Private", private_contents(summary));
+  return all;
+}
 
+std::string summary_text(const Summary& summary) {
+  std::string text;
+  for (auto& [label, values] : summary_rows(summary)) {
+    for (const std::string& value : values) text += fmt::format("{:<10} {}\n", std::exchange(label, ""), value);
+  }
   if (!summary.kernels.empty()) text += "\nDispatches Kernel\n";
   for (const KernelSummary& entry : summary.kernels) text += kernel_text(entry);
   return text;

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+#include <cmath>
 #include <cstring>
 
 namespace hsarr::analysis {
@@ -13,10 +15,8 @@ std::string hex(ByteView bytes) { return fmt::format("{:02x}", fmt::join(bytes, 
 std::string size_text(uint64_t bytes) {
   if (bytes < kKiB) return counted(bytes, "byte");
   constexpr std::string_view kPrefixes = "KMGTPE";
-  size_t prefix = 0;
-  double scaled = static_cast<double>(bytes) / kKiB;
-  for (; scaled >= kKiB; scaled /= kKiB) ++prefix;
-  return fmt::format("{:.1f} {}iB", scaled, kPrefixes[prefix]);
+  const auto power = static_cast<int>(std::bit_width(bytes) - 1) / 10;
+  return fmt::format("{:.1f} {}iB", std::ldexp(bytes, -10 * power), kPrefixes[power - 1]);
 }
 
 std::string counted(uint64_t count, std::string_view singular, std::string_view plural) {

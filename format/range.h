@@ -23,7 +23,9 @@ struct Range {
   bool contains(Range other) const { return begin <= other.begin && other.end <= end; }
   bool overlaps(Range other) const { return !(*this & other).empty(); }
   Range operator&(Range other) const { return {std::max(begin, other.begin), std::min(end, other.end)}; }
-  Range widened(uint64_t alignment) const { return {align_down(begin, alignment), align_up(end, alignment)}; }
+  Range widened(uint64_t alignment) const {
+    return {align_down(begin, alignment), std::max(end, align_up(end, alignment))};
+  }
   bool operator==(const Range&) const = default;
 };
 

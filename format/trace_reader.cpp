@@ -26,6 +26,15 @@ void append_event(std::vector<uint64_t>& words, ByteView encoded) {
   for (size_t i = 0; i < count; ++i) words.push_back(value_at<uint64_t>(encoded, i * sizeof(uint64_t)));
 }
 
+uint64_t listed_structs(Event event) {
+  if (event.isWait()) return event.getWait().size();
+  if (event.isLoadCode()) return event.getLoadCode().getFile().size();
+  if (!event.isStart()) return 0;
+  uint64_t count = 0;
+  for (const auto agent : event.getStart().getAgents()) count += 1 + agent.getPools().size();
+  return count;
+}
+
 }  // namespace
 
 TraceReader::TraceReader(const std::filesystem::path& path) : path_(path) {
@@ -120,7 +129,8 @@ void TraceReader::recover_journal(uint64_t size, uint64_t position) {
 
   for (uint64_t read = 0; position + read < journal.head();) {
     const auto record = journal.read(position + read);
-    if (!record || (record->kind == layout::RecordKind::content && hash_of(record->bytes) != record->hash)) {
+    if (!record || record->next > journal.head() ||
+        (record->kind == layout::RecordKind::content && hash_of(record->bytes) != record->hash)) {
       note_damage("a record in the journal is damaged", kPageSize + (position + read) % size);
       break;
     }
@@ -234,8 +244,9 @@ void TraceReader::Events::advance() {
   rest_ = rest_.subspan(1 + words);
   try {
     event_ = reader_->event();
-    // Pointers that share their targets could make a small event stand for a huge one.
-    if (event_.totalSize().wordCount <= words) return;
+    // Pointers that share their targets, or lists whose items take no space, could make a small event stand for a huge
+    // one.
+    if (event_.totalSize().wordCount <= words && listed_structs(event_) <= words) return;
   } catch (const kj::Exception&) {  // NOLINT(bugprone-empty-catch): reported below.
   }
   trace_.note_malformed_event();

@@ -156,6 +156,7 @@ TEST_F(CheckTest, FindsDamageAnywhere) {
   for (size_t position = 16; position < whole.size(); position += 37) {
     std::string damaged = whole;
     damaged[position] ^= 4;
+    std::filesystem::remove(path);
     write_file(path, damaged);
     TraceReader trace(path);
     const auto found = analysis::lint(trace).listed;

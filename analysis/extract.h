@@ -1,0 +1,45 @@
+#pragma once
+
+// Code objects, disassembly and buffers as ordinary files. No name comes from the trace.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "format/trace_reader.h"
+
+namespace hsarr::analysis {
+
+// Writes N.co and N.s for each code object. Returns what to tell the user, a line each.
+std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder);
+
+// Where a replay must stop to see a dispatch's buffers, and which they are.
+struct BufferPlan {
+  struct Entry {
+    std::string name;  // For its files.
+    std::string description;
+    Range range;
+  };
+
+  uint64_t dispatch = 0;
+  std::string kernel;
+  uint64_t start_event = 0;  // It has not run before this event, and has run after it.
+  std::vector<Entry> buffers;
+};
+
+enum class BufferChoice {
+  arguments,  // What the dispatch's arguments point to.
+  all_used,   // Every live buffer that it or earlier work names.
+};
+
+// Throws Error if there is no such dispatch, or it can never start.
+BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice);
+
+// The element types of a .npy file: u8, i32, f32 and so on.
+std::vector<std::string> element_types();
+
+// Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each.
+void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
+                   const std::filesystem::path& folder);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,115 @@
+#include <gmock/gmock.h>
+
+#include <bit>
+
+#include "format/event_delta.h"
+#include "format/text.h"
+#include "format/trace_writer.h"
+#include "hsarr/error.h"
+#include "tests/format/random_trace.h"
+#include "tests/support/files.h"
+
+namespace hsarr::test {
+namespace {
+
+TEST(RoundTrip, GivesBackWhatWasWritten) {
+  const TemporaryDirectory folder;
+  for (const size_t count : {0, 1, 2, 30, 300, 2000}) {
+    Random random(count);
+    const std::vector<Sample> samples = random_samples(random, count);
+    write_samples(folder / "a b é", samples);
+    TraceReader trace(folder / "a b é");
+    EXPECT_TRUE(read_samples(trace) == samples) << count;
+    EXPECT_TRUE(read_samples(trace) == samples) << "on a second pass";
+    EXPECT_TRUE(trace.complete());
+  }
+}
+
+TEST(RoundTrip, ACopyEqualsItsOriginal) {
+  const TemporaryDirectory folder;
+  Random random(1);
+  write_samples(folder / "original", random_samples(random, 400));
+  TraceReader original(folder / "original");
+  TraceWriter writer(folder / "copy");
+  for (const Event event : original.events()) writer.copy(event, original);
+  writer.finish();
+  TraceReader copy(folder / "copy");
+  EXPECT_TRUE(read_samples(copy) == read_samples(original));
+}
+
+TEST(RoundTrip, StoresRepeatedContentsOnceAndZerosNotAtAll) {
+  const TemporaryDirectory folder;
+  Random random(2);
+  std::vector<Sample> samples(100, {0, random_bytes(random, kBlockSize)});
+  samples.resize(200, {0, Bytes(kBlockSize)});
+  write_samples(folder / "trace", samples);
+  EXPECT_LT(std::filesystem::file_size(folder / "trace"), kBlockSize + kKiB);
+}
+
+TEST(RoundTrip, KeepsALargeEventAndRefusesOnePastTheLimit) {
+  const TemporaryDirectory folder;
+  Random random(3);
+  const Bytes large = random_bytes(random, kMaxEventSize - kKiB);
+  TraceWriter writer(folder / "trace");
+  writer.add([&](auto event) { event.initPacket().setKernargs(as_data(large)); });
+  EXPECT_THROW(writer.add([&](auto event) { event.initPacket().initKernargs(kMaxEventSize); }), Error);
+  writer.finish();
+  TraceReader trace(folder / "trace");
+  size_t events = 0;
+  for (const Event event : trace.events()) events += std::ranges::equal(view(event.getPacket().getKernargs()), large);
+  EXPECT_EQ(events, 1);
+}
+
+TEST(TraceWriter, LeavesNothingUntilItFinishesAndThenAPrivateFile) {
+  namespace fs = std::filesystem;
+  const TemporaryDirectory folder;
+  TraceWriter(folder / "trace").add([](auto event) { event.setStop(); });
+  EXPECT_TRUE(fs::is_empty(folder.path()));
+  write_samples(folder / "trace", {});
+  EXPECT_EQ(fs::status(folder / "trace").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+std::vector<uint64_t> random_chunk(Random& random) {
+  std::vector<uint64_t> words;
+  for (int event = 0; event < 200; ++event) {
+    const layout::EventHeader header{static_cast<uint32_t>(1 + random() % 3), static_cast<uint32_t>(random() % 4)};
+    words.push_back(std::bit_cast<uint64_t>(header));
+    for (uint32_t i = 0; i < header.words; ++i) words.push_back(random());
+  }
+  return words;
+}
+
+TEST(EventDelta, IsUndoneExactly) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    Random random(seed);
+    const std::vector<uint64_t> original = random_chunk(random);
+    std::vector<uint64_t> words = original;
+    subtract_previous_events(words);
+    EXPECT_NE(words, original);
+    ASSERT_TRUE(add_previous_events(words));
+    ASSERT_EQ(words, original);
+  }
+}
+
+TEST(EventDelta, TurnsACounterIntoAConstant) {
+  const auto header = std::bit_cast<uint64_t>(layout::EventHeader{1, 7});
+  std::vector<uint64_t> words = {header, 100, header, 164, header, 228};
+  subtract_previous_events(words);
+  EXPECT_THAT(words, testing::ElementsAre(header, 100, header, 64, header, 64));
+}
+
+TEST(EventDelta, RefusesHeadersThatDoNotFit) {
+  for (const layout::EventHeader header : {layout::EventHeader{0, 0}, {2, 0}, {UINT32_MAX, 0}, {1, layout::kShapes}}) {
+    std::vector<uint64_t> words = {std::bit_cast<uint64_t>(header), 5};
+    EXPECT_FALSE(add_previous_events(words));
+  }
+}
+
+TEST(Printable, KeepsTextAndEscapesTheRest) {
+  EXPECT_EQ(printable("naïve 速度"), "naïve 速度");
+  EXPECT_EQ(printable(std::string("a\0\n\x1b\x7f", 5)), R"(a\x00\x0a\x1b\x7f)");
+  EXPECT_EQ(printable("\xc3 \xc2\x9b \xed\xa0\x80 \xf4\x90\x80\x80"), R"(\xc3 \xc2\x9b \xed\xa0\x80 \xf4\x90\x80\x80)");
+}
+
+}  // namespace
+}  // namespace hsarr::test
