@@ -3,7 +3,8 @@ target_link_libraries(isa_machine PUBLIC hsarr_isa test_support)
 
 hsarr_test(isa_test
   SOURCES cases.cpp decoder_test.cpp dispatch_test.cpp lanes_test.cpp operations_test.cpp
-  LIBRARIES isa_machine)
+    image_test.cpp matrix_test.cpp
+  LIBRARIES isa_machine fmt::fmt)
 find_library(HSARR_ROCRAND rocrand)
 find_library(HSARR_ROCSPARSE rocsparse)
 set_property(SOURCE decoder_test.cpp PROPERTY COMPILE_DEFINITIONS

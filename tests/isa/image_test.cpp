@@ -40,9 +40,12 @@ class ImageTest : public testing::TestWithParam<Target> {
   // The data is in v[8:11], and the address from v12 on.
   static std::string text(const std::string& name, unsigned data_words, size_t address_words, const std::string& rest) {
     const bool samples = name.starts_with("image_sample") || name.starts_with("image_gather");
+    const std::string mask = rest.substr(0, rest.find(' '));
     return fmt::format(
-        "s_lshr_b64 s[12:13], s[2:3], 8; s_mov_b32 s16, s12; s_or_b32 s17, s17, s13; {} v[8:{}], v[12:{}], s[16:23]{} {} {}",
-        name, 7 + data_words, 11 + address_words, samples ? ", s[24:27]" : "", is_rdna() ? "dim:2D" : "", rest);
+        "s_lshr_b64 s[12:13], s[2:3], 8; s_mov_b32 s16, s12; s_or_b32 s17, s17, s13; {} v[8:{}], v[12:{}], s[16:23]{} "
+        "{} {} {}",
+        name, 7 + data_words, 11 + address_words, samples ? ", s[24:27]" : "", mask, is_rdna() ? "dim:2D" : "",
+        rest.substr(mask.size()));
   }
 
   Words run(const Code& code, const Words& address, const Words& data = {}) {
@@ -53,7 +56,8 @@ class ImageTest : public testing::TestWithParam<Target> {
     return {end.v(8)[0], end.v(9)[0], end.v(10)[0], end.v(11)[0]};
   }
 
-  Words run(const std::string& name, unsigned data_words, const Words& address, const std::string& rest, const Words& data = {}) {
+  Words run(const std::string& name, unsigned data_words, const Words& address, const std::string& rest,
+            const Words& data = {}) {
     return run(assemble(GetParam(), text(name, data_words, address.size(), rest)), address, data);
   }
 
@@ -131,7 +135,8 @@ TEST_P(ImageTest, StopsAtAnImageWithLevels) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, ImageTest,
-                         testing::Values(Target{isa::Gpu::gfx906}, Target{isa::Gpu::gfx1030, 32}, Target{isa::Gpu::gfx1100}),
+                         testing::Values(Target{isa::Gpu::gfx906}, Target{isa::Gpu::gfx1030, 32},
+                                         Target{isa::Gpu::gfx1100}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -120,7 +120,8 @@ struct MatrixCase {
       return fmt::format("{}[{}:{}]", file, first, first + bits / 32 - 1);
     };
     const unsigned b_bits = per_lane() * number_named(a_type).width, sum_bits = sums_per_lane() * sum_stride();
-    const std::string sums = is_wmma() || variant.sum_file == 'v' ? range('v', kSums, sum_bits) : range('a', 0, sum_bits);
+    const std::string sums =
+        is_wmma() || variant.sum_file == 'v' ? range('v', kSums, sum_bits) : range('a', 0, sum_bits);
     const std::string constant = sum_type == "i32" ? "1" : "1.0";
     const std::string third = is_sparse() ? "v7" : variant.has_constant_sums ? constant : sums;
     return fmt::format("{} {}, {}, {}, {} {}", name, sums, range('v', kA, b_bits / (is_sparse() ? 2 : 1)),
@@ -247,7 +248,8 @@ TEST_P(MatrixTest, EveryInstructionGivesThePlainProduct) {
   for (size_t i = 0; i < cases.size(); ++i) {
     const auto& [matrix, variant] = cases[i];
     const Problem problem(matrix, variant);
-    EXPECT_TRUE(run(codes[i], !matrix.is_wmma() && variant.sum_file == 'a', problem.before) == problem.after) << texts[i];
+    EXPECT_TRUE(run(codes[i], !matrix.is_wmma() && variant.sum_file == 'a', problem.before) == problem.after)
+        << texts[i];
   }
 }
 

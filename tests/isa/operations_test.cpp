@@ -23,7 +23,7 @@ std::set<std::string> names_in(isa::Gpu gpu, std::span<const std::byte> code) {
 // Other test files have these: they need different values in each lane, or end the wave.
 bool is_tested_elsewhere(const isa::Opcode& opcode) {
   for (const char* part : {"lane", "permute", "swizzle", "mbcnt", "endpgm", "s_code_end", "v_illegal", "ds_gws",
-                           "image_", "format", "mfma", "smfmac", "wmma", "fp8", "bf8"}) {
+                           "image_", "mfma", "wmma"}) {
     if (opcode.name.find(part) != std::string_view::npos) return true;
   }
   return false;
