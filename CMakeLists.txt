@@ -23,6 +23,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 
 add_subdirectory(format)
+add_subdirectory(capture)
 add_subdirectory(emulator)
 add_subdirectory(analysis)
 add_subdirectory(tools)

@@ -17,11 +17,13 @@ add_dependencies(generated hsarr_schema)
 
 # The part that the capture library takes into a program.
 add_library(hsarr_events STATIC
+  agents.cpp
   bytes.cpp
   code_object.cpp
   event.cpp
   file.cpp
   functions.cpp
+  image.cpp
   journal.cpp
   packet.cpp
   range.cpp

@@ -150,6 +150,7 @@ void CodeObject::read_metadata(ByteView note) {
   for (const msgpack::object& entry : list_member(*metadata, "amdhsa.kernels")) {
     Kernel* kernel = by_symbol[text_member(entry, ".symbol")];
     if (!kernel) continue;
+    kernel->has_metadata = true;
     kernel->kernarg_size = std::max(kernel->kernarg_size, number_member(entry, ".kernarg_segment_size"));
     kernel->scalar_registers = number_member(entry, ".sgpr_count");
     kernel->vector_registers = number_member(entry, ".vgpr_count");
@@ -157,6 +158,7 @@ void CodeObject::read_metadata(ByteView note) {
     for (const msgpack::object& argument : list_member(entry, ".args")) {
       kernel->arguments.push_back({text_member(argument, ".name"), text_member(argument, ".value_kind"),
                                    number_member(argument, ".offset"), number_member(argument, ".size")});
+      kernel->calls_host |= kernel->arguments.back().kind == "hidden_hostcall_buffer";
     }
   }
 }

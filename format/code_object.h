@@ -32,6 +32,8 @@ struct Kernel {
   uint32_t vector_registers = 0;
   uint32_t max_workgroup_size = 0;
   std::vector<KernelArgument> arguments;
+  bool has_metadata = false;
+  bool calls_host = false;  // It takes a hostcall buffer.
 
   std::string name() const;  // Demangled and printable.
 };

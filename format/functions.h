@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "format/value_types.h"
@@ -81,6 +82,15 @@ using AnyFunction = uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_
 using Arguments = std::array<uint64_t, kRegisterArguments + std::tuple_size_v<StackArguments>>;
 
 uint64_t invoke(AnyFunction function, const Arguments& arguments);
+
+template <typename Value>
+uint64_t as_word(Value value) {
+  if constexpr (std::is_pointer_v<Value> || std::is_null_pointer_v<Value>) {
+    return reinterpret_cast<uint64_t>(value);
+  } else {
+    return static_cast<uint64_t>(value);
+  }
+}
 
 // The type and count of what a pointer parameter points to in one call. A count of 0 means unknown.
 struct Pointee {

@@ -186,7 +186,7 @@ struct Check {
   address @0 :UInt64;
   expected @1 :Blob;
   origin @2 :UInt64;     # Where a copy took these bytes from, or 0.
-  operation @3 :UInt64;  # The copy that delivered them or the dispatch of a checkpoint, or 0.
+  operation @3 :UInt64;  # The copy that delivered them, else the last dispatch that named their buffer, or 0.
   checkpoint @4 :Bool;
 }
 

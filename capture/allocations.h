@@ -1,0 +1,65 @@
+#pragma once
+
+#include <map>
+#include <memory>
+
+#include "capture/work.h"
+#include "format/file.h"
+#include "format/range.h"
+
+namespace hsarr::capture {
+
+// The last contents that the trace accounts for, of host memory that a kernel can reach.
+struct Shadow {
+  MappedMemory bytes;
+  uint64_t kernels_finished = 0;  // Work's count when it was last compared in full.
+  bool device_wrote = false;
+  bool watched_since_wait = false;
+  RangeSet unchecked;  // What the device may have changed since the last check.
+};
+
+struct Allocation {
+  using Kind = schema::Allocation::Kind;
+
+  Range range;  // As the GPU sees it.
+  Kind kind{};
+  bool in_vram = false;
+  uint64_t host_address = 0;  // Of the first byte.
+  unsigned locks = 1;
+
+  bool escaped = false;  // Its address lies in memory, where any kernel may find it.
+  bool ignored = false;  // A hostcall buffer, which replay serves by itself.
+  std::unique_ptr<Shadow> shadow;
+  std::optional<std::vector<Range>> variables;  // Of a code object: the only part that can change.
+
+  // For each queue, the last operation that named it.
+  std::vector<std::pair<uint64_t, uint64_t>> users;
+  uint64_t last_kernel = 0;
+
+  uint64_t to_host(uint64_t address) const { return address - range.begin + host_address; }
+  Range to_host(Range part) const { return Range::of(to_host(part.begin), part.size()); }
+  Range from_host(Range part) const { return Range::of(part.begin - host_address + range.begin, part.size()); }
+
+  void used_by(const Operation& operation);
+  bool named_by_unfinished(const Work& work) const;
+};
+
+class Allocations {
+ public:
+  Allocation& add(Allocation allocation);
+  void remove(uint64_t address) { all_.erase(address); }
+
+  Allocation* at(uint64_t address) { return bounds_.contains(address) ? find_containing(all_, address) : nullptr; }
+  Allocation* first_overlapping(Range range);
+  std::map<uint64_t, Allocation>& all() { return all_; }
+
+  // Notes the allocations that words of `bytes` point into as escaped. Those in host memory join `to_expose`.
+  void find_pointers(uint64_t address, ByteView bytes);
+  std::vector<uint64_t> to_expose;
+
+ private:
+  std::map<uint64_t, Allocation> all_;
+  Range bounds_{UINT64_MAX, 0};
+};
+
+}  // namespace hsarr::capture

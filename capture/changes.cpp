@@ -1,0 +1,44 @@
+#include "capture/changes.h"
+
+namespace hsarr::capture {
+namespace {
+
+void log_masked(Log& log, Allocations& allocations, uint64_t address, ByteView bytes, ByteView mask, Writer writer) {
+  allocations.find_pointers(address, bytes);
+  log.add([&](schema::Event::Builder event) {
+    auto write = event.initWrite();
+    write.setAddress(address);
+    write.setWriter(writer);
+    log.store(write.initData(), bytes);
+    if (!mask.empty()) log.store(write.initMask(), mask);
+  });
+}
+
+}  // namespace
+
+void log_write(Log& log, Allocations& allocations, uint64_t address, ByteView bytes, Writer writer) {
+  log_masked(log, allocations, address, bytes, {}, writer);
+}
+
+Range span_of_difference(uint64_t address, ByteView before, ByteView after) {
+  const size_t first = std::ranges::mismatch(before, after).in1 - before.begin();
+  if (first == before.size()) return {};
+  const size_t end = before.rend() - std::mismatch(before.rbegin(), before.rend(), after.rbegin()).first;
+  // Whole words, so that a pointer that changed only in part is still seen as one.
+  return Range{address + first, address + end}.widened(sizeof(uint64_t)) & Range::of(address, before.size());
+}
+
+Range log_difference(Log& log, Allocations& allocations, uint64_t address, ByteView before, ByteView after,
+                     Writer writer, bool exact) {
+  const Range span = span_of_difference(address, before, after);
+  if (span.empty()) return span;
+  before = before.subspan(span.begin - address, span.size());
+  after = after.subspan(span.begin - address, span.size());
+
+  Bytes mask(exact ? align_up(after.size(), 8) / 8 : 0);
+  for (size_t i = 0; exact && i < after.size(); ++i) mask[i / 8] |= (before[i] != after[i]) << (i % 8);
+  log_masked(log, allocations, span.begin, after, mask, writer);
+  return span;
+}
+
+}  // namespace hsarr::capture

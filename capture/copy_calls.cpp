@@ -1,0 +1,102 @@
+// Copies, fills and prefetches.
+
+#include <hsa/hsa_ext_amd.h>
+
+#include "capture/handlers.h"
+
+namespace hsarr::capture {
+namespace {
+
+using CopyKind = schema::Copy::Kind;
+
+void describe_rectangle_side(schema::Copy::Side::Builder side, const Call& call, const std::string& name) {
+  const auto memory = call.pointee<hsa_pitched_ptr_t>(name);
+  const auto offset = call.pointee<hsa_dim3_t>(name + "_offset");
+  side.setAddress(as_word(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice);
+  side.setAgent(call["copy_agent"]);
+  side.setRowPitch(memory.pitch);
+  side.setSlicePitch(memory.slice);
+}
+
+void describe_copy(schema::Copy::Builder copy, const Call& call) {
+  auto destination = copy.initDestination();
+  auto source = copy.initSource();
+  switch (call.function().action) {
+    case Action::fill:
+      copy.setKind(CopyKind::FILL);
+      destination.setAddress(call["ptr"]);
+      copy.setSize(call["count"] * sizeof(uint32_t));
+      copy.setPattern(call["value"]);
+      break;
+    case Action::svm_prefetch:
+      copy.setKind(CopyKind::PREFETCH);
+      break;
+    case Action::copy_rect: {
+      copy.setKind(CopyKind::RECTANGLE);
+      describe_rectangle_side(destination, call, "dst");
+      describe_rectangle_side(source, call, "src");
+      const auto range = call.pointee<hsa_dim3_t>("range");
+      copy.setSize(range.x);
+      copy.setRows(range.y);
+      copy.setSlices(range.z);
+      copy.setEngine(call["dir"]);
+      break;
+    }
+    default:
+      copy.setKind(call.function().action == Action::copy ? CopyKind::BLOCKING : CopyKind::ASYNC);
+      destination.setAddress(call["dst"]);
+      destination.setAgent(call["dst_agent"]);
+      source.setAddress(call["src"]);
+      source.setAgent(call["src_agent"]);
+      copy.setSize(call["size"]);
+      copy.setEngine(call["engine_id"]);
+  }
+  copy.setCompletion(call["completion_signal"]);
+  auto dependencies = copy.initDependencies(call.data("dep_signals").size() / sizeof(uint64_t));
+  for (size_t i = 0; i < dependencies.size(); ++i) dependencies.set(i, call.pointee("dep_signals", i));
+}
+
+uint64_t log_copy(Recorder& recorder, const Call& call) {
+  recorder.poll();
+  scan_pointed_signals(recorder);
+  if (call.function().action == Action::svm_prefetch) register_managed(recorder, Range::of(call["ptr"], call["size"]));
+
+  capnp::MallocMessageBuilder message(64);
+  auto copy = message.initRoot<schema::Copy>();
+  describe_copy(copy, call);
+  Operation operation{.number = recorder.work.next_number()};
+  copy.setOperation(operation.number);
+
+  const auto& signals = recorder.objects.signals;
+  if (signals.contains(copy.getCompletion())) operation.completion = copy.getCompletion();
+  for (const uint64_t signal : copy.getDependencies()) {
+    if (signals.contains(signal)) operation.gate.dependencies.push_back({signal});
+  }
+  recorder.memory.prepare_copy(operation, copy);
+  recorder.log.add(call, Phase::ENTERED, [&](Builder event) { event.setCopy(copy); });
+  recorder.log.sync();
+  recorder.work.add(std::move(operation));
+  return copy.getOperation();
+}
+
+}  // namespace
+
+void on_copy(Recorder& recorder, Call& call) {
+  uint64_t operation = 0;
+  recorder.record([&] { operation = log_copy(recorder, call); });
+  call.forward();
+  recorder.record([&] {
+    const Action action = call.function().action;
+    // ROCr accepts an asynchronous copy of nothing, and then never signals its completion.
+    const bool ran = call.succeeded() && !(action == Action::async_copy && call["size"] == 0);
+    if (!ran) {
+      recorder.work.cancel(operation);
+      recorder.log.add(call, Phase::RETURNED, [&](Builder event) { event.setCancel(operation); });
+      return;
+    }
+    if (action == Action::copy || action == Action::fill) recorder.report(recorder.work.finish_copy(operation));
+    recorder.log.add(call, Phase::RETURNED);
+  });
+}
+
+}  // namespace hsarr::capture

@@ -1,0 +1,197 @@
+// Where ROCr enters the capture library: loading it, and every HSA call from then on.
+
+#include <hsa/hsa_ext_amd.h>
+#include <pthread.h>
+
+#include <cstdio>
+
+#include "capture/handlers.h"
+#include "capture/preload.h"
+#include "capture/runtime.h"
+#include "capture/safe_access.h"
+
+namespace hsarr::capture {
+namespace {
+
+// Never destroyed: HIP makes calls from its exit handlers. Null in a forked child, which has no GPU.
+std::atomic<Recorder*> active;
+
+void on_init(Recorder& recorder, Call& call) {
+  record_after(recorder, call, [&](Builder) { ++recorder.references; });
+}
+
+void on_shut_down(Recorder& recorder, Call& call) {
+  Objects objects;
+  recorder.locked([&] {
+    const bool last = recorder.references != 0 && --recorder.references == 0;
+    recorder.attempt([&] {
+      if (last) {
+        recorder.poll();
+        recorder.memory.clear();
+      }
+      recorder.log.add(call, Phase::ENTERED, [&](Builder event) {
+        if (last) event.setStop();
+      });
+    });
+    if (!last) return;
+    recorder.running = false;
+    recorder.work.clear();
+    objects = std::exchange(recorder.objects, {});
+  });
+  objects = {};
+  record_return(recorder, call);
+}
+
+void handle(Recorder& recorder, Call& call) {
+  using enum Action;
+  using How = schema::SignalChange::How;
+  // clang-format off
+  switch (call.function().action) {
+    case lifetime: return call.is(FunctionId::hsa_init) ? on_init(recorder, call) : on_shut_down(recorder, call);
+    case allocate: return on_allocate(recorder, call);
+    case free: case detach: return on_free(recorder, call);
+    case lock: return on_lock(recorder, call);
+    case unlock: return on_unlock(recorder, call);
+    case share: return on_share(recorder, call);
+    case attach: return on_attach(recorder, call);
+    case svm_register: return on_svm_register(recorder, call);
+    case vmem: case vmem_import: return on_vmem(recorder, call);
+    case copy: case async_copy: case copy_rect: case fill: case svm_prefetch: return on_copy(recorder, call);
+    case image_create: return on_image_create(recorder, call);
+    case image_transfer: return on_image_transfer(recorder, call);
+
+    case signal_create: case signal_attach: return on_signal_create(recorder, call);
+    case signal_destroy: return on_signal_destroy(recorder, call);
+    case signal_store: return on_signal_change(recorder, call, How::STORE);
+    case signal_add: return on_signal_change(recorder, call, How::ADD);
+    case signal_subtract: return on_signal_change(recorder, call, How::SUBTRACT);
+    case signal_and: return on_signal_change(recorder, call, How::BIT_AND);
+    case signal_or: return on_signal_change(recorder, call, How::BIT_OR);
+    case signal_xor: return on_signal_change(recorder, call, How::BIT_XOR);
+    case signal_cas: return on_signal_change(recorder, call, How::COMPARE_AND_SWAP);
+    case signal_load: return on_signal_load(recorder, call);
+    case signal_wait: case wait_any: case wait_all: case group_wait: return on_signal_wait(recorder, call);
+    case signal_handler: return on_signal_handler(recorder, call);
+    case value_pointer: return on_value_pointer(recorder, call);
+    case group_create: return on_group_create(recorder, call);
+
+    case queue_create: return on_queue_create(recorder, call);
+    case soft_queue_create: return on_soft_queue_create(recorder, call);
+    case queue_destroy: return on_queue_destroy(recorder, call);
+    case read_index: return on_read_index(recorder, call);
+    case index_load: return record_poll(recorder, call);
+    case index_change: return record_after(recorder, call);
+
+    case reader_from_memory: case reader_from_file: return on_reader_create(recorder, call);
+    case reader_destroy: return on_reader_destroy(recorder, call);
+    case executable_create: return on_executable_create(recorder, call);
+    case define_variable: return on_define_variable(recorder, call);
+    case load_code: return on_load_code(recorder, call);
+    case executable_freeze: return on_executable_freeze(recorder, call);
+    case executable_destroy: return on_executable_destroy(recorder, call);
+    default: break;
+  }
+  // clang-format on
+  if (call.function().position_of("queue") == 0) forward_to_real_queue(recorder, call);
+  const bool reads_clock = call.is(FunctionId::hsa_system_get_info) && call[0] == HSA_SYSTEM_INFO_TIMESTAMP;
+  reads_clock ? record_poll(recorder, call) : record_after(recorder, call);
+}
+
+uint64_t intercept(const Function& function, const Arguments& arguments) {
+  Recorder* recorder = active.load(std::memory_order_acquire);
+  if (!recorder || InsideRuntime::now()) return invoke(real_function(function.id), arguments);
+
+  const bool grouped = function.action == Action::group_wait;
+  Call call(function, arguments,
+            grouped ? recorder->locked([&] { return recorder->objects.groups[arguments[0]].size(); }) : 0);
+  handle(*recorder, call);
+  if (!call.answered()) call.forward();  // Recording has failed.
+  return call.raw_result();
+}
+
+hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
+  Recorder* recorder = active;
+  if (!recorder) return HSA_STATUS_ERROR;
+  const bool is_fault = event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT;
+  if (!is_fault && static_cast<int>(event->event_type) > 2) return HSA_STATUS_ERROR;  // Not a failure.
+  recorder->record([&] {
+    recorder->failed_on_gpu = true;
+    recorder->log.add([&](Builder builder) {
+      auto failure = builder.initFailure();
+      failure.setKind(is_fault ? schema::Failure::Kind::MEMORY_FAULT : schema::Failure::Kind::HARDWARE_EXCEPTION);
+      if (!is_fault) return;
+      failure.setAddress(event->memory_fault.virtual_address);
+      failure.setCode(event->memory_fault.fault_reason_mask);
+    });
+    recorder->log.sync();
+  });
+  return HSA_STATUS_ERROR;  // Not handled, so the runtime goes on as it would without us.
+}
+
+bool handle_fault(uint64_t address, bool is_write) {
+  Recorder* recorder = active;
+  if (recorder && !Recorder::this_thread_holds_lock() && recorder->memory.bar().covers(address)) {
+    recorder->record([&] {
+      recorder->poll();
+      recorder->memory.bar().open(address, is_write);
+    });
+    return true;
+  }
+  if (fault_escape) siglongjmp(*fault_escape, 1);
+  // Another thread may have lifted the guard since this one ran into it.
+  thread_local uint64_t retried = 0;
+  return recorder && std::exchange(retried, address) != address;
+}
+
+constexpr preload::Guard kGuard{
+    .handle_fault = handle_fault, .may_cover = [](const void* buffer, size_t size) {
+      Recorder* recorder = active;
+      return recorder && recorder->memory.bar().may_cover(Range::of(as_word(buffer), size));
+    }};
+
+void start_recording(const char* socket_path) {
+  auto* recorder = new Recorder(socket_path);
+  recorder->record([&] {
+    recorder->log.add([&](Builder event) { describe_process(event.initProcess(), recorder->log.settings().run); });
+  });
+  active = recorder;
+  hsarr_install_guard(&kGuard);
+  pthread_atfork(nullptr, nullptr, [] {
+    if (Recorder* inherited = active.exchange(nullptr)) inherited->log.disconnect();
+  });
+  start_watcher(*recorder);
+}
+
+void on_runtime_start(Recorder& recorder, void* api_table) {
+  const size_t unknown = install_hook(api_table, intercept);
+  real(FunctionId::hsa_amd_register_system_event_handler, &on_system_event, nullptr);
+  recorder.machine.survey();
+  recorder.record([&] {
+    recorder.running = true;
+    recorder.references = 1;
+    // The call that is loading us began before we could see it.
+    const Arguments none{};
+    const Call init(function_of(FunctionId::hsa_init), none);
+    recorder.log.add(init, Phase::WHOLE, [&](Builder event) { recorder.machine.describe(event.initStart()); });
+    if (unknown == 0) return;
+    recorder.log.note(schema::Note::Kind::REMARK, "This runtime has " + std::to_string(unknown) +
+                                                      " functions that are newer than hsarr, and are not recorded.");
+  });
+}
+
+}  // namespace
+}  // namespace hsarr::capture
+
+extern "C" __attribute__((visibility("default"))) bool OnLoad(void* api_table, uint64_t, uint64_t, const char* const*) {
+  using namespace hsarr::capture;
+  try {
+    const char* socket_path = std::getenv(hsarr::session::kSocketVariable);
+    if (!socket_path) return false;
+    if (!active) start_recording(socket_path);
+    on_runtime_start(*active, api_table);
+    return true;
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "hsarr: not recording: %s\n", error.what());
+    return active != nullptr;
+  }
+}

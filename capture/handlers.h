@@ -1,0 +1,91 @@
+#pragma once
+
+// What recording does for each Action. A handler passes the call on, and logs it with its effect.
+
+#include "capture/recorder.h"
+
+namespace hsarr::capture {
+
+using Builder = schema::Event::Builder;
+
+// For a call that creates or tells something: logs it once it has returned, with effect(event) if it succeeded.
+template <typename Effect>
+void record_after(Recorder& recorder, Call& call, Effect effect) {
+  if (!call.answered()) call.forward();
+  recorder.record([&] {
+    recorder.log.add(call, Phase::WHOLE, [&](Builder event) {
+      if (call.succeeded()) effect(event);
+    });
+  });
+}
+inline void record_after(Recorder& recorder, Call& call) {
+  record_after(recorder, call, [](Builder) {});
+}
+
+// The second half of a call whose entry was logged.
+inline void record_return(Recorder& recorder, Call& call) {
+  if (!call.answered()) call.forward();
+  recorder.record([&] { recorder.log.add(call, Phase::RETURNED); });
+}
+
+// For a call that a program may make millions of times to no effect.
+inline void record_poll(Recorder& recorder, Call& call) {
+  if (!call.answered()) call.forward();
+  if (!recorder.log.fold(call, Phase::WHOLE)) record_after(recorder, call);
+}
+
+// memory_calls.cpp
+void on_allocate(Recorder& recorder, Call& call);
+void on_free(Recorder& recorder, Call& call);
+void on_lock(Recorder& recorder, Call& call);
+void on_unlock(Recorder& recorder, Call& call);
+void on_share(Recorder& recorder, Call& call);
+void on_attach(Recorder& recorder, Call& call);
+void on_svm_register(Recorder& recorder, Call& call);
+void on_vmem(Recorder& recorder, Call& call);
+void note_peer(Recorder& recorder);
+void register_managed(Recorder& recorder, Range range);
+
+// copy_calls.cpp
+void on_copy(Recorder& recorder, Call& call);
+
+// image_calls.cpp
+void on_image_create(Recorder& recorder, Call& call);
+void on_image_transfer(Recorder& recorder, Call& call);
+
+// signal_calls.cpp
+void on_signal_create(Recorder& recorder, Call& call);
+void on_signal_destroy(Recorder& recorder, Call& call);
+void on_signal_change(Recorder& recorder, Call& call, schema::SignalChange::How how);
+void on_signal_load(Recorder& recorder, Call& call);
+void on_signal_wait(Recorder& recorder, Call& call);
+void on_signal_handler(Recorder& recorder, Call& call);
+void on_value_pointer(Recorder& recorder, Call& call);
+void on_group_create(Recorder& recorder, Call& call);
+bool scan_pointed_signals(Recorder& recorder);  // True if any changed.
+
+// queue_calls.cpp
+void on_queue_create(Recorder& recorder, Call& call);
+void on_soft_queue_create(Recorder& recorder, Call& call);
+void on_queue_destroy(Recorder& recorder, Call& call);
+void on_read_index(Recorder& recorder, Call& call);
+void forward_to_real_queue(Recorder& recorder, Call& call);
+
+// packets.cpp; the caller holds the lock, except for the last.
+void pass_packets_on(Recorder& recorder, ProxyQueue& queue);
+void record_soft_packets(Recorder& recorder, SoftQueue& queue, int64_t rung_index);
+void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue);
+
+// code_calls.cpp
+void on_reader_create(Recorder& recorder, Call& call);
+void on_reader_destroy(Recorder& recorder, Call& call);
+void on_executable_create(Recorder& recorder, Call& call);
+void on_define_variable(Recorder& recorder, Call& call);
+void on_load_code(Recorder& recorder, Call& call);
+void on_executable_freeze(Recorder& recorder, Call& call);
+void on_executable_destroy(Recorder& recorder, Call& call);
+
+// watcher.cpp
+void start_watcher(Recorder& recorder);
+
+}  // namespace hsarr::capture

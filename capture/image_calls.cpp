@@ -1,0 +1,52 @@
+// Images. Replay makes the same calls again, so only the memory around them needs recording.
+
+#include "capture/handlers.h"
+
+namespace hsarr::capture {
+
+void on_image_create(Recorder& recorder, Call& call) {
+  record_after(recorder, call);
+  if (!call.succeeded() || call["image"] == 0) return;
+  recorder.record([&] {
+    recorder.objects.images[call.pointee("image")] =
+        ImageShape(call.pointee<hsa_ext_image_descriptor_t>("image_descriptor"));
+    // Kernels find the pixels through the image's descriptor.
+    const uint64_t data = call["image_data"];
+    recorder.memory.allocations().find_pointers(0, bytes_of(data));
+    recorder.memory.host().expose_escaped();
+  });
+}
+
+void on_image_transfer(Recorder& recorder, Call& call) {
+  const bool imports = call.is(FunctionId::hsa_ext_image_import);
+  const bool exports = call.is(FunctionId::hsa_ext_image_export);
+  // To the rest of the recorder it is a blocking copy, and a kernel, since the pixels may be in host memory.
+  Operation operation{.is_kernel = true};
+  recorder.record([&] {
+    recorder.poll();
+    recorder.memory.bar().close_all();
+    recorder.memory.host().scan_within_budget();
+    if (imports || exports) {
+      const std::string side = imports ? "src" : "dst";
+      const ImageShape& shape = recorder.objects.images[call[imports ? "dst_image" : "src_image"]];
+      const Allocation* holder = recorder.memory.allocations().at(call[side + "_memory"]);
+      for (const Range row : shape.rows(call[side + "_memory"], call[side + "_row_pitch"], call[side + "_slice_pitch"],
+                                        call.pointee<hsa_ext_image_region_t>("image_region").range)) {
+        if (imports) recorder.memory.host().save_input({row});
+        if (exports && !(holder && holder->in_vram)) operation.destinations.push_back({row});
+      }
+    }
+    operation.number = recorder.work.next_number();
+    recorder.log.add(call, Phase::ENTERED);
+    recorder.work.add(operation);
+  });
+  call.forward();
+  recorder.record([&] {
+    recorder.log.add(call, Phase::RETURNED);
+    Finished finished = recorder.work.finish_copy(operation.number);
+    if (!call.succeeded()) finished.copies.clear();
+    recorder.report(finished);
+  });
+}
+
+}  // namespace hsarr::capture

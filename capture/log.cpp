@@ -1,0 +1,201 @@
+#include "capture/log.h"
+
+#include <poll.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <bit>
+
+#include "format/layout.h"
+#include "hsarr/error.h"
+
+namespace hsarr::capture {
+namespace {
+
+// Past the budget, a check of more than a page keeps only a hash.
+constexpr uint64_t kCheckBudget = 32 * kMiB;
+constexpr uint64_t kCheckpointBudget = 512 * kMiB;
+
+struct Poll {
+  uint64_t fingerprint = 0;
+  uint64_t changes = 0;
+  uint64_t repeats = 0;  // Not yet in the trace.
+  uint64_t total = 0;
+  FunctionId function{};
+};
+
+// A loop may poll a few things in turn.
+thread_local std::array<Poll, 8> recent_polls;
+thread_local size_t next_poll = 0;
+thread_local bool has_repeats = false;
+
+bool is_poll(const Function& function) {
+  using enum Action;
+  constexpr Action kPolls[] = {signal_load, signal_wait, wait_any, wait_all, group_wait, read_index, index_load, query};
+  return std::ranges::find(kPolls, function.action) != std::end(kPolls);
+}
+
+uint32_t launcher_rank() {
+  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"}) {
+    if (const char* rank = std::getenv(name)) return std::strtoul(rank, nullptr, 10);
+  }
+  return 0;
+}
+
+File connect_to(const char* path) {
+  File connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
+  const session::Hello hello{static_cast<uint32_t>(getpid()), launcher_rank()};
+  if (TEMP_FAILURE_RETRY(connect(connection.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address)) ||
+      send(connection.descriptor(), &hello, sizeof hello, MSG_NOSIGNAL) != sizeof hello) {
+    throw_errno("cannot reach `hsarr record`");
+  }
+  return connection;
+}
+
+MappedMemory receive_journal(const File& connection, session::Settings& settings) {
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  iovec part{&settings, sizeof settings};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  if (TEMP_FAILURE_RETRY(recvmsg(connection.descriptor(), &message, MSG_CMSG_CLOEXEC)) != sizeof settings ||
+      !CMSG_FIRSTHDR(&message)) {
+    throw Error("`hsarr record` could not make a trace file");
+  }
+  const File trace(value_at<int>({CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int)}));
+  layout::FileHeader header;
+  trace.read_at(0, {reinterpret_cast<uint8_t*>(&header), sizeof header});
+  MappedMemory mapping(trace, 0, kPageSize + header.journal_size);
+  madvise(mapping.data(), mapping.size(), MADV_DONTFORK);
+  return mapping;
+}
+
+}  // namespace
+
+Log::Log(const char* socket_path)
+    : connection_(connect_to(socket_path)),
+      mapping_(receive_journal(connection_, settings_)),
+      journal_({mapping_.data(), mapping_.size()}),
+      check_budget_(settings_.checkpoints ? kCheckpointBudget : kCheckBudget) {}
+
+void Log::stop(int error) {
+  if (!stopped_.exchange(true) && journal_.stopped() == 0) journal_.stop(error);
+}
+
+uint64_t Log::now() const {
+  return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - started_).count();
+}
+
+uint32_t Log::thread_number() {
+  thread_local uint32_t number = 0;
+  if (number == 0) number = ++threads_;
+  return number;
+}
+
+schema::Event::Builder Log::start(uint32_t thread) {
+  auto event = builder_.start();
+  event.setThread(thread);
+  event.setTime(now());
+  return event;
+}
+
+schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
+  if (has_repeats) add_repeats();
+  if (!is_poll(call.function())) changes_.store(changes_ + 1, std::memory_order_relaxed);
+  auto event = start(thread_number());
+  call.describe(event.initCall(), phase);
+  return event;
+}
+
+bool Log::fold(const Call& call, Phase phase) {
+  const uint64_t fingerprint = call.fingerprint(phase);
+  const uint64_t changes = changes_.load(std::memory_order_relaxed);
+  auto poll = std::ranges::find(recent_polls, fingerprint, &Poll::fingerprint);
+  if (poll != recent_polls.end() && poll->changes == changes) {
+    // A long loop shows up again now and then, since the program may be killed in it.
+    if (++poll->total < 64 || !std::has_single_bit(poll->total)) {
+      if (phase != Phase::ENTERED) ++poll->repeats;
+      has_repeats = true;
+      return true;
+    }
+  } else {
+    if (poll == recent_polls.end()) poll = recent_polls.begin() + next_poll++ % recent_polls.size();
+    if (poll->repeats != 0) return false;  // Its count goes out with this call; the next one takes the slot.
+    *poll = {.fingerprint = fingerprint, .changes = changes, .function = call.function().id};
+  }
+  return false;
+}
+
+void Log::add_repeats() {
+  has_repeats = false;
+  for (Poll& poll : recent_polls) {
+    if (poll.repeats == 0) continue;
+    auto call = start(thread_number()).initCall();
+    call.setFunction(static_cast<uint16_t>(poll.function));
+    call.setRepeats(std::exchange(poll.repeats, 0));
+    commit();
+  }
+}
+
+void Log::note(schema::Note::Kind kind, const std::string& text) {
+  if (!notes_.insert(text).second) return;
+  add([&](schema::Event::Builder event) {
+    event.initNote().setKind(kind);
+    event.getNote().setText(text);
+  });
+}
+
+Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin, bool checkpoint) {
+  std::optional<Hash> hash;
+  add([&](schema::Event::Builder event) {
+    auto check = event.initCheck();
+    check.setAddress(address);
+    check.setOrigin(origin);
+    check.setOperation(operation);
+    check.setCheckpoint(checkpoint);
+    hash = describe_blob(check.initExpected(), bytes);
+    if (!hash || stored_.contains(*hash) || (bytes.size() > kPageSize && bytes.size() > check_budget_)) return;
+    check_budget_ -= std::min(check_budget_, bytes.size());
+    add_content(*hash, bytes);
+  });
+  return hash ? *hash : hash_of(bytes);
+}
+
+void Log::store(schema::Blob::Builder blob, ByteView bytes) {
+  if (const auto hash = describe_blob(blob, bytes)) add_content(*hash, bytes);
+}
+
+void Log::add_content(Hash hash, ByteView bytes) {
+  if (!stored_.insert(hash).second) return;
+  while (!journal_.try_append_content(hash, bytes)) wait_for_room();
+}
+
+void Log::commit() {
+  const ByteView encoded = builder_.encode();
+  while (!journal_.try_append_event(encoded)) wait_for_room();
+  if (journal_.head() - asked_at_ >= journal_.capacity() / 4) ask_for_drain();
+}
+
+void Log::ask_for_drain() {
+  if (journal_.stopped() != 0) throw Error("the trace cannot grow");
+  asked_at_ = journal_.head();
+  send(connection_.descriptor(), "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+}
+
+void Log::wait_for_room() {
+  ask_for_drain();
+  pollfd recorder{.fd = connection_.descriptor(), .events = POLLRDHUP};
+  const timespec pause{.tv_nsec = 200'000};
+  if (ppoll(&recorder, 1, &pause, nullptr) > 0) {
+    stop(EPIPE);
+    throw Error("`hsarr record` has gone");
+  }
+}
+
+void Log::sync() {
+  if (settings_.sync) msync(mapping_.data(), mapping_.size(), MS_SYNC);
+}
+
+}  // namespace hsarr::capture

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <atomic>
+#include <chrono>
+#include <set>
+#include <unordered_set>
+
+#include "capture/call.h"
+#include "capture/session.h"
+#include "format/file.h"
+#include "format/journal.h"
+
+namespace hsarr::capture {
+
+// The program's end of the trace. The caller holds the recorder's lock, except where it says otherwise.
+// A failure throws; after stop(), nothing more may be added.
+class Log {
+ public:
+  explicit Log(const char* socket_path);
+
+  const session::Settings& settings() const { return settings_; }
+  bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
+  void stop(int error);
+  void disconnect() { connection_ = {}; }  // For a forked child, so that the parent's exit is seen.
+
+  // Adds the event that fill(schema::Event::Builder) makes.
+  template <typename Fill>
+  void add(Fill fill) {
+    fill(start(0));
+    commit();
+  }
+  template <typename Fill>
+  void add(const Call& call, Phase phase, Fill fill) {
+    auto event = start_call(call, phase);
+    fill(event);
+    commit();
+  }
+  void add(const Call& call, Phase phase = Phase::WHOLE) {
+    add(call, phase, [](schema::Event::Builder) {});
+  }
+  // As the calling thread's own doing, though it is no call.
+  template <typename Fill>
+  void add_by_thread(Fill fill) {
+    fill(start(thread_number()));
+    commit();
+  }
+
+  void note(schema::Note::Kind kind, const std::string& text);  // Once for each text.
+  // Returns the hash of the bytes.
+  Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0, bool checkpoint = false);
+
+  // For use within `fill`.
+  void store(schema::Blob::Builder blob, ByteView bytes);
+
+  // Whether a polling call says what it said before, with nothing done in between by any thread. If so, it is
+  // counted and need not be added. Needs no lock.
+  bool fold(const Call& call, Phase phase);
+
+  void show_alive() { journal_.set_alive_time(now()); }
+  void sync();  // Puts the journal on the disk, if that was asked for.
+
+ private:
+  uint64_t now() const;
+  uint32_t thread_number();
+  schema::Event::Builder start(uint32_t thread);
+  schema::Event::Builder start_call(const Call& call, Phase phase);
+  void add_repeats();
+  void commit();
+  void ask_for_drain();
+  void wait_for_room();
+  void add_content(Hash hash, ByteView bytes);
+
+  File connection_;
+  session::Settings settings_;
+  MappedMemory mapping_;
+  Journal journal_;
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::atomic<bool> stopped_ = false;
+  std::atomic<uint64_t> changes_ = 0;  // Events that may change what a poll means.
+  uint32_t threads_ = 0;
+  uint64_t asked_at_ = 0;
+  uint64_t check_budget_;
+  EventBuilder builder_;
+  std::unordered_set<Hash> stored_;
+  std::set<std::string> notes_;
+};
+
+}  // namespace hsarr::capture

@@ -1,0 +1,34 @@
+#pragma once
+
+// The process, its agents and their memory pools.
+
+#include "format/agents.h"
+#include "format/event.h"
+
+namespace hsarr::capture {
+
+void describe_process(schema::Process::Builder process, uint64_t run);
+
+class Machine {
+ public:
+  // Asks the runtime, which has just started.
+  void survey();
+  void describe(schema::Start::Builder start) const;
+
+  bool is_vram(uint64_t pool) const;
+  bool has_host_access(uint64_t pool) const;
+  bool has_large_bar(uint64_t agent) const;
+
+  uint64_t first_cpu() const { return agents_.front().handle; }
+
+  // Fine-grained host memory, for the recorder's own use.
+  uint64_t system_pool() const { return system_pool_; }
+
+ private:
+  std::pair<const AgentInfo*, const PoolInfo*> find(uint64_t pool) const;
+
+  std::vector<AgentInfo> agents_;
+  uint64_t system_pool_ = 0;
+};
+
+}  // namespace hsarr::capture

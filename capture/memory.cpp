@@ -1,0 +1,174 @@
+#include "capture/memory.h"
+
+#include "capture/runtime.h"
+#include "capture/safe_access.h"
+
+namespace hsarr::capture {
+namespace {
+
+constexpr uint64_t kFragmentBlock = 2 * kMiB;  // ROCr keeps freed VRAM for reuse only up to this size.
+constexpr uint64_t kStagingSize = 2 * kMiB;
+
+// HIP keeps kernargs in rings of 512 KiB or more, along with fill patterns and arguments passed by reference.
+constexpr uint64_t kKernargRingSize = 256 * kKiB;
+constexpr uint64_t kRingDataSize = 1 * kKiB;
+
+}  // namespace
+
+Allocation& Memory::add(Allocation allocation) {
+  // Managed memory goes away without a call.
+  while (Allocation* stale = allocations_.first_overlapping(allocation.range)) {
+    const uint64_t address = stale->range.begin;
+    remove(*stale);
+    log_.add([&](schema::Event::Builder event) { event.setFree(address); });
+  }
+  return allocations_.add(std::move(allocation));
+}
+
+void Memory::remove(Allocation& allocation) {
+  if (allocation.in_vram) {
+    bar_.release(allocation.range);
+    freed_vram_.add(allocation.range.widened(kPageSize));
+  } else {
+    host_.forget(allocation);
+  }
+  allocations_.remove(allocation.range.begin);
+}
+
+void Memory::clear() {
+  while (!allocations_.all().empty()) remove(allocations_.all().begin()->second);
+  freed_vram_ = {};
+  staging_ = 0;
+}
+
+void Memory::save_if_recycled(const Allocation& allocation) {
+  if (allocation.range.size() <= kFragmentBlock && freed_vram_.overlaps(allocation.range)) {
+    save_contents(allocation.range);
+  }
+}
+
+void Memory::save_contents(Range vram) {
+  read_vram(vram, [&](uint64_t address, ByteView block) {
+    if (!all_zero(block)) log_write(log_, allocations_, address, block, Writer::SNAPSHOT);
+  });
+}
+
+void Memory::read_vram(Range range, const std::function<void(uint64_t, ByteView)>& visit) {
+  // Our copy would queue behind the program's, which may wait for this very thread.
+  const bool blocked = work_.has_closed_copy();
+  if (!blocked && staging_ == 0) {
+    real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
+  }
+  for_each_piece(range, kStagingSize, 0, [&](Range piece) {
+    if (blocked || staging_ == 0 || !real_succeeds(FunctionId::hsa_memory_copy, staging_, piece.begin, piece.size())) {
+      log_.note(schema::Note::Kind::REMARK, "Some VRAM could not be read when its contents were wanted.");
+      return;
+    }
+    for_each_piece(piece, kBlockSize, 0, [&](Range block) {
+      visit(block.begin, {pointer_to(staging_ + (block.begin - piece.begin)), block.size()});
+    });
+  });
+}
+
+bool Memory::read_kernargs(Range range, Bytes& into) {
+  Allocation* holder = allocations_.at(range.begin);
+  if (!holder) return try_read(range.begin, range.size(), into);
+  range = range & holder->range;
+  if (holder->in_vram && holder->range.size() >= kKernargRingSize) bar_.release(holder->range);
+  if (!bar_.peek(holder->to_host(range), into)) return false;
+  host_.absorb(*holder, range.begin, into);
+  return true;
+}
+
+void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, Bytes& kernargs) {
+  bar_.close_all();
+  if (!operation.kernargs.empty() && read_kernargs(operation.kernargs, kernargs)) {
+    operation.kernarg_checksum = checksum_of(kernargs);
+  }
+  if (Allocation* code = allocations_.at(kernel_object)) code->used_by(operation);
+
+  Allocation* holder = allocations_.at(operation.kernargs.begin);
+  const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
+  for_each_word(kernargs, 4, [&](uint64_t word, size_t) {
+    Allocation* target = allocations_.at(word);
+    if (!target) return;
+    if (target == holder && in_ring && !holder->shadow && word < operation.kernargs.end + kRingDataSize &&
+        word + kRingDataSize >= operation.kernargs.begin) {
+      save_ring_data(*holder, word);
+      return;
+    }
+    host_.expose(*target);
+    target->used_by(operation);
+  });
+  if (log_.settings().scan_all) {
+    for (auto& [address, allocation] : allocations_.all()) host_.expose(allocation);
+  }
+  host_.expose_escaped();
+  host_.scan_for(operation.number);
+}
+
+void Memory::save_ring_data(Allocation& ring, uint64_t address) {
+  Bytes bytes;
+  if (!bar_.peek(ring.to_host(Range::of(address, kRingDataSize) & ring.range), bytes)) return;
+  log_.add([&](schema::Event::Builder event) {
+    event.initWrite().setAddress(address);
+    log_.store(event.getWrite().initData(), bytes);
+  });
+}
+
+void Memory::prepare_copy(Operation& operation, schema::Copy::Reader copy) {
+  bar_.close_all();
+  if (copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+  const bool has_source = copy.getKind() != schema::Copy::Kind::FILL;
+  Allocation* from = has_source ? allocations_.at(copy.getSource().getAddress()) : nullptr;
+  Allocation* to = allocations_.at(copy.getDestination().getAddress());
+  if (to) to->used_by(operation);
+
+  const std::vector<Range> sources = rows_of(copy, copy.getSource());
+  const std::vector<Range> destinations = rows_of(copy, copy.getDestination());
+  for (size_t row = 0; row < destinations.size(); ++row) {
+    if (has_source && !(from && from->in_vram)) operation.sources.push_back({sources[row], destinations[row].begin});
+    if (!(to && to->in_vram)) {
+      const Range range = to ? destinations[row] & to->range : destinations[row];
+      operation.destinations.push_back({range, has_source ? sources[row].begin : 0});
+    }
+  }
+  for (const Transfer& source : operation.sources) host_.save_input(source);
+  // A kernel that was submitted before this copy may follow it.
+  if (work_.waits_on(operation.completion)) save_inputs_again();
+}
+
+void Memory::save_inputs_again() {
+  bar_.close_all();
+  std::vector<Operation*> held;
+  work_.for_each_held_back([&](Operation& operation) { held.push_back(&operation); });
+  Bytes kernargs;
+  for (Operation* operation : held) {
+    for (const Transfer& source : operation->sources) host_.save_input(source);
+    if (operation->kernargs.empty() || !read_kernargs(operation->kernargs, kernargs)) continue;
+    const uint64_t checksum = checksum_of(kernargs);
+    if (std::exchange(operation->kernarg_checksum, checksum) == checksum) continue;
+    log_write(log_, allocations_, operation->kernargs.begin, kernargs, Writer::HOST);
+  }
+  host_.expose_escaped();
+  host_.scan_for_unfinished();
+}
+
+void Memory::after_finish(const Finished& finished) {
+  bar_.close_all(Writer::HOST_OR_FINISHED);
+  host_.after_finish(finished);
+}
+
+void Memory::checkpoint(uint64_t operation) {
+  bar_.close_all();
+  for (auto& [address, allocation] : allocations_.all()) {
+    const bool reachable = allocation.last_kernel == operation || allocation.escaped;
+    if (!reachable || !allocation.in_vram || allocation.named_by_unfinished(work_)) continue;
+    if (allocation.escaped && work_.has_kernels()) continue;
+    for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) {
+      read_vram(range, [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, true); });
+    }
+  }
+}
+
+}  // namespace hsarr::capture

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+
+#include "capture/bar_guard.h"
+#include "capture/host_memory.h"
+#include "capture/machine.h"
+
+namespace hsarr::capture {
+
+// Everything about memory contents: what goes into the trace before an operation, and what is checked after it.
+class Memory {
+ public:
+  Memory(Log& log, Work& work, const Machine& machine) : log_(log), work_(work), machine_(machine) {}
+
+  Allocations& allocations() { return allocations_; }
+  HostMemory& host() { return host_; }
+  BarGuard& bar() { return bar_; }
+
+  // Stale allocations in the way are logged as freed, so call this before logging the new one.
+  Allocation& add(Allocation allocation);
+  void remove(Allocation& allocation);
+  void clear();
+
+  // The runtime hands out small blocks of VRAM again without clearing them.
+  void save_if_recycled(const Allocation& allocation);
+  void save_contents(Range vram);
+
+  // Whether anything is watched that a running kernel and the host could both be writing.
+  bool is_shared_with_kernels() const { return host_.has_exposed() || bar_.has_open_pages(); }
+
+  // Reads a dispatch's arguments, and prepares whatever they point to. Call before the operation joins Work.
+  void prepare_kernel(Operation& operation, uint64_t kernel_object, Bytes& kernargs);
+  void prepare_copy(Operation& operation, schema::Copy::Reader copy);
+  // The host is about to let held-back work go, and may have written its inputs since it was submitted.
+  void save_inputs_again();
+
+  void after_finish(const Finished& finished);
+
+  // Checks all VRAM that a finished dispatch could reach.
+  void checkpoint(uint64_t operation);
+
+ private:
+  bool read_kernargs(Range range, Bytes& into);
+  void save_ring_data(Allocation& ring, uint64_t address);
+  void read_vram(Range range, const std::function<void(uint64_t address, ByteView block)>& visit);
+
+  Log& log_;
+  Work& work_;
+  const Machine& machine_;
+  Allocations allocations_;
+  HostMemory host_{log_, allocations_, work_};
+  BarGuard bar_{log_, allocations_, work_};
+  RangeSet freed_vram_;
+  uint64_t staging_ = 0;
+};
+
+}  // namespace hsarr::capture

@@ -1,0 +1,197 @@
+// Calls that make memory reachable by the GPU, or take it away.
+
+#include <hsa/hsa_ext_amd.h>
+
+#include "capture/handlers.h"
+#include "capture/runtime.h"
+
+namespace hsarr::capture {
+namespace {
+
+using Kind = Allocation::Kind;
+
+// Adds an allocation, and logs it as the effect of `call`, if there is one.
+Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, uint64_t pool = 0, uint32_t flags = 0) {
+  if (wanted.kind != Kind::LOCKED) wanted.host_address = wanted.range.begin;
+  Allocation& allocation = recorder.memory.add(std::move(wanted));
+  const auto describe = [&](Builder event) {
+    auto effect = event.initAllocate();
+    effect.setAddress(allocation.range.begin);
+    effect.setSize(allocation.range.size());
+    effect.setKind(allocation.kind);
+    effect.setPool(pool);
+    effect.setFlags(flags);
+    if (allocation.kind == Kind::LOCKED) effect.setHostAddress(allocation.host_address);
+  };
+  if (call) {
+    recorder.log.add(*call, Phase::WHOLE, describe);
+  } else {
+    recorder.log.add(describe);
+  }
+  return allocation;
+}
+
+void withdraw(Recorder& recorder, Call& call, Allocation* allocation) {
+  if (!allocation) {
+    recorder.log.add(call, Phase::ENTERED);
+    return;
+  }
+  const uint64_t address = allocation->range.begin;
+  recorder.memory.remove(*allocation);
+  recorder.log.add(call, Phase::ENTERED, [&](Builder event) { event.setFree(address); });
+}
+
+void on_vmem_map(Recorder& recorder, Call& call) {
+  call.forward();
+  if (!call.succeeded()) return record_after(recorder, call);
+  recorder.record([&] {
+    announce(recorder, &call, {.range = Range::of(call["va"], call["size"]), .kind = Kind::MAPPED, .in_vram = true});
+  });
+}
+
+void on_vmem_unmap(Recorder& recorder, Call& call) {
+  recorder.record([&] {
+    recorder.poll();
+    while (Allocation* mapping = recorder.memory.allocations().first_overlapping(Range::of(call["va"], call["size"]))) {
+      if (mapping->kind != Kind::MAPPED) break;
+      const uint64_t address = mapping->range.begin;
+      recorder.memory.remove(*mapping);
+      recorder.log.add([&](Builder event) { event.setFree(address); });
+    }
+    // Under the lock, so that no later mapping of this range is logged first.
+    call.forward();
+    recorder.log.add(call);
+  });
+}
+
+void on_vmem_set_access(Recorder& recorder, Call& call) {
+  const Range range = Range::of(call["va"], call["size"]);
+  recorder.record([&] { recorder.memory.bar().release(range); });
+  record_after(recorder, call);
+  recorder.record([&] {
+    uint32_t access = 0;
+    real(FunctionId::hsa_amd_vmem_get_access, range.begin, &access, recorder.machine.first_cpu());
+    if (access == HSA_ACCESS_PERMISSION_RW && recorder.memory.allocations().at(range.begin)) recorder.memory.bar().guard(range);
+  });
+}
+
+}  // namespace
+
+void note_peer(Recorder& recorder) {
+  recorder.log.note(schema::Note::Kind::UNSEEN,
+                    "Memory or signals were shared with another process or API, whose writes are not in the trace.");
+}
+
+void on_allocate(Recorder& recorder, Call& call) {
+  call.forward();
+  if (!call.succeeded()) return record_after(recorder, call);
+  recorder.record([&] {
+    const uint64_t pool = call["region"];
+    const bool in_vram = recorder.machine.is_vram(pool);
+    const Allocation& allocation = announce(
+        recorder, &call, {Range::of(call.pointee("ptr"), call["size"]), in_vram ? Kind::DEVICE : Kind::HOST, in_vram},
+        pool, call["flags"]);
+    if (!in_vram) return;
+    recorder.memory.save_if_recycled(allocation);
+    if (recorder.machine.has_host_access(pool)) recorder.memory.bar().guard(allocation.range);
+  });
+}
+
+void on_free(Recorder& recorder, Call& call) {
+  recorder.record([&] {
+    recorder.poll();
+    Allocation* allocation = recorder.memory.allocations().at(call["ptr"]);
+    const bool attached = allocation && allocation->kind == Kind::SHARED;
+    const bool owned = allocation && (allocation->kind == Kind::HOST || allocation->kind == Kind::DEVICE) &&
+                       !allocation->variables;
+    const bool fits = call.function().action == Action::detach ? attached : owned;
+    withdraw(recorder, call, fits && allocation->range.begin == call["ptr"] ? allocation : nullptr);
+  });
+  record_return(recorder, call);
+}
+
+void on_lock(Recorder& recorder, Call& call) {
+  call.forward();
+  if (!call.succeeded()) return record_after(recorder, call);
+  recorder.record([&] {
+    const Range range = Range::of(call.pointee("agent_ptr"), call["size"]);
+    const uint64_t host_address = call["host_ptr"];
+    Allocation* known = recorder.memory.allocations().at(range.begin);
+    if (known && known->range.contains(range) && known->to_host(range.begin) == host_address) {
+      recorder.objects.locks.emplace(host_address, known->range.begin);
+      ++known->locks;
+      recorder.log.add(call);
+    } else if (range.begin == host_address) {
+      // With a driver that shares the address space, a lock is only an announcement, and locks may overlap.
+      register_managed(recorder, range);
+      recorder.log.add(call);
+    } else {
+      announce(recorder, &call, {.range = range, .kind = Kind::LOCKED, .host_address = host_address}, call["pool"]);
+      recorder.objects.locks.emplace(host_address, range.begin);
+    }
+  });
+}
+
+void on_unlock(Recorder& recorder, Call& call) {
+  recorder.record([&] {
+    recorder.poll();
+    Allocation* allocation = nullptr;
+    if (const auto lock = recorder.objects.locks.find(call["host_ptr"]); lock != recorder.objects.locks.end()) {
+      allocation = recorder.memory.allocations().at(lock->second);
+      recorder.objects.locks.erase(lock);
+    }
+    const bool last = allocation && allocation->kind == Kind::LOCKED && --allocation->locks == 0;
+    withdraw(recorder, call, last ? allocation : nullptr);
+  });
+  record_return(recorder, call);
+}
+
+void on_share(Recorder& recorder, Call& call) {
+  record_after(recorder, call);
+  if (call.succeeded()) recorder.record([&] { note_peer(recorder); });
+}
+
+void on_attach(Recorder& recorder, Call& call) {
+  call.forward();
+  if (!call.succeeded()) return record_after(recorder, call);
+  recorder.record([&] {
+    note_peer(recorder);
+    const uint64_t size = call.is(FunctionId::hsa_amd_interop_map_buffer) ? call.pointee("size") : call["len"];
+    const Range range = Range::of(call.pointee("ptr"), size);
+    announce(recorder, &call, {range, Kind::SHARED, true});
+    recorder.memory.save_contents(range);
+  });
+}
+
+void register_managed(Recorder& recorder, Range range) {
+  Allocations& allocations = recorder.memory.allocations();
+  bool exposed = false;
+  // Ranges that touch the same pages become one.
+  range = range.widened(kPageSize);
+  for (Range rest = range; Allocation* known = allocations.first_overlapping(rest); rest.begin = known->range.end) {
+    if (known->kind != Kind::MANAGED || known->range.contains(range)) return;
+    exposed = exposed || known->shadow;
+    range = {std::min(range.begin, known->range.begin), std::max(range.end, known->range.end)};
+  }
+  Allocation& allocation = announce(recorder, nullptr, {range, Kind::MANAGED});
+  if (exposed) recorder.memory.host().expose(allocation);
+}
+
+void on_svm_register(Recorder& recorder, Call& call) {
+  record_after(recorder, call);
+  if (call.succeeded()) recorder.record([&] { register_managed(recorder, Range::of(call["ptr"], call["size"])); });
+}
+
+void on_vmem(Recorder& recorder, Call& call) {
+  if (call.is(FunctionId::hsa_amd_vmem_map)) return on_vmem_map(recorder, call);
+  if (call.is(FunctionId::hsa_amd_vmem_unmap)) return on_vmem_unmap(recorder, call);
+  if (call.is(FunctionId::hsa_amd_vmem_set_access)) return on_vmem_set_access(recorder, call);
+  // Under the lock, since a handle or an address that is given up may be given to another thread at once.
+  recorder.record([&] {
+    call.forward();
+    recorder.log.add(call);
+    if (call.function().action == Action::vmem_import && call.succeeded()) note_peer(recorder);
+  });
+}
+
+}  // namespace hsarr::capture

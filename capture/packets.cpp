@@ -1,0 +1,194 @@
+// Recording packets as they pass from the program's ring to the GPU's.
+
+#include <thread>
+
+#include "capture/backtrace.h"
+#include "capture/handlers.h"
+#include "capture/runtime.h"
+#include "capture/safe_access.h"
+
+namespace hsarr::capture {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr uint64_t kMaxKernargs = 64 * kKiB;
+constexpr uint64_t kUnknownKernargs = 1 * kKiB;
+constexpr size_t kPollEvery = 1024;  // Operations; keeps Work small for a program that never waits.
+
+// A kernel that shares memory with the host may be waiting for the very thread that waits for its checkpoint.
+constexpr auto kCheckpointPatience = 600s;
+constexpr auto kCheckpointPatienceIfShared = 2s;
+
+const Kernel* kernel_at(Recorder& recorder, uint64_t kernel_object) {
+  const LoadedCode* loaded = find_containing(recorder.objects.code, kernel_object);
+  if (!loaded || !loaded->code) return nullptr;
+  const auto found = loaded->code->kernels().find(kernel_object - loaded->range.begin);
+  return found == loaded->code->kernels().end() ? nullptr : &found->second;
+}
+
+uint64_t kernarg_size_of(Recorder& recorder, uint64_t kernel_object, const Kernel* kernel) {
+  if (kernel && (kernel->kernarg_size != 0 || kernel->has_metadata)) {
+    return std::min<uint64_t>(kernel->kernarg_size, kMaxKernargs);
+  }
+  // Code that the program placed by itself. If that is in host memory, its kernels read it like any other.
+  if (Allocation* code = recorder.memory.allocations().at(kernel_object)) recorder.memory.host().expose(*code);
+  return kUnknownKernargs;
+}
+
+// The host answers calls in this buffer while the kernel runs. Replaying those answers would corrupt its lock-free
+// stacks, so it is saved once, and replay serves it.
+void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernargs) {
+  const auto argument = std::ranges::find(kernel.arguments, "hidden_hostcall_buffer", &KernelArgument::kind);
+  Bytes pointer;
+  if (argument == kernel.arguments.end() ||
+      !recorder.memory.bar().peek(Range::of(kernargs.begin + argument->offset, sizeof(uint64_t)), pointer)) {
+    return;
+  }
+  const auto address = value_at<uint64_t>(pointer);
+  Allocation* buffer = recorder.memory.allocations().at(address);
+  if (!buffer || buffer->ignored || buffer->in_vram) return;
+  recorder.memory.host().forget(*buffer);
+  recorder.memory.host().save_input({buffer->range});
+  buffer->ignored = true;
+  recorder.log.add([&](Builder event) { event.setHostcallBuffer(address); });
+}
+
+void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Bytes& kernargs) {
+  Memory& memory = recorder.memory;
+  if (memory.is_shared_with_kernels() || recorder.work.size() % kPollEvery == kPollEvery - 1) recorder.poll();
+  scan_pointed_signals(recorder);
+  if (recorder.work.waits_on(operation.completion)) memory.save_inputs_again();
+
+  if (packet.kind() == Packet::Kind::dispatch) {
+    const uint64_t kernel_object = packet.dispatch().kernel_object;
+    const Kernel* kernel = kernel_at(recorder, kernel_object);
+    if (packet.kernarg_address() != 0) {
+      operation.kernargs = Range::of(packet.kernarg_address(), kernarg_size_of(recorder, kernel_object, kernel));
+      if (kernel && kernel->calls_host) find_hostcall_buffer(recorder, *kernel, operation.kernargs);
+    }
+    memory.prepare_kernel(operation, kernel_object, kernargs);
+  } else if (packet.kind() == Packet::Kind::pm4) {
+    memory.bar().close_all();
+    const Range commands = packet.pm4_commands();
+    if (memory.allocations().at(commands.begin)) memory.host().save_input({commands});
+    memory.host().expose_escaped();
+    memory.host().scan_within_budget();
+  } else if (recorder.work.has_kernels()) {
+    memory.bar().close_all();
+    memory.host().scan_within_budget();
+  }
+}
+
+void log_packet(Recorder& recorder, const Operation& operation, const Packet& packet, ByteView kernargs) {
+  recorder.log.add_by_thread([&](Builder event) {
+    auto recorded = event.initPacket();
+    recorded.setOperation(operation.number);
+    recorded.setQueue(operation.queue);
+    recorded.setIndex(operation.index);
+    recorded.setBytes(as_data(packet.bytes()));
+    if (!kernargs.empty()) recorded.setKernargs(as_data(kernargs));
+    if (operation.is_kernel && recorder.log.settings().backtraces) recorder.log.store(recorded.initStack(), backtrace());
+  });
+}
+
+// Returns the operation's number. The GPU will decrement `completion`.
+uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet& packet, uint64_t completion) {
+  const auto& signals = recorder.objects.signals;
+  const uint64_t number = recorder.work.next_number();
+  Operation operation{.number = number,
+                      .queue = queue.handle(),
+                      .index = queue.next_index(),
+                      .barrier_bit = packet.has_barrier_bit(),
+                      .is_kernel = !packet.is_barrier(),
+                      .completion = completion,
+                      .gate = packet.gate()};
+  std::erase_if(operation.gate.dependencies, [&](const Dependency& other) { return !signals.contains(other.signal); });
+  thread_local Bytes& kernargs = *new Bytes;  // Outlives the thread's destructors, which may launch kernels.
+  kernargs.clear();
+  prepare(recorder, packet, operation, kernargs);
+  log_packet(recorder, operation, packet, kernargs);
+  recorder.log.sync();
+  recorder.work.add(std::move(operation));
+  if (recorder.memory.host().has_exposed()) recorder.work_to_watch.notify_one();
+  return number;
+}
+
+uint64_t known_completion(const Recorder& recorder, const Packet& packet) {
+  const uint64_t signal = packet.completion_signal();
+  return signal != 0 && recorder.objects.signals.contains(signal) ? signal : 0;
+}
+
+// Passes one packet on, and returns its number if it is a dispatch that can be waited for.
+std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& queue, Packet packet) {
+  uint64_t& own_signal = recorder.objects.checkpoint_signal;
+  uint64_t number = 0;
+  recorder.attempt([&] {
+    const Packet original = packet;
+    uint64_t completion = known_completion(recorder, packet);
+    const bool wanted = packet.kind() == Packet::Kind::dispatch && !recorder.work.waits_for_host(queue.handle());
+    if (wanted && packet.completion_signal() == 0) {
+      if (own_signal == 0 || recorder.work.completes_on(own_signal)) {
+        real(FunctionId::hsa_signal_create, 0, 0, nullptr, &own_signal);
+      }
+      packet.set_completion_signal(completion = own_signal);
+    }
+    const uint64_t recorded = record_packet(recorder, queue, original, completion);
+    if (wanted && completion != 0) number = recorded;
+  });
+  queue.pass_on(packet);
+  queue.ring_real();
+  return number != 0 ? std::optional(number) : std::nullopt;
+}
+
+void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
+  const auto started = std::chrono::steady_clock::now();
+  for (auto pause = 10us;; pause = std::min(pause * 5 / 4, 2000us)) {
+    bool waiting = false;
+    recorder.record([&] {
+      recorder.poll();
+      if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
+      const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
+      waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
+                std::chrono::steady_clock::now() - started < (shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
+    });
+    if (!waiting) return;
+    std::this_thread::sleep_for(pause);
+  }
+}
+
+}  // namespace
+
+void pass_packets_on(Recorder& recorder, ProxyQueue& queue) {
+  while (const std::optional<Packet> packet = queue.next_packet()) {
+    recorder.attempt([&] { record_packet(recorder, queue, *packet, known_completion(recorder, *packet)); });
+    queue.pass_on(*packet);
+  }
+  queue.ring_real();
+}
+
+void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue) {
+  const std::scoped_lock alone(recorder.checkpoint_mutex);
+  for (bool more = true; more;) {
+    std::optional<uint64_t> dispatch;
+    recorder.locked([&] {
+      const std::optional<Packet> packet = queue.next_packet();
+      more = packet.has_value();
+      if (packet) dispatch = pass_one_for_checkpoint(recorder, queue, *packet);
+    });
+    if (dispatch) take_checkpoint(recorder, queue.handle(), *dispatch);
+  }
+}
+
+void record_soft_packets(Recorder& recorder, SoftQueue& soft, int64_t rung_index) {
+  soft.next = std::max<uint64_t>(soft.next, real(FunctionId::hsa_queue_load_read_index_relaxed, soft.queue));
+  const uint64_t written = real(FunctionId::hsa_queue_load_write_index_relaxed, soft.queue);
+  for (; static_cast<int64_t>(soft.next) <= rung_index && soft.next < written; ++soft.next) {
+    const std::optional<Packet> packet = published_packet(*soft.queue, soft.next);
+    if (!packet) return;
+    const Operation operation{.number = recorder.work.next_number(), .queue = as_word(soft.queue), .index = soft.next};
+    log_packet(recorder, operation, *packet, {});
+  }
+}
+
+}  // namespace hsarr::capture

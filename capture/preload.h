@@ -1,0 +1,30 @@
+#pragma once
+
+// What capture needs from the preloaded library, which stands between the program and the C library.
+
+#include <cstddef>
+#include <cstdint>
+#include <ctime>
+
+namespace hsarr::preload {
+
+struct Guard {
+  // Handles a SIGSEGV and returns true, or leaves it to the program's own handler.
+  bool (*handle_fault)(uint64_t address, bool is_write);
+  // Whether a system call may fail on this buffer because of capture's page protection. Safe in a signal handler.
+  bool (*may_cover)(const void* buffer, size_t size);
+};
+
+}  // namespace hsarr::preload
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// From now on the guard sees each SIGSEGV first, whatever handlers the program has or installs.
+void hsarr_install_guard(const hsarr::preload::Guard* guard);
+
+// A number that changes whenever one of the program's threads runs, apart from the one with this CPU clock. The
+// runtime's own threads do not count.
+uint64_t hsarr_activity_apart_from(clockid_t waiter);
+}
+#pragma GCC visibility pop

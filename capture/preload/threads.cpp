@@ -1,0 +1,109 @@
+// Keeps a list of the program's threads. If none of them ran while memory changed, the GPU changed it.
+
+#include <link.h>
+#include <pthread.h>
+#include <unwind.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+
+#include "capture/preload/next.h"
+
+namespace hsarr::preload {
+namespace {
+
+constexpr int kMaxThreads = 256;
+
+std::atomic<clockid_t> thread_clocks[kMaxThreads];  // 0 is a free slot.
+std::atomic<uint64_t> changes;                      // Threads started and found dead.
+std::atomic<bool> list_is_whole;
+thread_local bool is_runtime_thread;
+
+clockid_t own_clock() {
+  clockid_t clock = 0;
+  pthread_getcpuclockid(pthread_self(), &clock);
+  return clock;
+}
+
+void enlist() {
+  ++changes;
+  for (auto& slot : thread_clocks) {
+    clockid_t clock = slot;
+    timespec time;
+    if ((clock == 0 || clock_gettime(clock, &time) != 0) && slot.compare_exchange_strong(clock, own_clock())) return;
+  }
+  list_is_whole = false;
+}
+
+bool called_from_runtime() {
+  bool found = false;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* result) {
+        dl_find_object object;
+        if (_dl_find_object(reinterpret_cast<void*>(_Unwind_GetIP(context)), &object) != 0 ||
+            !std::strstr(object.dlfo_link_map->l_name, "libhsa-runtime64")) {
+          return _URC_NO_REASON;
+        }
+        *static_cast<bool*>(result) = true;
+        return _URC_END_OF_STACK;
+      },
+      &found);
+  return found;
+}
+
+struct Start {
+  void* (*routine)(void*);
+  void* argument;
+  bool for_runtime;
+};
+
+void* start_thread(void* allocated) {
+  const Start start = *static_cast<Start*>(allocated);
+  std::free(allocated);
+  is_runtime_thread = start.for_runtime;
+  if (!is_runtime_thread) enlist();
+  return start.routine(start.argument);
+}
+
+__attribute__((constructor)) void start_list() {
+  // If this library was not preloaded, threads start unseen.
+  Dl_info first;
+  Dl_info own;
+  list_is_whole = dladdr(dlsym(RTLD_DEFAULT, "pthread_create"), &first) != 0 && dladdr(&changes, &own) != 0 &&
+                  first.dli_fbase == own.dli_fbase;
+  enlist();
+  pthread_atfork(nullptr, nullptr, enlist);
+}
+
+}  // namespace
+
+extern "C" uint64_t hsarr_activity_apart_from(clockid_t waiter) {
+  if (!list_is_whole) return ++changes;
+  uint64_t nanoseconds = 0;
+  for (auto& slot : thread_clocks) {
+    clockid_t clock = slot;
+    timespec time;
+    if (clock == 0 || clock == waiter) continue;
+    if (clock_gettime(clock, &time) == 0) {
+      nanoseconds += time.tv_sec * 1'000'000'000 + time.tv_nsec;
+    } else if (slot.compare_exchange_strong(clock, 0)) {
+      ++changes;
+    }
+  }
+  return nanoseconds + changes;
+}
+
+}  // namespace hsarr::preload
+
+HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
+                                void* argument) noexcept {
+  using namespace hsarr::preload;
+  auto* start = static_cast<Start*>(std::malloc(sizeof(Start)));
+  if (!start) return EAGAIN;
+  *start = {routine, argument, is_runtime_thread || called_from_runtime()};
+  const int error = HSARR_NEXT(pthread_create)(thread, attributes, start_thread, start);
+  if (error != 0) std::free(start);
+  return error;
+}

@@ -1,0 +1,104 @@
+#pragma once
+
+// The state of one process's recording.
+//
+// There is one log and one lock. What lets work go (a packet, a copy, a signal change, a free) is logged before the
+// runtime sees it, and what learns of work (a wait, a load, a creation) is logged before the program does. The order
+// of the log then agrees with every order that the program could rely on. The lock is never held across a call that
+// may wait for the program.
+
+#include <condition_variable>
+#include <mutex>
+#include <unordered_map>
+
+#include "capture/memory.h"
+#include "capture/proxy_queue.h"
+#include "format/code_object.h"
+#include "format/image.h"
+
+namespace hsarr::capture {
+
+struct LoadedCode {
+  Range range;
+  uint64_t executable = 0;
+  bool large_bar = false;
+  std::unique_ptr<CodeObject> code;  // Null if it does not parse.
+};
+
+struct SoftQueue {
+  const hsa_queue_t* queue = nullptr;
+  uint64_t next = 0;
+};
+
+// The program's objects, by handle.
+struct Objects {
+  std::unordered_map<uint64_t, std::shared_ptr<ProxyQueue>> queues, queues_by_doorbell;
+  std::unordered_map<uint64_t, SoftQueue> soft_queues_by_doorbell;
+  std::unordered_set<uint64_t> signals;
+  std::unordered_map<uint64_t, int64_t> pointed_signals;  // Those with a value pointer, and their last known value.
+  std::unordered_map<uint64_t, std::vector<uint64_t>> groups;
+  std::unordered_map<uint64_t, std::function<Bytes()>> readers;
+  std::map<uint64_t, LoadedCode> code;
+  std::unordered_map<uint64_t, ImageShape> images;
+  std::multimap<uint64_t, uint64_t> locks;  // From each lock's host address to its allocation.
+  uint64_t checkpoint_signal = 0;  // The recorder's own.
+};
+
+class Recorder {
+ public:
+  explicit Recorder(const char* socket_path) : log(socket_path) {}
+
+  // Runs `step` under the lock, unless recording has failed. If it fails, recording ends and the program goes on.
+  template <typename Step>
+  void record(Step step) {
+    locked([&] { attempt(step); });
+  }
+
+  // For what must happen even after a failure, such as passing packets on.
+  template <typename Step>
+  auto locked(Step step) {
+    const std::scoped_lock lock(mutex);
+    const Holding holding;
+    return step();
+  }
+  template <typename Step>
+  void attempt(Step step) {
+    if (log.stopped()) return;
+    try {
+      step();
+    } catch (const std::exception&) {
+      log.stop(ECANCELED);
+      memory.bar().release_all();
+    }
+  }
+  static bool this_thread_holds_lock() { return Holding::now; }
+
+  // Logs what has finished since the last time, with its results.
+  void poll() {
+    if (work.size() != 0) report(work.poll());
+  }
+  void report(const Finished& finished);
+
+  std::mutex mutex;
+  std::condition_variable work_to_watch;
+  std::mutex checkpoint_mutex;  // Held while one dispatch runs alone.
+  bool running = false;         // Between the runtime's start and its shut-down.
+  unsigned references = 0;      // Calls of hsa_init that no hsa_shut_down has matched.
+  unsigned handlers_running = 0;
+  bool failed_on_gpu = false;
+
+  Log log;
+  Machine machine;
+  Work work;
+  Memory memory{log, work, machine};
+  Objects objects;
+
+ private:
+  struct Holding {
+    static inline thread_local bool now = false;
+    Holding() { now = true; }
+    ~Holding() { now = false; }
+  };
+};
+
+}  // namespace hsarr::capture

@@ -1,0 +1,48 @@
+#pragma once
+
+// The runtime below us: its function tables, and what they held before we took their place.
+
+#include "format/functions.h"
+
+namespace hsarr::capture {
+
+using Hook = uint64_t (*)(const Function& function, const Arguments& arguments);
+
+// Makes every function of ROCr's tables that we know call `hook`. Returns how many it has that we do not know.
+size_t install_hook(void* api_table, Hook hook);
+
+AnyFunction real_function(FunctionId id);  // Null if this runtime lacks it.
+
+// ROCr calls some of its own public functions. While one of these lives, such calls are not the program's.
+class InsideRuntime {
+ public:
+  InsideRuntime() { ++depth; }
+  InsideRuntime(const InsideRuntime&) = delete;
+  ~InsideRuntime() { --depth; }
+
+  static bool now() { return depth != 0; }
+
+ private:
+  static inline thread_local unsigned depth = 0;
+};
+
+// Calls the runtime on the recorder's own behalf. Handles are passed as integers.
+inline uint64_t call_runtime(FunctionId id, const Arguments& arguments) {
+  const InsideRuntime inside;
+  return invoke(real_function(id), arguments);
+}
+
+template <typename... Values>
+uint64_t real(FunctionId id, Values... values) {
+  return call_runtime(id, {as_word(values)...});
+}
+
+template <typename... Values>
+bool real_succeeds(FunctionId id, Values... values) {
+  return static_cast<uint32_t>(real(id, values...)) == 0;
+}
+
+// Reads a signal without a call, through the layout that the GPU also relies on.
+int64_t signal_value(uint64_t signal);
+
+}  // namespace hsarr::capture

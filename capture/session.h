@@ -1,0 +1,31 @@
+#pragma once
+
+// How `hsarr record` and the capture library find each other.
+//
+// A process that starts HSA connects to the socket and sends a Hello. The answer is the descriptor of a new trace file,
+// whose journal it maps. After that, each byte that it sends asks for the journal to be drained, and the closing of
+// the connection tells either side that the other has gone.
+
+#include <cstdint>
+
+namespace hsarr::session {
+
+constexpr const char* kSocketVariable = "HSARR_RECORD_SOCKET";
+constexpr const char* kCaptureLibrary = "libhsarr-capture.so";
+constexpr const char* kPreloadLibrary = "libhsarr-preload.so";
+
+struct Hello {
+  uint32_t pid = 0;
+  uint32_t rank = 0;
+};
+
+// Comes with the descriptor.
+struct Settings {
+  uint64_t run = 0;
+  bool checkpoints = false;
+  bool backtraces = false;
+  bool scan_all = false;
+  bool sync = false;
+};
+
+}  // namespace hsarr::session

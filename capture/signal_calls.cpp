@@ -1,0 +1,280 @@
+// Signals: their lives, the host's changes to them, and what the host learns from them.
+
+#include "capture/handlers.h"
+#include "capture/runtime.h"
+#include "capture/safe_access.h"
+
+namespace hsarr::capture {
+namespace {
+
+using How = schema::SignalChange::How;
+
+struct Condition {
+  uint64_t signal;
+  uint32_t condition;
+  int64_t value;
+};
+
+void describe_observation(Builder event, uint64_t signal, int64_t value, bool timed_out = false) {
+  auto observation = event.initObserve();
+  observation.setSignal(signal);
+  observation.setValue(value);
+  observation.setTimedOut(timed_out);
+}
+
+void catch_up(Recorder& recorder) {
+  recorder.poll();
+  scan_pointed_signals(recorder);
+}
+
+// True if the signal is a doorbell of a GPU's queue, which takes the call.
+bool ring_doorbell(Recorder& recorder, Call& call, std::shared_ptr<ProxyQueue>& needs_checkpoints) {
+  const auto found = recorder.objects.queues_by_doorbell.find(call[0]);
+  if (found == recorder.objects.queues_by_doorbell.end()) return false;
+  call.answer(0);
+  recorder.attempt([&] { recorder.log.add(call); });
+  found->second->ring(static_cast<int64_t>(call[1]));
+  if (recorder.log.settings().checkpoints) {
+    needs_checkpoints = found->second;
+  } else {
+    pass_packets_on(recorder, *found->second);
+  }
+  return true;
+}
+
+void log_change(Recorder& recorder, Call& call, How how) {
+  const uint64_t signal = call[0];
+  Objects& objects = recorder.objects;
+  if (recorder.work.completes_on(signal) || recorder.work.waits_on(signal)) recorder.poll();
+  scan_pointed_signals(recorder);
+  // A kernel may be watching a signal that has a value pointer.
+  if (recorder.work.waits_on(signal) || objects.pointed_signals.contains(signal)) recorder.memory.save_inputs_again();
+  if (const auto soft = objects.soft_queues_by_doorbell.find(signal); soft != objects.soft_queues_by_doorbell.end()) {
+    record_soft_packets(recorder, soft->second, static_cast<int64_t>(call["value"]));
+  }
+
+  const bool returns = call.function().result->size != 0;
+  recorder.log.add(call, returns ? Phase::ENTERED : Phase::WHOLE, [&](Builder event) {
+    auto change = event.initChangeSignal();
+    change.setSignal(signal);
+    change.setHow(how);
+    change.setValue(static_cast<int64_t>(call["value"]));
+    change.setExpected(static_cast<int64_t>(call["expected"]));
+    recorder.work.signal_will_change(change);
+    const auto pointed = objects.pointed_signals.find(signal);
+    if (pointed != objects.pointed_signals.end()) pointed->second = value_after(change, pointed->second);
+  });
+  // It cannot block, and under the lock the changes of several threads happen in the order of the log.
+  call.forward();
+  if (!returns) return;
+  recorder.poll();
+  recorder.log.add(call, Phase::RETURNED,
+                   [&](Builder event) { describe_observation(event, signal, static_cast<int64_t>(call.result())); });
+}
+
+std::vector<Condition> conditions_of(Recorder& recorder, const Call& call) {
+  const Action action = call.function().action;
+  if (action == Action::signal_wait) return {{call[0], static_cast<uint32_t>(call[1]), static_cast<int64_t>(call[2])}};
+
+  const bool grouped = action == Action::group_wait;
+  std::vector<uint64_t> signals;
+  if (grouped) signals = recorder.locked([&] { return recorder.objects.groups[call[0]]; });
+  for_each_word(call.data("signals"), 8, [&](uint64_t signal, size_t) { signals.push_back(signal); });
+  std::vector<Condition> conditions;
+  conditions.reserve(signals.size());
+  for (size_t i = 0; i < signals.size(); ++i) {
+    conditions.push_back({signals[i], call.pointee<uint32_t>(grouped ? "conditions" : "conds", i),
+                          call.pointee<int64_t>(grouped ? "compare_values" : "values", i)});
+  }
+  return conditions;
+}
+
+void log_wait_entry(Recorder& recorder, const Call& call, const std::vector<Condition>& conditions) {
+  for (const auto& [handle, queue] : recorder.objects.queues) {
+    if (!recorder.log.settings().checkpoints) pass_packets_on(recorder, *queue);
+    const uint64_t count = queue->unrung_packets();
+    if (count == 0 || queue->next_packet()) continue;
+    recorder.log.add([&](Builder event) {
+      auto unrung = event.initUnrung();
+      unrung.setQueue(queue->handle());
+      unrung.setFirstIndex(queue->next_index());
+      unrung.setCount(count);
+    });
+  }
+  scan_pointed_signals(recorder);
+  if (recorder.work.size() != 0) recorder.memory.bar().close_all();
+  recorder.log.add(call, Phase::ENTERED, [&](Builder event) {
+    auto list = event.initWait(conditions.size());
+    for (size_t i = 0; i < conditions.size(); ++i) {
+      list[i].setSignal(conditions[i].signal);
+      list[i].setCondition(conditions[i].condition);
+      list[i].setValue(conditions[i].value);
+    }
+  });
+}
+
+void log_wait_result(Recorder& recorder, const Call& call, const std::vector<Condition>& conditions) {
+  const auto seen = [&](Builder event, size_t index, int64_t value) {
+    const Condition& wanted = conditions[index];
+    describe_observation(event, wanted.signal, value, !condition_holds(wanted.condition, value, wanted.value));
+  };
+  const Action action = call.function().action;
+  if (action == Action::wait_all && call.result() == 0) {
+    for (size_t i = 0; i < conditions.size(); ++i) {
+      if (!recorder.objects.signals.contains(conditions[i].signal)) continue;
+      recorder.log.add_by_thread([&](Builder event) { seen(event, i, signal_value(conditions[i].signal)); });
+    }
+  }
+  recorder.log.add(call, Phase::RETURNED, [&](Builder event) {
+    if (action == Action::signal_wait) {
+      seen(event, 0, static_cast<int64_t>(call.result()));
+    } else if (action == Action::group_wait && call.succeeded()) {
+      describe_observation(event, call.pointee("signal"), call.pointee<int64_t>("value"));
+    } else if (action == Action::wait_any && call.result() < conditions.size()) {
+      const uint64_t signal = conditions[call.result()].signal;
+      const bool given = call["satisfying_value"] != 0 || !recorder.objects.signals.contains(signal);
+      describe_observation(event, signal, given ? call.pointee<int64_t>("satisfying_value") : signal_value(signal));
+    } else if (call.result() != 0) {
+      describe_observation(event, 0, 0, true);
+    }
+  });
+}
+
+struct Handler {
+  Recorder& recorder;
+  uint64_t signal;
+  bool (*function)(int64_t value, void* argument);
+  void* argument;
+};
+
+bool run_handler(int64_t value, void* wrapped) {
+  const auto* handler = static_cast<Handler*>(wrapped);
+  Recorder& recorder = handler->recorder;
+  recorder.record([&] {
+    catch_up(recorder);
+    recorder.memory.host().end_wait();
+    ++recorder.handlers_running;
+    recorder.log.add_by_thread([&](Builder event) { describe_observation(event, handler->signal, value); });
+  });
+  const bool again = handler->function(value, handler->argument);
+  recorder.record([&] { --recorder.handlers_running; });
+  if (!again) delete handler;
+  return again;
+}
+
+}  // namespace
+
+void on_signal_create(Recorder& recorder, Call& call) {
+  const bool attaches = call.function().action == Action::signal_attach;
+  record_after(recorder, call, [&](Builder event) {
+    const uint64_t handle = call.pointee("signal");
+    // Attaching to a signal of this same process gives it again.
+    if (!recorder.objects.signals.insert(handle).second && attaches) return;
+    auto signal = event.initCreateSignal();
+    signal.setHandle(handle);
+    signal.setValue(signal_value(handle));
+    signal.setAttributes(call["attributes"]);
+  });
+  if (attaches && call.succeeded()) recorder.record([&] { note_peer(recorder); });
+}
+
+void on_signal_destroy(Recorder& recorder, Call& call) {
+  recorder.record([&] {
+    const uint64_t signal = call[0];
+    if (recorder.work.completes_on(signal) || recorder.work.waits_on(signal)) {
+      recorder.poll();
+      recorder.report(recorder.work.finish_signal(signal));
+    }
+    recorder.objects.pointed_signals.erase(signal);
+    const bool known = recorder.objects.signals.erase(signal) != 0;
+    recorder.log.add(call, Phase::ENTERED, [&](Builder event) {
+      if (known) event.setDestroySignal(signal);
+    });
+  });
+  record_return(recorder, call);
+}
+
+void on_signal_change(Recorder& recorder, Call& call, How how) {
+  std::shared_ptr<ProxyQueue> needs_checkpoints;
+  recorder.locked([&] {
+    if (!ring_doorbell(recorder, call, needs_checkpoints)) recorder.attempt([&] { log_change(recorder, call, how); });
+  });
+  if (needs_checkpoints) pass_packets_with_checkpoints(recorder, *needs_checkpoints);
+}
+
+void on_signal_load(Recorder& recorder, Call& call) {
+  call.forward();
+  if (recorder.log.fold(call, Phase::WHOLE)) return;
+  recorder.record([&] {
+    catch_up(recorder);
+    recorder.log.add(call, Phase::WHOLE,
+                     [&](Builder event) { describe_observation(event, call[0], static_cast<int64_t>(call.result())); });
+  });
+}
+
+void on_signal_wait(Recorder& recorder, Call& call) {
+  const std::vector<Condition> conditions = conditions_of(recorder, call);
+  const bool repeated = recorder.log.fold(call, Phase::ENTERED);
+  if (!repeated) {
+    recorder.record([&] {
+      log_wait_entry(recorder, call, conditions);
+      if (recorder.handlers_running == 0) recorder.memory.host().begin_wait();
+    });
+  }
+  call.forward();
+  if (recorder.log.fold(call, Phase::RETURNED) && repeated) return;
+  recorder.record([&] {
+    catch_up(recorder);
+    if (!repeated) recorder.memory.host().end_wait();
+    log_wait_result(recorder, call, conditions);
+  });
+}
+
+void on_signal_handler(Recorder& recorder, Call& call) {
+  Arguments arguments = call.arguments();
+  auto handler = std::make_unique<Handler>(Handler{
+      recorder, call["signal"], reinterpret_cast<bool (*)(int64_t, void*)>(call["handler"]), pointer_to(call["arg"])});
+  if (handler->function) {
+    arguments[*call.function().position_of("handler")] = as_word(&run_handler);
+    arguments[*call.function().position_of("arg")] = as_word(handler.get());
+  }
+  call.forward(arguments);
+  if (call.succeeded()) handler.release();  // NOLINT(bugprone-unused-return-value): run_handler deletes it.
+  record_after(recorder, call);
+}
+
+void on_value_pointer(Recorder& recorder, Call& call) {
+  record_after(recorder, call,
+               [&](Builder) { recorder.objects.pointed_signals.emplace(call[0], signal_value(call[0])); });
+}
+
+bool scan_pointed_signals(Recorder& recorder) {
+  bool changed = false;
+  for (auto& [signal, known] : recorder.objects.pointed_signals) {
+    const int64_t value = signal_value(signal);
+    if (value == known) continue;
+    const int64_t before = std::exchange(known, value);
+    if (recorder.work.completes_on(signal)) continue;
+    changed = true;
+    recorder.memory.save_inputs_again();
+    // A kernel may have made this change. Then it has made it in the replay too, and the comparison fails.
+    recorder.log.add([&, handle = signal](Builder event) {
+      auto change = event.initChangeSignal();
+      change.setSignal(handle);
+      change.setHow(How::COMPARE_AND_SWAP);
+      change.setExpected(before);
+      change.setValue(value);
+    });
+  }
+  return changed;
+}
+
+void on_group_create(Recorder& recorder, Call& call) {
+  record_after(recorder, call, [&](Builder) {
+    std::vector<uint64_t>& signals = recorder.objects.groups[call.pointee("signal_group")];
+    signals.clear();
+    for_each_word(call.data("signals"), 8, [&](uint64_t signal, size_t) { signals.push_back(signal); });
+  });
+}
+
+}  // namespace hsarr::capture

@@ -1,0 +1,75 @@
+// A thread for what happens with no call to mark it: a store that releases a spinning kernel, a store through a
+// signal's value pointer, a doorbell rung before its packet was valid or by a kernel.
+
+#include <csignal>
+#include <thread>
+
+#include "capture/handlers.h"
+
+namespace hsarr::capture {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto kShortestPause = 100us;
+constexpr auto kLongestBusyPause = 5000us;
+constexpr auto kIdlePause = 50000us;
+
+// Returns whether anything changed.
+bool look_around(Recorder& recorder) {
+  for (const auto& [handle, queue] : recorder.objects.queues) {
+    if (queue->refresh()) {
+      recorder.attempt([&] {
+        recorder.log.note(schema::Note::Kind::UNREPLAYABLE,
+                          "A kernel enqueued work by itself. A replay would run that work twice.");
+      });
+    }
+    const std::unique_lock alone(recorder.checkpoint_mutex, std::try_to_lock);
+    if (alone) pass_packets_on(recorder, *queue);
+  }
+  bool changed = false;
+  recorder.attempt([&] {
+    recorder.log.show_alive();
+    changed = scan_pointed_signals(recorder);
+    if (!recorder.work.has_kernels() || !recorder.memory.is_shared_with_kernels()) return;
+    // What was stored before the last kernel finished must not be taken for later.
+    changed |= recorder.memory.bar().close_all();
+    changed |= recorder.memory.host().scan_small();
+    if (changed) recorder.memory.save_inputs_again();
+    recorder.poll();
+  });
+  return changed;
+}
+
+void watch(Recorder& recorder) {
+  sigset_t all;
+  sigfillset(&all);
+  sigdelset(&all, SIGSEGV);
+  pthread_sigmask(SIG_SETMASK, &all, nullptr);  // The program's signals are not for this thread.
+
+  for (auto pause = kIdlePause;;) {
+    bool busy = false;
+    bool changed = false;
+    recorder.locked([&] {
+      if (!recorder.running) return;
+      changed = look_around(recorder);
+      busy = recorder.work.size() != 0 &&
+             (recorder.memory.is_shared_with_kernels() || !recorder.objects.pointed_signals.empty());
+    });
+    pause = changed ? kShortestPause : std::min(2 * pause, kLongestBusyPause);
+    if (busy) {
+      std::this_thread::sleep_for(pause);
+    } else {
+      std::unique_lock lock(recorder.mutex);
+      recorder.work_to_watch.wait_for(lock, kIdlePause);
+      lock.unlock();
+      std::this_thread::sleep_for(pause = kShortestPause);
+    }
+  }
+}
+
+}  // namespace
+
+void start_watcher(Recorder& recorder) { std::thread(watch, std::ref(recorder)).detach(); }
+
+}  // namespace hsarr::capture

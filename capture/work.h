@@ -1,0 +1,115 @@
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+
+#include "format/event.h"
+#include "format/packet.h"
+
+namespace hsarr::capture {
+
+// One row, or all, of a copy's end in host-visible memory.
+struct Transfer {
+  Range range;
+  uint64_t other_end = 0;
+};
+
+struct Operation {
+  uint64_t number = 0;
+  uint64_t queue = 0;  // 0 for a copy.
+  uint64_t index = 0;
+  bool barrier_bit = false;
+  bool is_kernel = false;
+  uint64_t completion = 0;
+  Gate gate;  // Emptied once it has been seen open.
+
+  Range kernargs;
+  uint64_t kernarg_checksum = 0;
+  std::vector<Transfer> sources, destinations;
+};
+
+struct Finished {
+  std::vector<Operation> copies;
+  std::vector<uint64_t> through, only;  // As in the trace.
+  uint64_t kernels = 0;
+  uint64_t first_kernel = UINT64_MAX;
+};
+
+// The operations that were submitted and are not known to have finished. It only watches: it reads completion signals
+// and read indices, and never adds to the GPU's work.
+class Work {
+ public:
+  uint64_t next_number() { return ++last_number_; }
+  void add(Operation operation);
+  void cancel(uint64_t copy);
+  void clear();
+
+  // These take finished operations out.
+  Finished poll();
+  Finished finish_copy(uint64_t number);
+  Finished finish_queue(uint64_t queue);
+  Finished finish_signal(uint64_t signal);
+
+  void add_queue(uint64_t queue, const volatile uint64_t* read_index) { queues_[queue].read_index = read_index; }
+
+  // Call before the host changes a signal, and after a poll.
+  void signal_will_change(schema::SignalChange::Reader change);
+  bool completes_on(uint64_t signal) const { return completions_.contains(signal); }
+  bool waits_on(uint64_t signal) const { return awaited_.contains(signal); }
+
+  size_t size() const { return size_; }
+  bool has_kernels() const { return kernels_ != 0; }
+  uint64_t kernels_finished() const { return kernels_finished_; }
+  bool is_unfinished(uint64_t queue, uint64_t number) const;  // Or an earlier one of that queue is.
+
+  // Whether any kernel is past the barriers in front of it.
+  bool kernel_may_be_running();
+  bool has_closed_copy();
+  // Whether the queue is stuck at a barrier that no submitted work will open.
+  bool waits_for_host(uint64_t queue);
+
+  const std::deque<Operation>& copies() { return queues_[0].operations; }
+
+  // Calls visit(operation) for each that cannot have started yet.
+  template <typename Visit>
+  void for_each_held_back(Visit visit) {
+    for (auto& [handle, queue] : queues_) {
+      bool held = false;
+      for (Operation& operation : queue.operations) {
+        held = !is_open(operation) || (held && handle != 0);
+        if (held) visit(operation);
+      }
+    }
+  }
+
+ private:
+  struct Queue {
+    std::deque<Operation> operations;
+    const volatile uint64_t* read_index = nullptr;
+  };
+  struct Member {
+    uint64_t queue, number;
+    bool barrier_bit;
+  };
+  struct Completion {
+    int64_t value_if_none_finished = 0;
+    std::deque<Member> members;
+  };
+
+  bool is_open(Operation& operation);
+  void forget_gate(Operation& operation);
+  void finish(uint64_t queue, uint64_t number, bool with_earlier, Finished& finished);
+  void take(Operation& operation, Finished& finished);
+  std::vector<Member> finished_members(uint64_t signal, const Completion& completion) const;
+
+  uint64_t last_number_ = 0;
+  size_t size_ = 0;
+  size_t kernels_ = 0;
+  uint64_t kernels_finished_ = 0;
+  std::map<uint64_t, Queue> queues_;
+  std::unordered_map<uint64_t, Completion> completions_;
+  std::unordered_map<uint64_t, size_t> awaited_;  // How many closed gates name each signal.
+};
+
+}  // namespace hsarr::capture
