@@ -24,6 +24,7 @@ include(cmake/Targets.cmake)
 
 add_subdirectory(format)
 add_subdirectory(capture)
+add_subdirectory(replay)
 add_subdirectory(emulator)
 add_subdirectory(analysis)
 add_subdirectory(tools)

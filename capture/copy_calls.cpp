@@ -58,7 +58,6 @@ void describe_copy(schema::Copy::Builder copy, const Call& call) {
 
 uint64_t log_copy(Recorder& recorder, const Call& call) {
   recorder.poll();
-  scan_pointed_signals(recorder);
   if (call.function().action == Action::svm_prefetch) register_managed(recorder, Range::of(call["ptr"], call["size"]));
 
   capnp::MallocMessageBuilder message(64);
@@ -88,8 +87,10 @@ void on_copy(Recorder& recorder, Call& call) {
   recorder.record([&] {
     const Action action = call.function().action;
     // ROCr accepts an asynchronous copy of nothing, and then never signals its completion.
-    const bool ran = call.succeeded() && !(action == Action::async_copy && call["size"] == 0);
-    if (!ran) {
+    const auto range = call.pointee<hsa_dim3_t>("range");
+    const bool ignored = (action == Action::async_copy && call["size"] == 0) ||
+                         (action == Action::copy_rect && (range.x == 0 || range.y == 0 || range.z == 0));
+    if (!call.succeeded() || ignored) {
       recorder.work.cancel(operation);
       recorder.log.add(call, Phase::RETURNED, [&](Builder event) { event.setCancel(operation); });
       return;

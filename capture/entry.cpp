@@ -144,9 +144,9 @@ bool handle_fault(uint64_t address, bool is_write) {
 }
 
 constexpr preload::Guard kGuard{
-    .handle_fault = handle_fault, .may_cover = [](const void* buffer, size_t size) {
+    .handle_fault = handle_fault, .may_cover = [](uint64_t address, size_t size) {
       Recorder* recorder = active;
-      return recorder && recorder->memory.bar().may_cover(Range::of(as_word(buffer), size));
+      return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
     }};
 
 void start_recording(const char* socket_path) {

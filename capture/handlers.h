@@ -44,7 +44,7 @@ void on_attach(Recorder& recorder, Call& call);
 void on_svm_register(Recorder& recorder, Call& call);
 void on_vmem(Recorder& recorder, Call& call);
 void note_peer(Recorder& recorder);
-void register_managed(Recorder& recorder, Range range);
+Allocation* register_managed(Recorder& recorder, Range range);  // Null if it lies in memory of another kind.
 
 // copy_calls.cpp
 void on_copy(Recorder& recorder, Call& call);
@@ -62,7 +62,6 @@ void on_signal_wait(Recorder& recorder, Call& call);
 void on_signal_handler(Recorder& recorder, Call& call);
 void on_value_pointer(Recorder& recorder, Call& call);
 void on_group_create(Recorder& recorder, Call& call);
-bool scan_pointed_signals(Recorder& recorder);  // True if any changed.
 
 // queue_calls.cpp
 void on_queue_create(Recorder& recorder, Call& call);

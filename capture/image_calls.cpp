@@ -18,22 +18,19 @@ void on_image_create(Recorder& recorder, Call& call) {
 }
 
 void on_image_transfer(Recorder& recorder, Call& call) {
-  const bool imports = call.is(FunctionId::hsa_ext_image_import);
-  const bool exports = call.is(FunctionId::hsa_ext_image_export);
   // To the rest of the recorder it is a blocking copy, and a kernel, since the pixels may be in host memory.
   Operation operation{.is_kernel = true};
   recorder.record([&] {
     recorder.poll();
     recorder.memory.bar().close_all();
     recorder.memory.host().scan_within_budget();
-    if (imports || exports) {
-      const std::string side = imports ? "src" : "dst";
-      const ImageShape& shape = recorder.objects.images[call[imports ? "dst_image" : "src_image"]];
-      const Allocation* holder = recorder.memory.allocations().at(call[side + "_memory"]);
-      for (const Range row : shape.rows(call[side + "_memory"], call[side + "_row_pitch"], call[side + "_slice_pitch"],
-                                        call.pointee<hsa_ext_image_region_t>("image_region").range)) {
-        if (imports) recorder.memory.host().save_input({row});
-        if (exports && !(holder && holder->in_vram)) operation.destinations.push_back({row});
+    const auto rows = host_rows_of(call.function(), call.arguments(), call.data("image_region"), recorder.objects.images);
+    for (const Range row : rows ? rows->ranges : std::vector<Range>()) {
+      const Allocation* holder = recorder.memory.allocations().at(row.begin);
+      if (call.is(FunctionId::hsa_ext_image_import)) {
+        recorder.memory.host().save_input({row});
+      } else if (!holder || !holder->in_vram) {
+        operation.destinations.push_back({row});
       }
     }
     operation.number = recorder.work.next_number();

@@ -31,12 +31,6 @@ thread_local std::array<Poll, 8> recent_polls;
 thread_local size_t next_poll = 0;
 thread_local bool has_repeats = false;
 
-bool is_poll(const Function& function) {
-  using enum Action;
-  constexpr Action kPolls[] = {signal_load, signal_wait, wait_any, wait_all, group_wait, read_index, index_load, query};
-  return std::ranges::find(kPolls, function.action) != std::end(kPolls);
-}
-
 uint32_t launcher_rank() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"}) {
     if (const char* rank = std::getenv(name)) return std::strtoul(rank, nullptr, 10);

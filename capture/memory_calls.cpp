@@ -119,11 +119,11 @@ void on_lock(Recorder& recorder, Call& call) {
     Allocation* known = recorder.memory.allocations().at(range.begin);
     if (known && known->range.contains(range) && known->to_host(range.begin) == host_address) {
       recorder.objects.locks.emplace(host_address, known->range.begin);
-      ++known->locks;
+      ++known->holds;
       recorder.log.add(call);
     } else if (range.begin == host_address) {
       // With a driver that shares the address space, a lock is only an announcement, and locks may overlap.
-      register_managed(recorder, range);
+      if (register_managed(recorder, range)) recorder.objects.locks.emplace(host_address, range.begin);
       recorder.log.add(call);
     } else {
       announce(recorder, &call, {.range = range, .kind = Kind::LOCKED, .host_address = host_address}, call["pool"]);
@@ -140,7 +140,7 @@ void on_unlock(Recorder& recorder, Call& call) {
       allocation = recorder.memory.allocations().at(lock->second);
       recorder.objects.locks.erase(lock);
     }
-    const bool last = allocation && allocation->kind == Kind::LOCKED && --allocation->locks == 0;
+    const bool last = allocation && --allocation->holds == 0;
     withdraw(recorder, call, last ? allocation : nullptr);
   });
   record_return(recorder, call);
@@ -163,18 +163,25 @@ void on_attach(Recorder& recorder, Call& call) {
   });
 }
 
-void register_managed(Recorder& recorder, Range range) {
+Allocation* register_managed(Recorder& recorder, Range range) {
   Allocations& allocations = recorder.memory.allocations();
   bool exposed = false;
+  unsigned holds = 1;
   // Ranges that touch the same pages become one.
   range = range.widened(kPageSize);
   for (Range rest = range; Allocation* known = allocations.first_overlapping(rest); rest.begin = known->range.end) {
-    if (known->kind != Kind::MANAGED || known->range.contains(range)) return;
+    if (known->kind != Kind::MANAGED) return nullptr;
+    if (known->range.contains(range)) {
+      ++known->holds;
+      return known;
+    }
+    holds += known->holds;
     exposed = exposed || known->shadow;
     range = {std::min(range.begin, known->range.begin), std::max(range.end, known->range.end)};
   }
-  Allocation& allocation = announce(recorder, nullptr, {range, Kind::MANAGED});
+  Allocation& allocation = announce(recorder, nullptr, {.range = range, .kind = Kind::MANAGED, .holds = holds});
   if (exposed) recorder.memory.host().expose(allocation);
+  return &allocation;
 }
 
 void on_svm_register(Recorder& recorder, Call& call) {

@@ -57,7 +57,7 @@ void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernar
 void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Bytes& kernargs) {
   Memory& memory = recorder.memory;
   if (memory.is_shared_with_kernels() || recorder.work.size() % kPollEvery == kPollEvery - 1) recorder.poll();
-  scan_pointed_signals(recorder);
+  recorder.scan_pointed_signals();
   if (recorder.work.waits_on(operation.completion)) memory.save_inputs_again();
 
   if (packet.kind() == Packet::Kind::dispatch) {

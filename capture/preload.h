@@ -12,7 +12,7 @@ struct Guard {
   // Handles a SIGSEGV and returns true, or leaves it to the program's own handler.
   bool (*handle_fault)(uint64_t address, bool is_write);
   // Whether a system call may fail on this buffer because of capture's page protection. Safe in a signal handler.
-  bool (*may_cover)(const void* buffer, size_t size);
+  bool (*may_cover)(uint64_t address, size_t size);
 };
 
 }  // namespace hsarr::preload

@@ -2,6 +2,8 @@
 
 #include <hsa/hsa_ext_amd.h>
 
+#include <utility>
+
 #include "capture/runtime.h"
 #include "hsarr/error.h"
 

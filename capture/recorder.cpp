@@ -1,6 +1,34 @@
 #include "capture/recorder.h"
 
+#include "capture/runtime.h"
+
 namespace hsarr::capture {
+
+void Recorder::poll() {
+  scan_pointed_signals();  // First, since such a store may be what let the work finish.
+  if (work.size() != 0) report(work.poll());
+}
+
+bool Recorder::scan_pointed_signals() {
+  bool changed = false;
+  for (auto& [signal, known] : objects.pointed_signals) {
+    const int64_t value = signal_value(signal);
+    if (value == known) continue;
+    const int64_t before = std::exchange(known, value);
+    if (work.completes_on(signal)) continue;
+    changed = true;
+    memory.save_inputs_again();
+    // A kernel may have made this change. Then it has made it in the replay too, and the comparison fails.
+    log.add([&, handle = signal](schema::Event::Builder event) {
+      auto change = event.initChangeSignal();
+      change.setSignal(handle);
+      change.setHow(schema::SignalChange::How::COMPARE_AND_SWAP);
+      change.setExpected(before);
+      change.setValue(value);
+    });
+  }
+  return changed;
+}
 
 void Recorder::report(const Finished& finished) {
   if (finished.through.empty() && finished.only.empty() && finished.kernels == 0) return;

@@ -39,7 +39,7 @@ struct Objects {
   std::unordered_map<uint64_t, std::vector<uint64_t>> groups;
   std::unordered_map<uint64_t, std::function<Bytes()>> readers;
   std::map<uint64_t, LoadedCode> code;
-  std::unordered_map<uint64_t, ImageShape> images;
+  ImageShapes images;
   std::multimap<uint64_t, uint64_t> locks;  // From each lock's host address to its allocation.
   uint64_t checkpoint_signal = 0;  // The recorder's own.
 };
@@ -74,10 +74,11 @@ class Recorder {
   static bool this_thread_holds_lock() { return Holding::now; }
 
   // Logs what has finished since the last time, with its results.
-  void poll() {
-    if (work.size() != 0) report(work.poll());
-  }
+  void poll();
   void report(const Finished& finished);
+
+  // Logs stores through signals' value pointers. True if there were any.
+  bool scan_pointed_signals();
 
   std::mutex mutex;
   std::condition_variable work_to_watch;

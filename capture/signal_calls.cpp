@@ -22,11 +22,6 @@ void describe_observation(Builder event, uint64_t signal, int64_t value, bool ti
   observation.setTimedOut(timed_out);
 }
 
-void catch_up(Recorder& recorder) {
-  recorder.poll();
-  scan_pointed_signals(recorder);
-}
-
 // True if the signal is a doorbell of a GPU's queue, which takes the call.
 bool ring_doorbell(Recorder& recorder, Call& call, std::shared_ptr<ProxyQueue>& needs_checkpoints) {
   const auto found = recorder.objects.queues_by_doorbell.find(call[0]);
@@ -46,7 +41,7 @@ void log_change(Recorder& recorder, Call& call, How how) {
   const uint64_t signal = call[0];
   Objects& objects = recorder.objects;
   if (recorder.work.completes_on(signal) || recorder.work.waits_on(signal)) recorder.poll();
-  scan_pointed_signals(recorder);
+  recorder.scan_pointed_signals();
   // A kernel may be watching a signal that has a value pointer.
   if (recorder.work.waits_on(signal) || objects.pointed_signals.contains(signal)) recorder.memory.save_inputs_again();
   if (const auto soft = objects.soft_queues_by_doorbell.find(signal); soft != objects.soft_queues_by_doorbell.end()) {
@@ -101,7 +96,7 @@ void log_wait_entry(Recorder& recorder, const Call& call, const std::vector<Cond
       unrung.setCount(count);
     });
   }
-  scan_pointed_signals(recorder);
+  recorder.scan_pointed_signals();
   if (recorder.work.size() != 0) recorder.memory.bar().close_all();
   recorder.log.add(call, Phase::ENTERED, [&](Builder event) {
     auto list = event.initWait(conditions.size());
@@ -151,7 +146,7 @@ bool run_handler(int64_t value, void* wrapped) {
   const auto* handler = static_cast<Handler*>(wrapped);
   Recorder& recorder = handler->recorder;
   recorder.record([&] {
-    catch_up(recorder);
+    recorder.poll();
     recorder.memory.host().end_wait();
     ++recorder.handlers_running;
     recorder.log.add_by_thread([&](Builder event) { describe_observation(event, handler->signal, value); });
@@ -206,7 +201,7 @@ void on_signal_load(Recorder& recorder, Call& call) {
   call.forward();
   if (recorder.log.fold(call, Phase::WHOLE)) return;
   recorder.record([&] {
-    catch_up(recorder);
+    recorder.poll();
     recorder.log.add(call, Phase::WHOLE,
                      [&](Builder event) { describe_observation(event, call[0], static_cast<int64_t>(call.result())); });
   });
@@ -224,7 +219,7 @@ void on_signal_wait(Recorder& recorder, Call& call) {
   call.forward();
   if (recorder.log.fold(call, Phase::RETURNED) && repeated) return;
   recorder.record([&] {
-    catch_up(recorder);
+    recorder.poll();
     if (!repeated) recorder.memory.host().end_wait();
     log_wait_result(recorder, call, conditions);
   });
@@ -246,27 +241,6 @@ void on_signal_handler(Recorder& recorder, Call& call) {
 void on_value_pointer(Recorder& recorder, Call& call) {
   record_after(recorder, call,
                [&](Builder) { recorder.objects.pointed_signals.emplace(call[0], signal_value(call[0])); });
-}
-
-bool scan_pointed_signals(Recorder& recorder) {
-  bool changed = false;
-  for (auto& [signal, known] : recorder.objects.pointed_signals) {
-    const int64_t value = signal_value(signal);
-    if (value == known) continue;
-    const int64_t before = std::exchange(known, value);
-    if (recorder.work.completes_on(signal)) continue;
-    changed = true;
-    recorder.memory.save_inputs_again();
-    // A kernel may have made this change. Then it has made it in the replay too, and the comparison fails.
-    recorder.log.add([&, handle = signal](Builder event) {
-      auto change = event.initChangeSignal();
-      change.setSignal(handle);
-      change.setHow(How::COMPARE_AND_SWAP);
-      change.setExpected(before);
-      change.setValue(value);
-    });
-  }
-  return changed;
 }
 
 void on_group_create(Recorder& recorder, Call& call) {

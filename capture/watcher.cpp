@@ -30,7 +30,7 @@ bool look_around(Recorder& recorder) {
   bool changed = false;
   recorder.attempt([&] {
     recorder.log.show_alive();
-    changed = scan_pointed_signals(recorder);
+    changed = recorder.scan_pointed_signals();
     if (!recorder.work.has_kernels() || !recorder.memory.is_shared_with_kernels()) return;
     // What was stored before the last kernel finished must not be taken for later.
     changed |= recorder.memory.bar().close_all();

@@ -95,6 +95,12 @@ MappedMemory::MappedMemory(int flags, int descriptor, uint64_t offset, uint64_t 
   bytes_ = {static_cast<uint8_t*>(address), size};
 }
 
+void MappedMemory::move_to(uint64_t address) {
+  void* moved = mremap(data(), size(), size(), MREMAP_MAYMOVE | MREMAP_FIXED, reinterpret_cast<void*>(address));
+  if (moved == MAP_FAILED) throw_errno("cannot move a mapping");
+  bytes_ = {static_cast<uint8_t*>(moved), size()};
+}
+
 MappedMemory::~MappedMemory() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }

@@ -71,6 +71,7 @@ class MappedMemory {
 
   uint8_t* data() const { return bytes_.data(); }
   size_t size() const { return bytes_.size(); }
+  void move_to(uint64_t address);  // Replaces whatever is mapped there.
 
  private:
   MappedMemory(int flags, int descriptor, uint64_t offset, uint64_t size);

@@ -78,6 +78,12 @@ std::optional<size_t> Function::position_of(std::string_view parameter) const {
   return found - parameters.begin();
 }
 
+bool is_poll(const Function& function) {
+  using enum Action;
+  constexpr Action kPolls[] = {signal_load, signal_wait, wait_any, wait_all, group_wait, read_index, index_load, query};
+  return std::ranges::find(kPolls, function.action) != std::end(kPolls);
+}
+
 uint64_t invoke(AnyFunction function, const Arguments& arguments) {
   StackArguments stack;
   std::copy(arguments.begin() + kRegisterArguments, arguments.end(), stack.begin());

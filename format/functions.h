@@ -70,6 +70,9 @@ struct Function {
   std::optional<size_t> position_of(std::string_view parameter) const;
 };
 
+// Whether it only looks, so that a loop of such calls changes nothing.
+bool is_poll(const Function& function);
+
 std::span<const Function> all_functions();
 const Function* find_function(uint16_t id);  // Null for an id of a later release.
 const Function& function_of(FunctionId id);

@@ -30,4 +30,17 @@ std::vector<Range> ImageShape::rows(uint64_t address, uint64_t row_pitch, uint64
   return rows.within();
 }
 
+std::optional<HostRows> host_rows_of(const Function& function, const Arguments& arguments, ByteView region,
+                                     const ImageShapes& images) {
+  const bool imports = function.id == FunctionId::hsa_ext_image_import;
+  if (!imports && function.id != FunctionId::hsa_ext_image_export) return std::nullopt;
+  HostRows rows{*function.position_of(imports ? "src_memory" : "dst_memory")};
+  const auto shape = images.find(arguments[*function.position_of(imports ? "dst_image" : "src_image")]);
+  const uint64_t* memory = &arguments[rows.position];  // Then its two pitches.
+  if (shape != images.end()) {
+    rows.ranges = shape->second.rows(memory[0], memory[1], memory[2], value_at<hsa_ext_image_region_t>(region).range);
+  }
+  return rows;
+}
+
 }  // namespace hsarr

@@ -4,6 +4,9 @@
 
 #include <hsa/hsa_ext_image.h>
 
+#include <unordered_map>
+
+#include "format/functions.h"
 #include "format/range.h"
 
 namespace hsarr {
@@ -18,5 +21,15 @@ struct ImageShape {
   // The rows that hold a region's pixels. A pitch of 0 means no padding.
   std::vector<Range> rows(uint64_t address, uint64_t row_pitch, uint64_t slice_pitch, hsa_dim3_t range) const;
 };
+using ImageShapes = std::unordered_map<uint64_t, ImageShape>;  // By handle.
+
+struct HostRows {
+  size_t position;  // Of the parameter that points to them.
+  std::vector<Range> ranges;
+};
+
+// For an import or an export, whose last parameter points to `region`.
+std::optional<HostRows> host_rows_of(const Function& function, const Arguments& arguments, ByteView region,
+                                     const ImageShapes& images);
 
 }  // namespace hsarr

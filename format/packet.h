@@ -57,7 +57,7 @@ class Packet {
   uint64_t kernarg_address() const { return words_[5]; }
   Range pm4_commands() const;
 
-  void set_barrier_bit() { words_[0] |= 1U << HSA_PACKET_HEADER_BARRIER; }
+  void set_correlation(uint64_t number) { words_[6] = number; }  // A dispatch's reserved2, as profilers use it.
   void set_completion_signal(uint64_t signal) { words_[7] = signal; }
 
   template <typename Translate>

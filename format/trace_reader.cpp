@@ -218,6 +218,12 @@ Bytes TraceReader::read(capnp::List<schema::Blob>::Reader blobs) {
   return bytes;
 }
 
+Bytes read_mask(TraceReader& trace, schema::Write::Reader write) {
+  Bytes mask = trace.read(write.getMask());
+  if (!mask.empty() && mask.size() * 8 < write.getData().getSize()) throw Error("a write in the trace has a short mask");
+  return mask;
+}
+
 TraceReader::Events TraceReader::events() { return Events(*this); }
 
 bool TraceReader::Events::load_chunk() {

@@ -85,6 +85,9 @@ class TraceReader {
   Bytes journal_contents_;
 };
 
+// A write's mask, or nothing if all its bytes count. Throws Error if it is too short.
+Bytes read_mask(TraceReader& trace, schema::Write::Reader write);
+
 // One pass over the events. An event is valid until the next is read.
 class TraceReader::Events {
  public:

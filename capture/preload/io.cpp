@@ -17,7 +17,7 @@ namespace {
 
 bool is_guarded(const void* buffer, size_t size) {
   const Guard* guard = installed_guard;
-  return guard && size != 0 && guard->may_cover(buffer, size);
+  return guard && size != 0 && guard->may_cover(reinterpret_cast<uint64_t>(buffer), size);
 }
 
 // Calls use(bounce), or use(null) if none is needed or to be had. With mmap, since this may run in a signal handler.

@@ -1,0 +1,32 @@
+# What the command line and the replayer process say to each other.
+add_library(hsarr_replay_request STATIC request.cpp)
+target_link_libraries(hsarr_replay_request PUBLIC hsarr_format PRIVATE nlohmann_json::nlohmann_json)
+target_compile_options(hsarr_replay_request PRIVATE -O0)
+
+add_executable(hsarr-replayer
+  calls.cpp
+  checker.cpp
+  contested.cpp
+  device_printf.cpp
+  engines.cpp
+  executables.cpp
+  handles.cpp
+  hostcalls.cpp
+  machine.cpp
+  main.cpp
+  memory.cpp
+  open_waits.cpp
+  operation.cpp
+  placement.cpp
+  replacements.cpp
+  replayer.cpp
+  runtime.cpp
+  scheduler.cpp
+  signals.cpp
+  survey.cpp
+  verdict.cpp
+  vram_blocks.cpp)
+target_link_libraries(hsarr-replayer PRIVATE hsarr_replay_request Threads::Threads)
+# ROCr's driver library must find the mmap and munmap of placement.cpp.
+target_link_options(hsarr-replayer PRIVATE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
+set_target_properties(hsarr-replayer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})

@@ -1,0 +1,203 @@
+#include "replay/calls.h"
+
+#include <fmt/core.h>
+
+#include "replay/placement.h"
+
+namespace hsarr::replay {
+namespace {
+
+using Passing = Parameter::Passing;
+using Phase = schema::Call::Phase;
+
+constexpr uint64_t kMaxData = 64 * kKiB;
+constexpr uint64_t kLeastOutput = 4 * kKiB;
+
+uint64_t argument(const Function& function, schema::Call::Reader call, std::string_view name) {
+  const auto position = function.position_of(name);
+  return position ? arguments_of(call)[*position] : 0;
+}
+
+template <typename T = uint64_t>
+T pointee(const Function& function, schema::Call::Reader call, std::string_view name) {
+  return value_at<T>(data_of(call, *function.position_of(name)));
+}
+
+// Whether a query may fail here for no worse reason than that this runtime, driver or GPU is another.
+bool may_fail_elsewhere(const Function& function, schema::Call::Reader call) {
+  if (function.action == Action::tuning || function.table() == ApiTable::image) return true;
+  const auto attribute = function.position_of("attribute");
+  if (!attribute) return function.position_of("extension") || function.position_of("isa");
+  return function.parameters[*attribute].type->find(arguments_of(call)[*attribute])->recent;
+}
+
+}  // namespace
+
+bool Calls::touches_memory(const Function& function) {
+  using enum Action;
+  const Action action = function.action;
+  return action == vmem || action == image_create || action == image_destroy || action == image_transfer ||
+         action == allow_access;
+}
+
+bool Calls::reissues(const Function& function) {
+  using enum Action;
+  const Action action = function.action;
+  return action == query || action == lookup || action == setting || action == tuning || touches_memory(function);
+}
+
+// Agents that are not here drop out of a list. False if a lone handle is unknown.
+bool Calls::translate_list(const Function& function, size_t position, Prepared& prepared) {
+  const Parameter& parameter = function.parameters[position];
+  // The only pairs that are made again are access descriptors, each of which ends in an agent.
+  const bool pairs = parameter.type->name == "pair";
+  if (parameter.type->kind != ValueKind::handle && !pairs) return true;
+  const Bytes recorded = std::exchange(prepared.data[position], {});
+  Bytes& translated = prepared.data[position];
+  const size_t size = parameter.type->size;
+  for (size_t at = 0; at + size <= recorded.size(); at += size) {
+    const auto live = context_.handles.find(pairs ? "agent" : parameter.type->name, value_at<uint64_t>(recorded, at + size - 8));
+    if (!live) continue;
+    append(translated, ByteView(recorded).subspan(at, size - 8));
+    append(translated, bytes_of(*live));
+  }
+  if (parameter.count_from) prepared.arguments[*parameter.count_from] = translated.size() / size;
+  return !translated.empty();
+}
+
+std::optional<Calls::Prepared> Calls::prepare(const Function& function, schema::Call::Reader call) {
+  const Arguments recorded = arguments_of(call);
+  Prepared prepared{recorded, std::vector<Bytes>(function.parameters.size())};
+  for (size_t i = 0; i < function.parameters.size(); ++i) {
+    const Parameter& parameter = function.parameters[i];
+    const ValueKind kind = parameter.type->kind;
+    uint64_t& word = prepared.arguments[i];
+    if (!parameter.has_data()) {
+      if (kind == ValueKind::opaque || kind == ValueKind::callback) word = 0;
+      if (kind != ValueKind::handle || (word == 0 && parameter.type->name == "agent")) continue;
+      const auto live = context_.handles.find(parameter.type->name, word);
+      if (!live) return std::nullopt;
+      word = as_word(*live);
+    } else if (word != 0) {
+      const Pointee pointed = pointee_of(function, i, recorded);
+      // An answer of unknown length could overrun any buffer.
+      if (pointed.size() > kMaxData || (kind == ValueKind::info && pointed.count == 0)) return std::nullopt;
+      Bytes& data = prepared.data[i];
+      if (parameter.passing != Passing::out) append(data, data_of(call, i));
+      if (parameter.passing == Passing::in && !translate_list(function, i, prepared)) return std::nullopt;
+      data.resize(std::max({data.size() + 1, pointed.size(), kLeastOutput}));
+      word = as_word(data.data());
+    }
+  }
+  return prepared;
+}
+
+Calls::Prepared Calls::require_prepared(const Function& function, schema::Call::Reader call) {
+  if (auto prepared = prepare(function, call)) return std::move(*prepared);
+  throw unsupported(fmt::format("the trace calls {} on something that does not exist here", function.name));
+}
+
+void Calls::bind_outputs(const Function& function, schema::Call::Reader call, const Prepared& prepared) {
+  for (size_t i = 0; i < function.parameters.size(); ++i) {
+    if (function.parameters[i].passing != Passing::out || data_of(call, i).empty()) continue;
+    const ValueType& type = *pointee_of(function, i, arguments_of(call)).type;
+    if (type.kind != ValueKind::handle || type.name == "agent" || type.name == "pool") continue;
+    context_.handles.bind(type.name, value_at<uint64_t>(data_of(call, i)), value_at<Live>(prepared.data[i]));
+  }
+}
+
+std::optional<Failure> Calls::replay(const Function& function, Event event) {
+  const auto call = event.getCall();
+  if (call.getRepeats() != 0) return std::nullopt;
+  if (function.action == Action::image_transfer) return replay_transfer(function, event);
+  if (call.getResult() != 0) return std::nullopt;
+  if (function.action == Action::vmem) {
+    replay_vmem(function, call);
+    return std::nullopt;
+  }
+  if (function.action == Action::image_create || function.action == Action::image_destroy) {
+    replay_image_life(function, call);
+    return std::nullopt;
+  }
+
+  const Range address = Range::of(argument(function, call, "ptr"), 1);
+  std::optional<Prepared> prepared = prepare(function, call);
+  if (!prepared || !runtime_.has(function.id) || (address.begin != 0 && !memory_.holds(address))) return std::nullopt;
+  const auto status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
+  if (status == 0) bind_outputs(function, call, *prepared);
+  if (status == 0 || may_fail_elsewhere(function, call)) return std::nullopt;
+  return Runtime::failed(function.id, status).failure;
+}
+
+void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
+  using enum FunctionId;
+  const bool reserves = reserves_addresses(function);
+  const Range range = Range::of(reserves ? pointee(function, call, "va") : argument(function, call, "va"),
+                                argument(function, call, "size"));
+  const uint64_t handle = argument(function, call, "memory_handle");
+  if (function.id == hsa_amd_vmem_map && !context_.handles.find("vmem", handle)) {
+    // It was imported, and memory of our own stands in.
+    Live own{};
+    runtime_.require(hsa_amd_vmem_handle_create, context_.machine.first_vram_pool(),
+                     argument(function, call, "in_offset") + range.size(), 0, 0, &own);
+    context_.handles.bind("vmem", handle, own);
+  }
+  if (function.id == hsa_amd_vmem_handle_release) {
+    // It may have been imported, or retained from a mapping.
+    if (const auto prepared = prepare(function, call)) runtime_.call_with(function.id, prepared->arguments);
+    return;
+  }
+
+  Prepared prepared = require_prepared(function, call);
+  std::optional<Placement> placement;
+  if (reserves) {
+    memory_.make_room(range);
+    placement.emplace(range);
+    prepared.arguments[*function.position_of("address")] = 0;
+  }
+  const FunctionId id = reserves ? hsa_amd_vmem_address_reserve : function.id;
+  if (reserves) prepared.arguments[3] = 0;  // The address is already as aligned as was asked.
+  if (const auto status = static_cast<uint32_t>(runtime_.call_with(id, prepared.arguments))) {
+    throw Runtime::failed(id, status);
+  }
+  if (reserves && value_at<uint64_t>(prepared.data[0]) != range.begin) {
+    throw unsupported(fmt::format("this runtime did not reserve {:#x}, where the trace needs it", range.begin));
+  }
+  bind_outputs(function, call, prepared);
+}
+
+void Calls::replay_image_life(const Function& function, schema::Call::Reader call) {
+  const Prepared prepared = require_prepared(function, call);
+  const uint64_t pixels = argument(function, call, "image_data");
+  if (pixels != 0 && !memory_.holds(Range::of(pixels, 1))) throw unsupported("an image's pixels are not in the trace");
+  if (const auto status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared.arguments))) {
+    throw Runtime::failed(function.id, status);
+  }
+  bind_outputs(function, call, prepared);
+  if (function.action == Action::image_destroy) context_.handles.unbind("image", arguments_of(call)[1]);
+  if (pixels == 0) return;
+  images_[pointee(function, call, "image")] =
+      ImageShape(pointee<hsa_ext_image_descriptor_t>(function, call, "image_descriptor"));
+}
+
+// It is made again where it was entered, and judged where it returned.
+std::optional<Failure> Calls::replay_transfer(const Function& function, Event event) {
+  const auto call = event.getCall();
+  uint32_t& status = transfer_status_[event.getThread()];
+  if (call.getPhase() == Phase::RETURNED) {
+    if (status == 0 || call.getResult() != 0) return std::nullopt;
+    return Runtime::failed(function.id, status).failure;
+  }
+  std::optional<Prepared> prepared = prepare(function, call);
+  status = HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  if (!prepared) return std::nullopt;
+  if (const auto rows = host_rows_of(function, arguments_of(call), data_of(call, function.parameters.size() - 1), images_)) {
+    if (rows->ranges.empty()) return std::nullopt;
+    const Range span{rows->ranges.front().begin, rows->ranges.back().end};
+    prepared->arguments[rows->position] = as_word(memory_.pointer_for(span, prepared->view));
+  }
+  status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
+  return std::nullopt;
+}
+
+}  // namespace hsarr::replay

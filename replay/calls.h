@@ -1,0 +1,43 @@
+#pragma once
+
+#include "format/image.h"
+#include "replay/memory.h"
+
+namespace hsarr::replay {
+
+// Makes a recorded call again from its row in the table of functions, with handles translated.
+class Calls {
+ public:
+  Calls(Context& context, Memory& memory) : context_(context), memory_(memory) {}
+
+  // Whether replay() does anything with the function, and whether the GPU's work must catch up first.
+  static bool reissues(const Function& function);
+  static bool touches_memory(const Function& function);
+
+  // Returns a divergence if the call fails but had succeeded. Throws Stop if later work depends on it.
+  std::optional<Failure> replay(const Function& function, Event event);
+
+ private:
+  // A call's arguments for this process, and the memory that they point to.
+  struct Prepared {
+    Arguments arguments{};
+    std::vector<Bytes> data;
+    MappedMemory view;
+  };
+
+  std::optional<Prepared> prepare(const Function& function, schema::Call::Reader call);
+  bool translate_list(const Function& function, size_t position, Prepared& prepared);
+  void bind_outputs(const Function& function, schema::Call::Reader call, const Prepared& prepared);
+  void replay_vmem(const Function& function, schema::Call::Reader call);
+  void replay_image_life(const Function& function, schema::Call::Reader call);
+  std::optional<Failure> replay_transfer(const Function& function, Event event);
+  Prepared require_prepared(const Function& function, schema::Call::Reader call);
+
+  Context& context_;
+  Runtime& runtime_ = context_.runtime;
+  Memory& memory_;
+  ImageShapes images_;
+  std::map<uint32_t, uint32_t> transfer_status_;  // By thread, until the recorded call returns.
+};
+
+}  // namespace hsarr::replay

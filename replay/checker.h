@@ -1,0 +1,39 @@
+#pragma once
+
+#include "replay/operation.h"
+
+namespace hsarr::replay {
+
+// Compares what the replay computed with what the recording saw, and keeps the digest and the first difference.
+class Checker {
+ public:
+  explicit Checker(Context& context) : context_(context) {}
+
+  void finished(const Operation& operation);
+  void forget(uint64_t buffer) { last_dispatch_.erase(buffer); }
+
+  // Without `counts`, agreement is not counted as a check passed.
+  void check(schema::Check::Reader check, ByteView actual, bool counts);
+
+  void diverged(Failure failure);
+  const std::optional<Failure>& first_divergence() const { return first_; }
+  std::string digest() const;
+
+ private:
+  struct Dispatch {
+    uint64_t number = 0;
+    uint64_t operation = 0;
+    uint64_t event = 0;
+    std::shared_ptr<const std::string> kernel;
+  };
+
+  Failure describe(schema::Check::Reader check, size_t offset, const std::string& difference) const;
+
+  Context& context_;
+  Hash digest_;
+  std::optional<Failure> first_;
+  Dispatch latest_;
+  std::unordered_map<uint64_t, Dispatch> last_dispatch_;  // That was given each buffer.
+};
+
+}  // namespace hsarr::replay

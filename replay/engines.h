@@ -1,0 +1,44 @@
+#pragma once
+
+#include "replay/memory.h"
+#include "replay/operation.h"
+
+namespace hsarr::replay {
+
+// Hands operations to the runtime: packets to queues, and copies to the copy calls.
+class Engines {
+ public:
+  Engines(Context& context, Memory& memory, Signals& signals) : context_(context), memory_(memory), signals_(signals) {}
+
+  void create_queue(schema::Queue::Reader queue);
+  void destroy_queue(uint64_t recorded);
+  std::vector<uint64_t> queues() const;
+  Live agent_of(uint64_t queue) const { return queue_of(queue).agent; }
+  size_t capacity(uint64_t queue) const;  // How many packets may be in it at once.
+
+  // Starts an operation, with `packet` in place of its own. Leaves `done` null if it has already finished.
+  void start_packet(Operation& operation, Packet packet);
+  void start_copy(Operation& operation);
+
+  double seconds_taken(const Operation& dispatch);
+
+ private:
+  struct Queue {
+    hsa_queue_t* queue;
+    Live agent;  // None for a soft queue.
+  };
+
+  const Queue& queue_of(uint64_t recorded) const;
+  void fill(schema::Copy::Reader copy);
+  void start_async(Operation& operation, schema::Copy::Reader copy);
+  std::array<Live, 2> ends_of(Operation& operation, schema::Copy::Reader copy);
+  Live agent_for(schema::Copy::Side::Reader side);
+
+  Context& context_;
+  Runtime& runtime_ = context_.runtime;
+  Memory& memory_;
+  Signals& signals_;
+  std::map<uint64_t, Queue> queues_;
+};
+
+}  // namespace hsarr::replay

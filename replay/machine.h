@@ -1,0 +1,29 @@
+#pragma once
+
+#include "replay/handles.h"
+#include "replay/runtime.h"
+#include "replay/survey.h"
+
+namespace hsarr::replay {
+
+// This machine's agents and pools, matched to the recording's by ISA and by role.
+class Machine {
+ public:
+  explicit Machine(Runtime& runtime) : agents_(survey_agents(runtime.caller())) {}
+
+  // Binds the agents and pools. Throws Stop if an agent that did work has no counterpart.
+  void match(schema::Start::Reader start, const Survey& survey, Handles& handles);
+
+  Live system_pool() const { return Live{system_pool_of(agents_)}; }
+  Live first_vram_pool() const;
+  bool is_host_pool(Live pool) const;
+  Live cpu() const { return Live{agents_.front().handle}; }
+  const std::vector<Live>& gpus() const { return gpus_; }  // Those in use.
+  const std::string& isa_of(Live agent) const;
+
+ private:
+  std::vector<AgentInfo> agents_;
+  std::vector<Live> gpus_;
+};
+
+}  // namespace hsarr::replay

@@ -1,0 +1,112 @@
+// hsarr-replayer REQUEST RESULT: replays one trace. `hsarr` starts it, with the device and the runtime set up.
+
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <thread>
+
+#include "hsarr/error.h"
+#include "replay/placement.h"
+#include "replay/replayer.h"
+
+namespace hsarr::replay {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr int kMaxAttempts = 32;
+
+// The runtime's exit handlers would wait for a GPU that may be stuck.
+[[noreturn]] void finish(const Result& result, const char* path) {
+  save(result, path);
+  _exit(0);
+}
+
+// Starts this program again, so that its own mappings land elsewhere. They move with the limit on the stack's size,
+// even where the system does not randomise them.
+void start_again(char** argv, int attempt, rlimit stack) {
+  if (attempt >= kMaxAttempts) throw unsupported("the trace's addresses cannot be had in this process; is `ulimit -v` set?");
+  const std::string next = std::to_string(attempt + 1);
+  const std::string usual_stack = std::to_string(stack.rlim_cur);
+  stack.rlim_cur = std::min(stack.rlim_max, static_cast<rlim_t>(attempt + 1) << 40);
+  setrlimit(RLIMIT_STACK, &stack);
+  execl("/proc/self/exe", argv[0], argv[1], argv[2], next.c_str(), usual_stack.c_str(), nullptr);
+  throw_errno("cannot start the replayer again");
+}
+
+void reserve_or_start_again(const Survey& survey, int argc, char** argv) {
+  rlimit stack{};
+  getrlimit(RLIMIT_STACK, &stack);
+  if (argc == 5) {
+    stack.rlim_cur = std::stoull(argv[4]);
+    setrlimit(RLIMIT_STACK, &stack);
+    // The C library has already taken the raised limit for the size of a thread's stack.
+    pthread_attr_t threads;
+    pthread_attr_init(&threads);
+    pthread_attr_setstacksize(&threads, 8 * kMiB);
+    pthread_setattr_default_np(&threads);
+  }
+  if (!reserve_addresses(survey.addresses)) start_again(argv, argc == 5 ? std::stoi(argv[3]) : 0, stack);
+}
+
+// Only settings that are plain numbers, and that change how work runs, carry over. The user's own win.
+void set_runtime_variables(const Survey& survey) {
+  for (const char* name : {"HSA_ENABLE_SDMA", "HSA_ENABLE_PEER_SDMA", "HSA_FORCE_FINE_GRAIN_PCIE", "HSA_XNACK",
+                           "HSA_NO_SCRATCH_RECLAIM", "HSA_NO_SCRATCH_THREAD_LIMITER", "HSA_SCRATCH_MEM",
+                           "HSA_SCRATCH_SINGLE_LIMIT"}) {
+    const auto found = survey.environment.find(name);
+    if (found != survey.environment.end() && found->second.find_first_not_of("0123456789") == std::string::npos) {
+      setenv(name, found->second.c_str(), 0);
+    }
+  }
+  setenv("HSA_DISABLE_FRAGMENT_ALLOCATOR", "1", 1);  // VramBlocks does its job.
+}
+
+// Bounds the calls that block: after a fault, or with a broken driver, a copy never returns.
+void watch_calls(Replayer& replayer, Seconds timeout, const char* result_path) {
+  Runtime& runtime = replayer.runtime();
+  uint64_t number = 0;
+  for (auto since = Clock::now();;) {
+    std::this_thread::sleep_for(100ms);
+    const std::scoped_lock lock(runtime.lock());
+    const auto call = runtime.call_in_progress();
+    if (!call) continue;
+    if (std::exchange(number, call->number) != call->number) since = Clock::now();
+    if (Clock::now() - since > (runtime.error() ? 200ms : std::max<Seconds>(timeout, 5s))) {
+      finish(replayer.abandon(call->function), result_path);
+    }
+  }
+}
+
+[[noreturn]] void replay(int argc, char** argv) {
+  const Request request = load_request(argv[1]);
+  TraceReader trace(request.trace);
+  const Survey survey(trace);
+  reserve_or_start_again(survey, argc, argv);
+  set_runtime_variables(survey);
+  auto& replayer = *new Replayer(request, trace, survey);
+  std::thread(watch_calls, std::ref(replayer), Seconds(request.timeout), argv[2]).detach();
+  finish(replayer.run(), argv[2]);
+}
+
+}  // namespace
+}  // namespace hsarr::replay
+
+int main(int argc, char** argv) {
+  using namespace hsarr::replay;
+  if (argc != 3 && argc != 5) {
+    std::fputs("This program is part of hsarr; run `hsarr replay` instead.\n", stderr);
+    return 2;
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  try {
+    replay(argc, argv);
+  } catch (const Stop& stop) {
+    finish({.outcome = stop.outcome, .failure = stop.failure}, argv[2]);
+  } catch (const std::exception& error) {
+    finish({.error = error.what()}, argv[2]);
+  }
+}

@@ -1,0 +1,236 @@
+#include "replay/memory.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "hsarr/error.h"
+#include "replay/placement.h"
+
+namespace hsarr::replay {
+namespace {
+
+using Kind = schema::Allocation::Kind;
+
+constexpr Range kPlainMemory{0, uint64_t{1} << 47};
+
+void require_plain(Range range) {
+  if (!kPlainMemory.contains(range)) throw Error(fmt::format("the trace names the impossible address {:#x}", range.begin));
+}
+
+// The runs of bytes that a mask selects, the longest first: a flag must not arrive before the data that it announces.
+std::vector<Range> runs_of(ByteView mask, size_t size) {
+  std::vector<Range> runs;
+  for (size_t i = 0; i < size; ++i) {
+    if (!mask_has(mask, i)) continue;
+    if (runs.empty() || runs.back().end != i) runs.push_back({i, i});
+    ++runs.back().end;
+  }
+  std::ranges::stable_partition(runs, [](Range run) { return run.size() > sizeof(uint64_t); });
+  return runs;
+}
+
+}  // namespace
+
+Memory::Memory(Context& context) : context_(context), plain_(memfd_create("plain host memory", MFD_CLOEXEC)) {
+  const auto setting = context.survey.environment.find("HSA_DISABLE_FRAGMENT_ALLOCATOR");
+  shares_blocks_ = setting == context.survey.environment.end() || setting->second != "1";
+  if (ftruncate(plain_.descriptor(), kPlainMemory.end) != 0) throw_errno("cannot make a sparse memory file");
+}
+
+void Memory::make_room(Range range) {
+  const auto next = first_ending_after(regions_, range.begin);
+  if (next != regions_.end() && next->first < range.end) {
+    throw Error(fmt::format("the trace has two allocations at {:#x}", std::max(range.begin, next->first)));
+  }
+  blocks_.make_room(range.widened(kPageSize));
+}
+
+void Memory::adopt(Range range) {
+  if (!range.empty()) regions_[range.begin] = {range, Kind::MAPPED};
+}
+
+void Memory::allocate(schema::Allocation::Reader allocation) {
+  Region region{Range::of(allocation.getAddress(), allocation.getSize()), allocation.getKind()};
+  if (region.range.empty()) return;
+  if (region.kind != Kind::DEVICE || holds(Range::of(region.range.begin, 1))) make_room(region.range);
+  const auto pool = [&] { return context_.handles.at("pool", allocation.getPool()); };
+  switch (region.kind) {
+    case Kind::DEVICE:
+      blocks_.acquire(region.range, pool(), allocation.getFlags(), shares_blocks_ && allocation.getFlags() == 0);
+      break;
+    case Kind::SHARED:
+      blocks_.acquire(region.range, context_.machine.first_vram_pool(), 0, false);
+      runtime_.call(FunctionId::hsa_amd_agents_allow_access, context_.machine.gpus().size(),
+                    context_.machine.gpus().data(), nullptr, align_down(region.range.begin, kPageSize));
+      break;
+    case Kind::HOST:
+      allocate_host(region, pool(), allocation.getFlags(), false);
+      break;
+    case Kind::MANAGED:
+      allocate_host(region, context_.machine.system_pool(), 0, true);
+      break;
+    case Kind::LOCKED:
+      lock(region, allocation.getHostAddress());
+      break;
+    default:
+      region.kind = Kind::MAPPED;
+  }
+  regions_[region.range.begin] = std::move(region);
+}
+
+void Memory::allocate_host(Region& region, Live pool, uint32_t flags, bool for_all_gpus) {
+  if (!context_.machine.is_host_pool(pool)) throw Error("the trace takes host memory from a GPU's pool");
+  allocate_at(runtime_, pool, region.range, flags);
+  region.host = reinterpret_cast<uint8_t*>(region.range.begin);
+  const std::vector<Live>& gpus = context_.machine.gpus();
+  if (for_all_gpus) runtime_.require(FunctionId::hsa_amd_agents_allow_access, gpus.size(), gpus.data(), nullptr, region.host);
+}
+
+MappedMemory Memory::view_of(Range host_range) {
+  require_plain(host_range);
+  const Range pages = host_range.widened(kPageSize);
+  return {plain_, pages.begin, pages.size()};
+}
+
+void Memory::lock(Region& region, uint64_t host_address) {
+  const Range range = region.range;
+  const auto lock_here = [&] {
+    const Placement placement(range);
+    uint64_t address = 0;
+    runtime_.require(FunctionId::hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
+    return address;
+  };
+  region.recorded_host = Range::of(host_address, range.size());
+  region.view = view_of(region.recorded_host);
+  region.host = region.view.data() + host_address % kPageSize;
+  uint64_t address = lock_here();
+  if (address == as_word(region.host) && host_address % kPageSize == range.begin % kPageSize) {
+    // This driver gives the GPU the host's own address, so the view itself must move.
+    runtime_.require(FunctionId::hsa_amd_memory_unlock, region.host);
+    region.view.move_to(align_down(range.begin, kPageSize));
+    region.host = reinterpret_cast<uint8_t*>(range.begin);
+    address = lock_here();
+  }
+  if (address != range.begin) {
+    throw unsupported(fmt::format("this runtime did not lock memory at {:#x}, where the trace needs it", range.begin));
+  }
+}
+
+void Memory::free(uint64_t address) {
+  const auto node = regions_.extract(address);
+  if (!node) return;
+  const Region& region = node.mapped();
+  patches_.erase(patches_.lower_bound(region.range.begin), patches_.lower_bound(region.range.end));
+  if (region.kind == Kind::LOCKED) {
+    runtime_.require(FunctionId::hsa_amd_memory_unlock, region.host);
+  } else if (region.host) {
+    runtime_.require(FunctionId::hsa_amd_memory_pool_free, region.host);
+  } else if (region.kind != Kind::MAPPED) {
+    blocks_.release(region.range);
+  }
+}
+
+bool Memory::is_locked_host_range(Range range) const {
+  return std::ranges::any_of(regions_, [&](const auto& entry) { return entry.second.recorded_host.contains(range); });
+}
+
+bool Memory::holds(Range range) const {
+  const Region* region = find_containing(regions_, range.begin);
+  return region && region->range.contains(range);
+}
+
+bool Memory::is_vram(uint64_t address) const {
+  const Region* region = find_containing(regions_, address);
+  return region && !region->host;
+}
+
+uint8_t* Memory::host_pointer(Range range) const {
+  const Region* region = find_containing(regions_, range.begin);
+  return region && region->host && region->range.contains(range) ? region->host + (range.begin - region->range.begin)
+                                                                 : nullptr;
+}
+
+Live Memory::pointer_for(Range range, MappedMemory& view) {
+  if (holds(range) || is_vram(range.begin)) return Live{range.begin};
+  view = view_of(range);
+  return Live{as_word(view.data()) + range.begin % kPageSize};
+}
+
+uint8_t* Memory::staging() {
+  if (!staging_) runtime_.require(FunctionId::hsa_memory_allocate, context_.machine.system_pool(), kMiB, &staging_);
+  return staging_;
+}
+
+// Calls visit(part, region), with a null region for plain memory.
+template <typename Visit>
+void Memory::for_each_part(Range range, Visit visit) {
+  while (!range.empty()) {
+    const auto next = first_ending_after(regions_, range.begin);
+    Region* region = next != regions_.end() && next->first <= range.begin ? &next->second : nullptr;
+    const uint64_t end = region ? region->range.end : next != regions_.end() ? next->first : range.end;
+    const Range part{range.begin, std::min({end, range.end, range.begin + kMiB})};
+    if (!region) require_plain(part);
+    visit(part, region);
+    range.begin = part.end;
+  }
+}
+
+Bytes Memory::read(Range range) {
+  Bytes bytes(range.size());
+  for_each_part(range, [&](Range part, const Region* region) {
+    uint8_t* into = &bytes[part.begin - range.begin];
+    if (!region) {
+      plain_.read_at(part.begin, {into, part.size()});
+    } else if (region->host) {
+      std::memcpy(into, host_pointer(part), part.size());
+    } else {
+      runtime_.require(FunctionId::hsa_memory_copy, staging(), part.begin, part.size());
+      std::memcpy(into, staging_, part.size());
+    }
+  });
+  for (auto next = patches_.lower_bound(range.begin); next != patches_.end() && next->first + 8 <= range.end; ++next) {
+    const size_t offset = next->first - range.begin;
+    const Patch& patch = next->second;
+    if (value_at<Live>(bytes, offset) == patch.live) std::ranges::copy(bytes_of(patch.recorded), &bytes[offset]);
+  }
+  return bytes;
+}
+
+void Memory::store(uint64_t address, ByteView bytes) {
+  for_each_part(Range::of(address, bytes.size()), [&](Range part, const Region* region) {
+    const ByteView from = bytes.subspan(part.begin - address, part.size());
+    if (!region) {
+      plain_.write_at(part.begin, from);
+    } else if (uint8_t* to = host_pointer(part)) {
+      // Reading first keeps untouched pages from taking up memory.
+      if (!std::ranges::equal(from, std::span(to, from.size()))) std::ranges::copy(from, to);
+    } else {
+      std::ranges::copy(from, staging());
+      runtime_.require(FunctionId::hsa_memory_copy, part.begin, staging_, part.size());
+    }
+  });
+}
+
+void Memory::write(uint64_t address, ByteView bytes, ByteView mask) {
+  const Range range = Range::of(address, bytes.size());
+  if (mask.empty()) {
+    store(address, bytes);
+  } else if (host_pointer(range)) {
+    for (const Range run : runs_of(mask, bytes.size())) store(address + run.begin, bytes.subspan(run.begin, run.size()));
+  } else {
+    Bytes merged = read(range);
+    for (size_t i = 0; i < merged.size(); ++i) {
+      if (mask_has(mask, i)) merged[i] = bytes[i];
+    }
+    return write(address, merged);
+  }
+  context_.handles.find_embedded(address, bytes, [&](size_t offset, Live live) {
+    const auto recorded = value_at<uint64_t>(bytes, offset);
+    if (!mask.empty() && value_at<uint64_t>(read(Range::of(address + offset, 8))) != recorded) return;
+    patches_[address + offset] = {recorded, live};
+    store(address + offset, bytes_of(live));
+  });
+}
+
+}  // namespace hsarr::replay

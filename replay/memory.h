@@ -1,0 +1,65 @@
+#pragma once
+
+#include "format/file.h"
+#include "replay/vram_blocks.h"
+
+namespace hsarr::replay {
+
+// The recorded process's memory, rebuilt. Every access goes through here, so that no address in a trace can reach the
+// replayer's own memory.
+class Memory {
+ public:
+  explicit Memory(Context& context);
+
+  void allocate(schema::Allocation::Reader allocation);
+  void free(uint64_t address);
+
+  // For memory that other calls place: code objects and vmem mappings.
+  void make_room(Range range);
+  void adopt(Range range);
+
+  // Where there is no allocation, these reach the recorded process's plain host memory.
+  Bytes read(Range range);
+  void write(uint64_t address, ByteView bytes, ByteView mask = {});
+
+  // Whether one allocation holds all of the range.
+  bool holds(Range range) const;
+  bool is_vram(uint64_t address) const;
+  bool is_locked_host_range(Range range) const;
+  uint8_t* host_pointer(Range range) const;  // Null unless host memory holds it.
+
+  // A pointer to give the runtime for a range: the address itself in an allocation, else one into `view`.
+  Live pointer_for(Range range, MappedMemory& view);
+
+ private:
+  struct Region {
+    Range range;
+    schema::Allocation::Kind kind{};
+    uint8_t* host = nullptr;  // Of its first byte; null for VRAM.
+    MappedMemory view;        // Of a locked region.
+    Range recorded_host;
+  };
+  struct Patch {
+    uint64_t recorded;
+    Live live;
+  };
+
+  void allocate_host(Region& region, Live pool, uint32_t flags, bool for_all_gpus);
+  void lock(Region& region, uint64_t host_address);
+  MappedMemory view_of(Range host_range);
+  template <typename Visit>
+  void for_each_part(Range range, Visit visit);
+  void store(uint64_t address, ByteView bytes);
+  uint8_t* staging();
+
+  Context& context_;
+  Runtime& runtime_ = context_.runtime;
+  std::map<uint64_t, Region> regions_;
+  VramBlocks blocks_{runtime_};
+  bool shares_blocks_;
+  File plain_;  // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
+  uint8_t* staging_ = nullptr;
+  std::map<uint64_t, Patch> patches_;  // Where a live handle was written in place of a recorded one.
+};
+
+}  // namespace hsarr::replay

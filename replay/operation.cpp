@@ -1,0 +1,79 @@
+#include "replay/operation.h"
+
+#include <fmt/core.h>
+
+#include "hsarr/error.h"
+
+namespace hsarr::replay {
+namespace {
+
+void resolve_signals(Operation& operation, Context& context, const Signals& signals) {
+  const auto find = [&](uint64_t recorded) {
+    std::shared_ptr<Signal> signal = signals.find(recorded);
+    if (!signal && recorded != 0) context.note("Some work names a signal that does not exist; `hsarr check` says which.");
+    return signal;
+  };
+  operation.completion = find(operation.recorded_completion);
+  const size_t missing = std::erase_if(operation.gate.dependencies, [&](const Dependency& dependency) {
+    std::shared_ptr<Signal> signal = find(dependency.signal);
+    if (signal) operation.awaited.emplace_back(dependency.signal, signal);
+    return !signal;
+  });
+  if (missing != 0 && operation.gate.dependencies.empty()) operation.packet = operation.packet.hollowed();
+}
+
+}  // namespace
+
+Signal* Operation::awaited_signal(uint64_t recorded) const {
+  const auto found = std::ranges::find(awaited, recorded, &decltype(awaited)::value_type::first);
+  return found == awaited.end() ? nullptr : found->second.get();
+}
+
+bool Operation::gate_is_open() const {
+  return gate.is_open([&](uint64_t signal) { return awaited_signal(signal)->value(); });
+}
+
+std::string Operation::describe() const {
+  if (dispatch) return fmt::format("dispatch {} ({})", *dispatch, *kernel);
+  return fmt::format("the {} of event {}", copy ? "copy" : fmt::format("{} packet", packet.kind_name()), event);
+}
+
+Failure Operation::failure(std::string kind, std::string message) const {
+  return {std::move(kind), std::move(message), dispatch, kernel ? *kernel : "", std::nullopt, event, number};
+}
+
+Operation packet_operation(Context& context, const Signals& signals, Event event) {
+  const auto recorded = event.getPacket();
+  Operation operation{recorded.getOperation(), context.state.events(), event.getTime(), recorded.getQueue(),
+                      Packet(view(recorded.getBytes()))};
+  operation.gate = operation.packet.gate();
+  operation.recorded_completion = operation.packet.completion_signal();
+  resolve_signals(operation, context, signals);
+  if (operation.packet.kind() != Packet::Kind::dispatch) return operation;
+
+  operation.dispatch = context.state.dispatches();
+  const uint64_t kernel_object = operation.packet.dispatch().kernel_object;
+  auto& name = context.kernel_names[kernel_object];
+  if (!name) name = std::make_shared<std::string>(context.state.kernel_name(kernel_object));
+  operation.kernel = name;
+  operation.kernargs = Range::of(operation.packet.kernarg_address(), recorded.getKernargs().size());
+  for (const Buffer* buffer : context.state.buffers_named_in(view(recorded.getKernargs()))) {
+    operation.named.push_back(buffer->range);
+  }
+  return operation;
+}
+
+Operation copy_operation(Context& context, const Signals& signals, Event event) {
+  const auto recorded = event.getCopy();
+  Operation operation{recorded.getOperation(), context.state.events(), event.getTime()};
+  operation.copy = std::make_unique<capnp::MallocMessageBuilder>(recorded.totalSize().wordCount + 1);
+  operation.copy->setRoot(recorded);
+  operation.named = {span_of(recorded, recorded.getDestination())};
+  if (recorded.getDependencies().size() > 1024) throw Error("a copy in the trace has more than 1024 dependencies");
+  for (const uint64_t signal : recorded.getDependencies()) operation.gate.dependencies.push_back({signal});
+  operation.recorded_completion = recorded.getCompletion();
+  resolve_signals(operation, context, signals);
+  return operation;
+}
+
+}  // namespace hsarr::replay

@@ -1,0 +1,44 @@
+#pragma once
+
+#include "format/file.h"
+#include "replay/signals.h"
+
+namespace hsarr::replay {
+
+// A packet or a copy, from when the trace submits it until it has finished in the replay.
+struct Operation {
+  uint64_t number = 0;
+  uint64_t event = 0;
+  uint64_t time = 0;   // In the recording.
+  uint64_t queue = 0;  // 0 for a copy.
+
+  Packet packet;
+  std::unique_ptr<capnp::MallocMessageBuilder> copy;  // Holds a schema::Copy.
+
+  std::optional<uint64_t> dispatch;
+  std::shared_ptr<const std::string> kernel;
+  Range kernargs;
+  std::vector<Range> named;  // The buffers that its kernargs point into, or a copy's destination.
+
+  Gate gate;
+  std::vector<std::pair<uint64_t, std::shared_ptr<Signal>>> awaited;  // The gate's signals, by recorded handle.
+  std::shared_ptr<Signal> completion;
+  uint64_t recorded_completion = 0;
+
+  // While it runs.
+  std::unique_ptr<Signal> done;
+  std::array<MappedMemory, 2> views;
+  Clock::time_point since;
+  bool interactive = false;  // It has been seen to wait for the host.
+
+  Signal* awaited_signal(uint64_t recorded) const;
+  bool gate_is_open() const;
+  std::string describe() const;  // "dispatch 3 (kernel)", "the copy of event 12"...
+  Failure failure(std::string kind, std::string message) const;
+};
+
+// Handles that do not exist are left out: what the GPU made of freed memory cannot be brought back.
+Operation packet_operation(Context& context, const Signals& signals, Event event);
+Operation copy_operation(Context& context, const Signals& signals, Event event);
+
+}  // namespace hsarr::replay

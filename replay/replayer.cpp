@@ -1,0 +1,278 @@
+#include "replay/replayer.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+
+#include "format/text.h"
+#include "hsarr/error.h"
+#include "replay/verdict.h"
+
+namespace hsarr::replay {
+namespace {
+
+constexpr size_t kMaxWatchFindings = 10'000;
+constexpr size_t kWatchedBytesShown = 16;
+
+}  // namespace
+
+Result Replayer::run() {
+  const RuntimeInfo runtime = survey_runtime(context_.runtime.caller());
+  context_.result.runtime = runtime.path;
+  context_.result.runtime_version = runtime.version;
+  try {
+    replay_events();
+    scheduler_.check_for_error();
+    if (!context_.request.stop_before_event) replacements_.require_use();
+    return conclude(std::nullopt);
+  } catch (Stop& stop) {
+    // A fault makes later calls fail too, and is the real cause.
+    if (const GpuError* error = context_.runtime.error()) return conclude(scheduler_.stop_for(*error));
+    if (const std::string wait = stop.outcome == Outcome::hang && stop.failure.operation ? waits_.describe_first(signals_) : "";
+        !wait.empty()) {
+      stop.failure.message += "; " + wait;
+    }
+    return conclude(stop);
+  }
+}
+
+void Replayer::replay_events() {
+  for (const Event event : context_.trace.events()) {
+    if (context_.state.events() == context_.request.stop_before_event) break;
+    context_.time = event.getTime();
+    waits_.take(event, context_.state.events());
+    replay(event);
+    context_.state.apply(event);
+  }
+  scheduler_.finish();
+  if (context_.request.stop_before_event) return save_ranges();
+  if (auto hang = waits_.find_hang(context_.survey, signals_, scheduler_)) throw Stop{Outcome::hang, *hang};
+}
+
+void Replayer::replay(Event event) {
+  using E = schema::Event;
+  if (event.hasCall()) replay_call(event);
+  switch (event.which()) {
+    case E::START:
+      return context_.machine.match(event.getStart(), context_.survey, context_.handles);
+    case E::STOP:
+      return release_everything();
+    case E::NOTE:
+      if (event.getNote().getKind() != schema::Note::Kind::UNREPLAYABLE) return;
+      scheduler_.run_all();
+      throw unsupported(printable(view(event.getNote().getText())));
+
+    case E::ALLOCATE:
+      return allocate(event);
+    case E::FREE:
+      if (const Buffer* buffer = context_.state.buffer_at(event.getFree()); buffer && buffer->executable == 0) {
+        free(buffer->range);
+      }
+      return;
+    case E::WRITE:
+      return write(event.getWrite());
+    case E::CHECK:
+      return check(event.getCheck());
+    case E::HOSTCALL_BUFFER:
+      return hostcalls_.add_buffer(event.getHostcallBuffer());
+
+    case E::CREATE_SIGNAL:
+      return signals_.create(event.getCreateSignal());
+    case E::DESTROY_SIGNAL:
+      scheduler_.catch_up();
+      return signals_.destroy(event.getDestroySignal());
+    case E::CHANGE_SIGNAL:
+      return change_signal(event.getChangeSignal());
+    case E::WAIT:
+      for (const auto condition : event.getWait()) hostcalls_.saw_wait(event.getThread(), condition.getSignal());
+      return;
+
+    case E::CREATE_QUEUE:
+      scheduler_.abandon(event.getCreateQueue().getHandle());
+      return engines_.create_queue(event.getCreateQueue());
+    case E::DESTROY_QUEUE:
+      scheduler_.abandon(event.getDestroyQueue());
+      return engines_.destroy_queue(event.getDestroyQueue());
+    case E::PACKET:
+      return submit_packet(event);
+    case E::COPY:
+      if (context_.survey.cancelled.contains(event.getCopy().getOperation())) return;
+      return scheduler_.add(copy_operation(context_, signals_, event));
+    case E::FINISHED:
+      return scheduler_.recorded_finish(event.getFinished());
+
+    case E::CREATE_EXECUTABLE:
+      destroy_executable(event.getCreateExecutable().getHandle());
+      return executables_.create(event.getCreateExecutable());
+    case E::DEFINE_VARIABLE:
+      return executables_.define(event.getDefineVariable());
+    case E::LOAD_CODE:
+      return executables_.load(event.getLoadCode());
+    case E::FREEZE_EXECUTABLE:
+      executables_.freeze(event.getFreezeExecutable());
+      for (const Range code : executables_.blocks_of(event.getFreezeExecutable())) contested_.watch(code);
+      return;
+    case E::DESTROY_EXECUTABLE:
+      return destroy_executable(event.getDestroyExecutable());
+    default:
+      return;
+  }
+}
+
+void Replayer::replay_call(Event event) {
+  const Function* function = function_of(event);
+  if (!function || !Calls::reissues(*function)) return;
+  if (Calls::touches_memory(*function)) scheduler_.catch_up();
+  if (auto failure = calls_.replay(*function, event)) checker_.diverged(std::move(*failure));
+}
+
+void Replayer::allocate(Event event) {
+  const auto allocation = event.getAllocate();
+  const Range range = Range::of(allocation.getAddress(), allocation.getSize());
+  memory_.allocate(allocation);
+  contested_.watch(range);
+  hostcalls_.saw_allocation(event.getThread(), range);
+  if (range.overlaps(context_.request.watch)) watched_ = memory_.read(context_.request.watch);
+}
+
+void Replayer::free(Range range) {
+  scheduler_.catch_up();
+  contested_.forget(range);
+  hostcalls_.forget(range);
+  checker_.forget(range.begin);
+  memory_.free(range.begin);
+  if (range.overlaps(context_.request.watch)) watched_.clear();
+}
+
+void Replayer::destroy_executable(uint64_t executable) {
+  const std::vector<Range> blocks = executables_.blocks_of(executable);
+  if (!blocks.empty()) scheduler_.run_all();
+  for (const Range code : blocks) contested_.forget(code);
+  executables_.destroy(executable);
+}
+
+void Replayer::write(schema::Write::Reader write) {
+  const Range range = Range::of(write.getAddress(), write.getData().getSize());
+  if (write.getWriter() >= schema::Write::Writer::HOST_OR_RUNNING) {
+    contested_.supply(write, scheduler_);
+  } else {
+    scheduler_.catch_up();
+    contested_.attribute(range, contested_.last_kernel);
+    memory_.write(range.begin, context_.trace.read(write.getData()), read_mask(context_.trace, write));
+    contested_.absorb(range);
+  }
+  if (range.overlaps(context_.request.watch)) look_at_watched(nullptr);
+}
+
+void Replayer::check(schema::Check::Reader check) {
+  if (check.getExpected().getSize() > kBlockSize) throw Error("a check in the trace is larger than 64 KiB");
+  const Range range = Range::of(check.getAddress(), check.getExpected().getSize());
+  scheduler_.catch_up();
+  contested_.attribute(range, contested_.last_kernel);
+  checker_.check(check, memory_.read(range), !contested_.only_supplied(range));
+}
+
+void Replayer::change_signal(schema::SignalChange::Reader change) {
+  const std::shared_ptr<Signal> signal = signals_.find(change.getSignal());
+  if (!signal) return;
+  scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.catch_up();
+  signal->change(change);
+  scheduler_.signal_changed();
+}
+
+void Replayer::submit_packet(Event event) {
+  const auto packet = event.getPacket();
+  if (context_.state.is_soft_queue(packet.getQueue())) return;  // The program consumed it, as later events show.
+  context_.handles.at("queue", packet.getQueue());
+  Operation operation = packet_operation(context_, signals_, event);
+  if (!operation.kernargs.empty()) {
+    if (scheduler_.may_read_kernargs(operation.kernargs)) scheduler_.catch_up();
+    memory_.write(operation.kernargs.begin, view(packet.getKernargs()));
+    contested_.absorb(operation.kernargs);
+  }
+  scheduler_.add(std::move(operation));
+}
+
+void Replayer::release_everything() {
+  scheduler_.run_all();
+  for (const uint64_t queue : engines_.queues()) {
+    scheduler_.abandon(queue);
+    engines_.destroy_queue(queue);
+  }
+  scheduler_.abandon(0);
+  contested_.forget({0, UINT64_MAX});
+  hostcalls_.forget({0, UINT64_MAX});
+  executables_.destroy_all();
+  for (const auto& [address, buffer] : context_.state.buffers()) memory_.free(address);
+  signals_.destroy_all();
+}
+
+bool Replayer::wants_alone(const Operation& operation) {
+  return !context_.request.watch.empty() || replacements_.replaces(operation) ||
+         std::ranges::any_of(operation.named, [&](Range range) { return contested_.overlaps(range); });
+}
+
+void Replayer::finished(const Operation& operation) {
+  replacements_.finished(operation);
+  checker_.finished(operation);
+  for (const Range range : operation.named) contested_.attribute(range, operation.number);
+  if (!operation.copy && !operation.packet.is_barrier()) contested_.last_kernel = operation.number;
+  if (!context_.request.watch.empty()) look_at_watched(&operation);
+  if (!operation.dispatch) return;
+  ++context_.result.dispatches;
+  if (!context_.request.time_kernels) return;
+  KernelTime& time = kernel_times_[*operation.kernel];
+  ++time.dispatches;
+  time.seconds += engines_.seconds_taken(operation);
+}
+
+void Replayer::look_at_watched(const Operation* operation) {
+  const Range range = context_.request.watch;
+  if (!memory_.holds(Range::of(range.begin, 1))) return;
+  const Bytes before = std::exchange(watched_, memory_.read(range));
+  std::vector<Failure>& findings = context_.result.findings;
+  if (before.empty() || before == watched_ || findings.size() == kMaxWatchFindings) return;
+  const size_t offset = std::ranges::mismatch(before, watched_).in1 - before.begin();
+  const auto shown = [&](ByteView bytes) {
+    return fmt::format("{:02x}", fmt::join(bytes.subspan(offset, std::min(bytes.size() - offset, kWatchedBytesShown)), " "));
+  };
+  const uint64_t event = context_.state.events();
+  const std::string message =
+      fmt::format("{} changed {} from {} to {}", operation ? operation->describe() : fmt::format("the host (event {})", event),
+                  context_.state.describe(range.begin + offset), shown(before), shown(watched_));
+  Failure& finding = findings.emplace_back(operation ? operation->failure("write", message) : Failure{"write", message});
+  finding.address = range.begin + offset;
+  if (!operation) finding.event = event;
+}
+
+void Replayer::save_ranges() {
+  if (context_.request.save_to.empty()) return;
+  const File file = File::open(context_.request.save_to, O_WRONLY | O_CREAT);
+  uint64_t offset = file.size();
+  for (const Range range : context_.request.save_ranges) {
+    for_each_piece(range, kMiB, 0, [&](Range piece) {
+      file.write_at(offset, memory_.read(piece));
+      offset += piece.size();
+    });
+  }
+}
+
+Result Replayer::abandon(FunctionId stuck_in) {
+  if (const GpuError* error = context_.runtime.error()) return conclude(scheduler_.stop_for(*error));
+  const std::string message =
+      fmt::format("{} did not return within {} s", function_of(stuck_in).name, context_.request.timeout);
+  const Operation* running = scheduler_.oldest_running();
+  return conclude(Stop{Outcome::hang, running ? running->failure("hang", message) : Failure{"hang", message}});
+}
+
+Result Replayer::conclude(std::optional<Stop> stop) {
+  context_.result.digest = checker_.digest();
+  for (auto& [kernel, time] : kernel_times_) {
+    context_.result.kernel_times.push_back({kernel, time.dispatches, time.seconds});
+  }
+  if (stop && !stop->failure.event) stop->failure.event = context_.state.events();
+  const bool stuck_in_recording = stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
+  give_verdict(context_, {std::move(stop), checker_.first_divergence(), contested_.timing_mattered(), stuck_in_recording});
+  return context_.result;
+}
+
+}  // namespace hsarr::replay

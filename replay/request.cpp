@@ -1,0 +1,55 @@
+#include "replay/request.h"
+
+#include <fcntl.h>
+
+#include <nlohmann/json.hpp>
+
+#include "format/file.h"
+
+template <typename T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
+  }
+};
+
+namespace hsarr {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Range, begin, end)
+
+namespace replay {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, type, relative)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, tolerance, time_kernels, watch,
+                                   list_supplies, allowed_supplies, stop_before_event, save_ranges, save_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, address, event, operation, buffer)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
+                                   failure, findings, supplied_bytes, supplies, notes, device_output, kernel_times,
+                                   runtime, runtime_version, error)
+
+namespace {
+
+// As CBOR, which carries a path's bytes whatever their encoding.
+void save_value(const nlohmann::json& value, const std::filesystem::path& path) {
+  File::open(path, O_WRONLY | O_CREAT | O_TRUNC).write_at(0, nlohmann::json::to_cbor(value));
+}
+
+nlohmann::json load_value(const std::filesystem::path& path) { return nlohmann::json::from_cbor(read_file(path)); }
+
+}  // namespace
+
+const char* name(Outcome outcome) {
+  constexpr const char* kNames[] = {"match", "unverified", "diverged", "fault", "hang", "unsupported"};
+  return kNames[static_cast<size_t>(outcome)];
+}
+
+void save(const Request& request, const std::filesystem::path& path) { save_value(request, path); }
+void save(const Result& result, const std::filesystem::path& path) { save_value(result, path); }
+Request load_request(const std::filesystem::path& path) { return load_value(path); }
+Result load_result(const std::filesystem::path& path) { return load_value(path); }
+
+}  // namespace replay
+}  // namespace hsarr

@@ -1,0 +1,71 @@
+#include "replay/runtime.h"
+
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <hsa/hsa_ext_amd.h>
+
+namespace hsarr::replay {
+
+Stop unsupported(std::string message) { return {Outcome::unsupported, {"unsupported", std::move(message)}}; }
+
+std::string status_name(uint32_t status) {
+  const Enumerator* known = value_type("status").find(status);
+  return known ? fmt::format("{}{}", known->prefix, known->name) : fmt::format("status {:#x}", status);
+}
+
+Runtime::Runtime() {
+  lock_.lock();
+  for (const char* name : {"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1"}) {
+    if (!library_) library_ = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
+  }
+  if (!library_) throw unsupported("ROCr is not installed; install libhsa-runtime64, or name its folder with --runtime");
+  if (const uint32_t status = status_of(FunctionId::hsa_init)) {
+    throw unsupported(fmt::format("ROCr does not start: {}; `hsarr doctor` may say why", status_name(status)));
+  }
+  hsa_amd_system_event_callback_t on_event = [](const hsa_amd_event_t* event, void* self) {
+    const bool is_fault = event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT;
+    static_cast<Runtime*>(self)->report({is_fault, is_fault ? event->memory_fault.virtual_address : 0, HSA_STATUS_ERROR});
+    return HSA_STATUS_SUCCESS;  // Else the runtime aborts.
+  };
+  require(FunctionId::hsa_amd_register_system_event_handler, on_event, this);
+}
+
+void Runtime::on_queue_error(uint32_t status, uint64_t, void* runtime) {
+  // With a current driver a memory fault is also reported to its queue, without the address.
+  constexpr uint32_t kMemoryFault = 43;
+  if (status != kMemoryFault) static_cast<Runtime*>(runtime)->report({.status = status});
+}
+
+void Runtime::report(GpuError error) {
+  const GpuError* none = nullptr;
+  error_.compare_exchange_strong(none, new GpuError(error));
+}
+
+AnyFunction Runtime::find(FunctionId id) {
+  const auto [entry, is_new] = functions_.try_emplace(id);
+  if (is_new) entry->second = reinterpret_cast<AnyFunction>(dlsym(library_, function_of(id).name.data()));
+  return entry->second;
+}
+
+uint64_t Runtime::call_with(FunctionId id, const Arguments& arguments) {
+  const AnyFunction function = find(id);
+  if (!function) {
+    throw unsupported(fmt::format("the trace needs {}, which this ROCr lacks; name a newer one with --runtime",
+                                  function_of(id).name));
+  }
+  in_progress_ = {id, ++calls_};
+  lock_.unlock();
+  const uint64_t result = invoke(function, arguments);
+  lock_.lock();
+  in_progress_.reset();
+  return result;
+}
+
+Stop Runtime::failed(FunctionId id, uint32_t status) {
+  std::string message =
+      fmt::format("{} succeeded in the recording, but here it gives {}", function_of(id).name, status_name(status));
+  if (status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) return unsupported(message + "; this machine may be too small");
+  return {Outcome::diverged, {"status", std::move(message)}};
+}
+
+}  // namespace hsarr::replay

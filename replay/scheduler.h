@@ -1,0 +1,103 @@
+#pragma once
+
+// When each operation runs.
+//
+// An operation is parked until its gate is open, so it never blocks a ring, and one thread can replay many. By default
+// whatever can run does, oldest first and one at a time, before the host's next step. That is deterministic, and names
+// the operation at fault. Each gets a completion signal of the replayer's; the recorded one is decremented afterwards.
+//
+// A kernel may spin on the host or on a later kernel. So one that had not finished at this point of the recording is
+// waited for only so long, and then left running. One that had is due, and must finish within the timeout.
+
+#include <deque>
+#include <functional>
+#include <random>
+
+#include "replay/engines.h"
+#include "replay/recorded_progress.h"
+
+namespace hsarr::replay {
+
+class Scheduler {
+ public:
+  struct Listener {
+    virtual ~Listener() = default;
+    virtual Packet packet_for(const Operation& operation) = 0;  // Just before it starts.
+    virtual void finished(const Operation& operation) = 0;
+    // Whether finished() must see the operation's effects before anything else starts.
+    virtual bool wants_alone(const Operation& operation) = 0;
+    // Called while waiting. False if running work needs the replay to go on first.
+    virtual bool serve() = 0;
+  };
+
+  Scheduler(Context& context, Engines& engines, Signals& signals, Listener& listener);
+
+  void add(Operation operation);
+  void recorded_finish(schema::Finished::Reader finished);
+  void abandon(uint64_t queue);  // It is about to be destroyed.
+
+  // Call before a step of the host. Runs all that can run, or under the looser schedules, what is due.
+  void catch_up() { run(context_.request.schedule == Schedule::serial ? Goal::all : Goal::due); }
+  void run_all() { run(Goal::all); }
+  // For when a store by the host may be what a due operation is waiting for.
+  void run_all_or_give_way() { run(Goal::all_or_give_way); }
+  // Takes up what has finished, without waiting.
+  void poll();
+  void signal_changed() {
+    if (context_.request.schedule == Schedule::concurrent) run(Goal::due);
+  }
+  // Waits for all that can run, due or not.
+  void finish() { run(Goal::end); }
+
+  bool uses_signal(const Signal* signal) const { return signal_users_.contains(signal); }
+  bool may_read_kernargs(Range range) const { return kernargs_.overlaps(range); }
+  Operation* oldest_running();
+  const RecordedProgress& progress() const { return progress_; }
+
+  // A sentence on a parked operation that would decrement this signal, and what that waits for in turn.
+  std::string explain_wait(uint64_t signal, int depth = 0) const;
+
+  // Throws Stop if the runtime has reported a fault or a queue error.
+  void check_for_error();
+  Stop stop_for(const GpuError& error);
+
+ private:
+  enum class Goal { due, all, all_or_give_way, end };
+  struct Lane {
+    std::deque<Operation> parked, running;
+  };
+  struct Choice {
+    Lane* lane;
+    size_t index;
+  };
+
+  void run(Goal goal);
+  bool can_follow(const Operation& operation);
+  std::optional<Choice> choose();
+  void start(Operation parked);
+  bool reap();
+  void retire(Operation& operation);
+  void count_signals(const Operation& operation, int change);
+  bool is_due(const Operation& operation) const { return !progress_.is_unfinished(operation.number); }
+  const Operation* first_due() const;
+  bool all_past_grace() const;
+  Operation* overdue();
+  std::string explain_gate(const Operation& operation, int depth) const;
+
+  Context& context_;
+  Engines& engines_;
+  Signals& signals_;
+  Listener& listener_;
+  RecordedProgress progress_;
+  std::map<uint64_t, Lane> lanes_;  // By queue. Copies share lane 0, and do not wait for one another.
+  size_t parked_ = 0;
+  size_t running_ = 0;
+  bool may_have_due_ = false;
+  bool last_wants_alone_ = false;
+  std::unordered_map<const Signal*, int> signal_users_;
+  RangeSet kernargs_;  // Of the operations since nothing was last left.
+  std::vector<std::unique_ptr<Signal>> abandoned_;  // The GPU may yet write to them.
+  std::mt19937_64 random_;
+};
+
+}  // namespace hsarr::replay

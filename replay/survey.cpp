@@ -1,0 +1,99 @@
+#include "replay/survey.h"
+
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "format/text.h"
+#include "hsarr/error.h"
+
+namespace hsarr::replay {
+namespace {
+
+constexpr Range kUserSpace{64 * kKiB, (uint64_t{1} << 47) - kPageSize};
+constexpr uint64_t kMaxAllocation = uint64_t{16} << 40;
+constexpr size_t kMaxRemarks = 16;
+
+}  // namespace
+
+Survey::Survey(TraceReader& trace) {
+  for (const Event event : trace.events()) take(event);
+}
+
+void Survey::need(uint64_t address, uint64_t size) {
+  if (size == 0) return;
+  const Range range = Range::of(address, size);
+  if (!kUserSpace.contains(range) || size > kMaxAllocation) {
+    throw Error(fmt::format("the trace places {} bytes at {:#x}, which no process can have done", size, address));
+  }
+  // With a margin, so that an access just outside a buffer does not land in the replayer's own memory.
+  addresses.add(Range{range.begin - kPageSize, range.end + kPageSize}.widened(kVramBlock) & kUserSpace);
+}
+
+void Survey::take(Event event) {
+  using E = schema::Event;
+  end_time = std::max(end_time, event.getTime());
+  switch (event.which()) {
+    case E::PROCESS:
+      for (const auto entry : event.getProcess().getEnvironment()) {
+        const std::string_view text = view(entry);
+        const size_t equals = text.find('=');
+        if (equals != text.npos) environment[std::string(text.substr(0, equals))] = text.substr(equals + 1);
+      }
+      break;
+    case E::START:
+      for (const auto agent : event.getStart().getAgents()) {
+        for (const auto pool : agent.getPools()) agent_by_pool_[pool.getHandle()] = agent.getHandle();
+      }
+      break;
+    case E::ALLOCATE:
+      need(event.getAllocate().getAddress(), event.getAllocate().getSize());
+      working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
+      break;
+    case E::LOAD_CODE:
+      need(event.getLoadCode().getAddress(), event.getLoadCode().getSize());
+      working_agents.insert(event.getLoadCode().getAgent());
+      break;
+    case E::CREATE_QUEUE:
+      working_agents.insert(event.getCreateQueue().getAgent());
+      break;
+    case E::WRITE:
+      if (const auto write = event.getWrite(); write.getWriter() >= schema::Write::Writer::HOST_OR_RUNNING) {
+        contested.add(Range::of(write.getAddress(), write.getData().getSize()).widened(kPageSize));
+      }
+      break;
+    case E::CANCEL:
+      cancelled.insert(event.getCancel());
+      break;
+    case E::FAILURE:
+      if (const auto recorded = event.getFailure(); !failure) {
+        failure = {recorded.getKind(), recorded.getAddress(), recorded.getCode()};
+      }
+      break;
+    case E::NOTE:
+      if (event.getNote().getKind() == schema::Note::Kind::UNSEEN) {
+        unseen = printable(view(event.getNote().getText()));
+      } else if (remarks.size() < kMaxRemarks) {
+        remarks.push_back(printable(view(event.getNote().getText())));
+      }
+      break;
+    case E::END:
+      ending = event.getEnd().getHow();
+      ending_code = event.getEnd().getCode();
+      break;
+    default:
+      if (const Function* function = function_of(event); function && reserves_addresses(*function)) {
+        const auto call = event.getCall();
+        if (call.getResult() == 0) need(value_at<uint64_t>(data_of(call, 0)), arguments_of(call)[1]);
+      }
+  }
+}
+
+bool Survey::was_interrupted() const {
+  using How = schema::End::How;
+  constexpr uint32_t kCrashes[] = {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
+  if (failure || ending == How::EXITED) return false;
+  return ending != How::SIGNALLED || std::ranges::count(kCrashes, ending_code) == 0;
+}
+
+}  // namespace hsarr::replay

@@ -1,0 +1,53 @@
+#pragma once
+
+// What a replay must know of a whole trace before it starts.
+
+#include <map>
+#include <unordered_set>
+
+#include "format/trace_reader.h"
+
+namespace hsarr::replay {
+
+// ROCr carves small allocations of VRAM out of blocks of this size, and rounds large ones up to it.
+constexpr uint64_t kVramBlock = 2 * kMiB;
+
+inline bool reserves_addresses(const Function& function) {
+  return function.id == FunctionId::hsa_amd_vmem_address_reserve ||
+         function.id == FunctionId::hsa_amd_vmem_address_reserve_align;
+}
+
+struct RecordedFailure {
+  schema::Failure::Kind kind{};
+  uint64_t address = 0;
+  uint32_t code = 0;
+};
+
+struct Survey {
+  explicit Survey(TraceReader& trace);  // Throws Error if an address or a size is out of bounds.
+
+  RangeSet addresses;  // All that the trace will need.
+  RangeSet contested;  // Where it has bytes of unknown writer.
+  std::unordered_set<uint64_t> cancelled;
+  std::unordered_set<uint64_t> working_agents;
+  std::map<std::string, std::string> environment;
+
+  std::optional<RecordedFailure> failure;
+  schema::End::How ending = schema::End::How::LOST;
+  uint32_t ending_code = 0;
+  uint64_t end_time = 0;
+
+  std::vector<std::string> remarks;
+  std::string unseen;  // Why a divergence or a hang would prove nothing.
+
+  // Whether something outside cut the program short, as one does to a program that hangs.
+  bool was_interrupted() const;
+
+ private:
+  void take(Event event);
+  void need(uint64_t address, uint64_t size);
+
+  std::map<uint64_t, uint64_t> agent_by_pool_;
+};
+
+}  // namespace hsarr::replay

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "replay/context.h"
+
+namespace hsarr::replay {
+
+struct Evidence {
+  std::optional<Stop> stop;
+  std::optional<Failure> divergence;
+  bool timing_mattered = false;     // Host stores were supplied to a kernel while it ran.
+  bool stuck_in_recording = false;  // What the replay stopped at had not finished in the recording either.
+};
+
+// Sets the result's outcome, failure, `reproduced` and notes.
+void give_verdict(Context& context, Evidence evidence);
+
+}  // namespace hsarr::replay

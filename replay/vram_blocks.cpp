@@ -1,0 +1,67 @@
+#include "replay/vram_blocks.h"
+
+#include <fmt/core.h>
+
+#include "replay/placement.h"
+
+namespace hsarr::replay {
+
+void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags) {
+  constexpr auto kAllocate = FunctionId::hsa_amd_memory_pool_allocate;
+  const Placement placement(range);
+  uint64_t address = 0;
+  uint32_t status = runtime.status_of(kAllocate, pool, range.size(), flags, &address);
+  // An older runtime knows no flags.
+  if (status == HSA_STATUS_ERROR_INVALID_ARGUMENT) status = runtime.status_of(kAllocate, pool, range.size(), 0, &address);
+  if (status == HSA_STATUS_ERROR_INVALID_ALLOCATION) status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;  // Too large.
+  if (status != 0) throw Runtime::failed(kAllocate, status);
+  if (address != range.begin) {
+    throw unsupported(fmt::format("this runtime did not place {} bytes at {:#x}, where the trace needs them",
+                                  range.size(), range.begin));
+  }
+}
+
+void VramBlocks::acquire(Range range, Live pool, uint32_t flags, bool shared) {
+  Block* block = find_containing(blocks_, range.begin);
+  if (block && block->range.contains(range) && block->shared && shared && (block->pool == pool || block->users != 0)) {
+    if (block->users++ == 0) {
+      std::erase(empty_, block->range.begin);
+      ++shared_in_use_;
+    }
+    runtime_.require(FunctionId::hsa_amd_memory_fill, range.begin, 0, range.widened(kPageSize).size() / 4);
+    return;
+  }
+  const Range whole = range.widened(shared ? kVramBlock : kPageSize);
+  make_room(whole);
+  allocate_at(runtime_, pool, whole, flags);
+  shared = shared && whole.size() == kVramBlock;
+  blocks_[whole.begin] = {whole, pool, shared, 1};
+  shared_in_use_ += shared;
+}
+
+void VramBlocks::release(Range range) {
+  Block* block = find_containing(blocks_, range.begin);
+  if (!block || --block->users != 0) return;
+  if (!block->shared) return free(block->range.begin);
+  --shared_in_use_;
+  empty_.push_back(block->range.begin);
+  while (empty_.size() > std::max<size_t>(1, 2 * shared_in_use_)) free(empty_.front());
+}
+
+void VramBlocks::make_room(Range range) {
+  for (auto next = first_ending_after(blocks_, range.begin); next != blocks_.end() && next->first < range.end;) {
+    const Block& block = (next++)->second;
+    if (block.users != 0) {
+      throw unsupported(fmt::format("the trace's memory at {:#x} overlaps a block of VRAM that is in use", range.begin));
+    }
+    free(block.range.begin);
+  }
+}
+
+void VramBlocks::free(uint64_t address) {
+  std::erase(empty_, address);
+  blocks_.erase(address);
+  runtime_.require(FunctionId::hsa_amd_memory_pool_free, address);
+}
+
+}  // namespace hsarr::replay
