@@ -28,7 +28,8 @@ void Allocations::find_pointers(uint64_t address, ByteView bytes) {
   const uint64_t span = bounds_.size();
   const auto aligned = bytes.subspan(std::min<size_t>(bytes.size(), -address % sizeof(uint64_t)));
   for_each_word(aligned, sizeof(uint64_t), [&](uint64_t word, size_t) {
-    if (word - low >= span) [[likely]] return;
+    if (word - low >= span) [[likely]]
+      return;
     Allocation* target = at(word);
     if (!target || std::exchange(target->escaped, true)) return;
     if (!target->in_vram) to_expose.push_back(target->range.begin);

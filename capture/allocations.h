@@ -25,7 +25,7 @@ struct Allocation {
   Kind kind{};
   bool in_vram = false;
   uint64_t host_address = 0;  // Of the first byte.
-  unsigned holds = 1;  // Locks on it, and one for ever if it was allocated or announced as managed.
+  unsigned holds = 1;         // Locks on it, and one for ever if it was allocated or announced as managed.
 
   bool escaped = false;  // Its address lies in memory, where any kernel may find it.
   bool ignored = false;  // A hostcall buffer, which replay serves by itself.

@@ -143,11 +143,10 @@ bool handle_fault(uint64_t address, bool is_write) {
   return recorder && std::exchange(retried, address) != address;
 }
 
-constexpr preload::Guard kGuard{
-    .handle_fault = handle_fault, .may_cover = [](uint64_t address, size_t size) {
-      Recorder* recorder = active;
-      return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
-    }};
+constexpr preload::Guard kGuard{.handle_fault = handle_fault, .may_cover = [](uint64_t address, size_t size) {
+                                  Recorder* recorder = active;
+                                  return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
+                                }};
 
 void start_recording(const char* socket_path) {
   auto* recorder = new Recorder(socket_path);

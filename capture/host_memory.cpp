@@ -281,7 +281,8 @@ void HostMemory::check_delivery(Transfer destination, uint64_t operation) {
     }
     if (kernels_may_change_it) return;
     const uint64_t address = range.begin + offset;
-    const Hash hash = log_.check(address, block_, operation, destination.other_end ? destination.other_end + offset : 0);
+    const Hash hash =
+        log_.check(address, block_, operation, destination.other_end ? destination.other_end + offset : 0);
     if (allocation && !allocation->shadow) results_[address] = {Range::of(address, block.size()), hash};
   });
 }

@@ -24,7 +24,8 @@ void on_image_transfer(Recorder& recorder, Call& call) {
     recorder.poll();
     recorder.memory.bar().close_all();
     recorder.memory.host().scan_within_budget();
-    const auto rows = host_rows_of(call.function(), call.arguments(), call.data("image_region"), recorder.objects.images);
+    const auto rows =
+        host_rows_of(call.function(), call.arguments(), call.data("image_region"), recorder.objects.images);
     for (const Range row : rows ? rows->ranges : std::vector<Range>()) {
       const Allocation* holder = recorder.memory.allocations().at(row.begin);
       if (call.is(FunctionId::hsa_ext_image_import)) {

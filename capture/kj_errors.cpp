@@ -4,6 +4,8 @@
 
 #include <kj/debug.h>
 
+#include <cerrno>
+#include <exception>
 #include <stdexcept>
 
 namespace kj {
@@ -11,6 +13,10 @@ namespace kj {
 Exception::~Exception() noexcept = default;
 
 ExceptionCallback& getExceptionCallback() { throw std::runtime_error("Cap'n Proto failed"); }
+String getStackTrace() { return {}; }
+void throwFatalException(Exception&&, uint) { throw std::runtime_error("Cap'n Proto failed"); }
+UnwindDetector::UnwindDetector() : uncaughtCount(std::uncaught_exceptions()) {}
+bool UnwindDetector::isUnwinding() const { return std::uncaught_exceptions() > static_cast<int>(uncaughtCount); }
 
 namespace _ {
 
@@ -18,6 +24,8 @@ LogSeverity Debug::minSeverity = LogSeverity::FATAL;
 
 void Debug::Fault::init(const char*, int, Exception::Type, const char*, const char*, ArrayPtr<String>) { fatal(); }
 void Debug::Fault::init(const char*, int, int, const char*, const char*, ArrayPtr<String>) { fatal(); }
+void Debug::logInternal(const char*, int, LogSeverity, const char*, ArrayPtr<String>) {}
+int Debug::getOsErrorNumber(bool) { return errno == EINTR ? -1 : errno; }
 void Debug::Fault::fatal() { throw std::runtime_error("Cap'n Proto failed"); }
 Debug::Fault::~Fault() noexcept(false) {}  // NOLINT(modernize-use-equals-default)
 

@@ -71,7 +71,8 @@ void on_vmem_set_access(Recorder& recorder, Call& call) {
   recorder.record([&] {
     uint32_t access = 0;
     real(FunctionId::hsa_amd_vmem_get_access, range.begin, &access, recorder.machine.first_cpu());
-    if (access == HSA_ACCESS_PERMISSION_RW && recorder.memory.allocations().at(range.begin)) recorder.memory.bar().guard(range);
+    if (access == HSA_ACCESS_PERMISSION_RW && recorder.memory.allocations().at(range.begin))
+      recorder.memory.bar().guard(range);
   });
 }
 
@@ -102,8 +103,8 @@ void on_free(Recorder& recorder, Call& call) {
     recorder.poll();
     Allocation* allocation = recorder.memory.allocations().at(call["ptr"]);
     const bool attached = allocation && allocation->kind == Kind::SHARED;
-    const bool owned = allocation && (allocation->kind == Kind::HOST || allocation->kind == Kind::DEVICE) &&
-                       !allocation->variables;
+    const bool owned =
+        allocation && (allocation->kind == Kind::HOST || allocation->kind == Kind::DEVICE) && !allocation->variables;
     const bool fits = call.function().action == Action::detach ? attached : owned;
     withdraw(recorder, call, fits && allocation->range.begin == call["ptr"] ? allocation : nullptr);
   });

@@ -88,7 +88,8 @@ void log_packet(Recorder& recorder, const Operation& operation, const Packet& pa
     recorded.setIndex(operation.index);
     recorded.setBytes(as_data(packet.bytes()));
     if (!kernargs.empty()) recorded.setKernargs(as_data(kernargs));
-    if (operation.is_kernel && recorder.log.settings().backtraces) recorder.log.store(recorded.initStack(), backtrace());
+    if (operation.is_kernel && recorder.log.settings().backtraces)
+      recorder.log.store(recorded.initStack(), backtrace());
   });
 }
 
@@ -149,8 +150,9 @@ void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
       recorder.poll();
       if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
       const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
-      waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
-                std::chrono::steady_clock::now() - started < (shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
+      waiting =
+          !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
+          std::chrono::steady_clock::now() - started < (shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
     });
     if (!waiting) return;
     std::this_thread::sleep_for(pause);

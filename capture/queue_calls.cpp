@@ -54,7 +54,8 @@ void describe_queue(Builder event, const Call& call, uint64_t doorbell) {
 void add_proxy(Recorder& recorder, Call& call, ErrorCallback& callback) {
   const uint64_t real_queue = call.pointee("queue");
   auto& queues = recorder.objects.queues;
-  const auto known = std::ranges::find(queues, real_queue, [](const auto& entry) { return entry.second->real_handle(); });
+  const auto known =
+      std::ranges::find(queues, real_queue, [](const auto& entry) { return entry.second->real_handle(); });
   const bool is_new = known == queues.end();
   const std::shared_ptr<ProxyQueue> queue =
       is_new ? std::make_shared<ProxyQueue>(pointer_to<amd_queue_t>(real_queue), recorder.machine.system_pool())
@@ -88,7 +89,8 @@ void on_queue_create(Recorder& recorder, Call& call) {
 
 void on_soft_queue_create(Recorder& recorder, Call& call) {
   record_after(recorder, call, [&](Builder event) {
-    recorder.objects.soft_queues_by_doorbell[call["doorbell_signal"]] = {pointer_to<hsa_queue_t>(call.pointee("queue"))};
+    recorder.objects.soft_queues_by_doorbell[call["doorbell_signal"]] = {
+        pointer_to<hsa_queue_t>(call.pointee("queue"))};
     describe_queue(event, call, call["doorbell_signal"]);
   });
 }

@@ -41,7 +41,7 @@ struct Objects {
   std::map<uint64_t, LoadedCode> code;
   ImageShapes images;
   std::multimap<uint64_t, uint64_t> locks;  // From each lock's host address to its allocation.
-  uint64_t checkpoint_signal = 0;  // The recorder's own.
+  uint64_t checkpoint_signal = 0;           // The recorder's own.
 };
 
 class Recorder {

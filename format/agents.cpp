@@ -83,7 +83,8 @@ RuntimeInfo survey_runtime(const RuntimeCaller& call) {
     std::error_code ignored;
     runtime.path = std::filesystem::weakly_canonical(library.dli_fname, ignored);
   }
-  const char* build = attribute_from<const char*>(call, FunctionId::hsa_system_get_info, HSA_AMD_SYSTEM_INFO_BUILD_VERSION);
+  const char* build =
+      attribute_from<const char*>(call, FunctionId::hsa_system_get_info, HSA_AMD_SYSTEM_INFO_BUILD_VERSION);
   runtime.version = build ? build : "";
   std::erase(runtime.version, '"');
   return runtime;

@@ -60,6 +60,10 @@ class EventReader {
 // Describes `bytes` in `blob`. Returns their hash if they also need to be stored under it.
 std::optional<Hash> describe_blob(schema::Blob::Builder blob, ByteView bytes);
 
+inline bool has_unknown_writer(schema::Write::Reader write) {
+  return write.getWriter() != schema::Write::Writer::HOST && write.getWriter() != schema::Write::Writer::SNAPSHOT;
+}
+
 inline bool mask_has(ByteView mask, size_t byte) { return (mask[byte / 8] >> (byte % 8) & 1) != 0; }
 
 // The function that an event calls, or null.

@@ -56,7 +56,8 @@ bool Calls::translate_list(const Function& function, size_t position, Prepared& 
   Bytes& translated = prepared.data[position];
   const size_t size = parameter.type->size;
   for (size_t at = 0; at + size <= recorded.size(); at += size) {
-    const auto live = context_.handles.find(pairs ? "agent" : parameter.type->name, value_at<uint64_t>(recorded, at + size - 8));
+    const auto live =
+        context_.handles.find(pairs ? "agent" : parameter.type->name, value_at<uint64_t>(recorded, at + size - 8));
     if (!live) continue;
     append(translated, ByteView(recorded).subspan(at, size - 8));
     append(translated, bytes_of(*live));
@@ -191,7 +192,8 @@ std::optional<Failure> Calls::replay_transfer(const Function& function, Event ev
   std::optional<Prepared> prepared = prepare(function, call);
   status = HSA_STATUS_ERROR_INVALID_ARGUMENT;
   if (!prepared) return std::nullopt;
-  if (const auto rows = host_rows_of(function, arguments_of(call), data_of(call, function.parameters.size() - 1), images_)) {
+  if (const auto rows =
+          host_rows_of(function, arguments_of(call), data_of(call, function.parameters.size() - 1), images_)) {
     if (rows->ranges.empty()) return std::nullopt;
     const Range span{rows->ranges.front().begin, rows->ranges.back().end};
     prepared->arguments[rows->position] = as_word(memory_.pointer_for(span, prepared->view));

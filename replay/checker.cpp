@@ -41,7 +41,8 @@ std::optional<Difference> first_difference(uint64_t address, ByteView expected, 
     if (expected[offset] == actual[offset]) continue;
     const size_t into = (address + offset) % size;
     if (into > offset || offset - into + size > expected.size()) {
-      return Difference{offset, fmt::format("expected the byte {:#04x}, got {:#04x}", expected[offset], actual[offset])};
+      return Difference{offset,
+                        fmt::format("expected the byte {:#04x}, got {:#04x}", expected[offset], actual[offset])};
     }
     const size_t element = offset - into;
     if (!tolerance) {
@@ -74,10 +75,11 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   std::optional<Difference> difference;
   if (blob.hasBytes() || hash != hash_of(blob)) {
     const uint64_t address = check.getOrigin() != 0 ? check.getOrigin() : check.getAddress();
-    difference = context_.trace.has(blob)
-                     ? first_difference(address, context_.trace.read(blob), actual, context_.request.tolerance)
-                     : Difference{0, fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash",
-                                                 actual.size())};
+    difference =
+        context_.trace.has(blob)
+            ? first_difference(address, context_.trace.read(blob), actual, context_.request.tolerance)
+            : Difference{0, fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash",
+                                        actual.size())};
   }
   if (!difference) {
     context_.result.checks_passed += counts;
@@ -90,7 +92,8 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
 Failure Checker::describe(schema::Check::Reader check, size_t offset, const std::string& difference) const {
   // The buffer that a copy read says more than the staging memory that it wrote.
   const TraceState& state = context_.state;
-  const bool at_origin = state.buffer_at(check.getOrigin() + offset) || state.freed_buffer_at(check.getOrigin() + offset);
+  const bool at_origin =
+      state.buffer_at(check.getOrigin() + offset) || state.freed_buffer_at(check.getOrigin() + offset);
   const uint64_t address = (at_origin ? check.getOrigin() : check.getAddress()) + offset;
   Failure failure{"divergence", fmt::format("results differ at {}: {}", state.describe(address), difference)};
   failure.address = address;

@@ -51,9 +51,7 @@ std::vector<uint64_t> Engines::queues() const {
   return {handles.begin(), handles.end()};
 }
 
-const Engines::Queue& Engines::queue_of(uint64_t recorded) const {
-  return queues_.at(recorded);
-}
+const Engines::Queue& Engines::queue_of(uint64_t recorded) const { return queues_.at(recorded); }
 
 size_t Engines::capacity(uint64_t queue) const {
   return std::min<size_t>(queue_of(queue).queue->size / 2, kMaxInFlight);
@@ -89,8 +87,9 @@ std::array<Live, 2> Engines::ends_of(Operation& operation, schema::Copy::Reader 
   const Range to = span_of(copy, copy.getDestination());
   const Range from = span_of(copy, copy.getSource());
   // A GPU's engine gets the recorded addresses even if they are wild, and faults as it did. The CPU must not.
-  const bool by_gpu = copy.getKind() != CopyKind::BLOCKING && (agent_for(copy.getDestination()) != context_.machine.cpu() ||
-                                                               agent_for(copy.getSource()) != context_.machine.cpu());
+  const bool by_gpu =
+      copy.getKind() != CopyKind::BLOCKING && (agent_for(copy.getDestination()) != context_.machine.cpu() ||
+                                               agent_for(copy.getSource()) != context_.machine.cpu());
   if (by_gpu) return {Live{to.begin}, Live{from.begin}};
   if (copy.getKind() != CopyKind::BLOCKING && (memory_.is_vram(to.begin) || memory_.is_vram(from.begin))) {
     throw unsupported("the trace has a CPU copy VRAM");
@@ -105,7 +104,8 @@ Live Engines::agent_for(schema::Copy::Side::Reader side) {
 
 void Engines::fill(schema::Copy::Reader copy) {
   const Range range = Range::of(copy.getDestination().getAddress(), copy.getSize());
-  if (memory_.holds(range)) return runtime_.require(hsa_amd_memory_fill, range.begin, copy.getPattern(), range.size() / 4);
+  if (memory_.holds(range))
+    return runtime_.require(hsa_amd_memory_fill, range.begin, copy.getPattern(), range.size() / 4);
   // The host's own address of locked memory.
   if (!memory_.is_locked_host_range(range)) throw Error("the trace fills memory that does not exist");
   MappedMemory view;

@@ -33,8 +33,9 @@ void Executables::define(schema::Variable::Reader variable) {
   if (variable.getAgent() == 0) {
     return runtime_.require(hsa_executable_global_variable_define, executable, name, variable.getAddress());
   }
-  runtime_.require(variable.getReadOnly() ? hsa_executable_readonly_variable_define : hsa_executable_agent_global_variable_define,
-                   executable, context_.handles.at("agent", variable.getAgent()), name, variable.getAddress());
+  runtime_.require(
+      variable.getReadOnly() ? hsa_executable_readonly_variable_define : hsa_executable_agent_global_variable_define,
+      executable, context_.handles.at("agent", variable.getAgent()), name, variable.getAddress());
 }
 
 void Executables::load(schema::Code::Reader code) {
@@ -46,10 +47,10 @@ void Executables::load(schema::Code::Reader code) {
   runtime_.require(hsa_code_object_reader_create_from_memory, loaded.file.data(), loaded.file.size(), &loaded.reader);
 
   const Placement placement(range);
-  const uint32_t status =
-      agent == Live::none
-          ? runtime_.status_of(hsa_executable_load_program_code_object, executable, loaded.reader, nullptr, nullptr)
-          : runtime_.status_of(hsa_executable_load_agent_code_object, executable, agent, loaded.reader, nullptr, nullptr);
+  const uint32_t status = agent == Live::none ? runtime_.status_of(hsa_executable_load_program_code_object, executable,
+                                                                   loaded.reader, nullptr, nullptr)
+                                              : runtime_.status_of(hsa_executable_load_agent_code_object, executable,
+                                                                   agent, loaded.reader, nullptr, nullptr);
   if (status != 0) throw load_failure(loaded.file, agent == Live::none ? "" : context_.machine.isa_of(agent), status);
   const auto [address, size] = last_loaded_block(runtime_.caller(), as_word(executable));
   if (address != range.begin) {

@@ -22,7 +22,8 @@ void Handles::bind(std::string_view type, uint64_t recorded, Live live) {
   if (recorded == 0) return;
   for (const uint64_t offset : embedded_offsets(type)) {
     embedded_[recorded + offset] = Live{as_word(live) + offset};
-    embedded_bounds_ = {std::min(embedded_bounds_.begin, recorded), std::max(embedded_bounds_.end, recorded + offset + 1)};
+    embedded_bounds_ = {std::min(embedded_bounds_.begin, recorded),
+                        std::max(embedded_bounds_.end, recorded + offset + 1)};
   }
 }
 

@@ -29,7 +29,8 @@ class Handles {
   void find_embedded(uint64_t address, ByteView bytes, Visit visit) const {
     const size_t skipped = std::min<size_t>(bytes.size(), -address % sizeof(uint64_t));
     for_each_word(bytes.subspan(skipped), sizeof(uint64_t), [&](uint64_t word, size_t offset) {
-      if (!embedded_bounds_.contains(word)) [[likely]] return;
+      if (!embedded_bounds_.contains(word)) [[likely]]
+        return;
       if (const auto found = embedded_.find(word); found != embedded_.end()) visit(skipped + offset, found->second);
     });
   }

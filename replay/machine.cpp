@@ -11,8 +11,8 @@ namespace {
 
 // The pool with the same flags. Older runtimes lack some, and then the plain kind of the same memory stands in.
 const PoolInfo* counterpart(schema::Pool::Reader recorded, const AgentInfo& agent) {
-  const uint32_t plain = agent.is_gpu() ? HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED
-                                        : HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+  const uint32_t plain =
+      agent.is_gpu() ? HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED : HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
   for (const uint32_t flags : {recorded.getFlags(), plain}) {
     for (const PoolInfo& pool : agent.pools) {
       if (pool.segment == recorded.getSegment() && pool.flags == flags) return &pool;
@@ -32,9 +32,10 @@ Stop mismatch(schema::Start::Reader start, const Survey& survey, const std::vect
   for (const AgentInfo& agent : here) {
     if (agent.is_gpu()) present.push_back(processor_of(agent.isa));
   }
-  return unsupported(fmt::format("the trace needs these GPUs: {}; here are: {}. Use --device emulator without --isa "
-                                 "and --gpus, or a machine that has them",
-                                 fmt::join(needed, ", "), present.empty() ? "none" : fmt::to_string(fmt::join(present, ", "))));
+  return unsupported(
+      fmt::format("the trace needs these GPUs: {}; here are: {}. Use --device emulator without --isa "
+                  "and --gpus, or a machine that has them",
+                  fmt::join(needed, ", "), present.empty() ? "none" : fmt::to_string(fmt::join(present, ", "))));
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ constexpr int kMaxAttempts = 32;
 // Starts this program again, so that its own mappings land elsewhere. They move with the limit on the stack's size,
 // even where the system does not randomise them.
 void start_again(char** argv, int attempt, rlimit stack) {
-  if (attempt >= kMaxAttempts) throw unsupported("the trace's addresses cannot be had in this process; is `ulimit -v` set?");
+  if (attempt >= kMaxAttempts)
+    throw unsupported("the trace's addresses cannot be had in this process; is `ulimit -v` set?");
   const std::string next = std::to_string(attempt + 1);
   const std::string usual_stack = std::to_string(stack.rlim_cur);
   stack.rlim_cur = std::min(stack.rlim_max, static_cast<rlim_t>(attempt + 1) << 40);
@@ -54,9 +55,9 @@ void reserve_or_start_again(const Survey& survey, int argc, char** argv) {
 
 // Only settings that are plain numbers, and that change how work runs, carry over. The user's own win.
 void set_runtime_variables(const Survey& survey) {
-  for (const char* name : {"HSA_ENABLE_SDMA", "HSA_ENABLE_PEER_SDMA", "HSA_FORCE_FINE_GRAIN_PCIE", "HSA_XNACK",
-                           "HSA_NO_SCRATCH_RECLAIM", "HSA_NO_SCRATCH_THREAD_LIMITER", "HSA_SCRATCH_MEM",
-                           "HSA_SCRATCH_SINGLE_LIMIT"}) {
+  for (const char* name :
+       {"HSA_ENABLE_SDMA", "HSA_ENABLE_PEER_SDMA", "HSA_FORCE_FINE_GRAIN_PCIE", "HSA_XNACK", "HSA_NO_SCRATCH_RECLAIM",
+        "HSA_NO_SCRATCH_THREAD_LIMITER", "HSA_SCRATCH_MEM", "HSA_SCRATCH_SINGLE_LIMIT"}) {
     const auto found = survey.environment.find(name);
     if (found != survey.environment.end() && found->second.find_first_not_of("0123456789") == std::string::npos) {
       setenv(name, found->second.c_str(), 0);

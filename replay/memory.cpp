@@ -15,7 +15,8 @@ using Kind = schema::Allocation::Kind;
 constexpr Range kPlainMemory{0, uint64_t{1} << 47};
 
 void require_plain(Range range) {
-  if (!kPlainMemory.contains(range)) throw Error(fmt::format("the trace names the impossible address {:#x}", range.begin));
+  if (!kPlainMemory.contains(range))
+    throw Error(fmt::format("the trace names the impossible address {:#x}", range.begin));
 }
 
 // The runs of bytes that a mask selects, the longest first: a flag must not arrive before the data that it announces.
@@ -84,7 +85,8 @@ void Memory::allocate_host(Region& region, Live pool, uint32_t flags, bool for_a
   allocate_at(runtime_, pool, region.range, flags);
   region.host = reinterpret_cast<uint8_t*>(region.range.begin);
   const std::vector<Live>& gpus = context_.machine.gpus();
-  if (for_all_gpus) runtime_.require(FunctionId::hsa_amd_agents_allow_access, gpus.size(), gpus.data(), nullptr, region.host);
+  if (for_all_gpus)
+    runtime_.require(FunctionId::hsa_amd_agents_allow_access, gpus.size(), gpus.data(), nullptr, region.host);
 }
 
 MappedMemory Memory::view_of(Range host_range) {
@@ -217,7 +219,8 @@ void Memory::write(uint64_t address, ByteView bytes, ByteView mask) {
   if (mask.empty()) {
     store(address, bytes);
   } else if (host_pointer(range)) {
-    for (const Range run : runs_of(mask, bytes.size())) store(address + run.begin, bytes.subspan(run.begin, run.size()));
+    for (const Range run : runs_of(mask, bytes.size()))
+      store(address + run.begin, bytes.subspan(run.begin, run.size()));
   } else {
     Bytes merged = read(range);
     for (size_t i = 0; i < merged.size(); ++i) {

@@ -13,7 +13,8 @@ constexpr uint64_t kStuckMicroseconds = 250'000;
 void OpenWaits::wait(Event event, uint64_t number, std::vector<Dependency> conditions, bool blocked) {
   Wait& wait = waits_[event.getThread()];
   const bool continues = !wait.conditions.empty() && !conditions.empty() &&
-                         wait.conditions[0].signal == conditions[0].signal && wait.conditions[0].value == conditions[0].value;
+                         wait.conditions[0].signal == conditions[0].signal &&
+                         wait.conditions[0].value == conditions[0].value;
   wait = {std::move(conditions), continues ? wait.event : number, continues ? wait.first_time : event.getTime(),
           event.getTime(), blocked};
 }
@@ -31,7 +32,8 @@ void OpenWaits::take(Event event, uint64_t number) {
   } else if (event.isObserve() && event.getObserve().getTimedOut()) {
     waits_[event.getThread()].blocked = false;
   } else if (event.isObserve() && function && function->action == Action::signal_load) {
-    wait(event, number, {{event.getObserve().getSignal(), HSA_SIGNAL_CONDITION_NE, event.getObserve().getValue()}}, false);
+    wait(event, number, {{event.getObserve().getSignal(), HSA_SIGNAL_CONDITION_NE, event.getObserve().getValue()}},
+         false);
   } else if (event.isObserve() || (function && !is_poll(*function))) {
     waits_.erase(event.getThread());
     last_action_time_ = event.getTime();

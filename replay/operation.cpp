@@ -10,7 +10,8 @@ namespace {
 void resolve_signals(Operation& operation, Context& context, const Signals& signals) {
   const auto find = [&](uint64_t recorded) {
     std::shared_ptr<Signal> signal = signals.find(recorded);
-    if (!signal && recorded != 0) context.note("Some work names a signal that does not exist; `hsarr check` says which.");
+    if (!signal && recorded != 0)
+      context.note("Some work names a signal that does not exist; `hsarr check` says which.");
     return signal;
   };
   operation.completion = find(operation.recorded_completion);

@@ -22,7 +22,8 @@ void* system_mmap(uint64_t address, size_t size, int protection, int flags, int 
 }
 
 bool is_reserved(Range range) {
-  const std::vector<Range> parts = reserved && reserved->overlaps(range) ? reserved->within(range) : std::vector<Range>();
+  const std::vector<Range> parts =
+      reserved && reserved->overlaps(range) ? reserved->within(range) : std::vector<Range>();
   return parts.size() == 1 && parts[0] == range;
 }
 

@@ -25,7 +25,8 @@ const std::list<Replacements::Module>& Replacements::modules_for(Live agent) {
     runtime.require(hsa_code_object_reader_create_from_memory, file.data(), file.size(), &reader);
     if (const uint32_t status =
             runtime.status_of(hsa_executable_load_agent_code_object, executable, agent, reader, nullptr, nullptr)) {
-      throw Error(fmt::format("ROCr cannot load {}: {}; build it for {}", path, status_name(status), processor_of(isa)));
+      throw Error(
+          fmt::format("ROCr cannot load {}: {}; build it for {}", path, status_name(status), processor_of(isa)));
     }
     runtime.require(hsa_executable_freeze, executable, nullptr);
     const auto [address, size] = last_loaded_block(runtime.caller(), as_word(executable));

@@ -27,7 +27,8 @@ Result Replayer::run() {
   } catch (Stop& stop) {
     // A fault makes later calls fail too, and is the real cause.
     if (const GpuError* error = context_.runtime.error()) return conclude(scheduler_.stop_for(*error));
-    if (const std::string wait = stop.outcome == Outcome::hang && stop.failure.operation ? waits_.describe_first(signals_) : "";
+    if (const std::string wait =
+            stop.outcome == Outcome::hang && stop.failure.operation ? waits_.describe_first(signals_) : "";
         !wait.empty()) {
       stop.failure.message += "; " + wait;
     }
@@ -152,7 +153,7 @@ void Replayer::destroy_executable(uint64_t executable) {
 
 void Replayer::write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
-  if (write.getWriter() >= schema::Write::Writer::HOST_OR_RUNNING) {
+  if (has_unknown_writer(write)) {
     contested_.supply(write, scheduler_);
   } else {
     scheduler_.catch_up();
@@ -233,13 +234,15 @@ void Replayer::look_at_watched(const Operation* operation) {
   if (before.empty() || before == watched_ || findings.size() == kMaxWatchFindings) return;
   const size_t offset = std::ranges::mismatch(before, watched_).in1 - before.begin();
   const auto shown = [&](ByteView bytes) {
-    return fmt::format("{:02x}", fmt::join(bytes.subspan(offset, std::min(bytes.size() - offset, kWatchedBytesShown)), " "));
+    return fmt::format("{:02x}",
+                       fmt::join(bytes.subspan(offset, std::min(bytes.size() - offset, kWatchedBytesShown)), " "));
   };
   const uint64_t event = context_.state.events();
-  const std::string message =
-      fmt::format("{} changed {} from {} to {}", operation ? operation->describe() : fmt::format("the host (event {})", event),
-                  context_.state.describe(range.begin + offset), shown(before), shown(watched_));
-  Failure& finding = findings.emplace_back(operation ? operation->failure("write", message) : Failure{"write", message});
+  const std::string message = fmt::format(
+      "{} changed {} from {} to {}", operation ? operation->describe() : fmt::format("the host (event {})", event),
+      context_.state.describe(range.begin + offset), shown(before), shown(watched_));
+  Failure& finding =
+      findings.emplace_back(operation ? operation->failure("write", message) : Failure{"write", message});
   finding.address = range.begin + offset;
   if (!operation) finding.event = event;
 }
@@ -270,8 +273,10 @@ Result Replayer::conclude(std::optional<Stop> stop) {
     context_.result.kernel_times.push_back({kernel, time.dispatches, time.seconds});
   }
   if (stop && !stop->failure.event) stop->failure.event = context_.state.events();
-  const bool stuck_in_recording = stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
-  give_verdict(context_, {std::move(stop), checker_.first_divergence(), contested_.timing_mattered(), stuck_in_recording});
+  const bool stuck_in_recording =
+      stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
+  give_verdict(context_,
+               {std::move(stop), checker_.first_divergence(), contested_.timing_mattered(), stuck_in_recording});
   return context_.result;
 }
 

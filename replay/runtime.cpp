@@ -18,13 +18,15 @@ Runtime::Runtime() {
   for (const char* name : {"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1"}) {
     if (!library_) library_ = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
   }
-  if (!library_) throw unsupported("ROCr is not installed; install libhsa-runtime64, or name its folder with --runtime");
+  if (!library_)
+    throw unsupported("ROCr is not installed; install libhsa-runtime64, or name its folder with --runtime");
   if (const uint32_t status = status_of(FunctionId::hsa_init)) {
     throw unsupported(fmt::format("ROCr does not start: {}; `hsarr doctor` may say why", status_name(status)));
   }
   hsa_amd_system_event_callback_t on_event = [](const hsa_amd_event_t* event, void* self) {
     const bool is_fault = event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT;
-    static_cast<Runtime*>(self)->report({is_fault, is_fault ? event->memory_fault.virtual_address : 0, HSA_STATUS_ERROR});
+    static_cast<Runtime*>(self)->report(
+        {is_fault, is_fault ? event->memory_fault.virtual_address : 0, HSA_STATUS_ERROR});
     return HSA_STATUS_SUCCESS;  // Else the runtime aborts.
   };
   require(FunctionId::hsa_amd_register_system_event_handler, on_event, this);

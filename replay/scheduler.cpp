@@ -166,7 +166,8 @@ void Scheduler::retire(Operation& operation) {
 const Operation* Scheduler::first_due() const {
   for (const auto& [queue, lane] : lanes_) {
     for (const auto* operations : {&lane.running, &lane.parked}) {
-      const auto found = std::ranges::find_if(*operations, [&](const Operation& operation) { return is_due(operation); });
+      const auto found =
+          std::ranges::find_if(*operations, [&](const Operation& operation) { return is_due(operation); });
       if (found != operations->end()) return &*found;
     }
   }
@@ -241,15 +242,16 @@ void Scheduler::run(Goal goal) {
     if (!due && (goal == Goal::due || (!patient && goal != Goal::end))) return;
     if (Operation* stuck = overdue()) {
       if (goal == Goal::all_or_give_way) {
-        stuck->since = Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(context_.request.timeout) - kLeastGrace);
+        stuck->since =
+            Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(context_.request.timeout) - kLeastGrace);
         return;
       }
       throw Stop{Outcome::hang,
-                 stuck->failure("hang", fmt::format("{} did not finish within {} s{}", stuck->describe(),
-                                                    context_.request.timeout,
-                                                    is_due(*stuck) ? ", though it did in the recording; if it is only "
-                                                                     "slow, raise --timeout"
-                                                                   : ", nor did it in the recording"))};
+                 stuck->failure(
+                     "hang", fmt::format("{} did not finish within {} s{}", stuck->describe(), context_.request.timeout,
+                                         is_due(*stuck) ? ", though it did in the recording; if it is only "
+                                                          "slow, raise --timeout"
+                                                        : ", nor did it in the recording"))};
     }
     pause_after(Clock::now() - began);
   }
@@ -287,9 +289,8 @@ Stop Scheduler::stop_for(const GpuError& error) {
   // Read directly: the watchdog calls this while the runtime is stuck.
   const Operation* culprit = nullptr;
   for (const auto& [queue, lane] : lanes_) {
-    const auto unfinished = std::ranges::find_if(lane.running, [](const Operation& operation) {
-      return !operation.done || operation.done->peek() > 0;
-    });
+    const auto unfinished = std::ranges::find_if(
+        lane.running, [](const Operation& operation) { return !operation.done || operation.done->peek() > 0; });
     // The latest to start, since any before it were left running.
     if (unfinished != lane.running.end() && (!culprit || unfinished->since > culprit->since)) culprit = &*unfinished;
   }
@@ -299,7 +300,7 @@ Stop Scheduler::stop_for(const GpuError& error) {
   std::string message = error.is_memory_fault ? fmt::format("{} faulted in the page at {:#x}, {}", who, error.address,
                                                             context_.state.describe(error.address))
                         : is_trap             ? fmt::format("{} trapped", who)
-                                              : fmt::format("{} stopped its queue with {}", who, status_name(error.status));
+                                  : fmt::format("{} stopped its queue with {}", who, status_name(error.status));
   Stop stop{Outcome::fault, culprit ? culprit->failure(kind, message) : Failure{kind, message}};
   if (error.is_memory_fault) stop.failure.address = error.address;
   return stop;

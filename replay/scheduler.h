@@ -95,7 +95,7 @@ class Scheduler {
   bool may_have_due_ = false;
   bool last_wants_alone_ = false;
   std::unordered_map<const Signal*, int> signal_users_;
-  RangeSet kernargs_;  // Of the operations since nothing was last left.
+  RangeSet kernargs_;                               // Of the operations since nothing was last left.
   std::vector<std::unique_ptr<Signal>> abandoned_;  // The GPU may yet write to them.
   std::mt19937_64 random_;
 };

@@ -58,7 +58,7 @@ void Survey::take(Event event) {
       working_agents.insert(event.getCreateQueue().getAgent());
       break;
     case E::WRITE:
-      if (const auto write = event.getWrite(); write.getWriter() >= schema::Write::Writer::HOST_OR_RUNNING) {
+      if (const auto write = event.getWrite(); has_unknown_writer(write)) {
         contested.add(Range::of(write.getAddress(), write.getData().getSize()).widened(kPageSize));
       }
       break;

@@ -20,7 +20,8 @@ std::string describe(const RecordedFailure& recorded) {
 // A difference proves nothing when the trace lacks part of what the work depended on.
 void excuse(Context& context, const Evidence& evidence) {
   Result& result = context.result;
-  const bool excusable = result.outcome == Outcome::diverged || (result.outcome == Outcome::hang && !result.reproduced) ||
+  const bool excusable = result.outcome == Outcome::diverged ||
+                         (result.outcome == Outcome::hang && !result.reproduced) ||
                          (result.outcome == Outcome::hang && evidence.timing_mattered);
   if (!excusable || result.failure->kind == "status") return;
   if (!evidence.timing_mattered && context.survey.unseen.empty()) {
@@ -63,12 +64,14 @@ void give_verdict(Context& context, Evidence evidence) {
   excuse(context, evidence);
 
   if (survey.failure && !result.reproduced && !context.request.stop_before_event) {
-    context.note(fmt::format("The recording ended in {}, which this replay did not bring back.", describe(*survey.failure)));
+    context.note(
+        fmt::format("The recording ended in {}, which this replay did not bring back.", describe(*survey.failure)));
   }
   if (result.supplied_bytes != 0) {
-    context.note(fmt::format("{} bytes were taken from the trace, not computed: they changed while a kernel could have "
-                             "written them, and none did here.",
-                             result.supplied_bytes));
+    context.note(
+        fmt::format("{} bytes were taken from the trace, not computed: they changed while a kernel could have "
+                    "written them, and none did here.",
+                    result.supplied_bytes));
   }
   if (const std::string shortfall = context.trace.shortfall(); !shortfall.empty()) {
     context.note(fmt::format("The trace is incomplete ({}).", shortfall));

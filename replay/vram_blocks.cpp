@@ -12,7 +12,8 @@ void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags) {
   uint64_t address = 0;
   uint32_t status = runtime.status_of(kAllocate, pool, range.size(), flags, &address);
   // An older runtime knows no flags.
-  if (status == HSA_STATUS_ERROR_INVALID_ARGUMENT) status = runtime.status_of(kAllocate, pool, range.size(), 0, &address);
+  if (status == HSA_STATUS_ERROR_INVALID_ARGUMENT)
+    status = runtime.status_of(kAllocate, pool, range.size(), 0, &address);
   if (status == HSA_STATUS_ERROR_INVALID_ALLOCATION) status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;  // Too large.
   if (status != 0) throw Runtime::failed(kAllocate, status);
   if (address != range.begin) {
@@ -52,7 +53,8 @@ void VramBlocks::make_room(Range range) {
   for (auto next = first_ending_after(blocks_, range.begin); next != blocks_.end() && next->first < range.end;) {
     const Block& block = (next++)->second;
     if (block.users != 0) {
-      throw unsupported(fmt::format("the trace's memory at {:#x} overlaps a block of VRAM that is in use", range.begin));
+      throw unsupported(
+          fmt::format("the trace's memory at {:#x} overlaps a block of VRAM that is in use", range.begin));
     }
     free(block.range.begin);
   }

@@ -8,13 +8,19 @@ add_library(hsarr_tools STATIC
   emulate.cpp
   info.cpp
   process.cpp
+  record.cpp
+  recording.cpp
+  replay.cpp
+  replay_report.cpp
+  replay_runner.cpp
 )
 target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
-target_link_libraries(hsarr_tools PUBLIC hsarr_analysis PRIVATE hsarr_isa)
+target_link_libraries(hsarr_tools PUBLIC hsarr_analysis hsarr_replay_request PRIVATE hsarr_isa)
 # Optimising CLI11 takes far longer than it could ever save.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS HSARR_VERSION="${PROJECT_VERSION}")
 
 add_executable(hsarr main.cpp)
 target_link_libraries(hsarr PRIVATE hsarr_tools)
+add_dependencies(hsarr hsarr-capture hsarr-emulator hsarr-replayer)
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_BIN_DIR})

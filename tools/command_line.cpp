@@ -115,10 +115,70 @@ void api_flags(CLI::App& app, ApiOptions& options) {
 
 void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, options.device); }
 
+void record_flags(CLI::App& app, RecordOptions& options) {
+  app.add_option("-o,--output", options.output, "The trace to write; %p, %h and %r stand for pid, host and rank")
+      ->required()
+      ->type_name("TRACE");
+  app.add_flag("--checkpoints", options.settings.checkpoints,
+               "Run one dispatch at a time, and check the memory that it can reach after each");
+  app.add_flag("--backtraces", options.settings.backtraces, "Keep the host call stack of each dispatch");
+  app.add_flag("--scan-all", options.settings.scan_all,
+               "Compare all pinned memory at each launch, for kernels that compute their pointers");
+  app.add_flag("--sync", options.settings.sync, "Put each packet on the disk first, for a machine that freezes");
+  app.add_option("--timeout", options.timeout, "End the program after this long")
+      ->check(CLI::PositiveNumber)
+      ->type_name("SECONDS");
+  device_flags(app, options.device);
+}
+
+replay::Tolerance parse_tolerance(const std::string& text) {
+  const size_t colon = text.find(':');
+  replay::Tolerance tolerance{text.substr(0, colon), -1};
+  if (colon != text.npos) CLI::detail::lexical_cast(text.substr(colon + 1), tolerance.relative);
+  if (!std::set<std::string>{"f16", "bf16", "f32", "f64"}.contains(tolerance.type) || !(tolerance.relative >= 0)) {
+    throw CLI::ValidationError("--tolerance", "give f16, bf16, f32 or f64 and a relative error, as in f32:1e-6");
+  }
+  return tolerance;
+}
+
+// Those that say how a replay is judged, for every command that replays.
+void judging_flags(CLI::App& app, replay::Request& request) {
+  app.add_option("--timeout", request.timeout, "How long one operation may take")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str()
+      ->type_name("SECONDS");
+  app.add_option_function<std::string>(
+         "--tolerance", [&](const std::string& text) { request.tolerance = parse_tolerance(text); },
+         "Read results as this type, and accept this relative error, as in f32:1e-6")
+      ->type_name("TYPE:REL");
+}
+
+void replay_flags(CLI::App& app, ReplayOptions& options) {
+  replay::Request& request = options.request;
+  app.add_option("trace", request.trace, "The trace")->required()->type_name("FILE");
+  app.add_flag("--json", options.json, "Print one JSON object");
+  app.add_option("-o,--output", options.output, "Record the replay, with checkpoints")->type_name("TRACE");
+  app.add_option("--code-object", request.code_object, "Run this file's kernels in place of those of the same name")
+      ->check(CLI::ExistingFile.description(""))
+      ->type_name("FILE");
+  static const std::map<std::string, replay::Schedule> kSchedules{{"serial", replay::Schedule::serial},
+                                                                  {"concurrent", replay::Schedule::concurrent},
+                                                                  {"random", replay::Schedule::random}};
+  app.add_option_function<std::string>(
+         "--schedule", [&](const std::string& name) { request.schedule = kSchedules.at(name); },
+         "The order of operations that nothing orders (default: serial)")
+      ->check(CLI::IsMember({"serial", "concurrent", "random"}));
+  app.add_option("--seed", request.seed, "Chooses the order of --schedule random")->capture_default_str();
+  judging_flags(app, request);
+  device_flags(app, options.device);
+}
+
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
   CommandLine line;
+  line.add("record", "Record what a program asks of the HSA runtime", record, record_flags);
+  line.add("replay", "Replay a trace and check its results", replay_trace, replay_flags);
   line.add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
   line.add("info", "Summarise a trace and its kernels", info, trace_flags);
   line.add("dump", "Print every event of a trace", dump, dump_flags);

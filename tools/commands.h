@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "capture/session.h"
+#include "replay/request.h"
 #include "tools/device.h"
 
 namespace hsarr::tools {
@@ -15,6 +17,7 @@ constexpr int kExitUsage = 2;
 constexpr int kExitFault = 3;
 constexpr int kExitHang = 4;
 constexpr int kExitUnsupported = 5;
+constexpr int kExitNotRecorded = 125;
 
 // Runs the subcommand that the arguments name.
 int run_command_line(int argc, const char* const* argv);
@@ -24,6 +27,23 @@ struct EmulateOptions {
   std::vector<std::string> command;
 };
 int emulate(const EmulateOptions& options);
+
+struct RecordOptions {
+  DeviceOptions device;
+  std::string output;
+  session::Settings settings;
+  std::optional<double> timeout;
+  std::vector<std::string> command;
+};
+int record(const RecordOptions& options);
+
+struct ReplayOptions {
+  DeviceOptions device;
+  replay::Request request;
+  std::filesystem::path output;
+  bool json = false;
+};
+int replay_trace(const ReplayOptions& options);
 
 struct TraceOptions {
   std::filesystem::path trace;

@@ -2,6 +2,8 @@
 
 // Replaying a trace in a process of its own, which a fault or a hang cannot take us down with.
 
+#include <atomic>
+
 #include "replay/request.h"
 #include "tools/device.h"
 
@@ -18,11 +20,21 @@ class ReplayRunner {
   replay::Result run(const replay::Request& request) const { return run(request, device_.environment()); }
   replay::Result run(const replay::Request& request, const Environment& environment) const;
 
+  // Also records the replay, with checkpoints.
+  replay::Result record(const replay::Request& request, const Environment& environment,
+                        const std::filesystem::path& output) const;
+
   // A name in the device's private directory that nothing else has.
   std::filesystem::path scratch_file(std::string_view purpose) const;
 
  private:
+  explicit ReplayRunner(const DeviceOptions& options);
+
+  replay::Result run_once(const replay::Request& request, const Environment& environment) const;
+  replay::Request with_allowed_supplies(replay::Request request) const;
+
   Device device_;
+  mutable std::atomic<uint64_t> files_ = 0;
 };
 
 int exit_status(const replay::Result& result);

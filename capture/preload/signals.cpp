@@ -18,7 +18,7 @@ void pass_to_program(siginfo_t* info, void* context) {
   if (action.sa_handler == SIG_IGN && sent) return;
   if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) {
     // The faulting instruction runs again, and this time the process dies of it.
-    const struct sigaction fatal {};
+    const struct sigaction fatal{};
     HSARR_NEXT(sigaction)(SIGSEGV, &fatal, nullptr);
     if (sent) raise(SIGSEGV);
     return;
@@ -42,7 +42,7 @@ void on_segv(int, siginfo_t* info, void* context) {
 }
 
 void install_own_handler() {
-  struct sigaction own {};
+  struct sigaction own{};
   own.sa_sigaction = on_segv;
   own.sa_flags = SA_SIGINFO | SA_NODEFER | (program_action.sa_flags & (SA_ONSTACK | SA_RESTART));
   HSARR_NEXT(sigaction)(SIGSEGV, &own, nullptr);
@@ -57,7 +57,7 @@ const sigset_t* without_segv(int how, const sigset_t* set, sigset_t& storage) {
 
 }  // namespace
 
-extern "C" void hsarr_install_guard(const Guard* guard) {
+HSARR_EXPORT void hsarr_install_guard(const Guard* guard) {
   if (installed_guard) return;
   HSARR_NEXT(sigaction)(SIGSEGV, nullptr, &program_action);
   installed_guard = guard;
@@ -81,7 +81,7 @@ HSARR_EXPORT int sigaction(int number, const struct sigaction* action, struct si
 
 HSARR_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
   if (number != SIGSEGV || !installed_guard) return HSARR_NEXT(signal)(number, handler);
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_handler = handler;
   action.sa_flags = SA_RESTART;
   sigaction(number, &action, &action);

@@ -79,7 +79,7 @@ __attribute__((constructor)) void start_list() {
 
 }  // namespace
 
-extern "C" uint64_t hsarr_activity_apart_from(clockid_t waiter) {
+HSARR_EXPORT uint64_t hsarr_activity_apart_from(clockid_t waiter) {
   if (!list_is_whole) return ++changes;
   uint64_t nanoseconds = 0;
   for (auto& slot : thread_clocks) {

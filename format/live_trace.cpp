@@ -1,0 +1,114 @@
+#include "format/live_trace.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "hsarr/error.h"
+
+namespace hsarr {
+namespace {
+
+constexpr uint64_t kLargestJournal = 8 * kMiB;
+constexpr uint64_t kSmallestJournal = 256 * kKiB;
+
+// Its blocks are allocated now, since a store into a hole on a full disk would kill the program.
+MappedMemory make_journal(const File& file, const std::filesystem::path& path) {
+  struct statvfs disk{};
+  rlimit limit{};
+  fstatvfs(file.descriptor(), &disk);
+  getrlimit(RLIMIT_FSIZE, &limit);
+  const uint64_t room = std::min<uint64_t>(disk.f_bavail * disk.f_frsize, limit.rlim_cur);
+  uint64_t size = kLargestJournal;
+  while (size > kSmallestJournal && size > room / 4) size /= 2;
+
+  errno = posix_fallocate(file.descriptor(), 0, static_cast<off_t>(kPageSize + size));
+  if (errno != 0) throw_errno(fmt::format("cannot make room for {}", path.string()));
+  file.write_at(0, bytes_of(layout::FileHeader{.journal_size = static_cast<uint32_t>(size)}));
+  return {file, 0, kPageSize + size};
+}
+
+}  // namespace
+
+LiveTrace::LiveTrace(const std::filesystem::path& path, bool sync)
+    : path_(path),
+      sync_(sync),
+      output_(path),
+      mapping_(make_journal(file(), path)),
+      journal_({mapping_.data(), mapping_.size()}),
+      chunks_(file(), mapping_.size()) {
+  if (sync_) fsync(file().descriptor());
+  output_.commit();
+  if (sync_) fsync(File::open(std::filesystem::absolute(path).parent_path(), O_RDONLY).descriptor());
+}
+
+template <typename Step>
+void LiveTrace::attempt(Step step) {
+  if (failed_) return;
+  try {
+    errno = 0;
+    step();
+  } catch (const std::exception&) {
+    failed_ = true;
+    journal_.stop(errno != 0 ? errno : EBADMSG);
+  }
+}
+
+void LiveTrace::take_records() {
+  for (const uint64_t head = journal_.head(); position_ < head;) {
+    const auto record = journal_.read(position_);
+    if (!record) throw Error("the program overwrote the journal");
+    if (record->kind == layout::RecordKind::event) chunks_.add_event(record->bytes);
+    if (record->kind == layout::RecordKind::content) chunks_.add_content(record->hash, record->bytes);
+    position_ = record->next;
+    if (position_ - journal_.tail() >= std::min(ChunkWriter::kBatchSize, journal_.capacity() / 4)) flush();
+  }
+}
+
+void LiveTrace::flush() {
+  chunks_.flush(position_);
+  if (sync_) fdatasync(file().descriptor());
+  journal_.set_tail(position_);
+}
+
+void LiveTrace::drain() {
+  attempt([&] { take_records(); });
+}
+
+int LiveTrace::finish(schema::End::How how, uint32_t code) {
+  drain();
+  if (journal_.stopped() != 0) return journal_.stopped();
+  attempt([&] {
+    EventBuilder builder;
+    auto event = builder.start();
+    event.setTime(
+        std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - started_).count());
+    event.initEnd().setHow(how);
+    event.getEnd().setCode(code);
+    chunks_.add_event(builder.encode());
+    chunks_.finish(position_);
+  });
+  if (failed_) return journal_.stopped();
+  drop_journal();
+  return 0;
+}
+
+// What follows the journal is a whole trace by itself.
+void LiveTrace::drop_journal() {
+  auto offset = static_cast<off_t>(mapping_.size());
+  mapping_ = {};
+  try {
+    PendingFile smaller(path_);
+    while (static_cast<uint64_t>(offset) < chunks_.end_offset()) {
+      if (copy_file_range(file().descriptor(), &offset, smaller.file().descriptor(), nullptr, 1024 * kMiB, 0) <= 0)
+        return;
+    }
+    if (sync_) fsync(smaller.file().descriptor());
+    smaller.commit();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with no room for a copy, the file is just as good as it is.
+  }
+}
+
+}  // namespace hsarr
