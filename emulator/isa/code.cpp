@@ -38,7 +38,7 @@ Block& CodeCache::block_at(u64 pc, Memory& memory) {
   Block& block = blocks_[pc];
   if (block.checked_for == dispatch_) return block;
   const auto code = memory.rest_of_mapping(pc);
-  if (code.empty()) throw Fault{Stop::Kind::memory_fault, Fault::kFirstActiveLane, pc};
+  if (code.empty()) throw Fault{Stop::Kind::memory_fault, Fault::kFirstActive, pc};
   const bool is_unchanged = block.gpu == gpu_ && !block.bytes.empty() && block.bytes.size() <= code.size() &&
                             std::memcmp(block.bytes.data(), code.data(), block.bytes.size()) == 0 &&
                             (block.steps.empty() || block.steps.back().can_run());

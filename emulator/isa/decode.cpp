@@ -1,7 +1,6 @@
 #include "emulator/isa/decode.h"
 
 #include <cstring>
-#include <utility>
 
 #include "emulator/isa/decoder.h"
 #include "emulator/isa/wave.h"
@@ -248,7 +247,7 @@ void Decoder::buffer() {
   in_.result = data_register(bits(40, 8), 55);
   in_.base = scalar_register(4 * bits(48, 5));
   in_.sources = {vector_register(bits(32, 8)), in_.result, source(bits(56, 8), Type::u32)};
-  if (std::exchange(has_literal_, false)) is_illegal_ = true;
+  if (has_literal_) is_illegal_ = true;
 }
 
 void Decoder::image() {

@@ -62,24 +62,24 @@ std::span<const std::byte> Memory::rest_of_mapping(u64 address) {
 }
 
 // As much of a range as its first mapping holds.
-std::span<std::byte> Memory::piece(u64 address, u64 size, Access access, unsigned lane) {
+std::span<std::byte> Memory::piece(u64 address, u64 size, Access access, unsigned thread) {
   size = std::min(size, rest_of_mapping(address).size());
   std::byte* host = find(address, size, access);
-  if (!host) throw Fault{Stop::Kind::memory_fault, lane, address, access.is_write};
+  if (!host) throw Fault{Stop::Kind::memory_fault, thread, address, access.is_write};
   return {host, size};
 }
 
-void Memory::read(u64 address, std::span<std::byte> bytes, bool is_atomic, unsigned lane) {
+void Memory::read(u64 address, std::span<std::byte> bytes, bool is_atomic, unsigned thread) {
   for (size_t done = 0; done < bytes.size();) {
-    const auto host = piece(address + done, bytes.size() - done, {false, is_atomic}, lane);
+    const auto host = piece(address + done, bytes.size() - done, {false, is_atomic}, thread);
     std::memcpy(&bytes[done], host.data(), host.size());
     done += host.size();
   }
 }
 
-void Memory::write(u64 address, std::span<const std::byte> bytes, bool is_atomic, unsigned lane) {
+void Memory::write(u64 address, std::span<const std::byte> bytes, bool is_atomic, unsigned thread) {
   for (size_t done = 0; done < bytes.size();) {
-    const auto host = piece(address + done, bytes.size() - done, {true, is_atomic}, lane);
+    const auto host = piece(address + done, bytes.size() - done, {true, is_atomic}, thread);
     std::memcpy(host.data(), &bytes[done], host.size());
     done += host.size();
   }

@@ -32,9 +32,15 @@ class Memory {
     return latest_.host + offset;
   }
 
-  // These cross from one mapping to the next, and throw a Fault of `lane` at the first byte that is out of reach.
-  void read(u64 address, std::span<std::byte> bytes, bool is_atomic, unsigned lane);
-  void write(u64 address, std::span<const std::byte> bytes, bool is_atomic, unsigned lane);
+  // These cross from one mapping to the next, and throw a Fault of `thread` at the first byte that is out of reach.
+  void read(u64 address, std::span<std::byte> bytes, bool is_atomic, unsigned thread);
+  void write(u64 address, std::span<const std::byte> bytes, bool is_atomic, unsigned thread);
+
+  // Empty if there is none. Whoever uses it must also call `find`, if accesses are tracked.
+  Mapping mapping_at(u64 address) {
+    return address - latest_.address < latest_.size || select_mapping(address) ? latest_ : Mapping{};
+  }
+  bool tracks() const { return tracks_; }
 
   // From `address` to the end of its mapping. Not tracked, since it is for code.
   std::span<const std::byte> rest_of_mapping(u64 address);
@@ -44,7 +50,7 @@ class Memory {
  private:
   std::byte* find_slowly(u64 address, u64 size, Access access);
   bool select_mapping(u64 address);
-  std::span<std::byte> piece(u64 address, u64 size, Access access, unsigned lane);
+  std::span<std::byte> piece(u64 address, u64 size, Access access, unsigned thread);
   void track(AddressRange range, Access access);
 
   const AddressSpace& space_;

@@ -93,8 +93,8 @@ void NanTracker::note_shared(const Gang& gang) {
   }
 }
 
-void NanTracker::note_store(const Gang& gang, std::span<const u64> addresses) {
-  if (marks_.empty()) return;
+void NanTracker::note_store(const Gang& gang, const LaneAddresses& addresses) {
+  if (marks_.empty() || !step_->operation->has(kStores)) return;
   gang.for_each_active_lane([&](unsigned lane) {
     if (addresses[lane] >= kLdsAperture) return note_shared(gang);
     for (unsigned dword = 0; dword < registers_moved(*step_); ++dword) {

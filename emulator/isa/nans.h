@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "emulator/isa/wave.h"
+#include "emulator/isa/ops/addresses.h"
 
 namespace hsarr::isa {
 
@@ -16,7 +16,7 @@ class NanTracker {
   void execute(const Instruction& step, Gang& gang);
 
   // Called by the step that is executing, before it writes to these addresses.
-  void note_store(const Gang& gang, std::span<const u64> addresses);
+  void note_store(const Gang& gang, const LaneAddresses& addresses);
 
  private:
   struct Birth {

@@ -67,7 +67,7 @@ constexpr T quiet(T nan) {
 // them, so `result` is corrected here. The last operand can be left out.
 template <std::floating_point T, std::same_as<T>... Rest>
 T first_nan_or(T result, T first, Rest... rest) {
-  if constexpr (sizeof...(rest) > 0) result = first_nan_or(result, rest...);
+  ((first = std::isnan(first) ? first : rest), ...);
   return std::isnan(first) ? quiet(first) : result;
 }
 

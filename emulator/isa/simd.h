@@ -6,7 +6,7 @@
 #ifdef __clang__
 #define HSARR_LANES_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
 #else
-#define HSARR_LANES_ARE_INDEPENDENT _Pragma("GCC ivdep")
+#define HSARR_LANES_ARE_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 
 namespace hsarr::isa {

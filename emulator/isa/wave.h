@@ -29,13 +29,14 @@ template <unsigned Count>
 struct alignas(64) Rows {
   std::array<u32, Count * kRowStride> lanes;
   u32* operator[](unsigned row) { return lanes.data() + row * kRowStride; }
+  const u32* operator[](unsigned row) const { return lanes.data() + row * kRowStride; }
 };
 
 // Thrown to end the dispatch at the current instruction.
 struct Fault {
-  static constexpr unsigned kFirstActiveLane = ~0U;
+  static constexpr unsigned kFirstActive = ~0U;
   Stop::Kind kind;
-  unsigned lane = kFirstActiveLane;  // In the gang.
+  unsigned thread = kFirstActive;  // In the workgroup.
   u64 address = 0;
   bool is_write = false;
   u32 trap_id = 0;
@@ -91,7 +92,7 @@ struct Wave {
     if (operand.kind == Operand::Kind::constant) [[likely]] {
       return static_cast<T>(operand.constant);
     }
-    return condition(operand.kind);
+    return operand && condition(operand.kind);
   }
 
   bool condition(Operand::Kind kind) const;
@@ -132,6 +133,23 @@ struct Gang {
   void write_mask(unsigned index, const LaneMask& mask) const;
   void copy_exec();
   Gang only_wave(unsigned index) const;
+
+  template <typename T>
+  bool agrees_on(const Operand& operand) const {
+    if (operand.kind == Operand::Kind::none || operand.kind == Operand::Kind::constant) return true;
+    const T first = waves[0].read<T>(operand);
+    for (const Wave& wave : waves.subspan(1)) {
+      if (wave.read<T>(operand) != first) return false;
+    }
+    return true;
+  }
+
+  // Visits the whole gang if its waves have the same value in a pair of scalar registers, or else each wave.
+  template <typename Visit>
+  void for_each_part_that_agrees_on(const Operand& operand, Visit visit) const {
+    if (agrees_on<u64>(operand)) return visit(*this);
+    for (unsigned i = 0; i < waves.size(); ++i) visit(only_wave(i));
+  }
 };
 
 }  // namespace hsarr::isa

@@ -1,7 +1,7 @@
 #include "emulator/isa/workgroup.h"
 
 #include "emulator/isa/decode.h"
-#include "emulator/isa/simd.h"
+#include "emulator/isa/ops/vector_alu.h"
 
 namespace hsarr::isa {
 namespace {
@@ -14,11 +14,14 @@ constexpr unsigned kMostPatience = 1024;
 
 bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode == b.mode && a.state == b.state; }
 
-void clear_rows(u32* rows, unsigned count, unsigned lanes) {
-  for (unsigned row = 0; row < count; ++row) {
-    for (unsigned first = 0; first < lanes; first += kChunk) std::fill_n(rows + row * kRowStride + first, kChunk, 0);
+// The value is an argument so that this does not become a string instruction, which is slow on short rows.
+void fill_rows(u32* rows, size_t count, size_t lanes, u32 value) {
+  for (u32* row = rows; row < rows + count * kRowStride; row += kRowStride) {
+    for (size_t first = 0; first < lanes; first += kChunk) fill_chunk(row + first, value);
   }
 }
+
+const auto kFillRows = widest<fill_rows>();
 
 // Between s_set_gpr_idx_on and _off, M0 says which operands of vector instructions are displaced, and how far.
 Instruction with_indexed_registers(Instruction step, u32 m0) {
@@ -75,15 +78,14 @@ void Workgroup::number_threads(const std::array<u32, 3>& size) {
 }
 
 void Workgroup::start_vectors(const std::array<u32, 3>& size) {
-  static const auto clear = widest<clear_rows>();
   if (size != numbered_size_) number_threads(size);
   const unsigned all_lanes = waves_.size() * kernel_->first_wave.size;
   for (unsigned first = 0; first < all_lanes; first += kRowLanes) {
     auto& file = files_[first / kRowLanes];
     if (!file) file = std::make_unique_for_overwrite<RegisterFile>();  // Most of it is never touched.
     const unsigned lanes = std::min(kRowLanes, all_lanes - first);
-    clear((*file)[1], kernel_->vector_registers - 1, lanes);
-    clear((*file)[kFirstAccumulator], kernel_->accumulators, lanes);
+    kFillRows((*file)[1], kernel_->vector_registers - 1, lanes, 0);
+    kFillRows((*file)[kFirstAccumulator], kernel_->accumulators, lanes, 0);
     if (kernel_->packs_thread_ids || size[1] * size[2] == 1) {
       std::copy_n(&thread_ids_[first], lanes, (*file)[0]);
       continue;
@@ -126,8 +128,7 @@ Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) 
       try {
         all_wait &= !run_gang(gang, code);
       } catch (const Fault& fault) {
-        const Place place = place_of(gang, current_ ? *current_ : Instruction{.pc = gang.waves[0].pc}, fault.lane);
-        turn.findings().stop = {fault.kind, place, fault.address, fault.is_write, fault.trap_id};
+        turn.findings().stop = stop_for(fault, gang);
         turn.findings().stopped = true;
         return Progress::running;
       }
@@ -201,12 +202,13 @@ bool Workgroup::release_barrier() {
   return released;
 }
 
-Place Workgroup::place_of(const Gang& gang, const Instruction& instruction, unsigned lane) const {
-  for (unsigned i = 0; i < gang.lanes && lane == Fault::kFirstActiveLane; ++i) {
-    if (gang.is_active(i)) lane = i;
-  }
-  if (lane == Fault::kFirstActiveLane) lane = 0;
-  return {instruction.pc, id_, gang.first_thread + lane, std::string(instruction.name)};
+Stop Workgroup::stop_for(const Fault& fault, const Gang& gang) const {
+  unsigned lane = 0;
+  while (lane < gang.lanes && !gang.is_active(lane)) ++lane;
+  const unsigned thread = fault.thread == Fault::kFirstActive ? gang.first_thread + lane % gang.lanes : fault.thread;
+  const Place place{current_ ? current_->pc : gang.waves[0].pc, id_, thread,
+                    std::string(current_ ? current_->name : "")};
+  return {fault.kind, place, fault.address, fault.is_write, fault.trap_id};
 }
 
 void Workgroup::list_waves(std::vector<WaveState>& states, Memory& memory) const {

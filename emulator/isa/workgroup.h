@@ -33,7 +33,6 @@ class Workgroup {
   u64 instructions_executed() const { return executed_; }
   void sleep_for(u64 instructions) { executed_ += instructions; }
 
-  Place place_of(const Gang& gang, const Instruction& instruction, unsigned lane) const;
   void list_waves(std::vector<WaveState>& states, Memory& memory) const;
 
  private:
@@ -46,6 +45,7 @@ class Workgroup {
   bool run_gang(Gang& gang, CodeCache& code);
   void run_block_slowly(const Block& block, Gang& gang);
   bool release_barrier();
+  Stop stop_for(const Fault& fault, const Gang& gang) const;
 
   const Kernel* kernel_ = nullptr;
   std::array<u32, 3> id_{};

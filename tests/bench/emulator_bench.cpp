@@ -26,8 +26,9 @@ void saxpy(float* __restrict y, const float* __restrict x) {
 }
 
 // Each block of sums stays in registers.
+template <size_t kColumns>
 void sgemm(float* __restrict c, const float* __restrict a) {
-  constexpr size_t kN = kMatrixSize, kRows = 4, kColumns = 64;
+  constexpr size_t kN = kMatrixSize, kRows = 4;
   const float* b = a + kN * kN;
   for (size_t column = 0; column < kN; column += kColumns) {
     for (size_t row = 0; row < kN; row += kRows) {
@@ -35,6 +36,7 @@ void sgemm(float* __restrict c, const float* __restrict a) {
       for (size_t k = 0; k < kN; ++k) {
 #pragma GCC unroll 4
         for (size_t i = 0; i < kRows; ++i) {
+          HSARR_LANES_ARE_INDEPENDENT
           for (size_t j = 0; j < kColumns; ++j)
             sums[i][j] = std::fma(a[(row + i) * kN + k], b[k * kN + column + j], sums[i][j]);
         }
@@ -132,13 +134,14 @@ void print(const char* name, const Timing& timing, const char* separator) {
 
 void run_benchmarks() {
   using isa::widest;
+  const auto native_sgemm = isa::host_vectors() == isa::HostVectors::avx512 ? widest<sgemm<64>>() : widest<sgemm<16>>();
   fmt::print("{{\n");
   print("streaming",
         measure("saxpy", widest<saxpy>(), kStreamLength, kStreamLength,
                 {.grid = {kStreamLength, 1, 1}, .workgroup = {256, 1, 1}}),
         ",");
   print("sgemm",
-        measure("sgemm", widest<sgemm>(), 2 * kMatrixSize * kMatrixSize, kMatrixSize,
+        measure("sgemm", native_sgemm, 2 * kMatrixSize * kMatrixSize, kMatrixSize,
                 {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}),
         ",");
   print(

@@ -36,8 +36,8 @@ void move_dwords(const Instruction& in, const Gang& gang) {
   for (unsigned i = 0; i < count; ++i) buffer_addresses(in, gang, 4 * i, 4, addresses[i]);
   for (unsigned i = 0; i < count; ++i) {
     u32* row = gang.row(in.result.index + i);
-    kIsStore ? store(gang, addresses[i], {true, in.coherent}, {}, row)
-             : load(gang, addresses[i], {true, in.coherent}, {}, row);
+    kIsStore ? store(gang, addresses[i].of(gang), {true, in.coherent}, {}, row)
+             : load(gang, addresses[i].of(gang), {true, in.coherent}, {}, row);
   }
 }
 
@@ -49,7 +49,7 @@ void execute_buffer(const Instruction& in, Gang& gang) {
   }
   Addresses addresses;
   buffer_addresses(in, gang, 0, operation.shape.bytes, addresses);
-  Finish(in, gang, addresses, {true, in.coherent});
+  Finish(in, gang, addresses.of(gang), {true, in.coherent});
 }
 
 }  // namespace
@@ -78,15 +78,15 @@ void buffer_addresses(const Instruction& in, const Gang& gang, u32 skip, u32 siz
       // Private memory is kept lane by lane, while the base counts the bytes of a whole wave.
       const u32 frame = (base - kScratchBase) / gang.wave_size;
       for (unsigned lane = first; lane < first + gang.wave_size; ++lane) {
-        addresses[lane] = kScratchAperture + (frame + offset_of(lane));
+        addresses.set(lane, kScratchAperture + (frame + offset_of(lane)));
       }
       continue;
     }
     for (unsigned lane = first; lane < first + gang.wave_size; ++lane) {
       const u32 index = (in.has_index ? indices[lane] : 0) + (buffer.adds_lane_to_index ? lane - first : 0);
       const u64 offset = offset_of(lane);
-      addresses[lane] =
-          is_in_range(in, buffer, index, offset + size) ? base + offset_in_buffer(buffer, index, offset) : kNowhere;
+      addresses.set(lane, is_in_range(in, buffer, index, offset + size) ? base + offset_in_buffer(buffer, index, offset)
+                                                                        : kNowhere);
     }
   }
 }

@@ -1,48 +1,30 @@
 // Flat, global and scratch instructions.
 
 #include "emulator/isa/ops/transfer.h"
-#include "emulator/isa/ops/vector_alu.h"
 
 namespace hsarr::isa {
 namespace {
 
 // A 64-bit address in each lane, or a scalar base and a 32-bit offset in each lane.
-void flat_addresses(const Instruction& in, const Gang& gang, Addresses& addresses) {
-  const i64 offset = in.immediate;
-  for (size_t first = 0; first < gang.lanes; first += kChunk) {
-    const u32* lanes = gang.row(in.sources[0]) + first;
-    u64* chunk = &addresses[first];
-    if (in.base) {
-      const u64 base = gang.wave_of(first).get<u64>(in.base.index) + offset;
-      for (size_t lane = 0; lane < kChunk; ++lane) chunk[lane] = base + lanes[lane];
-    } else {
-      for (size_t lane = 0; lane < kChunk; ++lane) chunk[lane] = load_lane<u64>(lanes + lane) + offset;
-    }
-  }
+LaneAddresses flat_addresses(const Instruction& in, const Gang& gang) {
+  const u32* low = gang.row(in.sources[0]);
+  return {gang, gang.waves[0].read<u64>(in.base) + in.immediate, low, in.base ? nullptr : low + kRowStride};
 }
 
-void scratch_addresses(const Instruction& in, const Gang& gang, Addresses& addresses) {
-  for (unsigned first = 0; first < gang.lanes; first += kChunk) {
-    const u32 base = gang.wave_of(first).read<u32>(in.base) + in.immediate;
-    const u32* lanes = gang.row(in.sources[0]) + first;
-    const u32 used = in.sources[0] ? ~0U : 0;
-    for (size_t lane = 0; lane < kChunk; ++lane)
-      addresses[first + lane] = kScratchAperture + (base + (lanes[lane] & used));
-  }
+LaneAddresses scratch_addresses(const Instruction& in, const Gang& gang) {
+  static constexpr Rows<1> kZeros{};
+  const LaneAddresses addresses(gang, kScratchAperture, in.sources[0] ? gang.row(in.sources[0]) : kZeros[0]);
+  return addresses.plus(gang.waves[0].read<u32>(in.base) + in.immediate);
 }
 
-void addresses_by_lane(const Instruction& in, const Gang& gang, Addresses& addresses) {
-  for (unsigned lane = 0; lane < gang.lanes; ++lane) {
-    addresses[lane] = gang.wave_of(lane).read<u64>(in.base) + in.immediate + 4 * (lane % gang.wave_size);
-  }
+LaneAddresses addresses_by_lane(const Instruction& in, const Gang& gang) {
+  return {gang, gang.waves[0].read<u64>(in.base) + in.immediate, dword_of_each_lane(gang)};
 }
 
 template <auto FindAddresses, bool kHasApertures, auto Finish>
 void execute_flat(const Instruction& in, Gang& gang) {
-  static const auto find_addresses = widest<FindAddresses>();
-  Addresses addresses;
-  find_addresses(in, gang, addresses);
-  Finish(in, gang, addresses, {kHasApertures, in.coherent});
+  gang.for_each_part_that_agrees_on(
+      in.base, [&](const Gang& part) { Finish(in, part, FindAddresses(in, part), {kHasApertures, in.coherent}); });
 }
 
 template <auto FindAddresses, bool kHasApertures>

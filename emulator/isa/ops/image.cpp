@@ -30,7 +30,7 @@ void texel_addresses(const ImageOperands& operands, const Image& image, const Ga
     TexelPosition position{};
     for (unsigned axis = 0; axis < image.dimensions; ++axis) position[axis] = next();
     if (has_layer) position[2] = next();
-    addresses[lane] = has_level && next() != 0 ? kNowhere : image.address_of(position);
+    addresses.set(lane, has_level && next() != 0 ? kNowhere : image.address_of(position));
   }
 }
 
@@ -57,7 +57,7 @@ void move_packed_texels(const Instruction& in, const Gang& wave) {
 
 void store_bytes(const Instruction& in, const Gang& wave, const Addresses& addresses, const TexelFormat& format,
                  const TexelRegisters& registers) {
-  store(wave, addresses, {true, in.coherent}, {format.bytes()}, wave.row(registers.first));
+  store(wave, addresses.of(wave), {true, in.coherent}, {format.bytes()}, wave.row(registers.first));
 }
 
 // The mask of colours counts the words of data, which tells a 64-bit atomic from a 32-bit one.
@@ -68,7 +68,7 @@ void update_texels(const Instruction& in, const Gang& wave) {
   const bool is_wide = std::popcount(operands.data.colours) > (in.name.ends_with("cmpswap") ? 2 : 1);
   Instruction sized = in;
   if (is_wide) sized.operation = find_operation(std::string(in.name) + "_x2");
-  finish_atomic(sized, wave, addresses, {true, in.coherent});
+  finish_atomic(sized, wave, addresses.of(wave), {true, in.coherent});
 }
 
 void query_image(const Instruction& in, const Gang& wave) {

@@ -50,6 +50,12 @@ Flagged<u32> saturated_carry(u32 a, u32 b, Carry... carry) {
 
 Flagged<u32> subtract_first_with_borrow(u32 a, u32 b, bool borrow) { return subtract_with_borrow(b, a, borrow); }
 
+// Nearly every address goes through this. Words vectorise better than 64-bit lanes that are kept in two rows.
+Words shift_words_left(u32 count, Words a) {
+  const u32 low = a.low << (count % 32), high = a.high << (count % 32) | a.low >> 1 >> (31 - count % 32);
+  return {(count & 32) != 0 ? 0 : low, (count & 32) != 0 ? low : high};
+}
+
 u32 align_bits(u32 high, u32 low, u32 count) { return low >> (count % 32) | high << 1 << (31 - count % 32); }
 
 u32 permute_bytes(u32 high, u32 low, u32 selectors) {
@@ -223,7 +229,7 @@ void add_bitwise(Operations& table) {
   table.add("v_lshlrev_b32", hot<shift_left_by_first<u32>>());
   table.add("v_lshrrev_b32", hot<shift_right_by_first<u32>>());
   table.add("v_ashrrev_i32", hot<shift_right_by_first<i32>>());
-  table.add("v_lshlrev_b64", hot<shift_left_by_first<u64>>());
+  table.add("v_lshlrev_b64", hot<shift_words_left>());
   table.add("v_lshrrev_b64", hot<shift_right_by_first<u64>>());
   table.add("v_ashrrev_i64", hot<shift_right_by_first<i64>>());
   table.add("v_lshlrev_b16", with_source(0, Type::b16, vector<shift_left_by_first<u16>>()));

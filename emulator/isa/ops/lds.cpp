@@ -6,12 +6,16 @@
 namespace hsarr::isa {
 namespace {
 
+LaneAddresses lds_addresses(const Instruction& in, const Gang& gang) {
+  return {gang, kLdsAperture, gang.row(in.sources[0])};
+}
+
 void read_lds(const Instruction& in, Gang& gang) {
-  load_lds(gang, gang.row(in.sources[0]), in.immediate, in.operation->shape, gang.row(in.result));
+  load(gang, lds_addresses(in, gang).plus(in.immediate), kToLds, in.operation->shape, gang.row(in.result));
 }
 
 void write_lds(const Instruction& in, Gang& gang) {
-  store_lds(gang, gang.row(in.sources[0]), in.immediate, in.operation->shape, gang.row(in.sources[1]));
+  store(gang, lds_addresses(in, gang).plus(in.immediate), kToLds, in.operation->shape, gang.row(in.sources[1]));
 }
 
 // An instruction with two addresses has two offsets, in units of `kStride` elements.
@@ -24,19 +28,21 @@ template <unsigned kStride>
 void read_two(const Instruction& in, Gang& gang) {
   const Shape shape = in.operation->shape;
   const unsigned registers = shape.bytes / 4;
+  const LaneAddresses addresses = lds_addresses(in, gang);
   // If one of the results replaces the address, it comes last.
   const unsigned first = static_cast<unsigned>(in.sources[0].index - in.result.index) < registers ? 1 : 0;
   for (const unsigned which : {first, 1 - first}) {
     u32* result = gang.row(in.result.index + which * registers);
-    load_lds(gang, gang.row(in.sources[0]), pair_offset<kStride>(in, which), shape, result);
+    load(gang, addresses.plus(pair_offset<kStride>(in, which)), kToLds, shape, result);
   }
 }
 
 template <unsigned kStride>
 void write_two(const Instruction& in, Gang& gang) {
+  const LaneAddresses addresses = lds_addresses(in, gang);
   for (const unsigned which : {0, 1}) {
-    store_lds(gang, gang.row(in.sources[0]), pair_offset<kStride>(in, which), in.operation->shape,
-              gang.row(in.sources[1 + which]));
+    store(gang, addresses.plus(pair_offset<kStride>(in, which)), kToLds, in.operation->shape,
+          gang.row(in.sources[1 + which]));
   }
 }
 
@@ -80,21 +86,14 @@ void atomic_within_lds(const Instruction& in, Gang& gang) {
     origins[lane] =
         targets[lane] + 4 * (distance_in_address ? signed_field(address, 17, 15) : signed_field(in.immediate, 0, 15));
   }
-  load_lds(gang, origins, 0, shape, rows[0]);
+  load(gang, {gang, kLdsAperture, origins}, kToLds, shape, rows[0]);
   gang.for_each_active_lane(
       [&](unsigned lane) { update_lds(in, gang, lane, targets[lane], rows[0][lane] | u64{rows[1][lane]} << 32); });
 }
 
-u32 m0_offset(const Instruction& in, const Wave& wave) { return field(wave.scalars[kM0], 0, 16) + in.immediate; }
-
-template <bool kWrites>
-void move_by_lane(const Instruction& in, Gang& gang) {
-  Rows<1> addresses;
-  for (unsigned lane = 0; lane < gang.lanes; ++lane) {
-    addresses[0][lane] = m0_offset(in, gang.wave_of(lane)) + 4 * (lane % gang.wave_size);
-  }
-  kWrites ? store_lds(gang, addresses[0], 0, {}, gang.row(in.sources[1]))
-          : load_lds(gang, addresses[0], 0, {}, gang.row(in.result));
+void read_by_lane(const Instruction& in, Gang& gang) { load_lds_by_lane(gang, in.immediate, gang.row(in.result)); }
+void write_by_lane(const Instruction& in, Gang& gang) {
+  store_lds_by_lane(gang, in.immediate, gang.row(in.sources[1]));
 }
 
 // Moves a counter by the number of active lanes, and gives them all its old value.
@@ -102,7 +101,8 @@ void count_active_lanes(const Instruction& in, Gang& gang) {
   for (unsigned i = 0; i < gang.waves.size(); ++i) {
     const Gang single = gang.only_wave(i);
     const Wave& wave = single.waves[0];
-    const u32 old = update_lds(in, single, 0, m0_offset(in, wave), std::popcount(wave.mask(kExec)));
+    const u32 old =
+        update_lds(in, single, 0, field(wave.scalars[kM0], 0, 16) + in.immediate, std::popcount(wave.mask(kExec)));
     single.for_each_active_lane([&](unsigned lane) { single.row(in.result)[lane] = old; });
   }
 }
@@ -165,8 +165,8 @@ void add_lds_operations(Operations& table) {
       add_read(type + "_d16_hi", {bytes, is_signed, high});
     }
   }
-  table.add("ds_read_addtid_b32 ds_load_addtid_b32", {move_by_lane<false>});
-  table.add("ds_write_addtid_b32 ds_store_addtid_b32", {move_by_lane<true>, kStores});
+  table.add("ds_read_addtid_b32 ds_load_addtid_b32", {read_by_lane});
+  table.add("ds_write_addtid_b32 ds_store_addtid_b32", {write_by_lane, kStores});
   add_lds_atomics(table);
   add_lds_pairs(table, "b32");
   add_lds_pairs(table, "b64");

@@ -154,10 +154,10 @@ class Sampling {
     Addresses addresses;
     for (unsigned lane = 0; lane < wave_.lanes; ++lane) {
       const auto index = [&](unsigned axis) { return neighbours_[lane][axis].indices[field(corner, axis)]; };
-      addresses[lane] = image_.address_of({index(0), index(1), index(2)});
+      addresses.set(lane, image_.address_of({index(0), index(1), index(2)}));
     }
     Rows<4> packed;
-    load(wave_, addresses, {true, in_.coherent}, {image_.format.bytes()}, packed[0]);
+    load(wave_, addresses.of(wave_), {true, in_.coherent}, {image_.format.bytes()}, packed[0]);
     Texels texels;
     wave_.for_each_active_lane([&](unsigned lane) {
       Texel& texel = texels[lane] = image_.format.unpack(packed[0] + lane);

@@ -25,8 +25,8 @@ Result call_in_wave(Result (*function)(Sources...), const Instruction& in, const
 template <auto Function>
 [[gnu::flatten]] void execute_scalar(const Instruction& in, Gang& gang) {
   for (Wave& wave : gang.waves) {
-    const auto result = call_in_wave(+Function, in, wave);
-    if constexpr (std::is_same_v<decltype(result), const bool>) {
+    auto result = call_in_wave(+Function, in, wave);
+    if constexpr (std::is_same_v<decltype(result), bool>) {
       wave.scc = result;
     } else if constexpr (kIsFlagged<decltype(result)>) {
       wave.set(in.result.index, result.value);

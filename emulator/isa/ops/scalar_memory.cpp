@@ -39,7 +39,7 @@ void load_scalars(const Instruction& in, Gang& gang) {
       std::memcpy(registers.data(), host, kSize);
     } else {
       std::ranges::fill(registers, std::byte{0});
-      gang.memory->read(address, registers.first(size), in.coherent, first_lane_of(gang, wave));
+      gang.memory->read(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
     }
   }
 }
@@ -51,7 +51,7 @@ void store_scalars(const Instruction& in, Gang& gang) {
   for (const Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, in.operation->shape.bytes);
     const auto registers = std::as_bytes(std::span(wave.scalars).subspan(in.result.index));
-    gang.memory->write(address, registers.first(size), in.coherent, first_lane_of(gang, wave));
+    gang.memory->write(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
   }
 }
 

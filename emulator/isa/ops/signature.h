@@ -16,6 +16,11 @@ struct Flagged {
   bool flag;
 };
 
+// A 64-bit operand as the two registers that hold it.
+struct Words {
+  u32 low, high;
+};
+
 template <typename T>
 inline constexpr Type kTypeOf = Type::none;
 // clang-format off
@@ -25,6 +30,7 @@ template <> inline constexpr Type kTypeOf<u32> = Type::u32;
 template <> inline constexpr Type kTypeOf<i32> = Type::i32;
 template <> inline constexpr Type kTypeOf<f32> = Type::f32;
 template <> inline constexpr Type kTypeOf<u64> = Type::u64;
+template <> inline constexpr Type kTypeOf<Words> = Type::u64;
 template <> inline constexpr Type kTypeOf<i64> = Type::i64;
 template <> inline constexpr Type kTypeOf<f64> = Type::f64;
 template <typename T> inline constexpr Type kTypeOf<Flagged<T>> = kTypeOf<T>;

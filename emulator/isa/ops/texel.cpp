@@ -171,7 +171,7 @@ void TexelRegisters::write(const Gang& gang, unsigned lane, const TexelFormat& f
 void load_texels(const Instruction& in, const Gang& wave, const Addresses& addresses, const TexelFormat& format,
                  const TexelRegisters& registers) {
   Rows<4> packed;
-  load(wave, addresses, {true, in.coherent}, {format.bytes()}, packed[0]);
+  load(wave, addresses.of(wave), {true, in.coherent}, {format.bytes()}, packed[0]);
   wave.for_each_active_lane(
       [&](unsigned lane) { registers.write(wave, lane, format, format.unpack(packed[0] + lane)); });
 }
@@ -180,7 +180,7 @@ void store_texels(const Instruction& in, const Gang& wave, const Addresses& addr
                   const TexelRegisters& registers) {
   Rows<4> packed;
   wave.for_each_active_lane([&](unsigned lane) { format.pack(registers.read(wave, lane, format), packed[0] + lane); });
-  store(wave, addresses, {true, in.coherent}, {format.bytes()}, packed[0]);
+  store(wave, addresses.of(wave), {true, in.coherent}, {format.bytes()}, packed[0]);
 }
 
 }  // namespace hsarr::isa

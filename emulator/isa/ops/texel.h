@@ -65,13 +65,7 @@ void store_texels(const Instruction& in, const Gang& wave, const Addresses& addr
 template <auto Execute>
 void wave_by_wave(const Instruction& in, Gang& gang) {
   for (unsigned index = 0; index < gang.waves.size(); ++index) {
-    if (gang.waves[index].mask(kExec) == 0) continue;
-    try {
-      Execute(in, gang.only_wave(index));
-    } catch (Fault& fault) {
-      if (fault.lane != Fault::kFirstActiveLane) fault.lane += index * gang.wave_size;
-      throw;
-    }
+    if (gang.waves[index].mask(kExec) != 0) Execute(in, gang.only_wave(index));
   }
 }
 

@@ -4,33 +4,38 @@
 
 #include <string>
 
-#include "emulator/isa/wave.h"
+#include "emulator/isa/ops/addresses.h"
 
 namespace hsarr::isa {
-
-struct alignas(64) Addresses : std::array<u64, kRowLanes> {};
-
-// Reads as zero and ignores writes, as all LDS beyond a workgroup's share does.
-constexpr u64 kNowhere = kLdsAperture + 0xffff0000;
 
 struct Route {
   bool has_apertures = false;  // Addresses may lead to LDS and private memory.
   bool coherent = false;
 };
 
+constexpr Route kToLds{.has_apertures = true};
+
 // `rows` is the first of as many rows as the shape needs. Only active lanes take part.
-void load(const Gang& gang, const Addresses& addresses, Route route, Shape shape, u32* rows);
-void store(const Gang& gang, const Addresses& addresses, Route route, Shape shape, const u32* rows);
-void load_lds(const Gang& gang, const u32* addresses, u32 offset, Shape shape, u32* rows);
-void store_lds(const Gang& gang, const u32* addresses, u32 offset, Shape shape, const u32* rows);
+void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, u32* rows);
+void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows);
+
+// Tells the turn that the gang has looked at memory that others may change.
+void note_poll(const Gang& gang, const LaneAddresses& addresses);
+
+// A row with four times each lane's number in its wave.
+const u32* dword_of_each_lane(const Gang& gang);
+
+// Gives each lane a dword of LDS, from `offset` past where M0 points.
+void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row);
+void load_lds_by_lane(const Gang& gang, u32 offset, u32* row);
 
 // Changes 4 or 8 bytes and gives their old value.
 u64 update(const Gang& gang, unsigned lane, u64 address, const Operation& operation, u64 data, u64 compare);
 
 // Whole instructions of the flat, global, scratch and buffer families, but for their addresses.
-void finish_load(const Instruction& in, const Gang& gang, const Addresses& addresses, Route route);
-void finish_store(const Instruction& in, const Gang& gang, const Addresses& addresses, Route route);
-void finish_atomic(const Instruction& in, const Gang& gang, const Addresses& addresses, Route route);
+void finish_load(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route);
+void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route);
+void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route);
 
 // Adds `prefix`_load_*, `prefix`_store_* or `prefix`_atomic_* in every size and spelling.
 void add_loads(Operations& table, const std::string& prefix, Handler execute);

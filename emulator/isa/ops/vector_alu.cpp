@@ -31,26 +31,21 @@ void merge_row(u32* row, const u32* values, const LaneMask& mask, size_t lanes, 
   }
 }
 
-void fill_chunk(u32* chunk, u64 value, bool is_wide) {
-  std::fill_n(chunk, kChunk, static_cast<u32>(value));
-  if (is_wide) std::fill_n(chunk + kRowStride, kChunk, static_cast<u32>(value >> 32));
+// A scalar is spread over `spare`: over just one chunk if all waves agree on it.
+template <typename T>
+Source spread(const Operand& operand, const Gang& gang, u32* spare) {
+  const bool agrees = gang.agrees_on<T>(operand);
+  for (size_t first = 0, end = agrees ? kChunk : gang.lanes; first < end; first += kChunk) {
+    const u64 value = gang.wave_of(first).read<T>(operand);
+    fill_chunk(spare + first, value);
+    if (sizeof(T) == 8) fill_chunk(spare + first + kRowStride, value >> 32);
+  }
+  return {spare, agrees ? 0 : kEveryLane};
 }
 
-// A scalar is spread over `spare`: over just one chunk if all waves agree on it.
 Source bind(const Operand& operand, const Gang& gang, u32* spare) {
   if (operand.is_vector()) return {gang.row(operand), kEveryLane};
-  const bool is_wide = is_64_bit(operand.type);
-  const auto value_in = [&](const Wave& wave) { return is_wide ? wave.read<u64>(operand) : wave.read<u32>(operand); };
-  const u64 value = value_in(gang.waves[0]);
-  const auto agrees = [&](const Wave& wave) { return value_in(wave) == value; };
-  if (operand.kind == Operand::Kind::constant || std::ranges::all_of(gang.waves.subspan(1), agrees)) {
-    fill_chunk(spare, value, is_wide);
-    return {spare, 0};
-  }
-  for (unsigned first = 0; first < gang.lanes; first += kChunk) {
-    fill_chunk(spare + first, value_in(gang.wave_of(first)), is_wide);
-  }
-  return {spare, kEveryLane};
+  return is_64_bit(operand.type) ? spread<u64>(operand, gang, spare) : spread<u32>(operand, gang, spare);
 }
 
 // Inactive lanes give zero.

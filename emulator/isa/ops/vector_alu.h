@@ -31,7 +31,9 @@ alignas(64) inline constexpr auto kLaneBits = [] {
 
 template <typename T>
 T load_lane(const u32* lane) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (std::is_same_v<T, Words>) {
+    return {lane[0], lane[kRowStride]};
+  } else if constexpr (sizeof(T) == 8) {
     return from_bits<T>(lane[0] | u64{lane[kRowStride]} << 32);
   } else {
     return from_bits<T>(*lane);
@@ -44,6 +46,16 @@ void store_lane(u32* lane, T value) {
   if constexpr (sizeof(T) == 8) lane[kRowStride] = to_bits(value) >> 32;
 }
 
+inline void store_lane(u32* lane, Words value) {
+  lane[0] = value.low;
+  lane[kRowStride] = value.high;
+}
+
+inline void fill_chunk(u32* chunk, u32 value) {
+  HSARR_LANES_ARE_INDEPENDENT
+  for (size_t lane = 0; lane < kChunk; ++lane) chunk[lane] = value;
+}
+
 template <auto Function, typename Signature = decltype(+Function)>
 struct LaneLoop;
 
@@ -53,7 +65,7 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
 
   template <size_t... Index>
   static void loop(const LaneArguments& arguments, std::index_sequence<Index...>) {
-    const std::array<LaneArguments::Source, sizeof...(Index)> sources = {source_of<Sources, Index>(arguments)...};
+    std::array<LaneArguments::Source, sizeof...(Index)> sources = {source_of<Sources, Index>(arguments)...};
     u32* const result = arguments.result;
     u8* const flag_results = arguments.flag_results;
     for (size_t first = 0, end = arguments.lanes; first < end; first += kChunk) {
@@ -93,7 +105,7 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
   static void chunk(u32* result, u8* flag_results, auto... chunks) {
     HSARR_LANES_ARE_INDEPENDENT
     for (size_t lane = 0; lane < kChunk; ++lane) {
-      const Result value = Function(lane_of<Sources>(chunks, lane)...);
+      Result value = Function(lane_of<Sources>(chunks, lane)...);  // GCC 12 does not vectorise it if const.
       if constexpr (std::is_same_v<Result, bool>) {
         flag_results[lane] = value ? 0xff : 0;
       } else if constexpr (kIsFlagged<Result>) {

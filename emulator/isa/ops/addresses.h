@@ -1,0 +1,55 @@
+#pragma once
+
+// The address of each lane of a memory instruction.
+
+#include "emulator/isa/wave.h"
+
+namespace hsarr::isa {
+
+// Reads as zero and ignores writes, as all LDS beyond a workgroup's share does.
+constexpr u64 kNowhere = kLdsAperture + 0xffff0000;
+
+constexpr bool in_aperture(u64 address) {
+  return address >> 32 == kLdsAperture >> 32 || address >> 32 == kScratchAperture >> 32;
+}
+
+// Memory is fastest where the addresses of this many lanes are evenly spaced.
+constexpr unsigned kGroup = 16;
+
+// Points into rows, usually the address registers themselves.
+struct LaneAddresses {
+  static constexpr u32 kIrregular = ~0U;
+
+  // `high` may be null.
+  LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high = nullptr);
+
+  u64 operator[](size_t lane) const { return base + (low[lane] + offset) + (high ? u64{high[lane]} << 32 : 0); }
+
+  LaneAddresses plus(u32 wrapping_offset) const {
+    LaneAddresses moved = *this;
+    moved.offset += wrapping_offset;
+    return moved;
+  }
+
+  u64 base;
+  const u32* low;
+  const u32* high;  // Folded into `base` if it is the same in all lanes.
+  u32 offset = 0;
+  u32 stride;  // From each lane to the next, within every group.
+};
+
+// Storage for addresses that have to be worked out lane by lane.
+class Addresses {
+ public:
+  void set(unsigned lane, u64 address) {
+    rows_[0][lane] = address;
+    rows_[1][lane] = address >> 32;
+  }
+  u64 operator[](unsigned lane) const { return rows_[0][lane] | u64{rows_[1][lane]} << 32; }
+  LaneAddresses of(const Gang& gang) const { return {gang, 0, rows_[0], rows_[1]}; }
+
+ private:
+  Rows<2> rows_;
+};
+
+}  // namespace hsarr::isa

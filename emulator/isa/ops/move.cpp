@@ -1,0 +1,235 @@
+// The loops that load and store. Most of a kernel's time goes here.
+
+#include <atomic>
+
+#include "emulator/isa/ops/transfer.h"
+#include "emulator/isa/simd.h"
+#include "emulator/isa/workgroup.h"
+
+namespace hsarr::isa {
+namespace {
+
+constexpr u32 kLargestStride = 1 << 24;
+
+// Whether, in each group, every value is `stride` more than the one before. If `kSpansGroups`, all start alike too.
+template <bool kSpansGroups>
+bool is_evenly_spaced(const u32* values, size_t lanes, u32 stride) {
+  std::array<u32, kGroup> steps, differences{};
+  for (u32 i = 0; i < kGroup; ++i) steps[i] = i * stride;
+  for (const u32* group = values; group < values + lanes; group += kGroup) {
+    const u32 start = kSpansGroups ? values[0] : group[0];
+    HSARR_LANES_ARE_INDEPENDENT
+    for (size_t i = 0; i < kGroup; ++i) differences[i] |= group[i] ^ (start + steps[i]);
+  }
+  u32 any = 0;
+  for (const u32 difference : differences) any |= difference;
+  return any == 0;
+}
+
+void find_stride(LaneAddresses& addresses, size_t lanes) {
+  if (addresses.high && is_evenly_spaced<true>(addresses.high, lanes, 0)) {
+    addresses.base += u64{addresses.high[0]} << 32;
+    addresses.high = nullptr;
+  }
+  const u32 stride = addresses.low[1] - addresses.low[0];
+  const bool is_regular =
+      !addresses.high && stride <= kLargestStride && is_evenly_spaced<false>(addresses.low, lanes, stride);
+  addresses.stride = is_regular ? stride : LaneAddresses::kIrregular;
+}
+
+// The piece of memory that the last lane found, where the next will probably be too.
+struct Window {
+  u64 address = 0;
+  u64 size = 0;
+  std::byte* host = nullptr;
+  u64 lane_pitch = 0;  // Private memory is another for each lane.
+
+  bool holds(u64 start, u64 bytes) const { return start - address < size && bytes <= size - (start - address); }
+  std::byte* at(u64 start, size_t lane) const { return host + (start - address) + lane * lane_pitch; }
+};
+
+Window window_at(const Gang& gang, u64 address, Route route, bool is_write) {
+  if (!route.has_apertures || !in_aperture(address)) {
+    const Mapping mapping = gang.memory->mapping_at(address);
+    return {mapping.address, mapping.writable || !is_write ? mapping.size : 0, mapping.host};
+  }
+  if (address < kScratchAperture) return {kLdsAperture, gang.group->lds().size(), gang.group->lds().data()};
+  const auto first = gang.group->private_memory(gang.first_thread);
+  return {kScratchAperture, first.size(), first.data(), first.size()};
+}
+
+// For bytes that no one window holds. In global memory they may span mappings or fault.
+void move_bytes(const Gang& gang, unsigned lane, u64 address, Route route, bool is_write, std::span<std::byte> bytes) {
+  if (!route.has_apertures || !in_aperture(address)) {
+    return is_write ? gang.memory->write(address, bytes, route.coherent, gang.first_thread + lane)
+                    : gang.memory->read(address, bytes, route.coherent, gang.first_thread + lane);
+  }
+  const Window window = window_at(gang, address, route, is_write);
+  for (size_t i = 0; i < bytes.size() && window.holds(address + i, 1); ++i) {
+    std::byte& place = *window.at(address + i, lane);
+    is_write ? place = bytes[i] : bytes[i] = place;
+  }
+}
+
+// `Count` values of type T for each lane, one in each of as many rows. Loads if `Row` can be written, else stores.
+template <typename T, unsigned Count, typename Row>
+struct Mover {
+  static constexpr size_t kSize = sizeof(T) * Count;
+  static constexpr bool kIsWrite = std::is_const_v<Row>;
+
+  static void move_lane(std::byte* memory, Row* lane) {
+#pragma GCC unroll 4
+    for (size_t i = 0; i < Count; ++i) {
+      T value;
+      if constexpr (kIsWrite) {
+        value = static_cast<T>(lane[i * kRowStride]);
+        std::memcpy(memory + i * sizeof value, &value, sizeof value);
+      } else {
+        std::memcpy(&value, memory + i * sizeof value, sizeof value);
+        lane[i * kRowStride] = value;  // NOLINT(bugprone-signed-char-misuse): signed loads extend the sign.
+      }
+    }
+  }
+
+  static void move_group(std::byte* memory, size_t step, Row* lanes) {
+    if (step == kSize) {
+      HSARR_LANES_ARE_INDEPENDENT
+      for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * kSize, lanes + i);
+    } else if (step == 0 && !kIsWrite) {
+      std::array<std::byte, kSize> copy;
+      std::memcpy(copy.data(), memory, kSize);
+      HSARR_LANES_ARE_INDEPENDENT
+      for (size_t i = 0; i < kGroup; ++i) move_lane(copy.data(), lanes + i);
+    } else {
+      for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * step, lanes + i);
+    }
+  }
+
+  [[gnu::noinline]] static Window move_lanes(const Gang& gang, LaneAddresses addresses, Route route, Row* rows,
+                                             Window window, unsigned first, u32 active) {
+    for (; active != 0; active &= active - 1) {
+      const unsigned lane = first + std::countr_zero(active);
+      const u64 address = addresses[lane];
+      if (!window.holds(address, kSize)) window = window_at(gang, address, route, kIsWrite);
+      if (window.holds(address, kSize)) [[likely]] {
+        move_lane(window.at(address, lane), rows + lane);
+        continue;
+      }
+      std::array<std::byte, kSize> bytes{};
+      if (kIsWrite) move_lane(bytes.data(), rows + lane);
+      move_bytes(gang, lane, address, route, kIsWrite, bytes);
+      if (!kIsWrite) move_lane(bytes.data(), rows + lane);
+    }
+    return window;
+  }
+
+  // Goes on for as long as groups are wholly active and in the window, and gives the lane at which it stopped.
+  static size_t move_groups(const Gang& gang, const LaneAddresses& addresses, Row* rows, Window window, size_t first) {
+    const u64 extent = u64{addresses.stride} * (kGroup - 1) + kSize;
+    if (addresses.stride == LaneAddresses::kIrregular || extent > window.size) return first;
+    const u64 last_start = window.size - extent, last_unwrapped = low_bits(32) - extent;
+    const u64 shift = addresses.base - window.address, step = addresses.stride + window.lane_pitch;
+    const u32 *const low = addresses.low, offset = addresses.offset;
+    const bool all_active = gang.all_active;
+    for (const size_t lanes = gang.lanes; first < lanes; first += kGroup) {
+      const u32 start = low[first] + offset;
+      if (start + shift > last_start || start > last_unwrapped) break;
+      if (!all_active && active_in_group(gang, first) != low_bits(kGroup)) break;
+      move_group(window.host + (start + shift) + first * window.lane_pitch, step, rows + first);
+    }
+    return first;
+  }
+
+  static u32 active_in_group(const Gang& gang, size_t first) {
+    return field(gang.active[first / kChunk], first % kChunk, kGroup);
+  }
+
+  static void move(const Gang& gang, const LaneAddresses& addresses, Route route, Row* rows, Window window) {
+    for (size_t first = 0; (first = move_groups(gang, addresses, rows, window, first)) < gang.lanes; first += kGroup) {
+      if (const u32 active = active_in_group(gang, first))
+        window = move_lanes(gang, addresses, route, rows, window, first, active);
+    }
+  }
+};
+
+// The emulator is too slow for the host to notice a stream, so it asks for what a later workgroup will want.
+void prefetch_stream(const Gang& gang, const LaneAddresses& addresses, const Window& window, u64 size) {
+  constexpr u64 kCacheLine = 64, kGangsAhead = 2;
+  const u64 bytes = size * gang.lanes, ahead = addresses[0] + kGangsAhead * bytes;
+  if (addresses[gang.lanes - 1] - addresses[0] != bytes - size || !window.holds(ahead, bytes)) return;
+  for (u64 i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(window.at(ahead + i, 0), 0, 2);
+}
+
+[[gnu::noinline]] void track_lanes(const Gang& gang, const LaneAddresses& addresses, u64 size, Access access) {
+  gang.for_each_active_lane([&](unsigned lane) {
+    if (!in_aperture(addresses[lane])) gang.memory->find(addresses[lane], size, access);
+  });
+}
+
+template <typename Row>
+void move_shape(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, Row* rows) {
+  constexpr bool kIsWrite = std::is_const_v<Row>;
+  const u64 first = addresses[0];
+  const Window window = gang.is_active(0) ? window_at(gang, first, route, kIsWrite) : Window{};
+  if (addresses.stride == shape.bytes && !in_aperture(first)) prefetch_stream(gang, addresses, window, shape.bytes);
+  if (gang.memory->tracks() && addresses.base != kLdsAperture)
+    track_lanes(gang, addresses, shape.bytes, {kIsWrite, route.coherent});
+  if constexpr (!kIsWrite) {
+    if (shape.is_signed && shape.bytes == 1) return Mover<i8, 1, Row>::move(gang, addresses, route, rows, window);
+    if (shape.is_signed) return Mover<i16, 1, Row>::move(gang, addresses, route, rows, window);
+  }
+  // clang-format off
+  switch (shape.bytes) {
+    case 1: return Mover<u8, 1, Row>::move(gang, addresses, route, rows, window);
+    case 2: return Mover<u16, 1, Row>::move(gang, addresses, route, rows, window);
+    case 4: return Mover<u32, 1, Row>::move(gang, addresses, route, rows, window);
+    case 8: return Mover<u32, 2, Row>::move(gang, addresses, route, rows, window);
+    case 12: return Mover<u32, 3, Row>::move(gang, addresses, route, rows, window);
+    default: return Mover<u32, 4, Row>::move(gang, addresses, route, rows, window);
+  }
+  // clang-format on
+}
+
+const auto kFindStride = widest<find_stride>();
+const auto kLoadShape = widest<move_shape<u32>>();
+const auto kStoreShape = widest<move_shape<const u32>>();
+
+[[gnu::noinline]] void load_half(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, u32* row) {
+  Rows<1> loaded;
+  kLoadShape(gang, addresses, route, shape, loaded[0]);
+  const unsigned shift = shape.half == Shape::Half::high ? 16 : 0;
+  gang.for_each_active_lane(
+      [&](unsigned lane) { row[lane] = (row[lane] & 0xffff0000 >> shift) | (loaded[0][lane] & 0xffff) << shift; });
+}
+
+[[gnu::noinline]] void store_high_half(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape,
+                                       const u32* row) {
+  Rows<1> high;
+  for (unsigned lane = 0; lane < gang.lanes; ++lane) high[0][lane] = row[lane] >> 16;
+  kStoreShape(gang, addresses, route, shape, high[0]);
+}
+
+}  // namespace
+
+LaneAddresses::LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high)
+    : base(base), low(low), high(high), stride(kIrregular) {
+  kFindStride(*this, gang.lanes);
+}
+
+void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, u32* rows) {
+  if (route.coherent) {
+    gang.turn->wait_for_earlier_turns();
+    note_poll(gang, addresses);
+  }
+  (shape.half == Shape::Half::neither ? kLoadShape : load_half)(gang, addresses, route, shape, rows);
+}
+
+void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows) {
+  if (route.coherent) gang.turn->wait_for_earlier_turns();
+  if (gang.nans) gang.nans->note_store(gang, addresses);
+  gang.turn->note_change();
+  (shape.half == Shape::Half::high ? store_high_half : kStoreShape)(gang, addresses, route, shape, rows);
+  if (route.coherent) std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+}  // namespace hsarr::isa
