@@ -41,5 +41,5 @@ add_library(hsarr_analysis STATIC
   work_model.cpp
 )
 target_link_libraries(hsarr_analysis
-  PUBLIC hsarr_format nlohmann_json::nlohmann_json
+  PUBLIC hsarr_format hsarr_replay_request nlohmann_json::nlohmann_json
   PRIVATE pugixml::pugixml ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})

@@ -111,10 +111,6 @@ BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choi
   return BufferPlanner(trace, dispatch, choice).run();
 }
 
-std::vector<std::string> element_types() {
-  return {"u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"};
-}
-
 void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
                    const std::filesystem::path& folder) {
   const File source = File::open(saved, O_RDONLY);

@@ -35,10 +35,8 @@ enum class BufferChoice {
 // Throws Error if there is no such dispatch, or it can never start.
 BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice);
 
-// The element types of a .npy file: u8, i32, f32 and so on.
-std::vector<std::string> element_types();
-
-// Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each.
+// Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each. An element
+// type is u, i or f, and its bits.
 void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
                    const std::filesystem::path& folder);
 

@@ -29,7 +29,7 @@ Json findings_json(const Findings& findings) {
     listed.push_back({{"kind", finding.kind},
                       {"dispatch", or_null(finding.dispatch)},
                       {"kernel", finding.kernel.empty() ? Json() : Json(finding.kernel)},
-                      {"address", or_null(finding.address)},
+                      {"address", finding.address ? Json(hex(*finding.address)) : Json()},
                       {"message", finding.message},
                       {"event", or_null(finding.event)}});
   }

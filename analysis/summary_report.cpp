@@ -105,6 +105,7 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
   };
   const auto row = [&](std::string_view label, const std::string& value) { rows(label, {value}); };
   std::vector<std::string> failed_calls;
+  failed_calls.reserve(summary.failed_calls.size());
   for (const auto& [what, count] : summary.failed_calls) {
     failed_calls.push_back(fmt::format("{} ({})", what, counted(count, "call")));
   }

@@ -6,6 +6,8 @@ add_library(hsarr_tools STATIC
   diff.cpp
   dump.cpp
   emulate.cpp
+  export.cpp
+  extract.cpp
   info.cpp
   process.cpp
   record.cpp

@@ -173,6 +173,32 @@ void replay_flags(CLI::App& app, ReplayOptions& options) {
   device_flags(app, options.device);
 }
 
+void export_flags(CLI::App& app, ExportOptions& options) {
+  app.add_option("TRACE", options.request.trace, "A file from `hsarr record`")->required();
+  app.add_option("--format", options.format, "A timeline for ui.perfetto.dev, or a page to attach to a bug report")
+      ->required()
+      ->check(CLI::IsMember({"perfetto", "html"}));
+  app.add_option("-o,--output", options.output, "What to write")->required()->type_name("PATH");
+  app.add_flag("--no-replay", options.no_replay, "Leave the replay's verdict out of the page");
+  judging_flags(app, options.request);
+  device_flags(app, options.device);
+}
+
+void extract_flags(CLI::App& app, ExtractOptions& options) {
+  app.add_option("TRACE", options.request.trace, "A file from `hsarr record`")->required();
+  app.add_option("-o,--output", options.output, "The folder to write to")->required()->type_name("DIR");
+  app.add_option("--dispatch", options.dispatch,
+                 "Save this dispatch's buffers before and after it (default: all buffers in use, before the dispatch "
+                 "that fails or after the last)")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("N");
+  app.add_option("--type", options.type, "The element type of the .npy files")
+      ->check(CLI::IsMember({"u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"}))
+      ->capture_default_str();
+  judging_flags(app, options.request);
+  device_flags(app, options.device);
+}
+
 }  // namespace
 
 int run_command_line(int argc, const char* const* argv) {
@@ -184,6 +210,8 @@ int run_command_line(int argc, const char* const* argv) {
   line.add("dump", "Print every event of a trace", dump, dump_flags);
   line.add("check", "Look for damage, and for misuse of HSA, without replaying", check, trace_flags);
   line.add("diff", "Find the first difference in work, order or results between two traces", diff, diff_flags);
+  line.add("export", "Write a trace as a timeline or a report", export_trace, export_flags);
+  line.add("extract", "Write a trace's code objects, disassembly and buffers as files", extract, extract_flags);
   line.add("api", "List what hsarr does with each HSA function", api, api_flags);
   return line.run(argc, argv);
 }

@@ -64,6 +64,24 @@ struct DiffOptions {
 };
 int diff(const DiffOptions& options);
 
+struct ExportOptions {
+  DeviceOptions device;
+  replay::Request request;
+  std::filesystem::path output;
+  std::string format;
+  bool no_replay = false;
+};
+int export_trace(const ExportOptions& options);
+
+struct ExtractOptions {
+  DeviceOptions device;
+  replay::Request request;
+  std::filesystem::path output;
+  std::optional<uint64_t> dispatch;
+  std::string type = "u8";
+};
+int extract(const ExtractOptions& options);
+
 struct ApiOptions {
   bool json = false;
   bool markdown = false;

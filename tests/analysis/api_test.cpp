@@ -153,7 +153,7 @@ TEST(Api, ListsEachFunctionWithItsTreatment) {
   for (const auto& function : functions) {
     EXPECT_EQ(function.at("captured"), true);
     EXPECT_TRUE(treatments.contains(function.at("replay"))) << function;
-    EXPECT_TRUE(function.at("replay") == "reissued" || function.at("note") != "") << function;
+    EXPECT_TRUE(function.at("replay") == "reissued" || !function.at("note").get<std::string>().empty()) << function;
   }
 }
 

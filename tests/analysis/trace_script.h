@@ -29,6 +29,8 @@ class TraceScript {
   // Addresses and handles count up from `base`.
   explicit TraceScript(uint64_t base = 0x7f00'0000'0000, std::string_view code_object = "analysis_kernels");
 
+  ~TraceScript() noexcept = default;  // As a fixture needs, whatever Cap'n Proto declares.
+
   uint32_t thread = 1;  // Of the events that follow.
 
   template <typename Fill>
