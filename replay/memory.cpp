@@ -51,7 +51,7 @@ void Memory::adopt(Range range) {
   if (!range.empty()) regions_[range.begin] = {range, Kind::MAPPED};
 }
 
-void Memory::allocate(schema::Allocation::Reader allocation) {
+void Memory::allocate(schema::Allocation::Reader allocation, bool for_all_gpus) {
   Region region{Range::of(allocation.getAddress(), allocation.getSize()), allocation.getKind()};
   if (region.range.empty()) return;
   if (region.kind != Kind::DEVICE || holds(Range::of(region.range.begin, 1))) make_room(region.range);
@@ -66,7 +66,7 @@ void Memory::allocate(schema::Allocation::Reader allocation) {
                     context_.machine.gpus().data(), nullptr, align_down(region.range.begin, kPageSize));
       break;
     case Kind::HOST:
-      allocate_host(region, pool(), allocation.getFlags(), false);
+      allocate_host(region, pool(), allocation.getFlags(), for_all_gpus);
       break;
     case Kind::MANAGED:
       allocate_host(region, context_.machine.system_pool(), 0, true);

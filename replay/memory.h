@@ -11,8 +11,10 @@ class Memory {
  public:
   explicit Memory(Context& context);
 
-  void allocate(schema::Allocation::Reader allocation);
+  // With `for_all_gpus`, host memory needs no later call to let GPUs in.
+  void allocate(schema::Allocation::Reader allocation, bool for_all_gpus);
   void free(uint64_t address);
+  VramBlocks& blocks() { return blocks_; }
 
   // For memory that other calls place: code objects and vmem mappings.
   void make_room(Range range);

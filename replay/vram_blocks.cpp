@@ -49,6 +49,17 @@ void VramBlocks::release(Range range) {
   while (empty_.size() > std::max<size_t>(1, 2 * shared_in_use_)) free(empty_.front());
 }
 
+bool VramBlocks::allow_access(uint64_t address, std::span<const Live> agents) {
+  Block* block = find_containing(blocks_, address);
+  if (!block || !block->shared) return false;
+  for (const Live agent : agents) {
+    if (std::ranges::count(block->allowed, agent) == 0) block->allowed.push_back(agent);
+  }
+  runtime_.require(FunctionId::hsa_amd_agents_allow_access, block->allowed.size(), block->allowed.data(), nullptr,
+                   block->range.begin);
+  return true;
+}
+
 void VramBlocks::make_room(Range range) {
   for (auto next = first_ending_after(blocks_, range.begin); next != blocks_.end() && next->first < range.end;) {
     const Block& block = (next++)->second;

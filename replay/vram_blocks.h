@@ -19,6 +19,10 @@ class VramBlocks {
   void acquire(Range range, Live pool, uint32_t flags, bool shared);
   void release(Range range);
 
+  // The runtime knows a shared block only as a whole, so that is opened to every agent named for any piece of it. False
+  // if the address is in no shared block.
+  bool allow_access(uint64_t address, std::span<const Live> agents);
+
   // Gives up the empty blocks in the way of something else.
   void make_room(Range range);
 
@@ -28,6 +32,7 @@ class VramBlocks {
     Live pool;
     bool shared = false;
     size_t users = 0;
+    std::vector<Live> allowed;
   };
 
   void free(uint64_t address);
