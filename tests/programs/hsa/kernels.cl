@@ -13,7 +13,7 @@ kernel void mix_indirect(global uint* global const* table, uint salt) {
   table[0][i] = scramble(table[1][i], salt);
 }
 
-// The pointer is computed from two numbers, neither of which looks like an address.
+// The pointer is computed from two numbers, neither of which need look like an address.
 kernel void store_pointer(global ulong* slot, ulong disguised, ulong key) { *slot = disguised ^ key; }
 
 kernel void tally(global uint* total, uint amount) { atomic_add(total, amount); }

@@ -240,13 +240,13 @@ SCENARIO(pointers_in_memory) {
   }
 }
 
-// Nor do the pointers pass through the host's hands at all.
+// A kernel fills the table. An argument other than 0 disguises the pointers, so that no kernel argument looks like one.
 SCENARIO(pointers_stored_by_kernel) {
-  constexpr uint64_t kKey = 0x5A5A5A5A5A5A5A5A;
+  const uint64_t key = number_argument(0) << 48;
   const Queue queue;
   const Words in = pinned(), out = pinned(), table = vram(4);
-  queue.submit(dispatch(kernel("store_pointer"), 1, &table[0], reinterpret_cast<uint64_t>(out.data()) ^ kKey, kKey));
-  queue.run(dispatch(kernel("store_pointer"), 1, &table[2], reinterpret_cast<uint64_t>(in.data()) ^ kKey, kKey));
+  queue.submit(dispatch(kernel("store_pointer"), 1, &table[0], reinterpret_cast<uint64_t>(out.data()) ^ key, key));
+  queue.run(dispatch(kernel("store_pointer"), 1, &table[2], reinterpret_cast<uint64_t>(in.data()) ^ key, key));
   for (uint32_t round = 0; round < 3; ++round) {
     store(in, pattern(round));
     queue.run(dispatch(kernel("mix_indirect"), kWords, table.data(), 4));

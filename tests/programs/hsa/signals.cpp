@@ -87,6 +87,7 @@ SCENARIO(kernel_writes_signal) {
   producer.submit(dispatch(kernel("publish_word"), 1, gate_value, 0));
   wait(done);
   expect_words(words, mixed(mixed(pattern(1), 2), 3));
+  producer.finish();
 }
 
 // Each completion runs a handler on the runtime's thread, which checks the result and submits the next launch.
