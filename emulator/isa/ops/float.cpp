@@ -142,8 +142,9 @@ template <typename T>
 T fused_and_unscaled(T a, T b, T quotient, bool was_scaled) {
   using Wider = std::conditional_t<sizeof(T) == 4, f64, __float128>;
   if (!was_scaled) return fused(a, b, quotient);
-  const Wider scale = std::abs(quotient) >= 2 ? kDivisionScale<T> : 1 / kDivisionScale<T>;
-  return first_nan_or(static_cast<T>((Wider{a} * b + quotient) * scale), a, b, quotient);
+  if (std::abs(quotient) >= 2) return fused(a, b, quotient) * kDivisionScale<T>;
+  // The result is denormal, and must be rounded only as that.
+  return first_nan_or(static_cast<T>((Wider{a} * b + quotient) / kDivisionScale<T>), a, b, quotient);
 }
 
 template <typename T>
