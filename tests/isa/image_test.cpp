@@ -128,6 +128,13 @@ TEST_P(ImageTest, EveryVariantOfSamplingFindsItsOperands) {
   }
 }
 
+TEST_P(ImageTest, IgnoresADescriptorOfAnotherKind) {
+  start_.s(19).fill(07654);
+  run("image_store", 1, {0, 0}, "dmask:1", {7});
+  EXPECT_EQ(start_.global[0], bits_of(1));
+  EXPECT_EQ(run("image_load", 1, {0, 0}, "dmask:1", {7})[0], 0);
+}
+
 TEST_P(ImageTest, StopsAtAnImageWithLevels) {
   start_.s(19).fill(start_.s(19)[0] | 1 << 16);
   EXPECT_THAT([&] { run("image_load", 1, {0, 0}, "dmask:1"); },

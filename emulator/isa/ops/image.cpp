@@ -7,7 +7,11 @@ namespace {
 
 enum ImageType : u8 { k1d = 8, k2d, k3d, kCube, k1dArray, k2dArray };
 
+// With any other descriptor, loads give zero and stores do nothing.
+bool is_image(const u32* words) { return field(words[3], 28, 4) >= k1d; }
+
 TexelFormat image_format(Gpu gpu, const u32* words) {
+  if (!is_image(words)) return {1, TexelFormat::kUint, 0};
   if (is_rdna(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 20, is_gfx11(gpu) ? 8 : 9), words[3]);
   return {field(words[1], 20, 6), field(words[1], 26, 4), words[3]};
 }
@@ -87,9 +91,10 @@ void query_image(const Instruction& in, const Gang& wave) {
 
 Image::Image(const Instruction& in, const Wave& wave) : format(image_format(in.gpu, &wave.scalars[in.base.index])) {
   const u32* words = &wave.scalars[in.base.index];
+  if (!is_image(words)) return;
   const unsigned type = field(words[3], 28, 4);
   const bool has_levels = field(words[3], 12, 8) != 0, is_compressed = field(words[6], 21);
-  implemented_if(type >= k1d && type <= k2dArray && type != kCube && !has_levels && !is_compressed);
+  implemented_if(type <= k2dArray && type != kCube && !has_levels && !is_compressed);
 
   const bool rdna = is_rdna(in.gpu);
   base = (wave.get<u64>(in.base.index) & low_bits(40)) << 8;

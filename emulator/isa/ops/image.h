@@ -17,12 +17,12 @@ struct Image {
   u64 address_of(const TexelPosition& position) const;
 
   TexelFormat format;
-  u64 base;
-  std::array<u32, 3> size;
-  u32 pitch;  // In texels.
+  u64 base = kNowhere;
+  std::array<u32, 3> size = {1, 1, 1};
+  u32 pitch = 1;  // In texels.
   u32 first_layer = 0;
-  unsigned dimensions;  // Without the layer.
-  bool is_array;
+  unsigned dimensions = 1;  // Without the layer.
+  bool is_array = false;
 };
 
 // The fields of an image instruction.

@@ -2,7 +2,9 @@
 #include <hsa/hsa_ext_image.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
+#include <cmath>
 
 #include "tests/programs/hsa/calls.h"
 
@@ -118,6 +120,83 @@ SCENARIO(image_sample) {
   };
   expect_samples(HSA_EXT_SAMPLER_FILTER_MODE_NEAREST, {128, 138, 188, 238, 255});
   expect_samples(HSA_EXT_SAMPLER_FILTER_MODE_LINEAR, {128, 138.25, 188.25, 238.25, 255});
+}
+
+constexpr size_t kLinearPitch = 64;  // In words.
+
+// An image in the runtime's own layout, or one that is linear and has `pixels` as its memory.
+hsa_ext_image_t create_image(const hsa_ext_image_descriptor_t& descriptor, Words linear_pixels = {}) {
+  hsa_ext_image_data_info_t needs;
+  hsa_ext_image_t image;
+  if (linear_pixels.empty()) {
+    check(hsa_ext_image_data_get_info(gpu().agent, &descriptor, kReadWrite, &needs));
+    check(hsa_ext_image_create(gpu().agent, &descriptor, image_memory(needs), kReadWrite, &image));
+  } else {
+    check(hsa_ext_image_create_with_layout(gpu().agent, &descriptor, linear_pixels.data(), kReadWrite, kLinear,
+                                           kLinearPitch * sizeof(uint32_t), 0, &image));
+  }
+  return image;
+}
+
+// Each pixel goes through an opaque image to a linear one.
+SCENARIO(image_geometries) {
+  constexpr uint32_t kColumns = 37;
+  const std::vector<std::pair<hsa_ext_image_descriptor_t, hsa_dim3_t>> shapes = {
+      {{HSA_EXT_IMAGE_GEOMETRY_1D, kColumns, 0, 0, 0, kBytePixels}, {kColumns, 1, 1}},
+      {{HSA_EXT_IMAGE_GEOMETRY_1DB, kColumns, 0, 0, 0, kBytePixels}, {kColumns, 1, 1}},
+      {{HSA_EXT_IMAGE_GEOMETRY_1DA, kColumns, 0, 0, 3, kBytePixels}, {kColumns, 3, 1}},
+      {{HSA_EXT_IMAGE_GEOMETRY_2D, kColumns, 5, 0, 0, kBytePixels}, {kColumns, 5, 1}},
+      {{HSA_EXT_IMAGE_GEOMETRY_2DA, kColumns, 5, 0, 3, kBytePixels}, {kColumns, 5, 3}},
+      {{HSA_EXT_IMAGE_GEOMETRY_3D, kColumns, 5, 3, 0, kBytePixels}, {kColumns, 5, 3}}};
+  for (const auto& [descriptor, size] : shapes) {
+    // ROCr finds no linear layout for this volume on gfx11.
+    if (descriptor.depth != 0 && code_object_path("images").ends_with("gfx1100.co")) continue;
+    const Words source = store(pinned(), pattern(3)), target = store(pinned(), pattern(4));
+    // ROCr's kernel for copying one buffer image to another takes its target for an ordinary image.
+    const bool is_buffer = descriptor.geometry == HSA_EXT_IMAGE_GEOMETRY_1DB;
+    const hsa_ext_image_t opaque = create_image(is_buffer ? shapes[0].first : descriptor),
+                          linear = create_image(descriptor, target);
+    const hsa_ext_image_region_t whole = {{}, size};
+    check(hsa_ext_image_import(gpu().agent, source.data(), 0, 0, opaque, &whole));
+    check(hsa_ext_image_copy(gpu().agent, opaque, &whole.offset, linear, &whole.offset, &size));
+    Values expected = pattern(4);
+    for (size_t row = 0; row < size_t{size.y} * size.z; ++row)
+      std::copy_n(&source[row * kColumns], kColumns, &expected[row * kLinearPitch]);
+    expect_words(target, expected);
+  }
+}
+
+// Clearing converts a colour to each format, and a kernel converts it back.
+SCENARIO(image_formats) {
+  struct Format {
+    hsa_ext_image_format_t format;
+    uint32_t first_word;
+    std::array<float, 4> read_back;
+  };
+  constexpr std::array<float, 4> kColour = {1, 0, 0.2, -1};
+  const std::vector<Format> formats = {
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8, HSA_EXT_IMAGE_CHANNEL_ORDER_BGRA}, 0x00ff0033, {1, 0, 0.2, 0}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8, HSA_EXT_IMAGE_CHANNEL_ORDER_ARGB}, 0x3300ff00, {1, 0, 0.2, 0}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_SNORM_INT16, HSA_EXT_IMAGE_CHANNEL_ORDER_RA}, 0x80017fff, {1, 0, 0, -1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_HALF_FLOAT, HSA_EXT_IMAGE_CHANNEL_ORDER_A}, 0xbc00, {0, 0, 0, -1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT, HSA_EXT_IMAGE_CHANNEL_ORDER_LUMINANCE}, 0x3f800000, {1, 1, 1, 1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_FLOAT, HSA_EXT_IMAGE_CHANNEL_ORDER_RGBA}, 0x3f800000, kColour},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_SHORT_565, HSA_EXT_IMAGE_CHANNEL_ORDER_RGB}, 0xf806, {1, 0, 0.1935, 1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_SHORT_555, HSA_EXT_IMAGE_CHANNEL_ORDER_RGB}, 0x7c06, {1, 0, 0.1935, 1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_SHORT_101010, HSA_EXT_IMAGE_CHANNEL_ORDER_RGB}, 0x3ff000cd, {1, 0, 0.2, 1}},
+      {{HSA_EXT_IMAGE_CHANNEL_TYPE_UNORM_INT8, HSA_EXT_IMAGE_CHANNEL_ORDER_SRGBA}, 0x007c00ff, {1, 0, 0.2016, 0}}};
+  const Executable code(gpu().agent, code_object("images"));
+  const hsa_ext_sampler_t sampler = make_sampler(HSA_EXT_SAMPLER_FILTER_MODE_LINEAR);
+  const Queue queue;
+  for (const auto& [format, first_word, read_back] : formats) {
+    const Words pixels = store(pinned(), Values(kWords)), out = pinned(4);
+    const hsa_ext_image_t image = create_image({HSA_EXT_IMAGE_GEOMETRY_3D, 1, 1, 2, 0, format}, pixels);
+    const hsa_ext_image_region_t whole = {{}, {1, 1, 2}};
+    check(hsa_ext_image_clear(gpu().agent, image, kColour.data(), &whole));
+    expect_words(pixels.first(1), {first_word});
+    queue.run(dispatch(code.kernel("sample_volume"), 1, out.data(), image, sampler, 1.0F));
+    for (size_t i = 0; i < 4; ++i) REQUIRE(std::abs(std::bit_cast<float>(out[i]) - read_back[i]) < 1e-3);
+  }
 }
 
 }  // namespace
