@@ -9,10 +9,10 @@
 #include "tests/libraries/shared.h"
 
 // Calls an algorithm once for the size of its workspace, and once to do the work.
-#define PRIM(algorithm, ...)                                                 \
-  do {                                                                       \
-    size_t bytes = 0;                                                        \
-    FINISH(rocprim::algorithm(nullptr, bytes, __VA_ARGS__));                 \
+#define PRIM(algorithm, ...)                                                     \
+  do {                                                                           \
+    size_t bytes = 0;                                                            \
+    FINISH(rocprim::algorithm(nullptr, bytes, __VA_ARGS__));                     \
     FINISH(rocprim::algorithm(Shared<char>(bytes).begin(), bytes, __VA_ARGS__)); \
   } while (false)
 

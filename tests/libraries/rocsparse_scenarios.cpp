@@ -2,16 +2,16 @@
 // Sizes, densities and block widths are chosen to reach its different kernels.
 #include "tests/libraries/sparse.h"
 
-#define FOR_EACH_TYPE(name)           \
-  template <typename T>               \
-  void check_##name();                \
-  SCENARIO(name) {                    \
-    check_##name<float>();            \
-    check_##name<double>();           \
+#define FOR_EACH_TYPE(name)               \
+  template <typename T>                   \
+  void check_##name();                    \
+  SCENARIO(name) {                        \
+    check_##name<float>();                \
+    check_##name<double>();               \
     check_##name<std::complex<float>>();  \
     check_##name<std::complex<double>>(); \
-  }                                   \
-  template <typename T>               \
+  }                                       \
+  template <typename T>                   \
   void check_##name()
 
 #define ARRAYS(sparse) (sparse).values, (sparse).starts, (sparse).indices
@@ -25,7 +25,11 @@ constexpr auto kByRow = rocsparse_direction_row;
 constexpr auto kAnalyse = rocsparse_analysis_policy_force;
 constexpr auto kSolve = rocsparse_solve_policy_auto;
 
-rocsparse_mat_descr plain() { return created(rocsparse_create_mat_descr); }
+rocsparse_mat_descr plain() {
+  static rocsparse_mat_descr description = created(rocsparse_create_mat_descr);
+  return description;
+}
+
 rocsparse_mat_info fresh_info() { return created(rocsparse_create_mat_info); }
 
 // More than any routine asks for at these sizes.
@@ -47,7 +51,9 @@ void check_product(const Dense<T>& a, int columns, auto multiply) {
 // With a heavy diagonal, so that solving it is stable. `keeps` says which other places have values.
 template <typename T>
 Dense<T> solvable(int size, auto keeps) {
-  return Dense<T>::generate(size, size, [&](int i, int j) { return i == j ? T(16) : keeps(i, j) ? random_value<T>() : T{}; });
+  return Dense<T>::generate(size, size, [&](int i, int j) {
+    return i == j ? T(16) : keeps(i, j) ? random_value<T>() : T{};
+  });
 }
 
 FOR_EACH_TYPE(vectors) {
@@ -123,10 +129,11 @@ FOR_EACH_TYPE(matrix_times_matrix) {
     Sparse<T> product{70, 110, 1, 70 * 110};
     rocsparse_mat_info info = fresh_info();
     size_t bytes = 0;
-    SPARSE(csrgemm_buffer_size, kAsIs, kAsIs, 70, 110, 90, alpha, plain(), s.count, s.starts, s.indices, plain(), t.count,
-           t.starts, t.indices, nullptr, nullptr, 0, nullptr, nullptr, info, &bytes);
-    FINISH(call(rocsparse_csrgemm_nnz, kAsIs, kAsIs, 70, 110, 90, plain(), s.count, s.starts, s.indices, plain(), t.count,
-                t.starts, t.indices, nullptr, 0, nullptr, nullptr, plain(), product.starts, &product.count, info, workspace()));
+    SPARSE(csrgemm_buffer_size, kAsIs, kAsIs, 70, 110, 90, alpha, plain(), s.count, s.starts, s.indices, plain(),
+           t.count, t.starts, t.indices, nullptr, nullptr, 0, nullptr, nullptr, info, &bytes);
+    FINISH(call(rocsparse_csrgemm_nnz, kAsIs, kAsIs, 70, 110, 90, plain(), s.count, s.starts, s.indices, plain(),
+                t.count, t.starts, t.indices, nullptr, 0, nullptr, nullptr, plain(), product.starts, &product.count,
+                info, workspace()));
     SPARSE(csrgemm, kAsIs, kAsIs, 70, 110, 90, alpha, plain(), s.count, ARRAYS(s), plain(), t.count, ARRAYS(t), nullptr,
            nullptr, 0, nullptr, nullptr, nullptr, plain(), ARRAYS(product), info, workspace());
     REQUIRE(product.dense().is_close_to(a * other * alpha));
@@ -155,21 +162,26 @@ FOR_EACH_TYPE(triangular_solves) {
     const Dense<T> x{kSize, 1};
     rocsparse_mat_info info = fresh_info();
     SPARSE(csrsv_analysis, operation, kSize, s.count, plain(), ARRAYS(s), info, kAnalyse, kSolve, workspace());
-    SPARSE(csrsv_solve, operation, kSize, s.count, one, plain(), ARRAYS(s), info, b.values, x.values, kSolve, workspace());
+    SPARSE(csrsv_solve, operation, kSize, s.count, one, plain(), ARRAYS(s), info, b.values, x.values, kSolve,
+           workspace());
     REQUIRE(((operation == kAsIs ? a : a.transposed()) * x).is_close_to(b));
   }
   for (const int block : {2, 5, 12}) {
     const auto t = Sparse<T>::of(a, block);
     const Dense<T> x{kSize, 1};
     rocsparse_mat_info info = fresh_info();
-    SPARSE(bsrsv_analysis, kByRow, kAsIs, t.rows, t.count, plain(), ARRAYS(t), block, info, kAnalyse, kSolve, workspace());
-    SPARSE(bsrsv_solve, kByRow, kAsIs, t.rows, t.count, one, plain(), ARRAYS(t), block, info, b.values, x.values, kSolve, workspace());
+    SPARSE(bsrsv_analysis, kByRow, kAsIs, t.rows, t.count, plain(), ARRAYS(t), block, info, kAnalyse, kSolve,
+           workspace());
+    SPARSE(bsrsv_solve, kByRow, kAsIs, t.rows, t.count, one, plain(), ARRAYS(t), block, info, b.values, x.values,
+           kSolve, workspace());
     REQUIRE((a * x).is_close_to(b));
   }
   const Dense<T> x = many * one;
   rocsparse_mat_info info = fresh_info();
-  SPARSE(csrsm_analysis, kAsIs, kAsIs, kSize, 5, s.count, one, plain(), ARRAYS(s), x.values, kSize, info, kAnalyse, kSolve, workspace());
-  SPARSE(csrsm_solve, kAsIs, kAsIs, kSize, 5, s.count, one, plain(), ARRAYS(s), x.values, kSize, info, kSolve, workspace());
+  SPARSE(csrsm_analysis, kAsIs, kAsIs, kSize, 5, s.count, one, plain(), ARRAYS(s), x.values, kSize, info, kAnalyse,
+         kSolve, workspace());
+  SPARSE(csrsm_solve, kAsIs, kAsIs, kSize, 5, s.count, one, plain(), ARRAYS(s), x.values, kSize, info, kSolve,
+         workspace());
   REQUIRE((a * x).is_close_to(many));
 }
 
@@ -178,9 +190,12 @@ FOR_EACH_TYPE(factorisations) {
   constexpr int kSize = 120;
   const auto a = solvable<T>(kSize, [](int i, int j) { return std::abs(i - j) < 6; });
   const auto lower = [](const Dense<T>& m, bool has_unit_diagonal) {
-    return Dense<T>::generate(kSize, kSize, [&](int i, int j) { return i == j && has_unit_diagonal ? T(1) : j <= i ? m.at(i, j) : T{}; });
+    return Dense<T>::generate(kSize, kSize, [&](int i, int j) {
+      return i == j && has_unit_diagonal ? T(1) : j <= i ? m.at(i, j) : T{};
+    });
   };
-  const auto symmetric = Dense<T>::generate(kSize, kSize, [&](int i, int j) { return T(std::real(a.at(std::min(i, j), std::max(i, j)))); });
+  const auto symmetric = Dense<T>::generate(
+      kSize, kSize, [&](int i, int j) { return T(std::real(a.at(std::min(i, j), std::max(i, j)))); });
   for (const int block : {1, 2, 8, 20, 40}) {
     const auto s = Sparse<T>::of(a, block), t = Sparse<T>::of(symmetric, block);
     rocsparse_mat_info lu = fresh_info(), cholesky = fresh_info();
@@ -192,7 +207,8 @@ FOR_EACH_TYPE(factorisations) {
     } else {
       SPARSE(bsrilu0_analysis, kByRow, s.rows, s.count, plain(), ARRAYS(s), block, lu, kAnalyse, kSolve, workspace());
       SPARSE(bsrilu0, kByRow, s.rows, s.count, plain(), ARRAYS(s), block, lu, kSolve, workspace());
-      SPARSE(bsric0_analysis, kByRow, t.rows, t.count, plain(), ARRAYS(t), block, cholesky, kAnalyse, kSolve, workspace());
+      SPARSE(bsric0_analysis, kByRow, t.rows, t.count, plain(), ARRAYS(t), block, cholesky, kAnalyse, kSolve,
+             workspace());
       SPARSE(bsric0, kByRow, t.rows, t.count, plain(), ARRAYS(t), block, cholesky, kSolve, workspace());
     }
     REQUIRE((lower(s.dense(), true) * lower(s.dense().transposed(), false).transposed()).is_close_to(a));
@@ -224,14 +240,16 @@ FOR_EACH_TYPE(conversions) {
   const Sparse<T> s{kRows, kColumns, 1, count}, t{kColumns, kRows, 1, count};
   SPARSE(dense2csr, kRows, kColumns, plain(), a.values, kRows, per_row, ARRAYS(s));
   REQUIRE(s.dense().is_close_to(a));
-  SPARSE(csr2csc, kRows, kColumns, count, ARRAYS(s), t.values, t.indices, t.starts, rocsparse_action_numeric, kFromZero, workspace());
+  SPARSE(csr2csc, kRows, kColumns, count, ARRAYS(s), t.values, t.indices, t.starts, rocsparse_action_numeric, kFromZero,
+         workspace());
   REQUIRE(t.dense().is_close_to(a.transposed()));
   const Dense<T> back{kRows, kColumns};
   SPARSE(csc2dense, kRows, kColumns, plain(), ARRAYS(t), back.values, kRows);
   REQUIRE(back.is_close_to(a));
   for (const int block : {2, 3, 8, 15, 24, 40}) {
     Sparse<T> blocks{kRows / block, kColumns / block, block, kRows * kColumns / block / block};
-    FINISH(call(rocsparse_csr2bsr_nnz, kByRow, kRows, kColumns, plain(), s.starts, s.indices, block, plain(), blocks.starts, &blocks.count));
+    FINISH(call(rocsparse_csr2bsr_nnz, kByRow, kRows, kColumns, plain(), s.starts, s.indices, block, plain(),
+                blocks.starts, &blocks.count));
     SPARSE(csr2bsr, kByRow, kRows, kColumns, plain(), ARRAYS(s), block, plain(), ARRAYS(blocks));
     REQUIRE(blocks.dense().is_close_to(a));
     const Sparse<T> singles{kRows, kColumns, 1, blocks.count * block * block};

@@ -12,7 +12,8 @@
 #include "tests/programs/scenario.h"
 
 // HIP and its libraries all return zero for success.
-#define FINISH(...) require((__VA_ARGS__) == 0 && hipDeviceSynchronize() == hipSuccess, #__VA_ARGS__, __FILE__, __LINE__)
+#define FINISH(...) \
+  require((__VA_ARGS__) == 0 && hipDeviceSynchronize() == hipSuccess, #__VA_ARGS__, __FILE__, __LINE__)
 
 namespace hsarr::programs {
 

@@ -10,8 +10,9 @@
 #include "tests/libraries/shared.h"
 
 // Calls the routine for the element type T.
-#define SPARSE(name, ...)                                                                                     \
-  FINISH(call(std::get<kTypeIndex<T>>(std::make_tuple(rocsparse_s##name, rocsparse_d##name, rocsparse_c##name, rocsparse_z##name)), \
+#define SPARSE(name, ...)                                                                                       \
+  FINISH(call(std::get<kTypeIndex<T>>(                                                                          \
+                  std::make_tuple(rocsparse_s##name, rocsparse_d##name, rocsparse_c##name, rocsparse_z##name)), \
               __VA_ARGS__))
 
 namespace hsarr::programs {
@@ -125,7 +126,7 @@ struct Sparse {
       }
       starts.push_back(static_cast<int>(indices.size()));
     }
-    return {dense.rows / block, dense.columns / block, block,           starts.back(),
+    return {dense.rows / block, dense.columns / block, block,         starts.back(),
             Shared(starts),     Shared(indices),       Shared(values)};
   }
 
