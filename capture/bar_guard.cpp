@@ -37,6 +37,8 @@ void BarGuard::release(Range range) {
 void BarGuard::release_all() {
   for (const Range pages : guarded_.within()) mprotect(pointer_to(pages.begin), pages.size(), PROT_READ | PROT_WRITE);
   open_.clear();
+  const std::scoped_lock lock(guarded_mutex_);
+  guarded_ = {};
 }
 
 bool BarGuard::covers(uint64_t address) {

@@ -148,6 +148,18 @@ constexpr preload::Guard kGuard{.handle_fault = handle_fault, .may_cover = [](ui
                                   return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
                                 }};
 
+void check_what_is_left() {
+  Recorder* recorder = active;
+  if (!recorder || Recorder::this_thread_holds_lock()) return;
+  recorder->record([&] {
+    if (!recorder->running) return;
+    recorder->poll();
+    for (auto& [address, allocation] : recorder->memory.allocations().all()) {
+      recorder->memory.host().check_unchecked(allocation);
+    }
+  });
+}
+
 void start_recording(const char* socket_path) {
   auto* recorder = new Recorder(socket_path);
   recorder->record([&] {
@@ -158,6 +170,7 @@ void start_recording(const char* socket_path) {
   pthread_atfork(nullptr, nullptr, [] {
     if (Recorder* inherited = active.exchange(nullptr)) inherited->log.disconnect();
   });
+  std::atexit(check_what_is_left);
   start_watcher(*recorder);
 }
 

@@ -12,6 +12,7 @@ namespace {
 constexpr double kBudgetPerSecond = 600e6;
 constexpr double kMaxBudget = 1024 * kMiB;
 constexpr uint64_t kTimerBytes = 1 * kMiB;
+constexpr uint64_t kFlagSize = 64;
 
 uint8_t* shadow_of(const Allocation& allocation, uint64_t address) {
   return allocation.shadow->bytes.data() + (address - allocation.range.begin);
@@ -58,8 +59,12 @@ void HostMemory::expose_escaped() {
   }
 }
 
-void HostMemory::forget(Allocation& allocation) {
+void HostMemory::check_unchecked(Allocation& allocation) {
   if (allocation.shadow && !allocation.named_by_unfinished(work_)) check_changed(allocation);
+}
+
+void HostMemory::forget(Allocation& allocation) {
+  check_unchecked(allocation);
   exposed_.erase({allocation.range.size(), &allocation});
   allocation.shadow.reset();
   results_.erase(first_ending_after(results_, allocation.range.begin), results_.lower_bound(allocation.range.end));
@@ -82,6 +87,7 @@ void HostMemory::save_input(Transfer source) {
     scan(*exposed, exposed->from_host(shared));
     wanted.remove(shared);
   }
+  end_pass();
   for (auto next = first_ending_after(results_, range.begin); next != results_.end() && next->first < range.end;) {
     const Range result = to_host(next->second.range);
     const bool intact = try_read(result.begin, result.size(), block_) && hash_of(block_) == next->second.hash;
@@ -123,6 +129,7 @@ void HostMemory::scan_exposed(Required required) {
     }
     scan_whole(*allocation);
   }
+  end_pass();
   expose_escaped();
 }
 
@@ -145,6 +152,7 @@ bool HostMemory::scan_small() {
     if ((total += size) > kTimerBytes) break;
     changed |= scan_whole(*allocation);
   }
+  end_pass();
   expose_escaped();
   return changed;
 }
@@ -188,14 +196,32 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
 
   const Writer writer = likely_writer(shadow);
   const bool exact = writer != Writer::HOST || shadow.device_wrote || work_.size() != 0;
-  const Range changed = writer != Writer::HOST && host_was_idle(allocation, block)
-                            ? span_of_difference(block.begin, before, block_)
-                            : log_difference(log_, allocations_, block.begin, before, block_, writer, exact);
+  const Range changed = span_of_difference(block.begin, before, block_);
+  const auto part = [&](ByteView bytes) {
+    bytes = bytes.subspan(changed.begin - block.begin, changed.size());
+    return Bytes(bytes.begin(), bytes.end());
+  };
+  if (changed.empty()) return;
+  if (writer == Writer::HOST || !host_was_idle(allocation, block)) {
+    if (writer != Writer::HOST && changed.size() <= kFlagSize) {
+      flags_.push_back({changed.begin, part(before), part(block_), writer});
+    } else {
+      log_difference(log_, allocations_, block.begin, before, block_, writer, exact);
+    }
+  }
   if (writer != Writer::HOST) {
     shadow.device_wrote = true;
     shadow.unchecked.add(changed.widened(kPageSize) & allocation.range);
   }
   std::ranges::copy(block_, before.begin());
+}
+
+// A small change may be the flag that lets a running kernel read a large one. Small buffers are read first, so that
+// the flag is never seen without the data; and it is logged last, so that a replay does not store it first.
+void HostMemory::end_pass() {
+  for (const SmallChange& flag : std::exchange(flags_, {})) {
+    log_difference(log_, allocations_, flag.address, flag.before, flag.after, flag.writer, true);
+  }
 }
 
 Writer HostMemory::likely_writer(const Shadow& shadow) {

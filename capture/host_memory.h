@@ -20,7 +20,8 @@ class HostMemory {
   bool has_exposed() const { return !exposed_.empty(); }
   void expose(Allocation& allocation);
   void expose_escaped();
-  void forget(Allocation& allocation);  // Before it is freed or ignored.
+  void check_unchecked(Allocation& allocation);  // Unless unfinished work names it.
+  void forget(Allocation& allocation);           // Before it is freed or ignored.
 
   // Saves what a copy or a packet is about to read.
   void save_input(Transfer source);
@@ -51,11 +52,18 @@ class HostMemory {
     uint64_t activity;
   };
 
+  struct SmallChange {
+    uint64_t address;
+    Bytes before, after;
+    Writer writer;
+  };
+
   template <typename Required>
   void scan_exposed(Required required);
   bool scan(Allocation& allocation, Range range);
   bool scan_whole(Allocation& allocation);
   void account_for_block(Allocation& allocation, Range block, const RangeSet& arriving);
+  void end_pass();
   Writer likely_writer(const Shadow& shadow);
   bool host_was_idle(const Allocation& allocation, Range block) const;
   void check_changed(Allocation& allocation);
@@ -69,6 +77,7 @@ class HostMemory {
   std::set<std::pair<uint64_t, Allocation*>> exposed_;  // By size.
   std::map<uint64_t, Result> results_;                  // What copies left in memory that is not exposed.
   std::optional<uint64_t> finished_before_;             // While handling a finish: Work's count before it.
+  std::vector<SmallChange> flags_;
   std::optional<Waiter> waiter_;
   double budget_ = 1024 * kMiB;
   std::chrono::steady_clock::time_point budget_time_ = std::chrono::steady_clock::now();

@@ -142,6 +142,7 @@ void Log::note(schema::Note::Kind kind, const std::string& text) {
 }
 
 Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin, bool checkpoint) {
+  ++checks_;
   std::optional<Hash> hash;
   add([&](schema::Event::Builder event) {
     auto check = event.initCheck();

@@ -49,6 +49,8 @@ class Log {
   // Returns the hash of the bytes.
   Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0, bool checkpoint = false);
 
+  uint64_t checks() const { return checks_; }
+
   // For use within `fill`.
   void store(schema::Blob::Builder blob, ByteView bytes);
 
@@ -79,6 +81,7 @@ class Log {
   std::atomic<uint64_t> changes_ = 0;  // Events that may change what a poll means.
   uint32_t threads_ = 0;
   uint64_t asked_at_ = 0;
+  uint64_t checks_ = 0;
   uint64_t check_budget_;
   EventBuilder builder_;
   std::unordered_set<Hash> stored_;

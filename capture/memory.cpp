@@ -8,6 +8,7 @@ namespace {
 
 constexpr uint64_t kFragmentBlock = 2 * kMiB;  // ROCr keeps freed VRAM for reuse only up to this size.
 constexpr uint64_t kStagingSize = 2 * kMiB;
+constexpr uint64_t kMaxChecksAtFree = 256;
 
 // HIP keeps kernargs in rings of 512 KiB or more, along with fill patterns and arguments passed by reference.
 constexpr uint64_t kKernargRingSize = 256 * kKiB;
@@ -50,6 +51,17 @@ void Memory::save_if_recycled(const Allocation& allocation) {
 void Memory::save_contents(Range vram) {
   read_vram(vram, [&](uint64_t address, ByteView block) {
     if (!all_zero(block)) log_write(log_, allocations_, address, block, Writer::SNAPSHOT);
+  });
+}
+
+void Memory::check_if_nothing_else(const Allocation& allocation) {
+  if (!allocation.in_vram || allocation.last_kernel == 0 || work_.size() != 0 || log_.checks() != checks_at_free_)
+    return;
+  if (checks_at_free_ >= kMaxChecksAtFree) return;
+  bar_.close_all();
+  read_vram(allocation.range & Range::of(allocation.range.begin, kStagingSize), [&](uint64_t address, ByteView block) {
+    log_.check(address, block, allocation.last_kernel);
+    ++checks_at_free_;
   });
 }
 

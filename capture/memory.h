@@ -26,6 +26,10 @@ class Memory {
   void save_if_recycled(const Allocation& allocation);
   void save_contents(Range vram);
 
+  // A program that reads nothing back, such as one whose kernels only print, would leave nothing to verify. So until
+  // it does, VRAM that a kernel was given is checked as it is freed.
+  void check_if_nothing_else(const Allocation& allocation);
+
   // Whether anything is watched that a running kernel and the host could both be writing.
   bool is_shared_with_kernels() const { return host_.has_exposed() || bar_.has_open_pages(); }
 
@@ -53,6 +57,7 @@ class Memory {
   BarGuard bar_{log_, allocations_, work_};
   RangeSet freed_vram_;
   uint64_t staging_ = 0;
+  uint64_t checks_at_free_ = 0;
 };
 
 }  // namespace hsarr::capture

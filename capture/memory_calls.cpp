@@ -37,6 +37,7 @@ void withdraw(Recorder& recorder, Call& call, Allocation* allocation) {
     return;
   }
   const uint64_t address = allocation->range.begin;
+  if (!recorder.failed_on_gpu) recorder.memory.check_if_nothing_else(*allocation);
   recorder.memory.remove(*allocation);
   recorder.log.add(call, Phase::ENTERED, [&](Builder event) { event.setFree(address); });
 }
@@ -89,9 +90,10 @@ void on_allocate(Recorder& recorder, Call& call) {
   recorder.record([&] {
     const uint64_t pool = call["region"];
     const bool in_vram = recorder.machine.is_vram(pool);
+    const uint32_t flags = call.is(FunctionId::hsa_memory_allocate) && !in_vram ? kForAllGpus : call["flags"];
     const Allocation& allocation = announce(
         recorder, &call, {Range::of(call.pointee("ptr"), call["size"]), in_vram ? Kind::DEVICE : Kind::HOST, in_vram},
-        pool, call["flags"]);
+        pool, flags);
     if (!in_vram) return;
     recorder.memory.save_if_recycled(allocation);
     if (recorder.machine.has_host_access(pool)) recorder.memory.bar().guard(allocation.range);

@@ -13,6 +13,9 @@ namespace hsarr {
 // Calls one of the runtime's functions.
 using RuntimeCaller = std::function<uint64_t(FunctionId, const Arguments&)>;
 
+// In an allocation's flags: host memory of the core API, which every GPU can reach with no call to allow access.
+constexpr uint32_t kForAllGpus = 1U << 31;
+
 struct PoolInfo {
   uint64_t handle = 0;
   uint32_t segment = 0;

@@ -151,7 +151,7 @@ struct Allocation {
   size @1 :UInt64;
   kind @2 :Kind;
   pool @3 :UInt64;
-  flags @4 :UInt32;
+  flags @4 :UInt32;  # Those of the pool call, or kForAllGpus of format/agents.h.
   hostAddress @5 :UInt64;  # Of locked memory, as the program sees it.
 
   enum Kind {

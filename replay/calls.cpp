@@ -124,18 +124,16 @@ std::optional<Failure> Calls::replay(const Function& function, Event event) {
   const Range address = Range::of(argument(function, call, "ptr"), 1);
   std::optional<Prepared> prepared = prepare(function, call);
   if (!prepared || !runtime_.has(function.id) || (address.begin != 0 && !memory_.holds(address))) return std::nullopt;
-  if (function.action == Action::allow_access) {
-    const std::span agents(reinterpret_cast<const Live*>(prepared->arguments[1]), prepared->arguments[0]);
-    if (agents.data() && memory_.blocks().allow_access(address.begin, agents)) return std::nullopt;
-  }
-  const auto status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
+  const auto* agents = reinterpret_cast<const Live*>(prepared->arguments[1]);
+  const auto status = function.action == Action::allow_access && agents
+                          ? memory_.allow_access(address.begin, {agents, agents + prepared->arguments[0]})
+                          : static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
   if (status == 0) bind_outputs(function, call, *prepared);
   if (status == 0 || may_fail_elsewhere(function, call)) return std::nullopt;
   return Runtime::failed(function.id, status).failure;
 }
 
 void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
-  using enum FunctionId;
   const bool reserves = reserves_addresses(function);
   const Range range = Range::of(reserves ? pointee(function, call, "va") : argument(function, call, "va"),
                                 argument(function, call, "size"));

@@ -129,7 +129,7 @@ void Contested::supply(schema::Write::Reader write, Scheduler& scheduler) {
     Block& block = *find_containing(blocks_, address);
     block.known[address - block.range.begin] = change.bytes[offset];
   });
-  timing_mattered_ |= scheduler.oldest_running() != nullptr;
+  timing_mattered_ |= scheduler.oldest_running() || scheduler.has_parked_user(change.range);
   if (!context_.request.list_supplies) return;
   for (const Range range : ranges.within()) {
     context_.result.supplies.push_back({context_.state.events(), range.begin, range.size()});

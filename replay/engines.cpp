@@ -10,7 +10,6 @@
 namespace hsarr::replay {
 namespace {
 
-using enum FunctionId;
 using CopyKind = schema::Copy::Kind;
 
 constexpr size_t kMaxInFlight = 256;

@@ -8,8 +8,6 @@
 namespace hsarr::replay {
 namespace {
 
-using enum FunctionId;
-
 // A runtime that cannot load sound code is too old for it, or has another GPU.
 Stop load_failure(ByteView file, const std::string& isa, uint32_t status) {
   const CodeObject code(file);

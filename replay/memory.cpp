@@ -51,7 +51,7 @@ void Memory::adopt(Range range) {
   if (!range.empty()) regions_[range.begin] = {range, Kind::MAPPED};
 }
 
-void Memory::allocate(schema::Allocation::Reader allocation, bool for_all_gpus) {
+void Memory::allocate(schema::Allocation::Reader allocation) {
   Region region{Range::of(allocation.getAddress(), allocation.getSize()), allocation.getKind()};
   if (region.range.empty()) return;
   if (region.kind != Kind::DEVICE || holds(Range::of(region.range.begin, 1))) make_room(region.range);
@@ -62,14 +62,12 @@ void Memory::allocate(schema::Allocation::Reader allocation, bool for_all_gpus) 
       break;
     case Kind::SHARED:
       blocks_.acquire(region.range, context_.machine.first_vram_pool(), 0, false);
-      runtime_.call(FunctionId::hsa_amd_agents_allow_access, context_.machine.gpus().size(),
-                    context_.machine.gpus().data(), nullptr, align_down(region.range.begin, kPageSize));
       break;
     case Kind::HOST:
-      allocate_host(region, pool(), allocation.getFlags(), for_all_gpus);
+      allocate_host(region, pool(), allocation.getFlags());
       break;
     case Kind::MANAGED:
-      allocate_host(region, context_.machine.system_pool(), 0, true);
+      allocate_host(region, context_.machine.system_pool(), kForAllGpus);
       break;
     case Kind::LOCKED:
       lock(region, allocation.getHostAddress());
@@ -78,15 +76,19 @@ void Memory::allocate(schema::Allocation::Reader allocation, bool for_all_gpus) 
       region.kind = Kind::MAPPED;
   }
   regions_[region.range.begin] = std::move(region);
+  if (allocation.getKind() == Kind::SHARED) allow_access(allocation.getAddress(), context_.machine.gpus());
 }
 
-void Memory::allocate_host(Region& region, Live pool, uint32_t flags, bool for_all_gpus) {
+void Memory::allocate_host(Region& region, Live pool, uint32_t flags) {
   if (!context_.machine.is_host_pool(pool)) throw Error("the trace takes host memory from a GPU's pool");
-  allocate_at(runtime_, pool, region.range, flags);
+  allocate_at(runtime_, pool, region.range, flags & ~kForAllGpus);
   region.host = reinterpret_cast<uint8_t*>(region.range.begin);
-  const std::vector<Live>& gpus = context_.machine.gpus();
-  if (for_all_gpus)
-    runtime_.require(FunctionId::hsa_amd_agents_allow_access, gpus.size(), gpus.data(), nullptr, region.host);
+  if ((flags & kForAllGpus) != 0) allow_access(region.range.begin, context_.machine.gpus());
+}
+
+uint32_t Memory::allow_access(uint64_t address, std::vector<Live> agents) {
+  if (is_vram(address)) address = blocks_.widen_access(address, agents);
+  return runtime_.status_of(hsa_amd_agents_allow_access, agents.size(), agents.data(), nullptr, address);
 }
 
 MappedMemory Memory::view_of(Range host_range) {
@@ -100,7 +102,7 @@ void Memory::lock(Region& region, uint64_t host_address) {
   const auto lock_here = [&] {
     const Placement placement(range);
     uint64_t address = 0;
-    runtime_.require(FunctionId::hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
+    runtime_.require(hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
     return address;
   };
   region.recorded_host = Range::of(host_address, range.size());
@@ -109,7 +111,7 @@ void Memory::lock(Region& region, uint64_t host_address) {
   uint64_t address = lock_here();
   if (address == as_word(region.host) && host_address % kPageSize == range.begin % kPageSize) {
     // This driver gives the GPU the host's own address, so the view itself must move.
-    runtime_.require(FunctionId::hsa_amd_memory_unlock, region.host);
+    runtime_.require(hsa_amd_memory_unlock, region.host);
     region.view.move_to(align_down(range.begin, kPageSize));
     region.host = reinterpret_cast<uint8_t*>(range.begin);
     address = lock_here();
@@ -125,9 +127,9 @@ void Memory::free(uint64_t address) {
   const Region& region = node.mapped();
   patches_.erase(patches_.lower_bound(region.range.begin), patches_.lower_bound(region.range.end));
   if (region.kind == Kind::LOCKED) {
-    runtime_.require(FunctionId::hsa_amd_memory_unlock, region.host);
+    runtime_.require(hsa_amd_memory_unlock, region.host);
   } else if (region.host) {
-    runtime_.require(FunctionId::hsa_amd_memory_pool_free, region.host);
+    runtime_.require(hsa_amd_memory_pool_free, region.host);
   } else if (region.kind != Kind::MAPPED) {
     blocks_.release(region.range);
   }
@@ -160,7 +162,7 @@ Live Memory::pointer_for(Range range, MappedMemory& view) {
 }
 
 uint8_t* Memory::staging() {
-  if (!staging_) runtime_.require(FunctionId::hsa_memory_allocate, context_.machine.system_pool(), kMiB, &staging_);
+  if (!staging_) runtime_.require(hsa_memory_allocate, context_.machine.system_pool(), kMiB, &staging_);
   return staging_;
 }
 
@@ -187,7 +189,7 @@ Bytes Memory::read(Range range) {
     } else if (region->host) {
       std::memcpy(into, host_pointer(part), part.size());
     } else {
-      runtime_.require(FunctionId::hsa_memory_copy, staging(), part.begin, part.size());
+      runtime_.require(hsa_memory_copy, staging(), part.begin, part.size());
       std::memcpy(into, staging_, part.size());
     }
   });
@@ -209,7 +211,7 @@ void Memory::store(uint64_t address, ByteView bytes) {
       if (!std::ranges::equal(from, std::span(to, from.size()))) std::ranges::copy(from, to);
     } else {
       std::ranges::copy(from, staging());
-      runtime_.require(FunctionId::hsa_memory_copy, part.begin, staging_, part.size());
+      runtime_.require(hsa_memory_copy, part.begin, staging_, part.size());
     }
   });
 }

@@ -11,14 +11,15 @@ class Memory {
  public:
   explicit Memory(Context& context);
 
-  // With `for_all_gpus`, host memory needs no later call to let GPUs in.
-  void allocate(schema::Allocation::Reader allocation, bool for_all_gpus);
+  void allocate(schema::Allocation::Reader allocation);
   void free(uint64_t address);
-  VramBlocks& blocks() { return blocks_; }
 
   // For memory that other calls place: code objects and vmem mappings.
   void make_room(Range range);
   void adopt(Range range);
+
+  // Returns the status of hsa_amd_agents_allow_access.
+  uint32_t allow_access(uint64_t address, std::vector<Live> agents);
 
   // Where there is no allocation, these reach the recorded process's plain host memory.
   Bytes read(Range range);
@@ -46,7 +47,7 @@ class Memory {
     Live live;
   };
 
-  void allocate_host(Region& region, Live pool, uint32_t flags, bool for_all_gpus);
+  void allocate_host(Region& region, Live pool, uint32_t flags);
   void lock(Region& region, uint64_t host_address);
   MappedMemory view_of(Range host_range);
   template <typename Visit>

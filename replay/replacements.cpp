@@ -12,7 +12,6 @@ Replacements::Replacements(Context& context, Memory& memory, Engines& engines)
 }
 
 const std::list<Replacements::Module>& Replacements::modules_for(Live agent) {
-  using enum FunctionId;
   const auto [entry, is_new] = modules_.try_emplace(agent);
   if (!is_new) return entry->second;
   Runtime& runtime = context_.runtime;

@@ -129,8 +129,7 @@ void Replayer::replay_call(Event event) {
 void Replayer::allocate(Event event) {
   const auto allocation = event.getAllocate();
   const Range range = Range::of(allocation.getAddress(), allocation.getSize());
-  const Function* function = function_of(event);
-  memory_.allocate(allocation, function && function->id == FunctionId::hsa_memory_allocate);
+  memory_.allocate(allocation);
   contested_.watch(range);
   hostcalls_.saw_allocation(event.getThread(), range);
   if (range.overlaps(context_.request.watch)) watched_ = memory_.read(context_.request.watch);

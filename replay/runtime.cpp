@@ -20,7 +20,7 @@ Runtime::Runtime() {
   }
   if (!library_)
     throw unsupported("ROCr is not installed; install libhsa-runtime64, or name its folder with --runtime");
-  if (const uint32_t status = status_of(FunctionId::hsa_init)) {
+  if (const uint32_t status = status_of(hsa_init)) {
     throw unsupported(fmt::format("ROCr does not start: {}; `hsarr doctor` may say why", status_name(status)));
   }
   hsa_amd_system_event_callback_t on_event = [](const hsa_amd_event_t* event, void* self) {
@@ -29,7 +29,7 @@ Runtime::Runtime() {
         {is_fault, is_fault ? event->memory_fault.virtual_address : 0, HSA_STATUS_ERROR});
     return HSA_STATUS_SUCCESS;  // Else the runtime aborts.
   };
-  require(FunctionId::hsa_amd_register_system_event_handler, on_event, this);
+  require(hsa_amd_register_system_event_handler, on_event, this);
 }
 
 void Runtime::on_queue_error(uint32_t status, uint64_t, void* runtime) {

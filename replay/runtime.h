@@ -9,6 +9,7 @@
 
 namespace hsarr::replay {
 
+using enum FunctionId;  // So that a call reads as its name.
 using Clock = std::chrono::steady_clock;
 using Seconds = std::chrono::duration<double>;
 

@@ -188,6 +188,15 @@ bool Scheduler::all_past_grace() const {
   return true;
 }
 
+bool Scheduler::has_parked_user(Range range) const {
+  for (const auto& [queue, lane] : lanes_) {
+    for (const Operation& operation : lane.parked) {
+      if (std::ranges::any_of(operation.named, [&](Range named) { return named.overlaps(range); })) return true;
+    }
+  }
+  return false;
+}
+
 Operation* Scheduler::oldest_running() {
   Operation* oldest = nullptr;
   for (auto& [queue, lane] : lanes_) {

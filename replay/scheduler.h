@@ -51,6 +51,7 @@ class Scheduler {
 
   bool uses_signal(const Signal* signal) const { return signal_users_.contains(signal); }
   bool may_read_kernargs(Range range) const { return kernargs_.overlaps(range); }
+  bool has_parked_user(Range range) const;  // An operation that names it, and cannot start yet.
   Operation* oldest_running();
   const RecordedProgress& progress() const { return progress_; }
 

@@ -7,16 +7,15 @@ namespace hsarr::replay {
 
 Signal::Signal(Runtime& runtime, int64_t value, uint64_t attributes) : runtime_(runtime) {
   if (attributes == 0) {
-    runtime.require(FunctionId::hsa_signal_create, value, 0, nullptr, &handle_);
+    runtime.require(hsa_signal_create, value, 0, nullptr, &handle_);
   } else {
-    runtime.require(FunctionId::hsa_amd_signal_create, value, 0, nullptr, attributes, &handle_);
+    runtime.require(hsa_amd_signal_create, value, 0, nullptr, attributes, &handle_);
   }
 }
 
 int64_t Signal::peek() const { return reinterpret_cast<const amd_signal_t*>(handle_)->value; }
 
 void Signal::change(schema::SignalChange::Reader change) {
-  using enum FunctionId;
   // By SignalChange::How.
   constexpr FunctionId kFunctions[] = {hsa_signal_store_screlease,    hsa_signal_add_screlease,
                                        hsa_signal_subtract_screlease, hsa_signal_and_screlease,

@@ -11,13 +11,13 @@ class Signal {
  public:
   Signal(Runtime& runtime, int64_t value, uint64_t attributes);
   Signal(const Signal&) = delete;
-  ~Signal() { runtime_.call(FunctionId::hsa_signal_destroy, handle_); }
+  ~Signal() { runtime_.call(hsa_signal_destroy, handle_); }
 
   Live handle() const { return handle_; }
-  int64_t value() const { return static_cast<int64_t>(runtime_.call(FunctionId::hsa_signal_load_scacquire, handle_)); }
+  int64_t value() const { return static_cast<int64_t>(runtime_.call(hsa_signal_load_scacquire, handle_)); }
   int64_t peek() const;  // With no call to the runtime.
-  void store(int64_t value) { runtime_.call(FunctionId::hsa_signal_store_screlease, handle_, value); }
-  void decrement() { runtime_.call(FunctionId::hsa_signal_subtract_screlease, handle_, 1); }
+  void store(int64_t value) { runtime_.call(hsa_signal_store_screlease, handle_, value); }
+  void decrement() { runtime_.call(hsa_signal_subtract_screlease, handle_, 1); }
   void change(schema::SignalChange::Reader change);
 
  private:

@@ -5,16 +5,17 @@
 namespace hsarr::replay {
 namespace {
 
-using Kind = schema::Failure::Kind;
+using FailureKind = schema::Failure::Kind;
 
 bool is_recorded_failure(const RecordedFailure& recorded, const GpuError& error) {
-  if (!error.is_memory_fault) return recorded.kind == Kind::QUEUE_ERROR && recorded.code == error.status;
-  return recorded.kind == Kind::MEMORY_FAULT && recorded.address / kPageSize == error.address / kPageSize;
+  if (!error.is_memory_fault) return recorded.kind == FailureKind::QUEUE_ERROR && recorded.code == error.status;
+  return recorded.kind == FailureKind::MEMORY_FAULT && recorded.address / kPageSize == error.address / kPageSize;
 }
 
 std::string describe(const RecordedFailure& recorded) {
-  if (recorded.kind == Kind::MEMORY_FAULT) return fmt::format("a memory fault at {:#x}", recorded.address);
-  return recorded.kind == Kind::QUEUE_ERROR ? "the queue error " + status_name(recorded.code) : "a hardware exception";
+  if (recorded.kind == FailureKind::MEMORY_FAULT) return fmt::format("a memory fault at {:#x}", recorded.address);
+  return recorded.kind == FailureKind::QUEUE_ERROR ? "the queue error " + status_name(recorded.code)
+                                                   : "a hardware exception";
 }
 
 // A difference proves nothing when the trace lacks part of what the work depended on.

@@ -7,7 +7,7 @@ namespace hsarr::replay {
 struct Evidence {
   std::optional<Stop> stop;
   std::optional<Failure> divergence;
-  bool timing_mattered = false;     // Host stores were supplied to a kernel while it ran.
+  bool timing_mattered = false;     // Host stores were supplied to a kernel while it ran or waited to.
   bool stuck_in_recording = false;  // What the replay stopped at had not finished in the recording either.
 };
 

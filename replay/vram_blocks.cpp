@@ -7,7 +7,7 @@
 namespace hsarr::replay {
 
 void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags) {
-  constexpr auto kAllocate = FunctionId::hsa_amd_memory_pool_allocate;
+  constexpr auto kAllocate = hsa_amd_memory_pool_allocate;
   const Placement placement(range);
   uint64_t address = 0;
   uint32_t status = runtime.status_of(kAllocate, pool, range.size(), flags, &address);
@@ -29,7 +29,7 @@ void VramBlocks::acquire(Range range, Live pool, uint32_t flags, bool shared) {
       std::erase(empty_, block->range.begin);
       ++shared_in_use_;
     }
-    runtime_.require(FunctionId::hsa_amd_memory_fill, range.begin, 0, range.widened(kPageSize).size() / 4);
+    runtime_.require(hsa_amd_memory_fill, range.begin, 0, range.widened(kPageSize).size() / 4);
     return;
   }
   const Range whole = range.widened(shared ? kVramBlock : kPageSize);
@@ -49,15 +49,13 @@ void VramBlocks::release(Range range) {
   while (empty_.size() > std::max<size_t>(1, 2 * shared_in_use_)) free(empty_.front());
 }
 
-bool VramBlocks::allow_access(uint64_t address, std::span<const Live> agents) {
+uint64_t VramBlocks::widen_access(uint64_t address, std::vector<Live>& agents) {
   Block* block = find_containing(blocks_, address);
-  if (!block || !block->shared) return false;
-  for (const Live agent : agents) {
-    if (std::ranges::count(block->allowed, agent) == 0) block->allowed.push_back(agent);
-  }
-  runtime_.require(FunctionId::hsa_amd_agents_allow_access, block->allowed.size(), block->allowed.data(), nullptr,
-                   block->range.begin);
-  return true;
+  if (!block) return address;
+  if (block->users == 1) block->agents.clear();
+  block->agents.insert(agents.begin(), agents.end());
+  agents.assign(block->agents.begin(), block->agents.end());
+  return block->range.begin;
 }
 
 void VramBlocks::make_room(Range range) {
@@ -74,7 +72,7 @@ void VramBlocks::make_room(Range range) {
 void VramBlocks::free(uint64_t address) {
   std::erase(empty_, address);
   blocks_.erase(address);
-  runtime_.require(FunctionId::hsa_amd_memory_pool_free, address);
+  runtime_.require(hsa_amd_memory_pool_free, address);
 }
 
 }  // namespace hsarr::replay

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "replay/context.h"
 
@@ -19,9 +20,8 @@ class VramBlocks {
   void acquire(Range range, Live pool, uint32_t flags, bool shared);
   void release(Range range);
 
-  // The runtime knows a shared block only as a whole, so that is opened to every agent named for any piece of it. False
-  // if the address is in no shared block.
-  bool allow_access(uint64_t address, std::span<const Live> agents);
+  // Access is granted to a whole block. Returns its address, and adds to `agents` those that its other users need.
+  uint64_t widen_access(uint64_t address, std::vector<Live>& agents);
 
   // Gives up the empty blocks in the way of something else.
   void make_room(Range range);
@@ -32,7 +32,7 @@ class VramBlocks {
     Live pool;
     bool shared = false;
     size_t users = 0;
-    std::vector<Live> allowed;
+    std::set<Live> agents;
   };
 
   void free(uint64_t address);

@@ -1,0 +1,168 @@
+"""measure.py BUILD_FOLDER [PLOT.svg]: the measurements of scripts/bench. docs/performance.md gives the method."""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+LAUNCHES = 200_000
+MEBIBYTES = 256
+PINNED_LAUNCHES = 20
+ROUNDS = 5
+
+
+@dataclass
+class Row:
+    name: str
+    value: float
+    limit: float
+    aim: float
+
+    def shortfall(self) -> float:
+        """The figure as a multiple of its limit, so that below 1 is good."""
+        return self.limit / self.value if self.aim > self.limit else self.value / self.limit
+
+
+class Bench:
+    def __init__(self, build: Path, folder: Path) -> None:
+        self.hsarr = str(build / "bin/hsarr")
+        self.programs = build / "tests/bench"
+        self.folder = folder
+
+    def trace(self, mode: str, count: int) -> Path:
+        return self.folder / f"{mode}-{count}.hsarr"
+
+    def program(self, mode: str, count: int) -> list[str]:
+        return ["--", str(self.programs / "recorder_bench"), mode, str(count)]
+
+    def emulate(self, mode: str, count: int) -> list[str]:
+        return [self.hsarr, "emulate", *self.program(mode, count)]
+
+    def record(self, mode: str, count: int) -> list[str]:
+        trace = str(self.trace(mode, count))
+        return [self.hsarr, "record", "--device", "emulator", "-o", trace, *self.program(mode, count)]
+
+    def command(self, name: str, mode: str, count: int) -> list[str]:
+        if name == "record":
+            return self.record(mode, count)
+        trace = str(self.trace(mode, count))
+        return [self.hsarr, name, trace, *{"diff": [trace], "replay": ["--device", "emulator"]}.get(name, [])]
+
+
+def start(command: list[str]) -> "subprocess.Popen[bytes]":
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+
+def require_success(process: "subprocess.Popen[bytes]") -> None:
+    if process.wait() != 0:
+        sys.exit(f"{process.args!r} exited with {process.returncode}")
+
+
+def seconds(command: list[str]) -> float:
+    began = time.perf_counter()
+    require_success(start(command))
+    return time.perf_counter() - began
+
+
+def time_ratio(over: list[str], under: list[str], rounds: int = ROUNDS) -> float:
+    """The two take turns, so that a slow spell of the machine meets both; each counts with its best time."""
+    times = [(seconds(over), seconds(under)) for _ in range(rounds)]
+    best_over, best_under = (min(column) for column in zip(*times))
+    print(f"{best_over:8.3f} s / {best_under:.3f} s  {over[1]} {' '.join(over[-2:])}", file=sys.stderr)
+    return best_over / best_under
+
+
+def own_peak_memory(command: list[str]) -> int:
+    """The high-water marks of hsarr and of its replayer, added; a recorded program does not count."""
+    process = start(command)
+    peaks: dict[str, int] = {}
+    while process.poll() is None:
+        try:
+            children = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
+            for pid in [str(process.pid), *children]:
+                found = re.search(r"Name:\s+hsarr.*VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text(), re.S)
+                peaks[pid] = int(found[1]) if found else peaks.get(pid, 0)
+        except OSError:
+            continue  # It has just exited.
+        time.sleep(0.005)
+    require_success(process)
+    return sum(peaks.values())
+
+
+def recorder_rows(bench: Bench) -> list[Row]:
+    launches, transfers = ("launches", LAUNCHES), ("transfers", MEBIBYTES)
+    return [
+        Row("Launches: recorded / not", time_ratio(bench.record(*launches), bench.emulate(*launches)), 1.5, 1.1),
+        Row("Launches recorded: crowded / not",
+            time_ratio(bench.record("crowded", LAUNCHES), bench.record(*launches)), 1.2, 1.0),
+        Row("Transfers: recorded / not", time_ratio(bench.record(*transfers), bench.emulate(*transfers)), 1.5, 1.1),
+        Row("Transfers: trace / data", bench.trace(*transfers).stat().st_size / (MEBIBYTES << 20), 1.02, 1.0),
+        Row("Launches: trace bytes for each", bench.trace(*launches).stat().st_size / LAUNCHES, 48, 16),
+        Row("Launches: replay / program",
+            time_ratio(bench.command("replay", *launches), bench.emulate(*launches)), 1.5, 0.7),
+    ]
+
+
+def emulator_rows(bench: Bench) -> list[Row]:
+    figures = json.loads(subprocess.check_output([bench.programs / "emulator_bench"]))
+    return [
+        Row("Emulator / native: streaming", figures["streaming"]["slowdown"], 8, 3.5),
+        Row("Emulator / native: SGEMM", figures["sgemm"]["slowdown"], 20, 11),
+        Row("Emulator / native: hashing", figures["hashing"]["slowdown"], 6, 3),
+        Row("Emulator: speed-up on 2 threads", figures["hashing"]["two_thread_speedup"], 1.7, 1.95),
+    ]
+
+
+def scaling_rows(bench: Bench) -> list[Row]:
+    rows = []
+    for mode, count in ("launches", LAUNCHES), ("transfers", MEBIBYTES // 8):
+        for name in "record", "replay", "info", "dump", "diff":
+            ratio = time_ratio(bench.command(name, mode, 10 * count), bench.command(name, mode, count), rounds=2)
+            rows.append(Row(f"Ten times the {mode}: time of {name}", ratio, 11, 10))
+    for name in "record", "replay", "dump":
+        large, small = (own_peak_memory(bench.command(name, "launches", n * LAUNCHES)) for n in (10, 1))
+        rows.append(Row(f"Ten times the launches: memory of {name}", large / small, 1.3, 1.0))
+    return rows
+
+
+def hard_case(bench: Bench) -> str:
+    few, more = (min(seconds(bench.record("into-pinned", n * PINNED_LAUNCHES)) for _ in range(2)) for n in (1, 2))
+    return f"A launch that points into 2 GiB of pinned memory: {(more - few) / PINNED_LAUNCHES * 1000:.0f} ms recorded"
+
+
+def plot(rows: list[Row], path: str) -> None:
+    data = "".join(f'"{row.name}" {row.shortfall()} {row.value:.3g}\n' for row in rows)
+    script = f"""
+        $rows << END\n{data}END
+        set terminal svg size 820,{60 + 22 * len(rows)} font "sans,12" background "white"
+        set output "{path}"
+        set xlabel "figure as a share of its limit (left of the line is within it)"
+        set xrange [0:*]; set yrange [{len(rows) - 0.4}:-0.6]; set offsets 0, 0.1; set border 3; set tics nomirror
+        set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 front
+        plot $rows using 2:0:(0):2:($0-0.35):($0+0.35):($2 <= 1 ? 0x4878a8 : 0xc8603c):ytic(1) \\
+               with boxxyerror fillstyle solid linecolor rgb variable notitle, \\
+             $rows using 2:0:3 with labels left offset 0.5,0 notitle
+    """
+    subprocess.run(["gnuplot"], input=script, text=True, check=True)
+
+
+def main() -> None:
+    build = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory(dir=build) as folder:
+        bench = Bench(build, Path(folder))
+        rows = recorder_rows(bench) + emulator_rows(bench) + scaling_rows(bench)
+        print("| Measure | Figure | Limit | Aim |\n|---|---|---|---|")
+        for row in rows:
+            missed = " (missed)" if row.shortfall() > 1 else ""
+            print(f"| {row.name} | {row.value:.3g}{missed} | {row.limit} | {row.aim} |")
+        print("\n" + hard_case(bench))
+    if len(sys.argv) > 2:
+        plot(rows, sys.argv[2])
+
+
+if __name__ == "__main__":
+    main()
