@@ -6,6 +6,13 @@ file(READ report.html page)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/report.html.inc CONTENT "R\"html(@page@)html\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report.html)
 
+# The files that every exported C++ project has.
+foreach(name CMakeLists.txt.in gpu.h gpu.cpp)
+  file(READ reproducer/project/${name} project_${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reproducer/project/${name})
+endforeach()
+configure_file(reproducer/project_files.cpp.in project_files.cpp @ONLY)
+
 add_library(hsarr_analysis STATIC
   alignment.cpp
   call_json.cpp
@@ -31,6 +38,19 @@ add_library(hsarr_analysis STATIC
   perfetto.cpp
   place_set.cpp
   result_diff.cpp
+  reduce/live_objects.cpp
+  reduce/minimize.cpp
+  reduce/order_filter.cpp
+  reduce/rewriter.cpp
+  reduce/scrub.cpp
+  reduce/search.cpp
+  reduce/slice.cpp
+  reduce/steps.cpp
+  reduce/supplies.cpp
+  reduce/trim.cpp
+  reproducer/project.cpp
+  reproducer/reproducer.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
   signal_model.cpp
   stalls.cpp
   summary.cpp

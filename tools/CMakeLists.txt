@@ -7,14 +7,20 @@ add_library(hsarr_tools STATIC
   dump.cpp
   emulate.cpp
   export.cpp
+  export_cpp.cpp
   extract.cpp
+  failure_test.cpp
   info.cpp
+  minimize.cpp
   process.cpp
   record.cpp
   recording.cpp
+  reduction.cpp
   replay.cpp
   replay_report.cpp
   replay_runner.cpp
+  trial_runner.cpp
+  trim.cpp
 )
 target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
 target_link_libraries(hsarr_tools PUBLIC hsarr_analysis hsarr_replay_request PRIVATE hsarr_isa)

@@ -72,6 +72,7 @@ struct ExportOptions {
   bool no_replay = false;
 };
 int export_trace(const ExportOptions& options);
+int export_cpp(const ExportOptions& options);
 
 struct ExtractOptions {
   DeviceOptions device;
@@ -81,6 +82,35 @@ struct ExtractOptions {
   std::string type = "u8";
 };
 int extract(const ExtractOptions& options);
+// How to learn what a dispatch depends on.
+enum class Dependencies {
+  accesses,  // From what it read and wrote, which only the emulator tells.
+  pointers,  // From the pointers in its arguments.
+};
+
+struct ReductionOptions {
+  DeviceOptions device;
+  std::filesystem::path trace;
+  std::filesystem::path output;
+  Dependencies dependencies = Dependencies::accesses;
+};
+
+struct TrimOptions : ReductionOptions {
+  std::string dispatches;
+  double timeout = replay::Request().timeout;
+};
+int trim(const TrimOptions& options);
+
+struct MinimizeOptions : ReductionOptions {
+  std::string test;
+  std::filesystem::path against;
+  bool scrub = false;
+  bool json = false;
+  std::optional<double> timeout;
+  std::optional<unsigned> jobs;
+  std::optional<unsigned> retries;
+};
+int minimize(const MinimizeOptions& options);
 
 struct ApiOptions {
   bool json = false;

@@ -35,6 +35,7 @@ void export_html(TraceReader& trace, const ExportOptions& options) {
 }  // namespace
 
 int export_trace(const ExportOptions& options) {
+  if (options.format == "cpp") return export_cpp(options);
   TraceReader trace(options.request.trace);
   std::error_code absent;
   if (std::filesystem::equivalent(options.request.trace, options.output, absent)) {

@@ -20,15 +20,6 @@ std::filesystem::path made_folder(const std::filesystem::path& path) {
   return path;
 }
 
-bool stopped_early(const replay::Result& result) {
-  return result.outcome == Outcome::fault || result.outcome == Outcome::hang || result.outcome == Outcome::unsupported;
-}
-
-std::string outcome_text(const replay::Result& result) {
-  return fmt::format("{}{}{}", name(result.outcome), result.failure ? ": " : "",
-                     result.failure ? result.failure->message : "");
-}
-
 // Returns how the replay went up to that moment.
 replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& runner, const analysis::BufferPlan& plan,
                             bool after) {

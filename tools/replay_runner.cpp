@@ -125,6 +125,15 @@ replay::Result ReplayRunner::record(const replay::Request& request, const Enviro
   return result;
 }
 
+bool stopped_early(const replay::Result& result) {
+  using enum replay::Outcome;
+  return result.outcome == fault || result.outcome == hang || result.outcome == unsupported;
+}
+
+std::string outcome_text(const replay::Result& result) {
+  return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
+}
+
 int exit_status(const replay::Result& result) {
   switch (result.outcome) {
     case replay::Outcome::diverged:

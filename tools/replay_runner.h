@@ -38,5 +38,7 @@ class ReplayRunner {
 };
 
 int exit_status(const replay::Result& result);
+bool stopped_early(const replay::Result& result);
+std::string outcome_text(const replay::Result& result);  // "match", or "fault: dispatch 1 ...".
 
 }  // namespace hsarr::tools

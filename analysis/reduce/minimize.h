@@ -1,0 +1,22 @@
+#pragma once
+
+// The smallest trace that still fails: first the fewest dispatches, then the fewest copies and writes.
+
+#include "analysis/reduce/steps.h"
+#include "analysis/reduce/supplies.h"
+#include "analysis/reduce/trials.h"
+
+namespace hsarr::analysis {
+
+// What a replay of the whole trace showed.
+struct Clues {
+  std::optional<uint64_t> culprit;  // The event of the operation that fails.
+  Footprints footprints;
+  Supplies supplies;
+  bool needs_checks = false;  // Whether the failure may lie in the results.
+};
+
+// Leaves the result as the best of `trials`. False if no trace that it wrote failed, not even one with every step.
+bool minimize(TraceReader& trace, const Clues& clues, Trials& trials);
+
+}  // namespace hsarr::analysis

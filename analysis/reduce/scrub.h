@@ -1,0 +1,20 @@
+#pragma once
+
+// Taking out of a failing trace whatever its owner may not want to send.
+
+#include <string>
+
+#include "analysis/reduce/trials.h"
+#include "format/trace_reader.h"
+
+namespace hsarr::analysis {
+
+// Drops the command line, host name, paths and environment of the trace at `best`, and zeroes the recorded data and
+// kernel arguments that the failure does not need. `best` is where `trials` keeps its best. False if the failure does
+// not survive the first of these.
+bool scrub(const std::filesystem::path& best, Trials& trials);
+
+// A line for each code object, and for each write and dispatch that still holds data.
+std::vector<std::string> list_remains(TraceReader& trace);
+
+}  // namespace hsarr::analysis

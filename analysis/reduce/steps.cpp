@@ -1,0 +1,112 @@
+#include "analysis/reduce/steps.h"
+
+#include <fmt/core.h>
+
+#include "analysis/walk.h"
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+namespace {
+
+class StepFinder {
+ public:
+  StepFinder(const TraceState& state, const Footprints& seen) : state_(state), seen_(seen) {}
+
+  void apply(Event event) {
+    if (event.isPacket()) add_packet(event);
+    if (event.isCopy()) add_copy(event.getCopy());
+    if (event.isWrite()) add_write(event.getWrite());
+    if (event.isCheck()) add_check(event.getCheck());
+    if (event.isHostcallBuffer()) mark_setup(event.getHostcallBuffer());
+    if (const Function* function = function_of(event)) add_image_call(*function, event.getCall());
+  }
+
+  std::vector<Step> steps;
+
+ private:
+  void add(Step::Kind kind, uint64_t operation, Footprint footprint) {
+    steps.push_back({kind, state_.events(), operation, std::move(footprint)});
+  }
+
+  void add_packet(Event event) {
+    const auto recorded = event.getPacket();
+    const Packet packet(view(recorded.getBytes()));
+    if (state_.is_dispatch(event)) {
+      const auto found = seen_.find(recorded.getOperation());
+      add(Step::Kind::dispatch, recorded.getOperation(), found != seen_.end() ? found->second : guess(recorded));
+    } else if (!packet.is_barrier() && !state_.is_soft_queue(recorded.getQueue())) {
+      Footprint footprint;
+      if (packet.kind() == Packet::Kind::pm4) footprint.reads = {packet.pm4_commands()};
+      add(Step::Kind::transfer, recorded.getOperation(), footprint);
+    }
+  }
+
+  Footprint guess(schema::Packet::Reader dispatch) const {
+    std::vector<const Buffer*> buffers = state_.buffers_named_in(view(dispatch.getKernargs()));
+    buffers.push_back(state_.buffer_at(Packet(view(dispatch.getBytes())).dispatch().kernel_object));
+    std::vector<Range> ranges = pixels_.within();
+    for (const Buffer* buffer : buffers) {
+      if (buffer) ranges.push_back(changeable_part(*buffer));
+    }
+    return {ranges, ranges};
+  }
+
+  void add_copy(schema::Copy::Reader copy) {
+    Footprint footprint{.writes = {span_of(copy, copy.getDestination())},
+                        .exact = copy.getKind() != schema::Copy::Kind::RECTANGLE};
+    if (copy.getKind() != schema::Copy::Kind::FILL) footprint.reads = {span_of(copy, copy.getSource())};
+    add(Step::Kind::transfer, copy.getOperation(), footprint);
+  }
+
+  void add_write(schema::Write::Reader write) {
+    const bool exact = !write.hasMask() && !has_unknown_writer(write);
+    add(Step::Kind::write, 0, {.writes = {Range::of(write.getAddress(), write.getData().getSize())}, .exact = exact});
+  }
+
+  void add_check(schema::Check::Reader check) {
+    add(Step::Kind::check, check.getOperation(),
+        {.reads = {Range::of(check.getAddress(), check.getExpected().getSize())}, .exact = true});
+  }
+
+  void mark_setup(uint64_t address) {
+    const Buffer* buffer = state_.buffer_at(address);
+    for (auto step = steps.rbegin(); buffer && step != steps.rend() && step->event > buffer->created; ++step) {
+      const bool within = step->kind == Step::Kind::write && buffer->range.contains(step->footprint.writes[0]);
+      if (within) step->kind = Step::Kind::setup;
+    }
+  }
+
+  void add_image_call(const Function& function, schema::Call::Reader call) {
+    const bool transfers = function.action == Action::image_transfer && call.getPhase() == schema::Call::Phase::ENTERED;
+    if (!transfers && function.action != Action::image_create) return;
+    std::vector<Range> ranges = pixels_.within();
+    for (const Buffer* buffer : state_.buffers_named_in(bytes_of(arguments_of(call)))) {
+      ranges.push_back(buffer->range);
+      if (!transfers) pixels_.add(buffer->range);
+    }
+    if (transfers) add(Step::Kind::transfer, 0, {ranges, ranges});
+  }
+
+  const TraceState& state_;
+  const Footprints& seen_;
+  RangeSet pixels_;  // The buffers behind images, which kernels find through descriptors.
+};
+
+}  // namespace
+
+Range changeable_part(const Buffer& buffer) {
+  const uint64_t fixed = buffer.code ? std::min(buffer.code->read_only_size(), buffer.range.size()) : 0;
+  return {buffer.range.begin + fixed, buffer.range.end};
+}
+
+std::vector<Step> steps_of(TraceReader& trace, const Footprints& seen) {
+  TraceState state(trace);
+  StepFinder finder(state, seen);
+  walk(trace, state, [&](Event event) { finder.apply(event); });
+  if (!trace.damage().empty()) {
+    throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
+  }
+  return std::move(finder.steps);
+}
+
+}  // namespace hsarr::analysis

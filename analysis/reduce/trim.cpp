@@ -1,0 +1,235 @@
+#include "analysis/reduce/trim.h"
+
+#include <fmt/core.h>
+
+#include "analysis/reduce/rewriter.h"
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr uint64_t kGrain = 256;  // Scattered bytes are saved as runs at least this long.
+
+class CutFinder {
+ public:
+  CutFinder(const TraceState& state, Range wanted) : state_(state), wanted_(wanted) {}
+
+  void apply(Event event) {
+    const bool is_dispatch = state_.is_dispatch(event);
+    done_ |= is_dispatch && cut_.dispatches.end >= wanted_.end;
+    if (done_) return;
+    if (state_.dispatches() <= wanted_.begin && is_idle()) cut_ = {{state_.events()}, {state_.dispatches()}};
+
+    // What follows the last dispatch belongs to the range until that is seen to end, and while it brings results.
+    grows_ |= is_dispatch || running_ != 0 || event.isCheck();
+    model_.apply(event);
+    if (is_dispatch) running_ = event.getPacket().getOperation();
+    if (event.isFinished() && names_running(event.getFinished())) running_ = 0;
+    if (!grows_ || !is_idle()) return;
+    grows_ = false;
+    cut_.events.end = state_.events() + 1;
+    cut_.dispatches.end = state_.dispatches() + is_dispatch;
+  }
+
+  // After the last event.
+  Cut cut() const {
+    if (cut_.dispatches.end >= wanted_.end) return cut_;
+    return {{cut_.events.begin, state_.events()}, {cut_.dispatches.begin, state_.dispatches()}};
+  }
+
+ private:
+  bool is_idle() const { return model_.blocked().empty(); }
+
+  bool names_running(schema::Finished::Reader finished) const {
+    bool named = false;
+    for (const uint64_t operation : finished.getThrough()) named |= operation >= running_;
+    for (const uint64_t operation : finished.getOnly()) named |= operation == running_;
+    return named;
+  }
+
+  const TraceState& state_;
+  Range wanted_;
+  WorkModel model_{Evidence::all};
+  uint64_t running_ = 0;
+  Cut cut_;
+  bool grows_ = false;
+  bool done_ = false;
+};
+
+// The buffers at one point of the trace.
+class Layout {
+ public:
+  Layout(TraceReader& trace, uint64_t event) : state_(trace) {
+    for (const Event next : trace.events()) {
+      if (state_.events() == event) break;
+      if (next.isHostcallBuffer()) hostcall_buffers_.insert(next.getHostcallBuffer());
+      if (next.isFree()) hostcall_buffers_.erase(next.getFree());
+      state_.apply(next);
+    }
+  }
+
+  const TraceState& state() const { return state_; }
+
+  // The parts of `ranges` that can be saved, none of which crosses from one buffer to another.
+  std::vector<Range> clip(const RangeSet& ranges) const {
+    std::vector<Range> parts;
+    for (const auto& [address, buffer] : state_.buffers()) {
+      if (hostcall_buffers_.contains(address)) continue;
+      for (const Range part : ranges.within(changeable_part(buffer))) parts.push_back(part);
+    }
+    return parts;
+  }
+
+ private:
+  TraceState state_;
+  std::set<uint64_t> hostcall_buffers_;
+};
+
+// Memory as a replay left it.
+struct Saved {
+  std::vector<Range> ranges;
+  File file;
+
+  // Returns the number of bytes.
+  template <typename Visit>
+  uint64_t for_each_block(Visit visit) const {
+    uint64_t offset = 0;
+    Bytes bytes;
+    for (const Range range : ranges) {
+      for_each_piece(range, kBlockSize, 0, [&](Range block) {
+        bytes.resize(block.size());
+        if (!file.read_at(offset, bytes)) throw Error("the replay could not save memory; check the space in TMPDIR");
+        offset += bytes.size();
+        visit(block.begin, ByteView(bytes));
+      });
+    }
+    return offset;
+  }
+};
+
+class Trimmer {
+ public:
+  Trimmer(TraceReader& trace, const Cut& cut, const Footprints& seen, const MemoryBefore& memory_before)
+      : trace_(trace), cut_(cut), memory_before_(memory_before), steps_(steps_of(trace, seen)) {
+    for (const Step& step : steps_) {
+      if (cut.events.contains(step.event) && step.kind <= Step::Kind::transfer && step.operation != 0) {
+        operations_ = {std::min(operations_.begin, step.operation), step.operation + 1};
+      }
+      if (is_kept(step)) take_in(step);
+    }
+  }
+
+  Trimmed write(const std::filesystem::path& output) {
+    const Saved snapshot = save_start();
+    const std::optional<Saved> results = save(Layout(trace_, cut_.events.end), cut_.events.end, results_);
+    Trimmed trimmed;
+    Rewriter rewriter(trace_, output);
+    walk_steps(trace_, steps_, [&](Event event, uint64_t number, const Step* step) {
+      if (number == cut_.events.begin) {
+        rewriter.add_snapshot();
+        trimmed.snapshot_bytes = snapshot.for_each_block([&](uint64_t address, ByteView bytes) {
+          rewriter.add_write(address, bytes, schema::Write::Writer::SNAPSHOT);
+        });
+      }
+      if (number < cut_.events.begin) {
+        rewriter.skip(event, step);
+      } else if (step && is_kept(*step)) {
+        rewriter.keep(event, step->footprint);
+      } else if (event.isEnd() || event.isFailure() ? !results : number < cut_.events.end) {
+        rewriter.offer(event, step);
+      }
+    });
+    if (results) {
+      trimmed.checked_bytes = results->for_each_block(
+          [&](uint64_t address, ByteView bytes) { rewriter.add_checkpoint(address, bytes, operations_.end - 1); });
+      rewriter.add_exit();
+    }
+    rewriter.finish();
+    return trimmed;
+  }
+
+ private:
+  bool is_kept(const Step& step) const {
+    if (!cut_.events.contains(step.event) || step.kind == Step::Kind::setup) return false;
+    return step.kind != Step::Kind::check || step.operation == 0 || operations_.contains(step.operation);
+  }
+
+  void take_in(const Step& step) {
+    for (const Range range : step.footprint.reads) need(range);
+    for (const Range range : step.footprint.writes) {
+      if (step.footprint.exact) overwritten_.add(range);
+      if (step.kind != Step::Kind::dispatch) continue;
+      // A check covers the bytes around the results too.
+      results_.add(range.widened(kGrain));
+      need(range.widened(kGrain));
+    }
+    guessed_ |= step.kind == Step::Kind::dispatch && !step.footprint.exact;
+  }
+
+  void need(Range range) {
+    RangeSet rest;
+    rest.add(range);
+    for (const Range part : overwritten_.within(range)) rest.remove(part);
+    for (const Range part : rest.within()) inputs_.add(part.widened(kGrain));
+  }
+
+  std::optional<Saved> save(const Layout& layout, uint64_t event, const RangeSet& ranges) const {
+    std::vector<Range> parts = layout.clip(ranges);
+    std::optional<File> file = memory_before_(event, parts);
+    return file ? std::optional(Saved{std::move(parts), std::move(*file)}) : std::nullopt;
+  }
+
+  // Where it is not known what a kernel touched, that is whatever it could reach by following pointers.
+  Saved save_start() {
+    const Layout layout(trace_, cut_.events.begin);
+    const auto follow_pointers = [&](uint64_t, ByteView bytes) {
+      for (const Buffer* buffer : layout.state().buffers_named_in(bytes)) {
+        inputs_.add(buffer->range);
+        results_.add(buffer->range);
+      }
+    };
+    walk_steps(trace_, steps_, [&](Event event, uint64_t, const Step* step) {
+      if (guessed_ && event.isWrite() && is_kept(*step)) follow_pointers(0, trace_.read(event.getWrite().getData()));
+    });
+    for (;;) {
+      std::optional<Saved> saved = save(layout, cut_.events.begin, inputs_);
+      if (!saved) {
+        throw Error(
+            fmt::format("the replay fails before dispatch {}; `hsarr replay` says where, so start there or earlier",
+                        cut_.dispatches.begin));
+      }
+      if (guessed_) saved->for_each_block(follow_pointers);
+      if (layout.clip(inputs_) == saved->ranges) return std::move(*saved);
+    }
+  }
+
+  TraceReader& trace_;
+  Cut cut_;
+  const MemoryBefore& memory_before_;
+  std::vector<Step> steps_;
+  Range operations_{UINT64_MAX, 0};
+  RangeSet inputs_, overwritten_, results_;
+  bool guessed_ = false;
+};
+
+}  // namespace
+
+Cut find_cut(TraceReader& trace, Range dispatches) {
+  TraceState state(trace);
+  CutFinder finder(state, dispatches);
+  walk(trace, state, [&](Event event) { finder.apply(event); });
+  if (state.dispatches() < dispatches.end) {
+    throw Error(fmt::format("{} has {}, numbered from 0, so there is no dispatch {}", trace.path().string(),
+                            counted(state.dispatches(), "dispatch", "dispatches"), dispatches.end - 1));
+  }
+  return finder.cut();
+}
+
+Trimmed trim(TraceReader& trace, const Cut& cut, const Footprints& seen, const MemoryBefore& memory_before,
+             const std::filesystem::path& output) {
+  return Trimmer(trace, cut, seen, memory_before).write(output);
+}
+
+}  // namespace hsarr::analysis
