@@ -29,6 +29,7 @@ hsarr_injected_library(hsarr-capture
   recorder.cpp
   runtime.cpp
   signal_calls.cpp
+  snapshot.cpp
   watcher.cpp
   work.cpp)
 target_compile_definitions(hsarr-capture PRIVATE HSARR_VERSION="${PROJECT_VERSION}")

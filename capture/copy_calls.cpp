@@ -57,6 +57,7 @@ void describe_copy(schema::Copy::Builder copy, const Call& call) {
 }
 
 uint64_t log_copy(Recorder& recorder, const Call& call) {
+  snapshot_if_due(recorder);
   recorder.poll();
   if (call.function().action == Action::svm_prefetch) register_managed(recorder, Range::of(call["ptr"], call["size"]));
 

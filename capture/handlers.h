@@ -75,6 +75,11 @@ void pass_packets_on(Recorder& recorder, ProxyQueue& queue);
 void record_soft_packets(Recorder& recorder, SoftQueue& queue, int64_t rung_index);
 void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue);
 
+// snapshot.cpp; the caller holds the lock, and is about to log an operation.
+void snapshot_if_due(Recorder& recorder);
+// While a snapshot waits for the work to end, a packet with no completion signal gets ours, which is returned.
+uint64_t completion_for_snapshot(Recorder& recorder, Packet& packet);
+
 // code_calls.cpp
 void on_reader_create(Recorder& recorder, Call& call);
 void on_reader_destroy(Recorder& recorder, Call& call);

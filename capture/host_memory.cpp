@@ -106,6 +106,18 @@ void HostMemory::save_input(Transfer source) {
   }
 }
 
+void HostMemory::restate(Allocation& allocation) {
+  results_.clear();
+  if (!allocation.shadow && !allocation.ignored) return;
+  for_each_piece(allocation.range, kBlockSize, allocation.range.begin, [&](Range block) {
+    if (!allocation.shadow && !try_read(allocation.to_host(block.begin), block.size(), block_)) return;
+    const ByteView bytes = allocation.shadow ? ByteView(shadow_of(allocation, block.begin), block.size()) : block_;
+    if (!all_zero(bytes)) log_write(log_, allocations_, block.begin, bytes, Writer::SNAPSHOT);
+  });
+  if (allocation.ignored)
+    log_.add([&](schema::Event::Builder event) { event.setHostcallBuffer(allocation.range.begin); });
+}
+
 void HostMemory::absorb(Allocation& allocation, uint64_t address, ByteView bytes) {
   if (allocation.shadow) std::ranges::copy(bytes, shadow_of(allocation, address));
 }

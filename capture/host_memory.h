@@ -26,6 +26,9 @@ class HostMemory {
   // Saves what a copy or a packet is about to read.
   void save_input(Transfer source);
 
+  // For a snapshot. Memory that is not exposed is saved when it is next read, even if a copy wrote it.
+  void restate(Allocation& allocation);
+
   // Takes bytes that the trace holds in another form, such as kernargs, as accounted for.
   void absorb(Allocation& allocation, uint64_t address, ByteView bytes);
 

@@ -18,6 +18,10 @@ namespace {
 constexpr uint64_t kCheckBudget = 32 * kMiB;
 constexpr uint64_t kCheckpointBudget = 512 * kMiB;
 
+uint64_t check_budget_for(const session::Settings& settings) {
+  return settings.checkpoints ? kCheckpointBudget : kCheckBudget;
+}
+
 struct Poll {
   uint64_t fingerprint = 0;
   uint64_t changes = 0;
@@ -72,7 +76,7 @@ Log::Log(const char* socket_path)
     : connection_(connect_to(socket_path)),
       mapping_(receive_journal(connection_, settings_)),
       journal_({mapping_.data(), mapping_.size()}),
-      check_budget_(settings_.checkpoints ? kCheckpointBudget : kCheckBudget) {}
+      check_budget_(check_budget_for(settings_)) {}
 
 void Log::stop(int error) {
   if (!stopped_.exchange(true) && journal_.stopped() == 0) journal_.stop(error);
@@ -170,23 +174,35 @@ void Log::add_content(Hash hash, ByteView bytes) {
 void Log::commit() {
   const ByteView encoded = builder_.encode();
   while (!journal_.try_append_event(encoded)) wait_for_room();
-  if (journal_.head() - asked_at_ >= journal_.capacity() / 4) ask_for_drain();
+  if (journal_.head() - asked_at_ >= journal_.capacity() / 4) ask(session::Request::drain);
 }
 
-void Log::ask_for_drain() {
+void Log::ask(session::Request request) {
   if (journal_.stopped() != 0) throw Error("the trace cannot grow");
   asked_at_ = journal_.head();
-  send(connection_.descriptor(), "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+  const int patience = request == session::Request::drain ? MSG_DONTWAIT : 0;
+  TEMP_FAILURE_RETRY(send(connection_.descriptor(), &request, sizeof request, MSG_NOSIGNAL | patience));
 }
 
 void Log::wait_for_room() {
-  ask_for_drain();
+  ask(session::Request::drain);
   pollfd recorder{.fd = connection_.descriptor(), .events = POLLRDHUP};
   const timespec pause{.tv_nsec = 200'000};
   if (ppoll(&recorder, 1, &pause, nullptr) > 0) {
     stop(EPIPE);
     throw Error("`hsarr record` has gone");
   }
+}
+
+void Log::switch_journal() {
+  ask(session::Request::switch_journal);
+  session::Settings unchanged;
+  mapping_ = receive_journal(connection_, unchanged);
+  journal_ = Journal({mapping_.data(), mapping_.size()});
+  asked_at_ = journal_.head();
+  snapshot_due_at_ = journal_.head() + settings_.window / 2;
+  check_budget_ = check_budget_for(settings_);
+  stored_.clear();
 }
 
 void Log::sync() {

@@ -58,6 +58,10 @@ class Log {
   // counted and need not be added. Needs no lock.
   bool fold(const Call& call, Phase phase);
 
+  bool is_snapshot_due() const { return settings_.window != 0 && journal_.head() >= snapshot_due_at_; }
+  void postpone_snapshot() { snapshot_due_at_ = journal_.head() + settings_.window / 16; }
+  void switch_journal();  // What is added next refers to no contents from before.
+
   void show_alive() { journal_.set_alive_time(now()); }
   void sync();  // Puts the journal on the disk, if that was asked for.
 
@@ -68,7 +72,7 @@ class Log {
   schema::Event::Builder start_call(const Call& call, Phase phase);
   void add_repeats();
   void commit();
-  void ask_for_drain();
+  void ask(session::Request request);
   void wait_for_room();
   void add_content(Hash hash, ByteView bytes);
 
@@ -82,6 +86,7 @@ class Log {
   uint32_t threads_ = 0;
   uint64_t asked_at_ = 0;
   uint64_t checks_ = 0;
+  uint64_t snapshot_due_at_ = settings_.window / 2;
   uint64_t check_budget_;
   EventBuilder builder_;
   std::unordered_set<Hash> stored_;

@@ -65,6 +65,21 @@ void Memory::check_if_nothing_else(const Allocation& allocation) {
   });
 }
 
+void Memory::restate() {
+  for (auto& [address, allocation] : allocations_.all()) {
+    if (!allocation.in_vram) {
+      host_.restate(allocation);
+    } else if (!allocation.variables) {
+      save_contents(allocation.range);
+    }
+    // Variables do not start as zeros.
+    for (const Range variable : allocation.variables.value_or(std::vector<Range>())) {
+      read_vram(variable,
+                [&](uint64_t at, ByteView block) { log_write(log_, allocations_, at, block, Writer::SNAPSHOT); });
+    }
+  }
+}
+
 void Memory::read_vram(Range range, const std::function<void(uint64_t, ByteView)>& visit) {
   // Our copy would queue behind the program's, which may wait for this very thread.
   const bool blocked = work_.has_closed_copy();

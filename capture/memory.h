@@ -25,6 +25,8 @@ class Memory {
   // The runtime hands out small blocks of VRAM again without clearing them.
   void save_if_recycled(const Allocation& allocation);
   void save_contents(Range vram);
+  // Saves all that a replay that starts here would lack. No work is in flight.
+  void restate();
 
   // A program that reads nothing back, such as one whose kernels only print, would leave nothing to verify. So until
   // it does, VRAM that a kernel was given is checked as it is freed.

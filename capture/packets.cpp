@@ -125,6 +125,7 @@ std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& 
   uint64_t& own_signal = recorder.objects.checkpoint_signal;
   uint64_t number = 0;
   recorder.attempt([&] {
+    snapshot_if_due(recorder);
     const Packet original = packet;
     uint64_t completion = known_completion(recorder, packet);
     const bool wanted = packet.kind() == Packet::Kind::dispatch && !recorder.work.waits_for_host(queue.handle());
@@ -162,8 +163,13 @@ void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
 }  // namespace
 
 void pass_packets_on(Recorder& recorder, ProxyQueue& queue) {
-  while (const std::optional<Packet> packet = queue.next_packet()) {
-    recorder.attempt([&] { record_packet(recorder, queue, *packet, known_completion(recorder, *packet)); });
+  while (std::optional<Packet> packet = queue.next_packet()) {
+    recorder.attempt([&] {
+      snapshot_if_due(recorder);
+      const Packet original = *packet;
+      const uint64_t own_signal = completion_for_snapshot(recorder, *packet);
+      record_packet(recorder, queue, original, own_signal != 0 ? own_signal : known_completion(recorder, original));
+    });
     queue.pass_on(*packet);
   }
   queue.ring_real();

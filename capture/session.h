@@ -3,8 +3,8 @@
 // How `hsarr record` and the capture library find each other.
 //
 // A process that starts HSA connects to the socket and sends a Hello. The answer is the descriptor of a new trace file,
-// whose journal it maps. After that, each byte that it sends asks for the journal to be drained, and the closing of
-// the connection tells either side that the other has gone.
+// whose journal it maps. After that, each byte that it sends is a Request, and the closing of the connection tells
+// either side that the other has gone.
 
 #include <cstdint>
 
@@ -19,6 +19,11 @@ struct Hello {
   uint32_t rank = 0;
 };
 
+enum class Request : char {
+  drain,
+  switch_journal,  // Before and after a snapshot; see tools/window.h. The answer is again a descriptor.
+};
+
 // Comes with the descriptor.
 struct Settings {
   uint64_t run = 0;
@@ -26,6 +31,7 @@ struct Settings {
   bool backtraces = false;
   bool scan_all = false;
   bool sync = false;
+  uint64_t window = 0;  // If not 0, a snapshot is due after each half of so many bytes.
 };
 
 }  // namespace hsarr::session

@@ -161,6 +161,16 @@ bool Work::has_closed_copy() {
   return !std::ranges::all_of(queues_[0].operations, [&](Operation& copy) { return is_open(copy); });
 }
 
+bool Work::will_be_seen_to_finish() {
+  for (const auto& [handle, queue] : queues_) {
+    for (auto last = queue.operations.rbegin(); last != queue.operations.rend(); ++last) {
+      if (last->completion == 0) return false;
+      if (last->barrier_bit) break;
+    }
+  }
+  return std::ranges::none_of(queues_, [&](const auto& entry) { return waits_for_host(entry.first); });
+}
+
 bool Work::waits_for_host(uint64_t queue) {
   for (Operation& operation : queues_[queue].operations) {
     if (is_open(operation)) continue;

@@ -68,6 +68,8 @@ class Work {
   bool has_closed_copy();
   // Whether the queue is stuck at a barrier that no submitted work will open.
   bool waits_for_host(uint64_t queue);
+  // Whether all can finish without the host, and completion signals will then show it.
+  bool will_be_seen_to_finish();
 
   const std::deque<Operation>& copies() { return queues_[0].operations; }
 

@@ -38,10 +38,13 @@ LiveTrace::LiveTrace(const std::filesystem::path& path, bool sync)
       output_(path),
       mapping_(make_journal(file(), path)),
       journal_({mapping_.data(), mapping_.size()}),
-      chunks_(file(), mapping_.size()) {
+      chunks_(file(), mapping_.size()) {}
+
+void LiveTrace::publish() {
+  flush();
   if (sync_) fsync(file().descriptor());
   output_.commit();
-  if (sync_) fsync(File::open(std::filesystem::absolute(path).parent_path(), O_RDONLY).descriptor());
+  if (sync_) fsync(File::open(std::filesystem::absolute(path_).parent_path(), O_RDONLY).descriptor());
 }
 
 template <typename Step>
@@ -51,17 +54,31 @@ void LiveTrace::attempt(Step step) {
     errno = 0;
     step();
   } catch (const std::exception&) {
-    failed_ = true;
-    journal_.stop(errno != 0 ? errno : EBADMSG);
+    stop(errno != 0 ? errno : EBADMSG);
   }
+}
+
+void LiveTrace::stop(int error) {
+  failed_ = true;
+  journal_.stop(error);
+}
+
+void LiveTrace::add(const JournalRecord& record) {
+  gather(record);
+  if (chunks_.pending_size() >= ChunkWriter::kBatchSize) flush();
+}
+
+void LiveTrace::gather(const JournalRecord& record) {
+  if (record.kind == layout::RecordKind::event) chunks_.add_event(record.bytes);
+  if (record.kind == layout::RecordKind::content) chunks_.add_content(record.hash, record.bytes);
 }
 
 void LiveTrace::take_records() {
   for (const uint64_t head = journal_.head(); position_ < head;) {
     const auto record = journal_.read(position_);
     if (!record) throw Error("the program overwrote the journal");
-    if (record->kind == layout::RecordKind::event) chunks_.add_event(record->bytes);
-    if (record->kind == layout::RecordKind::content) chunks_.add_content(record->hash, record->bytes);
+    gather(*record);
+    if (on_record) on_record(*record);
     position_ = record->next;
     if (position_ - journal_.tail() >= std::min(ChunkWriter::kBatchSize, journal_.capacity() / 4)) flush();
   }

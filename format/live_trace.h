@@ -11,19 +11,28 @@ namespace hsarr {
 // A trace that a running program appends to through its journal. The file is a valid trace at every moment.
 class LiveTrace {
  public:
-  // Replaces `path` only once the new file is ready. Throws Error.
+  // Both throw Error. The file replaces `path` only when it is published.
   LiveTrace(const std::filesystem::path& path, bool sync);
+  void publish();
 
   const std::filesystem::path& path() const { return path_; }
   const File& file() const { return output_.file(); }
 
   // Moves the journal's records into chunks. If that fails, the journal is marked as stopped, and keeps them.
   void drain();
+  std::function<void(const JournalRecord&)> on_record;  // Sees each record that is drained.
+
+  // Adds a record from elsewhere, while the journal is drained and idle.
+  void add(const JournalRecord& record);
+
+  int stopped() const { return journal_.stopped(); }  // An errno.
+  void stop(int error);
 
   // Call when the program has gone. Returns an errno if the recording had stopped early, else 0.
   int finish(schema::End::How how, uint32_t code);
 
  private:
+  void gather(const JournalRecord& record);
   void take_records();
   void flush();
   void drop_journal();

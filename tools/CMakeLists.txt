@@ -21,6 +21,7 @@ add_library(hsarr_tools STATIC
   replay_runner.cpp
   trial_runner.cpp
   trim.cpp
+  window.cpp
 )
 target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
 target_link_libraries(hsarr_tools PUBLIC hsarr_analysis hsarr_replay_request PRIVATE hsarr_isa)

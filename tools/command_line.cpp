@@ -166,6 +166,10 @@ void record_flags(CLI::App& app, RecordOptions& options) {
   app.add_flag("--scan-all", options.settings.scan_all,
                "Compare all pinned memory at each launch, for kernels that compute their pointers");
   app.add_flag("--sync", options.settings.sync, "Put each packet on the disk first, for a machine that freezes");
+  app.add_option("--window", options.settings.window, "Keep only the last events, up to this size, as in 64M")
+      ->transform(CLI::AsSizeValue(false).description(""))
+      ->check(CLI::Range(4 * kKiB, UINT64_MAX).description(""))
+      ->type_name("SIZE");
   app.add_option("--timeout", options.timeout, "End the program after this long")
       ->check(CLI::PositiveNumber)
       ->type_name("SECONDS");

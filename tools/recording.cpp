@@ -117,22 +117,30 @@ void Recording::admit() {
   }
   try {
     auto trace = std::make_unique<LiveTrace>(name_for(hello), settings_.sync);
+    trace->publish();
     outcome_.traces.push_back(trace->path());
     send_file(connection, settings_, trace->file());
-    clients_.push_back({std::move(connection), pid, std::move(trace)});
+    Client& client = clients_.emplace_back(std::move(connection), pid, std::move(trace));
+    if (settings_.window != 0) client.window.emplace(client.trace, settings_.sync);
   } catch (const Error& error) {
     outcome_.problems.emplace_back(error.what());
   }
 }
 
 void Recording::listen_to(Client& client) {
-  std::array<char, 4096> requests{};
+  std::array<session::Request, 4096> requests{};
   const ssize_t count = recv(client.connection.descriptor(), requests.data(), requests.size(), MSG_DONTWAIT);
   if (count == 0 || (count < 0 && errno != EAGAIN)) client.connection = {};
-  client.trace->drain();
+  if (!client.window) return client.trace->drain();
+  client.window->drain();
+  // The program waits for the answer, so this request is always its last.
+  if (count <= 0 || requests[count - 1] != session::Request::switch_journal) return;
+  if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
+  send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
 }
 
 void Recording::conclude(Client& client, How how, uint32_t code) {
+  client.window.reset();
   const std::unique_ptr<LiveTrace> trace = std::move(client.trace);
   if (const int error = trace ? trace->finish(how, code) : 0) {
     outcome_.problems.push_back(fmt::format("recording stopped early: {}; {} is valid up to there",

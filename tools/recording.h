@@ -10,6 +10,7 @@
 #include "capture/session.h"
 #include "format/live_trace.h"
 #include "tools/device.h"
+#include "tools/window.h"
 
 namespace hsarr::tools {
 
@@ -38,6 +39,7 @@ class Recording {
     File connection;  // Closed once the process has gone.
     pid_t pid = 0;
     std::unique_ptr<LiveTrace> trace;
+    std::optional<Window> window;
   };
 
   void serve();
