@@ -46,15 +46,22 @@ Json argument_json(const Function& function, size_t position, const Arguments& a
 
 }  // namespace
 
+Json object_with_room(size_t fields) {
+  Json object(Json::value_t::object);
+  object.get_ref<Json::object_t&>().reserve(fields);
+  return object;
+}
+
 Json call_json(schema::Call::Reader call) {
   using Phase = schema::Call::Phase;
   const Function* function = find_function(call.getFunction());
-  Json json = {{"function", function ? std::string(function->name) : "function_" + std::to_string(call.getFunction())}};
+  Json json = object_with_room(5);
+  json["function"] = function ? std::string(function->name) : "function_" + std::to_string(call.getFunction());
   if (call.getPhase() != Phase::WHOLE) json["phase"] = call.getPhase() == Phase::ENTERED ? "entered" : "returned";
 
   const Arguments arguments = arguments_of(call);
   const size_t count = std::min<size_t>(call.getArguments().size(), function ? function->parameters.size() : 16);
-  Json& named = json["arguments"] = Json::object();
+  Json& named = json["arguments"] = object_with_room(count);
   for (size_t i = 0; i < count; ++i) {
     if (function) {
       named[std::string(function->parameters[i].name)] = argument_json(*function, i, arguments, data_of(call, i));

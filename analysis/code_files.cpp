@@ -30,7 +30,7 @@ void CodeFiles::load(Event event) {
     file = &files_.emplace_back(
         CodeFile{files_.size(), hash, size, agent_isas_[code.getAgent()], Bytes(encoded.begin(), encoded.end())});
   }
-  by_address_[code.getAddress()] = file;
+  if (!Range::of(code.getAddress(), code.getSize()).empty()) by_address_[code.getAddress()] = file;
 }
 
 const CodeFile* CodeFiles::loaded_at(uint64_t address) const {

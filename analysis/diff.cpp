@@ -169,11 +169,12 @@ class Comparer {
                          a_.items()[in_a(order.second)].label(), a_.items()[in_a(order.first)].label(),
                          held_by_a ? "A" : "B", held_by_a ? "B" : "A", region_text(order.shared));
     };
-    if (lost.enforced) {
+    if (lost.enforced && !alignment_.redistributed) {
       const size_t position = in_a(lost.enforced->second);
       add(position, "order", &a_.items()[position], text(*lost.enforced));
+    } else if (const auto& order = lost.enforced ? lost.enforced : lost.by_timing) {
+      comparison_.notes.push_back("perhaps by timing alone, " + text(*order));
     }
-    if (lost.by_timing) comparison_.notes.push_back("by timing alone, " + text(*lost.by_timing));
   }
 
   void add_notes() {

@@ -49,7 +49,10 @@ Json field_json(const PacketField& field) {
 }  // namespace
 
 Json EventDescriber::describe(Event event) {
-  Json json = {{"event", state_.events()}, {"time", event.getTime()}, {"thread", event.getThread()}};
+  Json json = object_with_room(6);
+  json["event"] = state_.events();
+  json["time"] = event.getTime();
+  json["thread"] = event.getThread();
   if (event.hasCall()) json["call"] = call_json(event.getCall());
   if (event.isNone()) return json;
 
@@ -95,7 +98,7 @@ Json EventDescriber::value_json(const capnp::DynamicValue::Reader& value, std::s
 
 Json EventDescriber::struct_json(const capnp::DynamicStruct::Reader& value) {
   if (value.getSchema() == capnp::Schema::from<schema::Blob>()) return blob_json(value.as<schema::Blob>());
-  Json json = Json::object();
+  Json json = object_with_room(value.getSchema().getFields().size());
   for (const auto field : value.getSchema().getFields()) {
     if (!value.has(field)) continue;
     const std::string name = snake_case(field.getProto().getName());
@@ -130,7 +133,8 @@ Json EventDescriber::packet_json(Event event) {
   const auto recorded = event.getPacket();
   const Packet packet(view(recorded.getBytes()));
   const uint64_t kernel_object = packet.dispatch().kernel_object;
-  Json json = {{"type", packet.kind_name()}};
+  Json json = object_with_room(24);
+  json["type"] = packet.kind_name();
   if (state_.is_dispatch(event)) {
     json["dispatch"] = state_.dispatches();
     json["kernel"] = state_.kernel_name(kernel_object);
@@ -154,10 +158,11 @@ Json EventDescriber::kernargs_json(const Kernel* kernel, ByteView kernargs) cons
   Json arguments = Json::array();
   for (const DecodedArgument& argument : decode_kernargs(kernel, kernargs)) {
     if (argument.hidden && all_zero(argument.bytes)) continue;
-    Json json = {{"name", argument.name},
-                 {"offset", argument.offset},
-                 {"size", argument.bytes.size()},
-                 {"value", argument.value()}};
+    Json json = object_with_room(5);
+    json["name"] = argument.name;
+    json["offset"] = argument.offset;
+    json["size"] = argument.bytes.size();
+    json["value"] = argument.value();
     if (argument.pointer.value_or(0) != 0) json["points_to"] = state_.describe(*argument.pointer);
     arguments.push_back(std::move(json));
   }

@@ -111,6 +111,12 @@ BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choi
   return BufferPlanner(trace, dispatch, choice).run();
 }
 
+uint64_t count_dispatches(TraceReader& trace) {
+  TraceState state(trace);
+  walk(trace, state, [](Event) {});
+  return state.dispatches();
+}
+
 void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
                    const std::filesystem::path& folder) {
   const File source = File::open(saved, O_RDONLY);

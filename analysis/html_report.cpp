@@ -50,8 +50,7 @@ void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& v
 
   const replay::Result& result = *verdict.result;
   add_element(box, "p",
-              fmt::format("{} ran; {} passed and {} failed.{}", counted(result.dispatches, "dispatch", "dispatches"),
-                          counted(result.checks_passed, "check"), result.checks_failed,
+              fmt::format("{} passed and {} failed.{}", counted(result.checks_passed, "check"), result.checks_failed,
                           result.reproduced ? " The replay failed as the recorded run did." : ""));
   if (result.failure) add_failure(box, *result.failure);
   for (const std::string& output : result.device_output) add_lines(box, output);

@@ -56,7 +56,9 @@ LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vect
   if (lost.empty()) return firsts;
   const Ordering enforced(from.trace(), Evidence::enforced);
   for (const LostOrder& order : lost) {
-    auto& first = has(enforced, order) ? firsts.enforced : firsts.by_timing;
+    // HIP waits for whatever another thread happened to submit last, so even a barrier between threads may be chance.
+    const bool one_thread = from.items()[order.first].thread == from.items()[order.second].thread;
+    auto& first = one_thread && has(enforced, order) ? firsts.enforced : firsts.by_timing;
     if (!first) first = order;
   }
   return firsts;

@@ -100,7 +100,7 @@ class PacketRules {
     require(address % kKernargAlignment == 0, "kernarg_address is {:#x}, which is not a multiple of {}", address,
             kKernargAlignment);
     if (state_.buffer_at(address)) return;
-    require(false, "kernarg_address is {:#x}, {}; the kernel takes {} of arguments", address, state_.describe(address),
+    require(false, "kernarg_address is {:#x}, which is in no buffer; the kernel takes {} of arguments", address,
             counted(kernel_->kernarg_size, "byte"));
   }
 

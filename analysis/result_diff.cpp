@@ -14,7 +14,7 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
     const ResultBlock& other_block = next->second;
     const Range other = Range::of(next->first.offset, other_block.size);
     const Range shared = own & other;
-    if (shared.empty()) continue;
+    if (shared.empty() || block.history != other_block.history) continue;
     if (own != other || block.hash != other_block.hash) {
       const auto of_a = a_.bytes_of(block);
       const auto of_b = b_.bytes_of(other_block);

@@ -20,9 +20,7 @@ class TimelineMaker {
     for (auto& [thread, calls] : open_calls_) {
       while (!calls.empty()) end_call(thread, false, 0);
     }
-    std::set<uint64_t> rest;
-    for (const auto& [number, operation] : pending_) rest.insert(number);
-    finish(rest, false);
+    abandon_pending();
   }
 
  private:
@@ -46,7 +44,7 @@ class TimelineMaker {
     if (event.isCopy()) add_copy(event.getCopy());
     if (event.isFinished()) add_finished(event.getFinished());
     if (event.isCancel()) pending_.erase(event.getCancel());
-    if (event.isFailure()) sink_.failure(now_, describe(event.getFailure()));
+    if (event.isFailure()) add_failure(event.getFailure());
     if (event.isChangeSignal()) completed_by_.erase(event.getChangeSignal().getSignal());
     if (event.isDestroySignal()) completed_by_.erase(event.getDestroySignal());
     if (event.isDestroyQueue()) end_queue(event.getDestroyQueue());
@@ -123,6 +121,17 @@ class TimelineMaker {
       while (!queued.empty() && *queued.begin() <= number) numbers.insert(queued.extract(queued.begin()));
     }
     finish(numbers, true);
+  }
+
+  void add_failure(schema::Failure::Reader failure) {
+    sink_.failure(now_, describe(failure));
+    abandon_pending();
+  }
+
+  void abandon_pending() {
+    std::set<uint64_t> numbers;
+    for (const auto& [number, operation] : pending_) numbers.insert(number);
+    finish(numbers, false);
   }
 
   void end_queue(uint64_t handle) {

@@ -39,9 +39,19 @@ class WorkList::Reader {
   }
 
  private:
+  struct Users {
+    size_t last = 0;
+    uint32_t thread = 0;
+    uint64_t signatures = 0;
+    bool shared = false;
+    RangeSet overwritten;  // By the host, going on from a completion, since the last.
+  };
+
   void add(Event event) {
     describer_.apply(event);
     if (WorkDescriber::is_work(event)) add_work(event);
+    if (event.isWrite()) add_write(event.getWrite());
+    if (event.isObserve() && event.getObserve().getValue() <= 0) items_at_completion_ = list_.items_.size();
     if (event.isCheck()) add_result(event.getCheck());
     if (event.isAllocate()) add_allocated(event.getAllocate());
     if (event.isLoadCode()) add_allocated(event.getLoadCode());
@@ -54,7 +64,8 @@ class WorkList::Reader {
 
   void add_work(Event event) {
     WorkDescription work = describer_.describe(event);
-    for (const Use& use : work.uses) last_users_[use.region.id] = list_.items_.size();
+    const uint64_t signature = signature_of(work.facets);
+    for (const Use& use : work.uses) add_user(use, event.getThread(), signature);
     if (event.isCopy()) destinations_[list_.items_.size()] = event.getCopy().getDestination().getAddress();
     list_.items_.push_back(
         {.event = state_.events(),
@@ -63,8 +74,26 @@ class WorkList::Reader {
          .queue = event.isCopy() ? 0 : event.getPacket().getQueue(),
          .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
          .title = &*list_.titles_.insert(work.facets[0].value).first,
-         .signature = signature_of(work.facets),
+         .signature = signature,
          .uses = std::move(work.uses)});
+  }
+
+  void add_user(const Use& use, uint32_t thread, uint64_t signature) {
+    Users& users = users_[use.region.id];
+    users.last = list_.items_.size();
+    users.overwritten = {};
+    if (!use.may_write) return;
+    users.shared |= users.signatures != 0 && users.thread != thread;
+    users.thread = thread;
+    users.signatures += signature;
+  }
+
+  // Whether a check comes before such a write or after it depends on timing.
+  void add_write(schema::Write::Reader write) {
+    const auto region = describer_.region_at(write.getAddress());
+    const auto users = region ? users_.find(region->id) : users_.end();
+    if (users == users_.end() || users->second.last >= items_at_completion_) return;
+    users->second.overwritten.add(Range::of(write.getAddress(), write.getData().getSize()));
   }
 
   // A result belongs to the operation that its check names, or else to the last one that named its memory.
@@ -77,8 +106,8 @@ class WorkList::Reader {
       return ResultKey{index, 0, check.getAddress() - destinations_.at(index)};
 
     const auto region = describer_.region_at(check.getAddress());
-    if (!region || !(is_named || last_users_.contains(region->id))) return std::nullopt;
-    return ResultKey{is_named ? index : last_users_.at(region->id), region->id,
+    if (!region || !(is_named || users_.contains(region->id))) return std::nullopt;
+    return ResultKey{is_named ? index : users_.at(region->id).last, region->id,
                      check.getAddress() - region->range.begin};
   }
 
@@ -93,9 +122,12 @@ class WorkList::Reader {
     const auto expected = check.getExpected();
     const auto key = key_of(check);
     if (!key || expected.getSize() == 0 || overlaps_earlier_result(*key, expected.getSize())) return;
+    const Users& users = users_[key->region];
+    if (users.overwritten.overlaps(Range::of(check.getAddress(), expected.getSize()))) return;
     const ByteView held = view(expected.getBytes());
-    const ResultBlock& block = list_.results_[*key] = {check.getAddress(), expected.getSize(), content_hash(expected),
-                                                       Bytes(held.begin(), held.end()), check.getCheckpoint()};
+    const ResultBlock& block = list_.results_[*key] = {check.getAddress(),     expected.getSize(),
+                                                       content_hash(expected), Bytes(held.begin(), held.end()),
+                                                       check.getCheckpoint(),  users.shared ? users.signatures : 0};
     if (const auto bytes = key->offset == 0 ? list_.bytes_of(block) : std::nullopt) {
       list_.items_[key->item].sample += checksum_of(ByteView(*bytes).first(std::min(bytes->size(), kSampleSize)));
     }
@@ -104,7 +136,8 @@ class WorkList::Reader {
   WorkList& list_;
   TraceState state_;
   WorkDescriber describer_;
-  std::unordered_map<uint64_t, size_t> last_users_;    // By region.
+  size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
+  std::unordered_map<uint64_t, Users> users_;          // By region.
   std::unordered_map<size_t, uint64_t> destinations_;  // Of the copies, by item.
 };
 

@@ -30,6 +30,7 @@ struct ResultBlock {
   Hash hash;
   Bytes held;  // If the event itself held them.
   bool at_checkpoint = false;
+  uint64_t history = 0;  // If several threads have had work write to its region: which work, in any order.
 };
 
 struct ResultKey {

@@ -33,8 +33,8 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
     return result;
   }
-  fmt::print("Buffers {} dispatch {} ({}), from a replay on the {} that so far gives {}\n", moment, plan.dispatch,
-             plan.kernel, name(runner.device().kind()), outcome_text(result));
+  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, plan.kernel, name(runner.device().kind()));
+  if (result.outcome == Outcome::diverged) fmt::print("  By then the replay has {}\n", outcome_text(result));
   if (plan.buffers.empty()) return result;
   const auto folder = made_folder(options.output / fmt::format("{}-{}", moment, plan.dispatch));
   write_buffers(plan, request.save_to, options.type, folder);
@@ -65,9 +65,10 @@ int extract(const ExtractOptions& options) {
   const replay::Result whole = runner.run(options.request);
   fmt::print("The whole replay gives {}\n", outcome_text(whole));
   if (whole.outcome == Outcome::unsupported) return kExitUnsupported;
-  if (whole.dispatches == 0) return kExitOk;
+  const uint64_t dispatches = analysis::count_dispatches(trace);
+  if (dispatches == 0) return kExitOk;
   const bool has_culprit = stopped_early(whole) && whole.failure && whole.failure->dispatch;
-  const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : whole.dispatches - 1;
+  const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : dispatches - 1;
   return exit_status(
       save_buffers(options, runner, plan_buffers(trace, dispatch, BufferChoice::all_used), !has_culprit));
 }

@@ -177,6 +177,35 @@ TEST(Diff, AcceptsAThreadPoolsOtherSharing) {
   EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("shared out differently")));
 }
 
+TEST(Diff, TheTurnsOfThreadsAtOneBufferAreNoDifference) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                const uint64_t total = script.allocate(4);
+                const uint64_t done = script.signal(2);
+                script.dispatch(queue, {.kernargs = {total}});
+                uint32_t sum = 0;
+                for (uint32_t turn = 0; turn < 2; ++turn) {
+                  script.thread = 2 + (turn ^ second);
+                  if (turn == 1) script.wait(done);
+                  sum += script.thread;
+                  script.check(total, bytes_of(sum), script.dispatch(queue, {"scale", {total, 0, script.thread}, done}),
+                               true);
+                  if (turn == 0) script.change(done, 1, schema::SignalChange::How::SUBTRACT);
+                }
+              }),
+              IsEmpty());
+}
+
+TEST(Diff, ACheckThatCameAfterTheHostWentOnIsNoResult) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+    const uint64_t buffer = script.allocate(4, schema::Allocation::Kind::HOST);
+    const uint64_t operation = script.dispatch(script.queue(), {.kernargs = {buffer}});
+    script.observe(script.signal(0));
+    if (second) script.write(buffer, bytes_of(2));
+    script.check(buffer, bytes_of(second ? 2 : 1), operation);
+  }), IsEmpty());
+}
+
 TEST(Diff, AFaultInOneIsADifference) {
   EXPECT_THAT(differences([](TraceScript& script, bool second) {
                 if (second) script.add([](auto event) { event.initFailure(); });

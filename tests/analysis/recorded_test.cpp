@@ -46,7 +46,7 @@ TEST(RecordedDiff, ShowsAMissingBarrier) {
   const Arguments command = scenario("fault_missing_barrier");
   const RunResult result = diff(Recording(command + Arguments{"1"}), Recording(command + Arguments{"0"}));
   EXPECT_EQ(result.status, 1);
-  EXPECT_THAT(result.out, HasSubstr("is ordered after dispatch 0 (mix) in A, but not in B"));
+  EXPECT_THAT(result.out, HasSubstr("is ordered after dispatch 0 (mix_words) in A, but not in B"));
 }
 
 TEST(RecordedCheck, NamesEachFault) {
