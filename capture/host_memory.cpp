@@ -27,8 +27,8 @@ Range HostMemory::to_host(Range range) {
 
 RangeSet HostMemory::arriving_copies() {
   RangeSet arriving;
-  for (const Operation& copy : work_.copies()) {
-    for (const Transfer& destination : copy.destinations) arriving.add(to_host(destination.range));
+  for (const Operation* copy : work_.copies_under_way()) {
+    for (const Transfer& destination : copy->destinations) arriving.add(to_host(destination.range));
   }
   return arriving;
 }

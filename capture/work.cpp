@@ -1,5 +1,7 @@
 #include "capture/work.h"
 
+#include <utility>
+
 #include "capture/runtime.h"
 
 namespace hsarr::capture {
@@ -169,6 +171,42 @@ bool Work::will_be_seen_to_finish() {
     }
   }
   return std::ranges::none_of(queues_, [&](const auto& entry) { return waits_for_host(entry.first); });
+}
+
+// Those that wait, directly or through others, for a signal that no submitted work changes.
+std::unordered_set<uint64_t> Work::stalled_operations() {
+  std::unordered_set<uint64_t> stalled;
+  const auto hopeless = [&](const Dependency& dependency) {
+    if (dependency.met_by(signal_value(dependency.signal))) return false;
+    const auto found = completions_.find(dependency.signal);
+    return found == completions_.end() || std::ranges::all_of(found->second.members, [&](const Member& member) {
+             return stalled.contains(member.number);
+           });
+  };
+  const auto is_shut = [&](const Gate& gate) {
+    return !gate.dependencies.empty() && (gate.any ? std::ranges::all_of(gate.dependencies, hopeless)
+                                                   : std::ranges::any_of(gate.dependencies, hopeless));
+  };
+  if (std::ranges::all_of(awaited_, [&](const auto& awaited) { return completes_on(awaited.first); })) return stalled;
+  for (size_t before = SIZE_MAX; std::exchange(before, stalled.size()) != stalled.size();) {
+    for (const auto& [handle, queue] : queues_) {
+      bool held = false;
+      for (const Operation& operation : queue.operations) {
+        held = (held && handle != 0) || is_shut(operation.gate);
+        if (held) stalled.insert(operation.number);
+      }
+    }
+  }
+  return stalled;
+}
+
+std::vector<const Operation*> Work::copies_under_way() {
+  const auto stalled = has_closed_copy() ? stalled_operations() : std::unordered_set<uint64_t>();
+  std::vector<const Operation*> copies;
+  for (const Operation& copy : queues_[0].operations) {
+    if (!stalled.contains(copy.number)) copies.push_back(&copy);
+  }
+  return copies;
 }
 
 bool Work::waits_for_host(uint64_t queue) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <map>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "format/event.h"
 #include "format/packet.h"
@@ -71,7 +72,8 @@ class Work {
   // Whether all can finish without the host, and completion signals will then show it.
   bool will_be_seen_to_finish();
 
-  const std::deque<Operation>& copies() { return queues_[0].operations; }
+  // The copies that can run before the host does anything more. The others' destinations are still the host's to write.
+  std::vector<const Operation*> copies_under_way();
 
   // Calls visit(operation) for each that cannot have started yet.
   template <typename Visit>
@@ -99,6 +101,7 @@ class Work {
     std::deque<Member> members;
   };
 
+  std::unordered_set<uint64_t> stalled_operations();
   bool is_open(Operation& operation);
   void forget_gate(Operation& operation);
   void finish(uint64_t queue, uint64_t number, bool with_earlier, Finished& finished);

@@ -59,6 +59,17 @@ SCENARIO(copy_before_its_source) {
   expect_words(download(words), pattern(2));
 }
 
+// The copy is requested first, but it must wait: the host fills its destination and a kernel reads that before it runs.
+SCENARIO(copy_after_use_of_its_destination) {
+  const Words words = pinned(), out = pinned();
+  const hsa_signal_t used = make_signal();
+  const hsa_signal_t copied = copy_async(words, host().agent, upload(vram(), pattern(1)), gpu().agent, {used});
+  Queue().submit(mix(out, store(words, pattern(2)), 3), used);
+  wait(copied);
+  expect_words(out, mixed(pattern(2), 3));
+  expect_words(words, pattern(1));
+}
+
 SCENARIO(staging_buffer) {
   const Words staging = pinned();
   const Words words = vram(4 * kWords);
