@@ -3,6 +3,7 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "capture/safe_access.h"
@@ -63,6 +64,15 @@ std::span<AnyFunction> slots_of(const RootTable& root, ApiTable which) {
   return {};
 }
 
+// Tools get only a copy of the PC sampling table, which a program's own calls do not go through. The original is the
+// member before the finalizer's table, and is taken for that only if it equals the copy. Otherwise this is empty.
+std::span<uint8_t> original_pc_sampling_table(const RootTable& root) {
+  if (slots_of(root, ApiTable::pc_sampling).empty() || !root.finalizer) return {};
+  const size_t size = root.pc_sampling->size;
+  const std::span original(reinterpret_cast<uint8_t*>(root.finalizer) - size, size);
+  return std::memcmp(original.data(), root.pc_sampling, size) == 0 ? original : std::span<uint8_t>();
+}
+
 // The AMD table has only grown at its end since ROCr 5.6. Before that, it lacked some entries in the middle.
 bool amd_table_has(FunctionId id, size_t slots) {
   using enum FunctionId;
@@ -77,6 +87,7 @@ size_t install_hook(void* api_table, Hook hook) {
   installed_hook = hook;
   const auto& root = *static_cast<RootTable*>(api_table);
   const auto functions = all_functions();
+  const std::span<uint8_t> pc_sampling = original_pc_sampling_table(root);
   size_t unknown = 0;
   for (size_t i = 0; i < functions.size();) {
     const ApiTable table = functions[i].table();
@@ -92,6 +103,7 @@ size_t install_hook(void* api_table, Hook hook) {
     }
     unknown += slots.end() - slot;
   }
+  if (!pc_sampling.empty()) std::memcpy(pc_sampling.data(), root.pc_sampling, pc_sampling.size());
   return unknown;
 }
 

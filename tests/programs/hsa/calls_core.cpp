@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <hsa/hsa_ext_finalize.h>
 #include <hsa/hsa_ext_image.h>
+#include <hsa/hsa_ven_amd_loader.h>
 
 #include "tests/programs/hsa/calls.h"
 
@@ -40,7 +41,8 @@ SCENARIO(calls_system) {
   CALL(hsa_agent_major_extension_supported, HSA_EXTENSION_IMAGES, agent, 103, &version, &supported);
   hsa_ext_images_1_pfn_t images;
   TRY(hsa_system_get_extension_table, HSA_EXTENSION_IMAGES, 1, 0, &images);
-  CALL(hsa_system_get_major_extension_table, HSA_EXTENSION_IMAGES, 1, sizeof images, &images);
+  hsa_ven_amd_loader_1_01_pfn_t loader;
+  CALL(hsa_system_get_major_extension_table, HSA_EXTENSION_AMD_LOADER, 1, sizeof loader, &loader);
   CALL(hsa_iterate_agents, kVisitAll, nullptr);
   CALL(hsa_agent_get_info, agent, HSA_AGENT_INFO_NAME, name);
   REQUIRE(TRY(hsa_agent_get_info, {}, HSA_AGENT_INFO_NAME, name) == HSA_STATUS_ERROR_INVALID_AGENT);
