@@ -14,6 +14,7 @@ function(hsarr_test name)
 endfunction()
 
 add_subdirectory(support)
+add_subdirectory(e2e)
 add_subdirectory(programs)
 add_subdirectory(analysis)
 add_subdirectory(format)

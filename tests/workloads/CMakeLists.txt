@@ -5,7 +5,7 @@ foreach(name device_printf handshake histogram host_threads linked_list math_dou
 endforeach()
 
 # HIP 5.2's header refuses wave64 on gfx1030 if it can tell; the GPU and the compiler have no trouble with it.
-foreach(name histogram scratch sgemm wave_reduce)
+foreach(name histogram scratch sgemm)
   hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS gfx1030 gfx1100
     OPTIONS -mwavefrontsize64 -U__gfx1030__)
 endforeach()

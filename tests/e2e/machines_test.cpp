@@ -1,0 +1,83 @@
+// A trace replays on a machine that differs from the one that recorded it, or says why it cannot.
+#include <gmock/gmock.h>
+
+#include "tests/e2e/recording.h"
+
+namespace hsarr::test {
+namespace {
+
+void expect_refusal(const RunResult& result, const std::string& reason) {
+  EXPECT_EQ(result.status, 5) << result;
+  EXPECT_THAT(result.out + result.err, testing::HasSubstr(reason));
+}
+
+void expect_one_digest(const Recording& recording, const std::vector<Arguments>& machines) {
+  ASSERT_TRUE(passed(recording.result));
+  std::set<std::string> digests;
+  for (const Arguments& flags : machines) {
+    const RunResult result = replay(recording.trace, flags);
+    ASSERT_TRUE(matched(result));
+    digests.insert(result.json()["digest"].get<std::string>());
+  }
+  EXPECT_EQ(digests.size(), 1U);
+}
+
+void expect_one_digest_on_all_runtimes(const Recording& recording) {
+  expect_one_digest(recording, {on_runtime("5.2.3"), on_runtime("6.1.0"), on_runtime("6.3.3")});
+}
+
+TEST(OtherMachine, NeedsNoLargeBar) {
+  for (const Arguments& command : {scenario("bar_loads"), scenario("kernarg_in_vram"), workload("symbols")}) {
+    expect_one_digest(Recording(command), {{}, {"--small-bar"}});
+  }
+}
+
+TEST(OtherMachine, MayHaveAnotherDriverAndMoreGpus) {
+  const Arguments current = {"--driver", "current"};
+  for (const Arguments& recorded_with : {Arguments{}, current}) {
+    expect_one_digest(Recording(workload("zero_copy"), recorded_with), {{}, current, {"--gpus", "2"}});
+  }
+}
+
+TEST(OtherMachine, IsEmulatedAsRecordedByDefault) {
+  expect_one_digest(Recording(scenario("two_gpus"), {"--isa", "gfx1030", "--gpus", "2"}), {{}});
+}
+
+TEST(OtherMachine, WithAnotherIsaIsRefused) {
+  const RunResult result = replay(Recording(scenario("dispatch")).trace, {"--isa", "gfx1030"});
+  expect_refusal(result, "gfx90a");
+  expect_refusal(result, "gfx1030");
+}
+
+TEST(OtherMachine, WithTooFewGpusIsRefused) {
+  expect_refusal(replay(Recording(scenario("two_gpus"), {"--gpus", "2"}).trace, {"--gpus", "1"}), "gfx90a");
+}
+
+class OtherRuntime : public testing::TestWithParam<std::string> {};
+
+TEST_P(OtherRuntime, GivesTheSameDigest) {
+  const std::string hip = GetParam() == "6.3.3" ? "hip6" : "hip5";
+  for (const Arguments& command :
+       {workload("stream_pipeline", hip), workload("symbols", hip), workload("zero_copy", hip),
+        workload("device_printf", hip), hip_scenario("pageable_copies", hip), scenario("random")}) {
+    expect_one_digest_on_all_runtimes(Recording(command, on_runtime(GetParam())));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Full, OtherRuntime, testing::Values("5.2.3", "6.1.0", "6.3.3"),
+                         [](const auto& info) { return info.param.substr(0, 1) + "_" + info.param[2]; });
+
+TEST(FullOlderRuntime, FallsBackToPlainCopies) {
+  expect_one_digest_on_all_runtimes(Recording(scenario("copy_on_engine"), on_runtime("6.3.3")));
+}
+
+TEST(FullOlderRuntime, NamesTheFunctionThatItLacks) {
+  expect_refusal(replay(Recording(scenario("vmem"), on_runtime("6.3.3")).trace), "hsa_amd_vmem");
+}
+
+TEST(FullOlderRuntime, NamesTheCodeObjectVersionThatItLacks) {
+  expect_refusal(replay(Recording(workload("sgemm", "v6"), on_runtime("6.3.3")).trace), "version 6");
+}
+
+}  // namespace
+}  // namespace hsarr::test
