@@ -19,7 +19,7 @@ bool may_write_exec(const Instruction& step) {
 
 Instruction copy_exec_after(const Instruction& step) {
   static constexpr Operation kCopyExec{[](const Instruction&, Gang& gang) { gang.copy_exec(); }};
-  return {.execute = kCopyExec.execute, .pc = step.pc, .name = step.name, .operation = &kCopyExec};
+  return {.execute = kCopyExec.execute, .operation = &kCopyExec, .pc = step.pc, .name = step.name};
 }
 
 }  // namespace

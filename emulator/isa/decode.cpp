@@ -44,8 +44,8 @@ void append_together(Instruction first, const Instruction& second, std::vector<I
   move.sources = {vector_register(kSpareVector)};
   move.result.type = Type::u32;
   move.flag_source = {};
-  move.clamp = move.heeds_mode = false;
-  move.is_plain = is_plain(move);
+  move.clamp = false;
+  find_shortcuts(move);
   first.result.index = kSpareVector;
   steps.insert(steps.end(), {first, second, move});
 }
@@ -83,7 +83,7 @@ Instruction packed_half(Instruction in, bool is_high) {
   } else if (is_high) {
     ++in.result.index;
   }
-  in.is_plain = is_plain(in);
+  find_shortcuts(in);
   return in;
 }
 
@@ -132,7 +132,7 @@ Instruction Decoder::finish() {
   } else {
     in_.execute = operation_.execute;
     in_.operation = &operation_;
-    in_.is_plain = is_plain(in_);
+    find_shortcuts(in_);
   }
   return in_;
 }

@@ -1,3 +1,5 @@
+#include <span>
+
 #include "emulator/isa/decoder.h"
 
 namespace hsarr::isa {
@@ -52,9 +54,13 @@ bool is_whole(const Operand& operand) {
 
 }  // namespace
 
-bool is_plain(const Instruction& in) {
-  return is_whole(in.result) && std::ranges::all_of(in.sources, is_whole) && !in.has_dpp && !in.clamp &&
-         in.output_scale == 1 && !in.operation->has(kFlushes | kWritesExec);
+void find_shortcuts(Instruction& in) {
+  const auto sources = std::span(in.sources).first(in.source_count);
+  const auto has_floats = [](const Operand& operand) { return is_float(operand.type); };
+  in.heeds_mode = has_floats(in.result) || std::ranges::any_of(sources, has_floats);
+  in.is_plain = is_whole(in.result) && std::ranges::all_of(sources, is_whole) && !in.has_dpp && !in.clamp &&
+                in.output_scale == 1 && !in.operation->has(kFlushes | kWritesExec);
+  in.is_simple = in.is_plain && std::ranges::all_of(sources, &Operand::is_vector) && !in.flag_source && !in.flag_result;
 }
 
 // Reads the word of a DPP instruction, and gives the code of its first source.
@@ -218,7 +224,6 @@ void Decoder::finish_vector() {
   }
   if (operation_.has(kWritesExec) && rdna_) in_.flag_result = scalar_register(kExec);
   in_.lanes = in_.clamp && operation_.saturating ? operation_.saturating : operation_.lanes;
-  in_.heeds_mode = is_float(operation_.result) || std::ranges::any_of(operation_.sources, is_float);
 }
 
 }  // namespace hsarr::isa

@@ -54,7 +54,8 @@ class Decoder {
   bool is_unimplemented_;
 };
 
-bool is_plain(const Instruction& in);
+// Sets the fields that let a vector instruction skip work.
+void find_shortcuts(Instruction& in);
 
 constexpr unsigned kLiteralCode = 255;
 constexpr unsigned kFirstVectorCode = 256;

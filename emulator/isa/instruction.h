@@ -56,23 +56,25 @@ struct Dpp {
   bool reads_inactive = false;
 };
 
-// Memory instructions use `sources` as: address, data, and second data or else scalar offset.
-struct Instruction {
+// What most instructions need comes first, in two cache lines.
+struct alignas(64) Instruction {
   Handler execute = nullptr;
   LaneFunction lanes = nullptr;
+  const Operation* operation = nullptr;  // Null if it cannot run.
+  i32 immediate = 0;                     // Also the offset of a memory instruction.
   u8 source_count = 0;
   bool is_plain = false;    // A vector operation on whole registers, without modifiers.
+  bool is_simple = false;   // Plain, and all its operands are vector registers.
   bool heeds_mode = false;  // Has floats among its operands.
-  bool clamp = false;
-  bool has_dpp = false;
-  i32 immediate = 0;  // Also the offset of a memory instruction.
 
   Operand result;
-  std::array<Operand, 3> sources;
+  std::array<Operand, 3> sources;  // Of a memory instruction: address, data, and second data or scalar offset.
   Operand flag_source, flag_result;
   Operand base;  // Scalar base address, or buffer or image descriptor.
 
   f32 output_scale = 1;
+  bool clamp = false;
+  bool has_dpp = false;
   bool returns = false;                        // An atomic that gives the old value.
   bool coherent = false;                       // Goes past the caches.
   bool has_index = false, has_offset = false;  // What a buffer instruction's address registers hold.
@@ -85,7 +87,6 @@ struct Instruction {
   u64 bits = 0;  // The first eight bytes, for fields that only one family of operations has.
   std::array<u32, 3> extra_words{};
   std::string_view name;
-  const Operation* operation = nullptr;
   Dpp dpp;
 
   bool can_run() const { return operation != nullptr; }

@@ -49,7 +49,7 @@ enum Trait : u32 {
 };
 
 // How much a lane loads or stores, and where in its registers that is.
-struct Shape {
+struct alignas(4) Shape {
   enum class Half : u8 { neither, low, high };
   u8 bytes = 4;
   bool is_signed = false;

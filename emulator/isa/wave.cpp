@@ -13,26 +13,20 @@ u32 Gang::read(const Operand& operand, unsigned lane, unsigned dword) const {
   return dword < 2 ? field(wave_of(lane).read<u64>(operand), 32 * dword, 32) : 0;
 }
 
-LaneMask Gang::read_mask(const Operand& operand) const {
-  LaneMask mask{};
+void Gang::read_mask(const Operand& operand, LaneMask& mask) const {
   u32* chunk = mask.data();
   for (const Wave& wave : waves) {
-    const u64 bits = wave.read<u64>(operand);
-    *chunk++ = bits;
-    if (wave_size == 64) *chunk++ = bits >> 32;
+    *chunk++ = wave.read<u32>(operand);
+    if (wave_size == 64)
+      *chunk++ = operand.kind == Operand::Kind::scalar ? wave.scalars[operand.index + 1] : operand.constant >> 32;
   }
-  return mask;
 }
 
 void Gang::write_mask(unsigned index, const LaneMask& mask) const {
   const u32* chunk = mask.data();
   for (Wave& wave : waves) {
-    if (wave_size == 64) {
-      std::memcpy(&wave.scalars[index], chunk, 8);
-    } else {
-      wave.scalars[index] = *chunk;
-    }
-    chunk += wave_size / kChunk;
+    wave.scalars[index] = *chunk++;
+    if (wave_size == 64) wave.scalars[index + 1] = *chunk++;
   }
 }
 

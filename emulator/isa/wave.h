@@ -129,7 +129,7 @@ struct Gang {
     }
   }
 
-  LaneMask read_mask(const Operand& operand) const;
+  void read_mask(const Operand& operand, LaneMask& mask) const;
   void write_mask(unsigned index, const LaneMask& mask) const;
   void copy_exec();
   Gang only_wave(unsigned index) const;

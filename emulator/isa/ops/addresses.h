@@ -21,21 +21,15 @@ struct LaneAddresses {
   static constexpr u32 kIrregular = ~0U;
 
   // `high` may be null.
-  LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high = nullptr);
+  LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high = nullptr, u32 offset = 0);
 
   u64 operator[](size_t lane) const { return base + (low[lane] + offset) + (high ? u64{high[lane]} << 32 : 0); }
-
-  LaneAddresses plus(u32 wrapping_offset) const {
-    LaneAddresses moved = *this;
-    moved.offset += wrapping_offset;
-    return moved;
-  }
 
   u64 base;
   const u32* low;
   const u32* high;  // Folded into `base` if it is the same in all lanes.
-  u32 offset = 0;
-  u32 stride;  // From each lane to the next, within every group.
+  u32 offset;       // Added to `low`, with wrap-around.
+  u32 stride;       // From each lane to the next, within every group.
 };
 
 // Storage for addresses that have to be worked out lane by lane.

@@ -38,18 +38,19 @@ T shift_right(T value, u32 count) {
   return value >> (count % kBitsIn<T>);
 }
 
+// The top bits tell the carry. Hosts compare unsigned vectors slowly.
 inline Flagged<u32> add_with_carry(u32 a, u32 b, bool carry) {
-  const u32 partial = a + b, sum = partial + (carry ? 1 : 0);
-  return {sum, (u32{partial < a} | u32{sum < partial}) != 0};
+  const u32 sum = a + b + (carry ? 1 : 0);
+  return {sum, static_cast<i32>((a & b) | ((a | b) & ~sum)) < 0};
 }
 
 inline Flagged<u32> subtract_with_borrow(u32 a, u32 b, bool borrow) {
-  const u32 partial = a - b, difference = partial - (borrow ? 1 : 0);
-  return {difference, (u32{a < b} | u32{partial < difference}) != 0};
+  const u32 difference = a - b - (borrow ? 1 : 0);
+  return {difference, static_cast<i32>((~a & b) | ((~a | b) & difference)) < 0};
 }
 
-inline Flagged<u32> add_giving_carry(u32 a, u32 b) { return {a + b, a + b < a}; }
-inline Flagged<u32> subtract_giving_borrow(u32 a, u32 b) { return {a - b, a < b}; }
+inline Flagged<u32> add_giving_carry(u32 a, u32 b) { return add_with_carry(a, b, false); }
+inline Flagged<u32> subtract_giving_borrow(u32 a, u32 b) { return subtract_with_borrow(a, b, false); }
 
 template <typename T>
 T multiply_high(T a, T b) {

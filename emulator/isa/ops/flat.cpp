@@ -13,8 +13,8 @@ LaneAddresses flat_addresses(const Instruction& in, const Gang& gang) {
 
 LaneAddresses scratch_addresses(const Instruction& in, const Gang& gang) {
   static constexpr Rows<1> kZeros{};
-  const LaneAddresses addresses(gang, kScratchAperture, in.sources[0] ? gang.row(in.sources[0]) : kZeros[0]);
-  return addresses.plus(gang.waves[0].read<u32>(in.base) + in.immediate);
+  const u32* lanes = in.sources[0] ? gang.row(in.sources[0]) : kZeros[0];
+  return {gang, kScratchAperture, lanes, nullptr, gang.waves[0].read<u32>(in.base) + in.immediate};
 }
 
 LaneAddresses addresses_by_lane(const Instruction& in, const Gang& gang) {

@@ -24,7 +24,7 @@ int biased_exponent(T value) {
 }
 
 // clang-format off
-template <typename T> T fused(T a, T b, T c) { return first_nan_or(std::fma(a, b, c), a, b, c); }
+
 template <typename T> T round_down(T a) { return first_nan_or(std::floor(a), a); }
 template <typename T> T round_up(T a) { return first_nan_or(std::ceil(a), a); }
 template <typename T> T round_to_zero(T a) { return first_nan_or(std::trunc(a), a); }
@@ -32,6 +32,12 @@ template <typename T> T reciprocal(T a) { return 1 / a; }
 template <typename T> T square_root(T a) { return std::sqrt(a); }
 template <typename T> T times_power_of_two(T a, i32 exponent) { return std::ldexp(a, exponent); }
 // clang-format on
+
+// The host is shown no NaN but the first, which is cheaper than correcting its result.
+template <typename T>
+T fused(T a, T b, T c) {
+  return std::fma(a, std::isnan(a) ? 0 : b, std::isunordered(a, b) ? 0 : c);
+}
 
 f32 subtract_floats(f32 a, f32 b) { return first_nan_or(a - b, a); }
 

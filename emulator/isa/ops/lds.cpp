@@ -7,15 +7,15 @@ namespace hsarr::isa {
 namespace {
 
 LaneAddresses lds_addresses(const Instruction& in, const Gang& gang) {
-  return {gang, kLdsAperture, gang.row(in.sources[0])};
+  return {gang, kLdsAperture, gang.row(in.sources[0]), nullptr, static_cast<u32>(in.immediate)};
 }
 
 void read_lds(const Instruction& in, Gang& gang) {
-  load(gang, lds_addresses(in, gang).plus(in.immediate), kToLds, in.operation->shape, gang.row(in.result));
+  load(gang, lds_addresses(in, gang), kToLds, in.operation->shape, gang.row(in.result));
 }
 
 void write_lds(const Instruction& in, Gang& gang) {
-  store(gang, lds_addresses(in, gang).plus(in.immediate), kToLds, in.operation->shape, gang.row(in.sources[1]));
+  store(gang, lds_addresses(in, gang), kToLds, in.operation->shape, gang.row(in.sources[1]));
 }
 
 // An instruction with two addresses has two offsets, in units of `kStride` elements.
@@ -28,21 +28,22 @@ template <unsigned kStride>
 void read_two(const Instruction& in, Gang& gang) {
   const Shape shape = in.operation->shape;
   const unsigned registers = shape.bytes / 4;
-  const LaneAddresses addresses = lds_addresses(in, gang);
+  LaneAddresses addresses = lds_addresses(in, gang);
   // If one of the results replaces the address, it comes last.
   const unsigned first = static_cast<unsigned>(in.sources[0].index - in.result.index) < registers ? 1 : 0;
   for (const unsigned which : {first, 1 - first}) {
     u32* result = gang.row(in.result.index + which * registers);
-    load(gang, addresses.plus(pair_offset<kStride>(in, which)), kToLds, shape, result);
+    addresses.offset = pair_offset<kStride>(in, which);
+    load(gang, addresses, kToLds, shape, result);
   }
 }
 
 template <unsigned kStride>
 void write_two(const Instruction& in, Gang& gang) {
-  const LaneAddresses addresses = lds_addresses(in, gang);
+  LaneAddresses addresses = lds_addresses(in, gang);
   for (const unsigned which : {0, 1}) {
-    store(gang, addresses.plus(pair_offset<kStride>(in, which)), kToLds, in.operation->shape,
-          gang.row(in.sources[1 + which]));
+    addresses.offset = pair_offset<kStride>(in, which);
+    store(gang, addresses, kToLds, in.operation->shape, gang.row(in.sources[1 + which]));
   }
 }
 

@@ -10,6 +10,7 @@ namespace hsarr::isa {
 namespace {
 
 constexpr u32 kLargestStride = 1 << 24;
+constexpr i64 kFarAway = i64{1} << 62;
 
 // Whether, in each group, every value is `stride` more than the one before. If `kSpansGroups`, all start alike too.
 template <bool kSpansGroups>
@@ -71,6 +72,10 @@ void move_bytes(const Gang& gang, unsigned lane, u64 address, Route route, bool 
   }
 }
 
+u32 active_in_group(const Gang& gang, size_t first) {
+  return field(gang.active[first / kChunk], first % kChunk, kGroup);
+}
+
 // `Count` values of type T for each lane, one in each of as many rows. Loads if `Row` can be written, else stores.
 template <typename T, unsigned Count, typename Row>
 struct Mover {
@@ -91,26 +96,56 @@ struct Mover {
     }
   }
 
-  static void move_group(std::byte* memory, size_t step, Row* lanes) {
-    if (step == kSize) {
-      HSARR_LANES_ARE_INDEPENDENT
-      for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * kSize, lanes + i);
-    } else if (step == 0 && !kIsWrite) {
-      std::array<std::byte, kSize> copy;
-      std::memcpy(copy.data(), memory, kSize);
-      HSARR_LANES_ARE_INDEPENDENT
-      for (size_t i = 0; i < kGroup; ++i) move_lane(copy.data(), lanes + i);
-    } else {
-      for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * step, lanes + i);
-    }
+  static constexpr auto kMoveConsecutive = [](std::byte* memory, size_t, Row* lanes) {
+    HSARR_LANES_ARE_INDEPENDENT
+    for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * kSize, lanes + i);
+  };
+
+  static constexpr auto kMoveSame = [](std::byte* memory, size_t, Row* lanes) {
+    std::array<std::byte, kSize> copy;
+    std::memcpy(copy.data(), memory, kSize);
+    HSARR_LANES_ARE_INDEPENDENT
+    for (size_t i = 0; i < kGroup; ++i) move_lane(copy.data(), lanes + i);
+  };
+
+  static constexpr auto kMoveSpaced = [](std::byte* memory, size_t step, Row* lanes) {
+    for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * step, lanes + i);
+  };
+
+  // Goes on for as long as groups are wholly active and in the window, and gives the lane at which it stopped.
+  static size_t move_groups(const Gang& gang, const LaneAddresses& addresses, Row* rows, const Window& window,
+                            size_t first) {
+    if (addresses.stride == LaneAddresses::kIrregular) return first;
+    // The 32-bit parts of the addresses at which a group fits, without wrapping, are [lowest, highest].
+    const i64 extent = i64{addresses.stride} * (kGroup - 1) + kSize;
+    const i64 start = std::clamp<i64>(window.address - addresses.base, -kFarAway, kFarAway);
+    const i64 lowest = std::max<i64>(start, 0), highest = std::min<i64>(start + window.size, i64{1} << 32) - extent;
+    if (highest < lowest) return first;
+    size_t end = gang.all_active ? gang.lanes : first;
+    while (end < gang.lanes && active_in_group(gang, end) == low_bits(kGroup)) end += kGroup;
+
+    const size_t pitch = window.lane_pitch, step = addresses.stride + pitch;
+    const u32 *const low = addresses.low, shift = addresses.offset - lowest, span = highest - lowest;
+    std::byte* const host = window.host + (lowest - start);
+    const auto each_group = [&](auto move_group, size_t lane_pitch) {
+      for (; first < end && low[first] + shift <= span; first += kGroup) {
+        move_group(host + (low[first] + shift) + first * lane_pitch, step, rows + first);
+      }
+      return first;
+    };
+    if (pitch == 0 && step == kSize) return each_group(kMoveConsecutive, 0);
+    if (step == 0 && !kIsWrite) return each_group(kMoveSame, 0);
+    return each_group(kMoveSpaced, pitch);
   }
 
-  [[gnu::noinline]] static Window move_lanes(const Gang& gang, LaneAddresses addresses, Route route, Row* rows,
-                                             Window window, unsigned first, u32 active) {
-    for (; active != 0; active &= active - 1) {
+  [[gnu::noinline]] static void move_lanes(const Gang& gang, const LaneAddresses& lane_addresses, Route route,
+                                           Row* rows, Window& latest, unsigned first) {
+    const LaneAddresses addresses = lane_addresses;  // Copies, which no store can be taken to change.
+    Window window = latest;
+    for (u32 active = active_in_group(gang, first); active != 0; active &= active - 1) {
       const unsigned lane = first + std::countr_zero(active);
       const u64 address = addresses[lane];
-      if (!window.holds(address, kSize)) window = window_at(gang, address, route, kIsWrite);
+      if (!window.holds(address, kSize)) window = latest = window_at(gang, address, route, kIsWrite);
       if (window.holds(address, kSize)) [[likely]] {
         move_lane(window.at(address, lane), rows + lane);
         continue;
@@ -120,34 +155,11 @@ struct Mover {
       move_bytes(gang, lane, address, route, kIsWrite, bytes);
       if (!kIsWrite) move_lane(bytes.data(), rows + lane);
     }
-    return window;
   }
 
-  // Goes on for as long as groups are wholly active and in the window, and gives the lane at which it stopped.
-  static size_t move_groups(const Gang& gang, const LaneAddresses& addresses, Row* rows, Window window, size_t first) {
-    const u64 extent = u64{addresses.stride} * (kGroup - 1) + kSize;
-    if (addresses.stride == LaneAddresses::kIrregular || extent > window.size) return first;
-    const u64 last_start = window.size - extent, last_unwrapped = low_bits(32) - extent;
-    const u64 shift = addresses.base - window.address, step = addresses.stride + window.lane_pitch;
-    const u32 *const low = addresses.low, offset = addresses.offset;
-    const bool all_active = gang.all_active;
-    for (const size_t lanes = gang.lanes; first < lanes; first += kGroup) {
-      const u32 start = low[first] + offset;
-      if (start + shift > last_start || start > last_unwrapped) break;
-      if (!all_active && active_in_group(gang, first) != low_bits(kGroup)) break;
-      move_group(window.host + (start + shift) + first * window.lane_pitch, step, rows + first);
-    }
-    return first;
-  }
-
-  static u32 active_in_group(const Gang& gang, size_t first) {
-    return field(gang.active[first / kChunk], first % kChunk, kGroup);
-  }
-
-  static void move(const Gang& gang, const LaneAddresses& addresses, Route route, Row* rows, Window window) {
+  static void move(const Gang& gang, const LaneAddresses& addresses, Route route, Row* rows, Window& window) {
     for (size_t first = 0; (first = move_groups(gang, addresses, rows, window, first)) < gang.lanes; first += kGroup) {
-      if (const u32 active = active_in_group(gang, first))
-        window = move_lanes(gang, addresses, route, rows, window, first, active);
+      if (active_in_group(gang, first) != 0) move_lanes(gang, addresses, route, rows, window, first);
     }
   }
 };
@@ -170,7 +182,7 @@ template <typename Row>
 void move_shape(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, Row* rows) {
   constexpr bool kIsWrite = std::is_const_v<Row>;
   const u64 first = addresses[0];
-  const Window window = gang.is_active(0) ? window_at(gang, first, route, kIsWrite) : Window{};
+  Window window = gang.is_active(0) ? window_at(gang, first, route, kIsWrite) : Window{};
   if (addresses.stride == shape.bytes && !in_aperture(first)) prefetch_stream(gang, addresses, window, shape.bytes);
   if (gang.memory->tracks() && addresses.base != kLdsAperture)
     track_lanes(gang, addresses, shape.bytes, {kIsWrite, route.coherent});
@@ -211,8 +223,8 @@ const auto kStoreShape = widest<move_shape<const u32>>();
 
 }  // namespace
 
-LaneAddresses::LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high)
-    : base(base), low(low), high(high), stride(kIrregular) {
+LaneAddresses::LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high, u32 offset)
+    : base(base), low(low), high(high), offset(offset), stride(kIrregular) {
   kFindStride(*this, gang.lanes);
 }
 

@@ -17,8 +17,8 @@ std::byte* find_in_aperture(const Gang& gang, unsigned lane, u64 address, u64 si
 
 void move_lds_by_lane(const Gang& gang, u32 offset, auto move, auto* row) {
   gang.for_each_part_that_agrees_on({.kind = Operand::Kind::scalar, .index = kM0}, [&](const Gang& part) {
-    const LaneAddresses addresses(part, kLdsAperture, dword_of_each_lane(part));
-    move(part, addresses.plus(field(part.waves[0].scalars[kM0], 0, 16) + offset), kToLds, Shape{},
+    const u32 start = field(part.waves[0].scalars[kM0], 0, 16) + offset;
+    move(part, LaneAddresses(part, kLdsAperture, dword_of_each_lane(part), nullptr, start), kToLds, Shape{},
          row + (part.first_thread - gang.first_thread));
   });
 }

@@ -69,7 +69,7 @@ struct Workspace {
 
   Workspace(const Instruction& in, const Gang& gang) {
     for (unsigned i = 0; i < in.source_count; ++i) arguments.sources[i] = bind(in.sources[i], gang, sources[i][0]);
-    if (in.flag_source) flags = gang.read_mask(in.flag_source);
+    if (in.flag_source) gang.read_mask(in.flag_source, flags);
     arguments.flags = flags.data();
     arguments.result = result[0];
     arguments.flag_results = flag_results.data();
@@ -204,10 +204,7 @@ void execute_in_full(const Instruction& in, Gang& gang) {
   if (in.flag_result) write_flags(in, gang, space.flag_results.data(), written);
 }
 
-const Handler kExecuteInFull = widest<execute_in_full>();
-
-void execute_vector(const Instruction& in, Gang& gang) {
-  if (!in.is_plain || (in.heeds_mode && !gang.mode.is_like_host())) return kExecuteInFull(in, gang);
+void execute_plainly(const Instruction& in, Gang& gang) {
   Workspace space(in, gang);
   if (gang.all_active) space.arguments.result = gang.row(in.result);
   in.lanes(space.arguments);
@@ -215,10 +212,20 @@ void execute_vector(const Instruction& in, Gang& gang) {
   if (in.flag_result) write_flags(in, gang, space.flag_results.data(), gang.active);
 }
 
+const Handler kExecuteInFull = widest<execute_in_full>();
+const Handler kExecutePlainly = widest<execute_plainly>();
+
+void execute_vector(const Instruction& in, Gang& gang) {
+  if (!in.is_plain || (in.heeds_mode && !gang.mode.is_like_host())) return kExecuteInFull(in, gang);
+  if (!in.is_simple || !gang.all_active) return kExecutePlainly(in, gang);
+  const auto source = [&](size_t i) { return Source{gang.row(in.sources[i]), kEveryLane}; };
+  in.lanes({{source(0), source(1), source(2)}, nullptr, gang.row(in.result), nullptr, gang.lanes});
+}
+
 }  // namespace
 
 Operation vector_operation(Operation description, LaneFunction lanes) {
-  description.execute = widest<execute_vector>();
+  description.execute = execute_vector;
   description.lanes = lanes;
   return description;
 }

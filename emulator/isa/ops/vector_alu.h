@@ -61,6 +61,8 @@ struct LaneLoop;
 
 template <auto Function, typename Result, typename... Sources>
 struct LaneLoop<Function, Result (*)(Sources...)> {
+  static constexpr bool kHasFlag = std::is_same_v<Result, bool> || kIsFlagged<Result>;
+
   static void run(const LaneArguments& arguments) { loop(arguments, std::index_sequence_for<Sources...>{}); }
 
   template <size_t... Index>
@@ -69,7 +71,7 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
     u32* const result = arguments.result;
     u8* const flag_results = arguments.flag_results;
     for (size_t first = 0, end = arguments.lanes; first < end; first += kChunk) {
-      chunk(result + first, flag_results + first, chunk_of<Sources>(sources[Index], first)...);
+      chunk(result + first, kHasFlag ? flag_results + first : nullptr, chunk_of<Sources>(sources[Index], first)...);
     }
   }
 
