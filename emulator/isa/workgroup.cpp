@@ -36,6 +36,17 @@ Instruction with_indexed_registers(Instruction step, u32 m0) {
 
 }  // namespace
 
+// calloc, since it need not touch the pages, and most kernels use few of them.
+void Workgroup::RegisterFile::allocate() {
+  if (storage_) return;
+  using Storage = Rows<kVectorRegisters>;
+  size_t size = sizeof(Storage) + alignof(Storage);
+  storage_.reset(std::calloc(size, 1));
+  void* start = storage_.get();
+  if (!start) throw std::bad_alloc();
+  first_ = static_cast<u32*>(std::align(alignof(Storage), sizeof(Storage), start, size));
+}
+
 void Workgroup::start(const Kernel& kernel, u64 index) {
   kernel_ = &kernel;
   id_ = kernel.workgroup_id(index);
@@ -82,16 +93,16 @@ void Workgroup::start_vectors(const std::array<u32, 3>& size) {
   const unsigned all_lanes = waves_.size() * kernel_->first_wave.size;
   for (unsigned first = 0; first < all_lanes; first += kRowLanes) {
     auto& file = files_[first / kRowLanes];
-    if (!file) file = std::make_unique_for_overwrite<RegisterFile>();  // Most of it is never touched.
+    file.allocate();
     const unsigned lanes = std::min(kRowLanes, all_lanes - first);
-    kFillRows((*file)[1], kernel_->vector_registers - 1, lanes, 0);
-    kFillRows((*file)[kFirstAccumulator], kernel_->accumulators, lanes, 0);
+    kFillRows(file[1], kernel_->vector_registers - 1, lanes, 0);
+    kFillRows(file[kFirstAccumulator], kernel_->accumulators, lanes, 0);
     if (kernel_->packs_thread_ids || size[1] * size[2] == 1) {
-      std::copy_n(&thread_ids_[first], lanes, (*file)[0]);
+      std::copy_n(&thread_ids_[first], lanes, file[0]);
       continue;
     }
     for (unsigned axis = 0; axis < kernel_->thread_id_dimensions; ++axis) {
-      u32* ids = (*file)[axis];
+      u32* ids = file[axis];
       for (unsigned lane = 0; lane < lanes; ++lane) ids[lane] = thread_ids_[first + lane] >> (10 * axis) & 1023;
     }
   }
@@ -107,7 +118,7 @@ Gang Workgroup::gang_at(size_t first_wave) {
     ++count;
   }
   Gang gang{.waves = std::span(waves_).subspan(first_wave, count),
-            .vectors = (*files_[first_thread / kRowLanes])[0] + first_thread % kRowLanes,
+            .vectors = files_[first_thread / kRowLanes][0] + first_thread % kRowLanes,
             .lanes = static_cast<unsigned>(count * leader.size),
             .wave_size = leader.size,
             .first_thread = first_thread,

@@ -2,6 +2,7 @@
 
 // A workgroup's registers and memories, and the order in which its waves run.
 
+#include <cstdlib>
 #include <memory>
 #include <vector>
 
@@ -36,7 +37,16 @@ class Workgroup {
   void list_waves(std::vector<WaveState>& states, Memory& memory) const;
 
  private:
-  using RegisterFile = Rows<kVectorRegisters>;
+  // Only the registers that a kernel declares are cleared for it, but the others never show it anything of the host's.
+  class RegisterFile {
+   public:
+    u32* operator[](unsigned index) const { return first_ + index * kRowStride; }
+    void allocate();
+
+   private:
+    std::unique_ptr<void, void (*)(void*)> storage_{nullptr, std::free};
+    u32* first_ = nullptr;
+  };
 
   void start_waves(unsigned threads);
   void start_vectors(const std::array<u32, 3>& size);
@@ -50,7 +60,7 @@ class Workgroup {
   const Kernel* kernel_ = nullptr;
   std::array<u32, 3> id_{};
   std::vector<Wave> waves_;
-  std::array<std::unique_ptr<RegisterFile>, kMostThreads / kRowLanes> files_;
+  std::array<RegisterFile, kMostThreads / kRowLanes> files_;
   std::vector<std::byte> lds_, private_;
   u64 executed_ = 0;
   unsigned patience_ = 0;  // How many idle polls end a gang's slice.

@@ -91,6 +91,14 @@ struct Image {
   Code bytes;
 };
 
+// Aligned, as GPU memory is.
+template <typename T>
+std::span<T> aligned_part(std::vector<T>& storage, size_t count) {
+  constexpr size_t kAlignment = 256;
+  storage.resize(count + kAlignment);
+  return std::span(storage).subspan(-reinterpret_cast<uintptr_t>(storage.data()) % kAlignment / sizeof(T), count);
+}
+
 struct Timing {
   double native = INFINITY, emulated = INFINITY;         // Processor time.
   double one_thread = INFINITY, two_threads = INFINITY;  // Wall time.
@@ -100,10 +108,14 @@ template <typename T>
 Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t inputs, uint64_t argument,
                isa::Launch launch) {
   Image image(built("tests/bench/bench_emulator_kernels.gfx90a.co"));
-  std::vector<T> input(inputs), output(size_t{launch.grid[0]} * launch.grid[1]), expected(output.size());
+  std::array<std::vector<T>, 3> storage;
+  const size_t outputs = size_t{launch.grid[0]} * launch.grid[1];
+  const auto input = aligned_part(storage[0], inputs), output = aligned_part(storage[1], outputs),
+             expected = aligned_part(storage[2], outputs);
   std::iota(input.begin(), input.end(), 0);
   Machine machine;
-  std::vector<uint64_t> arguments = {machine.map(output), machine.map(input), argument, 0};
+  std::vector<uint64_t> arguments = {machine.map(std::as_writable_bytes(output)),
+                                     machine.map(std::as_writable_bytes(input)), argument, 0};
   launch.kernarg_address = machine.map(arguments);
   launch.kernel_object = machine.map(image.bytes) + image.offset_of(kernel + ".kd");
 
@@ -114,7 +126,8 @@ Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t i
         std::min(best.native, seconds_of(CLOCK_THREAD_CPUTIME_ID, [&] { native(expected.data(), input.data()); }));
     isa::Dispatch dispatch(launch, machine);
     time = std::min(time, seconds_of(clock, [&] { run_to_end(dispatch); }));
-    if (output != expected) throw std::runtime_error(kernel + " gives other results on the emulator");
+    if (!std::ranges::equal(output, expected))
+      throw std::runtime_error(kernel + " gives other results on the emulator");
   };
   for (int i = 0; i < kRepeats; ++i) {
     compare(1, CLOCK_THREAD_CPUTIME_ID, best.emulated);
@@ -124,31 +137,39 @@ Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t i
   return best;
 }
 
-void print(const char* name, const Timing& timing, const char* separator) {
+double seconds_per_tiny_launch() {
+  constexpr int kLaunches = 100'000;
+  Machine machine;
+  std::vector<uint32_t> word(1);
+  isa::Launch launch = machine.load({}, assemble({}, "global_store_dword v1, v0, s[0:1]; s_endpgm"));
+  launch.kernarg_address = machine.map(word);
+  return seconds_of(CLOCK_THREAD_CPUTIME_ID,
+                    [&] {
+                      for (int i = 0; i < kLaunches; ++i) isa::Dispatch(launch, machine).run();
+                    }) /
+         kLaunches;
+}
+
+void print(const char* name, const Timing& timing) {
   fmt::print(
-      R"(  "{}": {{"native_ms": {:.2f}, "emulated_ms": {:.2f}, "slowdown": {:.2f}, "two_thread_speedup": {:.2f}}}{})"
+      R"(  "{}": {{"native_ms": {:.2f}, "emulated_ms": {:.2f}, "slowdown": {:.2f}, "two_thread_speedup": {:.2f}}},)"
       "\n",
       name, 1e3 * timing.native, 1e3 * timing.emulated, timing.emulated / timing.native,
-      timing.one_thread / timing.two_threads, separator);
+      timing.one_thread / timing.two_threads);
 }
 
 void run_benchmarks() {
   using isa::widest;
   const auto native_sgemm = isa::host_vectors() == isa::HostVectors::avx512 ? widest<sgemm<64>>() : widest<sgemm<16>>();
   fmt::print("{{\n");
-  print("streaming",
-        measure("saxpy", widest<saxpy>(), kStreamLength, kStreamLength,
-                {.grid = {kStreamLength, 1, 1}, .workgroup = {256, 1, 1}}),
-        ",");
+  print("streaming", measure("saxpy", widest<saxpy>(), kStreamLength, kStreamLength,
+                             {.grid = {kStreamLength, 1, 1}, .workgroup = {256, 1, 1}}));
   print("sgemm",
         measure("sgemm", native_sgemm, 2 * kMatrixSize * kMatrixSize, kMatrixSize,
-                {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}),
-        ",");
-  print(
-      "hashing",
-      measure("hash", widest<hash>(), kHashCount, kHashRounds, {.grid = {kHashCount, 1, 1}, .workgroup = {256, 1, 1}}),
-      "");
-  fmt::print("}}\n");
+                {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}));
+  print("hashing", measure("hash", widest<hash>(), kHashCount, kHashRounds,
+                           {.grid = {kHashCount, 1, 1}, .workgroup = {256, 1, 1}}));
+  fmt::print("  \"tiny_launch_us\": {:.2f}\n}}\n", 1e6 * seconds_per_tiny_launch());
 }
 
 }  // namespace

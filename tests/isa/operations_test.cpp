@@ -37,6 +37,7 @@ TEST(Operations, AllGiveTheResultsOfTheWorkedExamples) {
   for (const Target& target : all_targets()) {
     std::vector<Case> cases;
     std::vector<std::string> snippets;
+    snippets.reserve(examples.size());
     for (const Example& example : examples) snippets.push_back(cases.emplace_back(example, target).assembly());
     const std::vector<Code> codes = assemble_each(target, snippets);
 

@@ -148,7 +148,7 @@ inline u16 half_toward_zero(f32 value) {
 template <std::integral To, std::floating_point From>
 To to_integer(From value) {
   using Limits = std::numeric_limits<To>;
-  constexpr From kEnd = From{Limits::max() / 2 + 1} * 2;
+  constexpr From kEnd = From{u64{1} << Limits::digits};
   const bool fits = value > From{Limits::min()} && value < kEnd;
   const To outside = value >= kEnd ? Limits::max() : value < 0 ? Limits::min() : 0;
   return static_cast<To>(fits ? value : 0) | outside * !fits;

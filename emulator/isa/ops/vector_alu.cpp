@@ -83,7 +83,7 @@ LaneMask apply_dpp(const Instruction& in, const Gang& gang, Source& source, u32*
   LaneMask written{};
   gang.for_each_active_lane([&](unsigned lane) {
     const unsigned in_wave = lane & (gang.wave_size - 1);
-    const int from = dpp.source[in_wave];
+    const i8 from = dpp.source[in_wave];
     const unsigned other = lane - in_wave + from;
     const bool is_valid = from != Dpp::kNoLane && (dpp.reads_inactive || gang.is_active(other));
     spare[lane] = is_valid ? source.row[other] : 0;
@@ -194,13 +194,15 @@ void execute_in_full(const Instruction& in, Gang& gang) {
     const bool flushes = is_float(type) && (gang.mode.flushes_sources(type) || operation.has(kFlushes));
     modify_source(in.sources[i], flushes, gang.lanes, sources[i], space.sources[i][0]);
   }
+  const bool writes_directly = gang.all_active && !in.has_dpp && in.result.bit_count == 32;
+  if (writes_directly) space.arguments.result = gang.row(in.result);
   {
     const bool rounds = is_float(in.result.type) && !operation.has(kApproximate);
     const Rounding rounding(rounds ? gang.mode.rounding(in.result.type) : 0);
     in.lanes(space.arguments);
-    if (is_float(in.result.type)) finish_floats(in, gang.mode, space.result[0], gang.lanes);
+    if (is_float(in.result.type)) finish_floats(in, gang.mode, space.arguments.result, gang.lanes);
   }
-  if (in.result) write_result(in.result, gang, space.result[0], written);
+  if (in.result && !writes_directly) write_result(in.result, gang, space.result[0], written);
   if (in.flag_result) write_flags(in, gang, space.flag_results.data(), written);
 }
 
