@@ -77,7 +77,7 @@ void Call::forward(const Arguments& arguments) {
   std::optional<InsideRuntime> inside;
   if (!calls_back(function_.action)) inside.emplace();
   answered_ = true;
-  result_ = invoke(real_function(function_.id), arguments);
+  result_ = invoke_real(function_, arguments);
   read_outputs();
 }
 
@@ -94,10 +94,9 @@ void Call::read_outputs() {
   }
 }
 
-void Call::describe(schema::Call::Builder call, Phase phase) const {
+void Call::describe(schema::Call::Builder call, capnp::List<uint64_t>::Builder arguments, Phase phase) const {
   call.setFunction(static_cast<uint16_t>(function_.id));
   call.setPhase(phase);
-  auto arguments = call.initArguments(function_.parameters.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     arguments.set(i, function_.parameters[i].has_data() ? word(i) : (*this)[i]);
   }
@@ -107,7 +106,7 @@ void Call::describe(schema::Call::Builder call, Phase phase) const {
       if (!data_[i].empty()) data.set(i, as_data(data_[i]));
     }
   }
-  if (phase != Phase::ENTERED) call.setResult(result());
+  call.setResult(phase == Phase::ENTERED ? 0 : result());
 }
 
 uint64_t Call::fingerprint(Phase phase) const {

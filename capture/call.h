@@ -40,7 +40,8 @@ class Call {
   uint64_t result() const { return function_.result->narrow(result_); }
   bool succeeded() const { return !function_.returns_status() || result() == 0; }
 
-  void describe(schema::Call::Builder call, Phase phase) const;
+  bool has_data() const { return !data_.empty(); }
+  void describe(schema::Call::Builder call, capnp::List<uint64_t>::Builder arguments, Phase phase) const;
 
   // Equal for the calls of a polling loop.
   uint64_t fingerprint(Phase phase) const;

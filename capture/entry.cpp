@@ -99,7 +99,7 @@ void handle(Recorder& recorder, Call& call) {
 
 uint64_t intercept(const Function& function, const Arguments& arguments) {
   Recorder* recorder = active.load(std::memory_order_acquire);
-  if (!recorder || InsideRuntime::now()) return invoke(real_function(function.id), arguments);
+  if (!recorder || InsideRuntime::now()) return invoke_real(function, arguments);
 
   const bool grouped = function.action == Action::group_wait;
   Call call(function, arguments,

@@ -19,7 +19,8 @@ void record_after(Recorder& recorder, Call& call, Effect effect) {
   });
 }
 inline void record_after(Recorder& recorder, Call& call) {
-  record_after(recorder, call, [](Builder) {});
+  if (!call.answered()) call.forward();
+  recorder.record([&] { recorder.log.add(call); });
 }
 
 // The second half of a call whose entry was logged.

@@ -99,12 +99,52 @@ schema::Event::Builder Log::start(uint32_t thread) {
   return event;
 }
 
-schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
+void Log::begin_call(const Call& call) {
   if (has_repeats) add_repeats();
   if (!is_poll(call.function())) changes_.store(changes_ + 1, std::memory_order_relaxed);
+}
+
+schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
+  begin_call(call);
   auto event = start(thread_number());
-  call.describe(event.initCall(), phase);
+  auto described = event.initCall();
+  call.describe(described, described.initArguments(call.function().parameters.size()), phase);
   return event;
+}
+
+void Log::add(const Call& call, Phase phase) {
+  if (call.has_data()) return add(call, phase, [](schema::Event::Builder) {});
+  begin_call(call);
+  std::unique_ptr<CallForm>& form = call_forms_[&call.function() - all_functions().data()];
+  if (!form) form = std::make_unique<CallForm>(call.function());
+  form->event.setThread(thread_number());
+  form->event.setTime(now());
+  call.describe(form->call, form->arguments, phase);
+  append(form->encoded);
+}
+
+void Log::add_packet(const Operation& operation, const Packet& packet, ByteView kernargs, ByteView stack) {
+  const auto describe = [&](schema::Packet::Builder recorded) {
+    recorded.setOperation(operation.number);
+    recorded.setQueue(operation.queue);
+    recorded.setIndex(operation.index);
+  };
+  if (!stack.empty() || kernargs.size() > PacketForm::kMaxKernargs) {
+    return add_by_thread([&](schema::Event::Builder event) {
+      auto recorded = event.initPacket();
+      describe(recorded);
+      recorded.setBytes(as_data(packet.bytes()));
+      recorded.setKernargs(as_data(kernargs));
+      store(recorded.initStack(), stack);
+    });
+  }
+  PacketForm& form = packet_forms_.try_emplace(kernargs.size(), kernargs.size()).first->second;
+  form.event.setThread(thread_number());
+  form.event.setTime(now());
+  describe(form.packet);
+  std::ranges::copy(packet.bytes(), form.bytes.begin());
+  std::ranges::copy(kernargs, form.kernargs.begin());
+  append(form.encoded);
 }
 
 bool Log::fold(const Call& call, Phase phase) {
@@ -171,8 +211,7 @@ void Log::add_content(Hash hash, ByteView bytes) {
   while (!journal_.try_append_content(hash, bytes)) wait_for_room();
 }
 
-void Log::commit() {
-  const ByteView encoded = builder_.encode();
+void Log::append(ByteView encoded) {
   while (!journal_.try_append_event(encoded)) wait_for_room();
   if (journal_.head() - asked_at_ >= journal_.capacity() / 4) ask(session::Request::drain);
 }

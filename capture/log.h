@@ -5,8 +5,9 @@
 #include <set>
 #include <unordered_set>
 
-#include "capture/call.h"
+#include "capture/event_forms.h"
 #include "capture/session.h"
+#include "capture/work.h"
 #include "format/file.h"
 #include "format/journal.h"
 
@@ -35,9 +36,8 @@ class Log {
     fill(event);
     commit();
   }
-  void add(const Call& call, Phase phase = Phase::WHOLE) {
-    add(call, phase, [](schema::Event::Builder) {});
-  }
+  void add(const Call& call, Phase phase = Phase::WHOLE);
+  void add_packet(const Operation& operation, const Packet& packet, ByteView kernargs, ByteView stack);
   // As the calling thread's own doing, though it is no call.
   template <typename Fill>
   void add_by_thread(Fill fill) {
@@ -71,8 +71,10 @@ class Log {
   schema::Event::Builder start(uint32_t thread);
   schema::Event::Builder start_call(const Call& call, Phase phase);
   void add_repeats();
-  void commit();
   void ask(session::Request request);
+  void begin_call(const Call& call);
+  void commit() { append(builder_.encode()); }
+  void append(ByteView encoded);
   void wait_for_room();
   void add_content(Hash hash, ByteView bytes);
 
@@ -89,6 +91,8 @@ class Log {
   uint64_t snapshot_due_at_ = settings_.window / 2;
   uint64_t check_budget_;
   EventBuilder builder_;
+  std::vector<std::unique_ptr<CallForm>> call_forms_{all_functions().size()};
+  std::unordered_map<size_t, PacketForm> packet_forms_;
   std::unordered_set<Hash> stored_;
   std::set<std::string> notes_;
 };

@@ -80,19 +80,6 @@ void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Byt
   }
 }
 
-void log_packet(Recorder& recorder, const Operation& operation, const Packet& packet, ByteView kernargs) {
-  recorder.log.add_by_thread([&](Builder event) {
-    auto recorded = event.initPacket();
-    recorded.setOperation(operation.number);
-    recorded.setQueue(operation.queue);
-    recorded.setIndex(operation.index);
-    recorded.setBytes(as_data(packet.bytes()));
-    if (!kernargs.empty()) recorded.setKernargs(as_data(kernargs));
-    if (operation.is_kernel && recorder.log.settings().backtraces)
-      recorder.log.store(recorded.initStack(), backtrace());
-  });
-}
-
 // Returns the operation's number. The GPU will decrement `completion`.
 uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet& packet, uint64_t completion) {
   const auto& signals = recorder.objects.signals;
@@ -105,10 +92,11 @@ uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet
                       .completion = completion,
                       .gate = packet.gate()};
   std::erase_if(operation.gate.dependencies, [&](const Dependency& other) { return !signals.contains(other.signal); });
-  thread_local Bytes& kernargs = *new Bytes;  // Outlives the thread's destructors, which may launch kernels.
+  Bytes& kernargs = recorder.kernargs;
   kernargs.clear();
   prepare(recorder, packet, operation, kernargs);
-  log_packet(recorder, operation, packet, kernargs);
+  const bool with_stack = operation.is_kernel && recorder.log.settings().backtraces;
+  recorder.log.add_packet(operation, packet, kernargs, with_stack ? backtrace() : ByteView());
   recorder.log.sync();
   recorder.work.add(std::move(operation));
   if (recorder.memory.host().has_exposed()) recorder.work_to_watch.notify_one();
@@ -195,7 +183,7 @@ void record_soft_packets(Recorder& recorder, SoftQueue& soft, int64_t rung_index
     const std::optional<Packet> packet = published_packet(*soft.queue, soft.next);
     if (!packet) return;
     const Operation operation{.number = recorder.work.next_number(), .queue = as_word(soft.queue), .index = soft.next};
-    log_packet(recorder, operation, *packet, {});
+    recorder.log.add_packet(operation, *packet, {}, {});
   }
 }
 

@@ -69,8 +69,13 @@ void ProxyQueue::pass_on(const Packet& packet) {
 
 void ProxyQueue::ring_real() {
   if (std::exchange(rung_real_, next_) == next_) return;
-  real(FunctionId::hsa_queue_store_write_index_screlease, real_, next_);
-  real(FunctionId::hsa_signal_store_screlease, real_->hsa_queue.doorbell_signal.handle, next_ - 1);
+  // Typed calls, since this is on the path of every launch.
+  const InsideRuntime inside;
+  const auto store = [](FunctionId id, uint64_t target, uint64_t value) {
+    reinterpret_cast<void (*)(uint64_t, uint64_t)>(reinterpret_cast<void (*)()>(real_function(id)))(target, value);
+  };
+  store(FunctionId::hsa_queue_store_write_index_screlease, real_handle(), next_);
+  store(FunctionId::hsa_signal_store_screlease, real_->hsa_queue.doorbell_signal.handle, next_ - 1);
 }
 
 }  // namespace hsarr::capture

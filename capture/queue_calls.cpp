@@ -134,8 +134,15 @@ void forward_to_real_queue(Recorder& recorder, Call& call) {
 }
 
 void on_read_index(Recorder& recorder, Call& call) {
-  forward_to_real_queue(recorder, call);
-  record_poll(recorder, call);
+  recorder.locked([&] {
+    const auto proxy = recorder.objects.queues.find(call[0]);
+    if (proxy == recorder.objects.queues.end()) {
+      call.forward();
+    } else {
+      call.answer(__atomic_load_n(proxy->second->read_index(), __ATOMIC_ACQUIRE));
+    }
+    if (!recorder.log.fold(call, Phase::WHOLE)) recorder.attempt([&] { recorder.log.add(call); });
+  });
 }
 
 }  // namespace hsarr::capture

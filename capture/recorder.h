@@ -93,6 +93,7 @@ class Recorder {
   Work work;
   Memory memory{log, work, machine};
   Objects objects;
+  Bytes kernargs;  // Of the packet in hand; kept so that a launch allocates nothing.
 
  private:
   struct Holding {

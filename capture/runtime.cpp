@@ -32,8 +32,9 @@ std::array<AnyFunction, size_t{5} * 256> real_functions;
 template <FunctionId id>
 uint64_t entry(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, StackArguments stack) {
   static const Function& function = function_of(id);
-  Arguments arguments{a, b, c, d, e, f};
-  std::ranges::copy(stack, arguments.begin() + kRegisterArguments);
+  Arguments arguments;  // Words past the function's own are never read.
+  std::ranges::copy(std::array{a, b, c, d, e, f}, arguments.begin());
+  if (function.parameters.size() > kRegisterArguments) std::ranges::copy(stack, arguments.begin() + kRegisterArguments);
   return installed_hook(function, arguments);
 }
 

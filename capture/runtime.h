@@ -13,6 +13,14 @@ size_t install_hook(void* api_table, Hook hook);
 
 AnyFunction real_function(FunctionId id);  // Null if this runtime lacks it.
 
+// Most calls fit in registers, and need no copy of the stack words.
+inline uint64_t invoke_real(const Function& function, const Arguments& a) {
+  const AnyFunction real = real_function(function.id);
+  if (function.parameters.size() > kRegisterArguments) return invoke(real, a);
+  using InRegisters = uint64_t (*)(uint64_t, uint64_t, uint64_t, uint64_t, uint64_t, uint64_t);
+  return reinterpret_cast<InRegisters>(reinterpret_cast<void (*)()>(real))(a[0], a[1], a[2], a[3], a[4], a[5]);
+}
+
 // ROCr calls some of its own public functions. While one of these lives, such calls are not the program's.
 class InsideRuntime {
  public:

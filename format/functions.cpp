@@ -65,9 +65,12 @@ std::span<const Function> all_functions() {
 }
 
 const Function* find_function(uint16_t id) {
-  const auto functions = all_functions();
-  const auto found = std::ranges::lower_bound(functions, FunctionId{id}, {}, &Function::id);
-  return found != functions.end() && found->id == FunctionId{id} ? &*found : nullptr;
+  static const auto by_id = [] {
+    std::array<const Function*, size_t{5} * 256> table{};
+    for (const Function& function : all_functions()) table.at(static_cast<size_t>(function.id)) = &function;
+    return table;
+  }();
+  return id < by_id.size() ? by_id[id] : nullptr;
 }
 
 const Function& function_of(FunctionId id) { return *find_function(static_cast<uint16_t>(id)); }

@@ -23,12 +23,13 @@ bool Journal::try_append(RecordKind kind, ByteView hash, ByteView bytes) {
   if (record_span(size) > capacity() / 3) throw Error("an event is too large for the journal");
 
   uint64_t position = head();
-  const uint64_t before_wrap = capacity() - position % capacity();
+  const uint64_t last = capacity() - 1;  // A writer's ring is a power of two.
+  const uint64_t before_wrap = capacity() - (position & last);
   const uint64_t padding = record_span(size) > before_wrap ? before_wrap : 0;
   if (position + padding + record_span(size) - tail() > capacity()) return false;
 
   const auto put = [&](const RecordHeader& header) {
-    return std::ranges::copy(bytes_of(header), &ring_[position % capacity()]).out;
+    return std::ranges::copy(bytes_of(header), &ring_[position & last]).out;
   };
   if (padding != 0) {
     put({RecordKind::padding, static_cast<uint32_t>(padding - sizeof(RecordHeader)), record_checksum({}, position)});
@@ -36,6 +37,8 @@ bool Journal::try_append(RecordKind kind, ByteView hash, ByteView bytes) {
   }
   uint8_t* body = put({kind, static_cast<uint32_t>(size), record_checksum(hash.empty() ? bytes : hash, position)});
   std::ranges::copy(bytes, std::ranges::copy(hash, body).out);
+  __builtin_prefetch(&ring_[(position + 1024) & last], 1);
+  __builtin_prefetch(&ring_[(position + 1088) & last], 1);
   __atomic_store_n(&control_->head, position + record_span(size), __ATOMIC_RELEASE);
   return true;
 }

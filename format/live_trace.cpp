@@ -11,7 +11,7 @@
 namespace hsarr {
 namespace {
 
-constexpr uint64_t kLargestJournal = 8 * kMiB;
+constexpr uint64_t kLargestJournal = 2 * kMiB;  // Small enough to stay in the cache.
 constexpr uint64_t kSmallestJournal = 256 * kKiB;
 
 // Its blocks are allocated now, since a store into a hole on a full disk would kill the program.
@@ -112,9 +112,10 @@ int LiveTrace::finish(schema::End::How how, uint32_t code) {
   return 0;
 }
 
-// What follows the journal is a whole trace by itself.
+// What follows the journal is a whole trace by itself. Copying it out is not worth saving less than 1%.
 void LiveTrace::drop_journal() {
   auto offset = static_cast<off_t>(mapping_.size());
+  if (chunks_.end_offset() > 100 * mapping_.size()) return;
   mapping_ = {};
   try {
     PendingFile smaller(path_);
