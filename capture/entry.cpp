@@ -143,10 +143,16 @@ bool handle_fault(uint64_t address, bool is_write) {
   return recorder && std::exchange(retried, address) != address;
 }
 
-constexpr preload::Guard kGuard{.handle_fault = handle_fault, .may_cover = [](uint64_t address, size_t size) {
-                                  Recorder* recorder = active;
-                                  return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
-                                }};
+bool guard_may_cover(uint64_t address, size_t size) {
+  Recorder* recorder = active;
+  return recorder && recorder->memory.bar().may_cover(Range::of(address, size));
+}
+
+void on_pause() {
+  if (Recorder* recorder = active) before_pause(*recorder);
+}
+
+constexpr preload::Guard kGuard{handle_fault, guard_may_cover, on_pause};
 
 void check_what_is_left() {
   Recorder* recorder = active;

@@ -12,6 +12,7 @@ namespace {
 constexpr double kBudgetPerSecond = 600e6;
 constexpr double kMaxBudget = 1024 * kMiB;
 constexpr uint64_t kTimerBytes = 1 * kMiB;
+constexpr uint64_t kFreeBytes = 128 * kKiB;  // So much of the smallest buffers is always compared.
 constexpr uint64_t kFlagSize = 64;
 
 uint8_t* shadow_of(const Allocation& allocation, uint64_t address) {
@@ -122,6 +123,20 @@ void HostMemory::absorb(Allocation& allocation, uint64_t address, ByteView bytes
   if (allocation.shadow) std::ranges::copy(bytes, shadow_of(allocation, address));
 }
 
+bool HostMemory::spend(uint64_t bytes) {
+  // Half is kept for when the GPU is idle, since what is found after such a scan is certainly the host's.
+  if (budget_ - static_cast<double>(bytes) >= (finished_before_ && !work_.has_kernels() ? 0 : kMaxBudget / 2)) {
+    budget_ -= static_cast<double>(bytes);
+    return true;
+  }
+  if (!std::exchange(skipped_any_, true)) {
+    log_.note(schema::Note::Kind::REMARK,
+              "Pinned memory that no kernel argument pointed to was not compared before every launch. If kernels "
+              "reach it through pointers that they stored, record with --scan-all.");
+  }
+  return false;
+}
+
 template <typename Required>
 void HostMemory::scan_exposed(Required required) {
   if (exposed_.empty()) return;
@@ -129,16 +144,11 @@ void HostMemory::scan_exposed(Required required) {
   const std::chrono::duration<double> elapsed = now - std::exchange(budget_time_, now);
   budget_ = std::min(kMaxBudget, budget_ + elapsed.count() * kBudgetPerSecond);
 
+  uint64_t total = 0;
   for (const auto& [size, allocation] : exposed_) {
-    if (!log_.settings().scan_all && !required(*allocation)) {
-      if (budget_ < static_cast<double>(size)) {
-        log_.note(schema::Note::Kind::REMARK,
-                  "Pinned memory that no kernel argument pointed to was not compared before every launch. If kernels "
-                  "reach it through pointers in memory, record with --scan-all.");
-        continue;
-      }
-      budget_ -= static_cast<double>(size);
-    }
+    total += size;
+    const bool for_free = total <= kFreeBytes || log_.settings().scan_all || required(*allocation);
+    if (!for_free && !spend(size)) continue;
     scan_whole(*allocation);
   }
   end_pass();
@@ -146,11 +156,12 @@ void HostMemory::scan_exposed(Required required) {
 }
 
 void HostMemory::scan_for(uint64_t kernel) {
-  scan_exposed([&](const Allocation& allocation) { return allocation.last_kernel == kernel; });
+  scan_exposed([&](const Allocation& allocation) { return allocation.escaped || allocation.last_kernel == kernel; });
 }
 
 void HostMemory::scan_for_unfinished() {
-  scan_exposed([&](const Allocation& allocation) { return allocation.named_by_unfinished(work_); });
+  scan_exposed(
+      [&](const Allocation& allocation) { return allocation.escaped || allocation.named_by_unfinished(work_); });
 }
 
 void HostMemory::scan_within_budget() {
@@ -288,7 +299,8 @@ void HostMemory::after_finish(const Finished& finished) {
 
   if (finished.kernels != 0) {
     finished_before_ = work_.kernels_finished() - finished.kernels;
-    scan_exposed([&](Allocation& allocation) { return allocation.last_kernel >= finished.first_kernel; });
+    scan_exposed(
+        [&](Allocation& allocation) { return allocation.escaped || allocation.last_kernel >= finished.first_kernel; });
     finished_before_.reset();
   }
   if (work_.has_kernels()) return;

@@ -63,6 +63,7 @@ class HostMemory {
 
   template <typename Required>
   void scan_exposed(Required required);
+  bool spend(uint64_t bytes);
   bool scan(Allocation& allocation, Range range);
   bool scan_whole(Allocation& allocation);
   void account_for_block(Allocation& allocation, Range block, const RangeSet& arriving);
@@ -82,6 +83,7 @@ class HostMemory {
   std::optional<uint64_t> finished_before_;             // While handling a finish: Work's count before it.
   std::vector<SmallChange> flags_;
   std::optional<Waiter> waiter_;
+  bool skipped_any_ = false;
   double budget_ = 1024 * kMiB;
   std::chrono::steady_clock::time_point budget_time_ = std::chrono::steady_clock::now();
   Bytes block_;

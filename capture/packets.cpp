@@ -99,7 +99,10 @@ uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet
   recorder.log.add_packet(operation, packet, kernargs, with_stack ? backtrace() : ByteView());
   recorder.log.sync();
   recorder.work.add(std::move(operation));
-  if (recorder.memory.host().has_exposed()) recorder.work_to_watch.notify_one();
+  if (recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty()) {
+    recorder.may_pass_messages = true;
+    recorder.work_to_watch.notify_one();
+  }
   return number;
 }
 

@@ -13,6 +13,8 @@ struct Guard {
   bool (*handle_fault)(uint64_t address, bool is_write);
   // Whether a system call may fail on this buffer because of capture's page protection. Safe in a signal handler.
   bool (*may_cover)(uint64_t address, size_t size);
+  // One of the program's threads is about to yield or sleep, as it does when it has left a message for a kernel.
+  void (*before_pause)();
 };
 
 }  // namespace hsarr::preload

@@ -87,6 +87,7 @@ class Recorder {
   unsigned references = 0;      // Calls of hsa_init that no hsa_shut_down has matched.
   unsigned handlers_running = 0;
   bool failed_on_gpu = false;
+  std::atomic<bool> may_pass_messages = false;  // Work is in flight that the host could talk to with no call.
 
   Log log;
   Machine machine;

@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "capture/handlers.h"
+#include "capture/runtime.h"
 
 namespace hsarr::capture {
 namespace {
@@ -15,7 +16,17 @@ constexpr auto kShortestPause = 100us;
 constexpr auto kLongestBusyPause = 5000us;
 constexpr auto kIdlePause = 50000us;
 
-// Returns whether anything changed.
+// These two return whether anything changed.
+bool scan_for_messages(Recorder& recorder) {
+  bool changed = recorder.scan_pointed_signals();
+  if (!recorder.work.has_kernels() || !recorder.memory.is_shared_with_kernels()) return changed;
+  changed |= recorder.memory.bar().close_all();
+  changed |= recorder.memory.host().scan_small();
+  if (changed) recorder.memory.save_inputs_again();
+  recorder.poll();  // Last, or a store from before a kernel's end would be taken for one after it.
+  return changed;
+}
+
 bool look_around(Recorder& recorder) {
   for (const auto& [handle, queue] : recorder.objects.queues) {
     if (queue->refresh()) {
@@ -30,13 +41,7 @@ bool look_around(Recorder& recorder) {
   bool changed = false;
   recorder.attempt([&] {
     recorder.log.show_alive();
-    changed = recorder.scan_pointed_signals();
-    if (!recorder.work.has_kernels() || !recorder.memory.is_shared_with_kernels()) return;
-    // What was stored before the last kernel finished must not be taken for later.
-    changed |= recorder.memory.bar().close_all();
-    changed |= recorder.memory.host().scan_small();
-    if (changed) recorder.memory.save_inputs_again();
-    recorder.poll();
+    changed = scan_for_messages(recorder);
   });
   return changed;
 }
@@ -69,6 +74,16 @@ void watch(Recorder& recorder) {
 }
 
 }  // namespace
+
+void before_pause(Recorder& recorder) {
+  if (!recorder.may_pass_messages.load(std::memory_order_relaxed) || InsideRuntime::now() ||
+      Recorder::this_thread_holds_lock())
+    return;
+  recorder.record([&] {
+    if (recorder.running) scan_for_messages(recorder);
+    if (recorder.work.size() == 0) recorder.may_pass_messages = false;
+  });
+}
 
 void start_watcher(Recorder& recorder) { std::thread(watch, std::ref(recorder)).detach(); }
 

@@ -178,7 +178,7 @@ struct Write {
     # The host wrote these bytes, or else a kernel did. Replay supplies only those that no suspect changed.
     hostOrRunning @2;   # Suspects: the operations that have not finished.
     hostOrFinished @3;  # Those, and the ones in the last `finished` event.
-    hostOrAny @4;       # Every operation so far.
+    hostOrAny @4;       # Those, and any that changed these bytes since an event last covered them.
   }
 }
 

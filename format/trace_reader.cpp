@@ -220,7 +220,8 @@ Bytes TraceReader::read(capnp::List<schema::Blob>::Reader blobs) {
 
 Bytes read_mask(TraceReader& trace, schema::Write::Reader write) {
   Bytes mask = trace.read(write.getMask());
-  if (!mask.empty() && mask.size() * 8 < write.getData().getSize()) throw Error("a write in the trace has a short mask");
+  if (!mask.empty() && mask.size() * 8 < write.getData().getSize())
+    throw Error("a write in the trace has a short mask");
   return mask;
 }
 

@@ -97,18 +97,23 @@ void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
 }
 
 void Contested::supply(schema::Write::Reader write, Scheduler& scheduler) {
-  using Writer = schema::Write::Writer;
   const Change change{Range::of(write.getAddress(), write.getData().getSize()), context_.trace.read(write.getData()),
                       read_mask(context_.trace, write)};
   scheduler.run_all_or_give_way();
   let_kernel_answer(change, scheduler);
-  if (!scheduler.oldest_running()) attribute(change.range, last_kernel);
+  if (!scheduler.oldest_running()) attribute(change.range, kUnnoticed);
+  supply_untouched(change, write.getWriter(), scheduler);
+  for_each_block(change.range,
+                 [&](Block& block, Range) { std::ranges::replace(block.writers, kUnnoticed, last_kernel); });
+}
 
+void Contested::supply_untouched(const Change& change, schema::Write::Writer recorded, Scheduler& scheduler) {
   const RecordedProgress& progress = scheduler.progress();
   const auto is_suspect = [&](uint64_t writer) {
-    return writer != kNobody && writer != kSupplied &&
-           (write.getWriter() == Writer::HOST_OR_ANY || progress.is_unfinished(writer) ||
-            (write.getWriter() == Writer::HOST_OR_FINISHED && progress.just_finished(writer)));
+    // What a kernel wrote to a buffer that it names was accounted for when it finished.
+    if (writer == kUnnoticed) return true;
+    return progress.is_unfinished(writer) ||
+           (recorded != schema::Write::Writer::HOST_OR_RUNNING && progress.just_finished(writer));
   };
   Bytes supplied(align_up(change.bytes.size(), 8) / 8);
   RangeSet ranges;

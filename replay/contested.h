@@ -34,11 +34,12 @@ class Contested {
  private:
   static constexpr uint64_t kNobody = 0;
   static constexpr uint64_t kSupplied = UINT64_MAX;
+  static constexpr uint64_t kUnnoticed = UINT64_MAX - 1;  // Some kernel, through a pointer in memory.
 
   struct Block {
     Range range;
     Bytes known;
-    std::vector<uint64_t> writers;  // Of each 4-byte word: an operation, or one of the two above.
+    std::vector<uint64_t> writers;  // Of each 4-byte word: an operation, or one of the above.
 
     uint64_t& writer_at(uint64_t address) { return writers[address / 4 - range.begin / 4]; }
   };
@@ -52,6 +53,7 @@ class Contested {
   template <typename Visit>
   void for_each_mismatch(const Change& change, Visit visit);
   void let_kernel_answer(const Change& change, Scheduler& scheduler);
+  void supply_untouched(const Change& change, schema::Write::Writer writer, Scheduler& scheduler);
   bool is_allowed(uint64_t address) const;
 
   Context& context_;

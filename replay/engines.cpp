@@ -125,6 +125,7 @@ void Engines::start_async(Operation& operation, schema::Copy::Reader copy) {
   const Live to_agent = agent_for(copy.getDestination());
   const Live from_agent = agent_for(copy.getSource());
   std::vector<Live> dependencies;
+  dependencies.reserve(operation.awaited.size());
   for (const auto& [recorded, signal] : operation.awaited) dependencies.push_back(signal->handle());
   const Live* first = dependencies.empty() ? nullptr : dependencies.data();
   std::unique_ptr<Signal> done = signals_.borrow();

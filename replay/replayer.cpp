@@ -26,7 +26,8 @@ Result Replayer::run() {
     return conclude(std::nullopt);
   } catch (Stop& stop) {
     // A fault makes later calls fail too, and is the real cause.
-    if (const GpuError* error = context_.runtime.error()) return conclude(scheduler_.stop_for(*error));
+    const GpuError* error = context_.runtime.error();
+    if (error && stop.outcome != Outcome::fault) return conclude(scheduler_.stop_for(*error));
     if (const std::string wait =
             stop.outcome == Outcome::hang && stop.failure.operation ? waits_.describe_first(signals_) : "";
         !wait.empty()) {
@@ -205,6 +206,16 @@ void Replayer::release_everything() {
   executables_.destroy_all();
   for (const auto& [address, buffer] : context_.state.buffers()) memory_.free(address);
   signals_.destroy_all();
+}
+
+Packet Replayer::packet_for(const Operation& operation) {
+  const Packet packet = replacements_.packet_for(operation);
+  if (!operation.dispatch || !wants_alone(operation)) return packet;
+  // We are about to look at what it wrote, so that must not stay in the GPU's cache.
+  hsa_kernel_dispatch_packet_t dispatch = packet.dispatch();
+  dispatch.header &= ~(3U << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
+  dispatch.header |= HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+  return Packet(bytes_of(dispatch));
 }
 
 bool Replayer::wants_alone(const Operation& operation) {

@@ -37,7 +37,7 @@ class Replayer : private Scheduler::Listener {
   void save_ranges();
   Result conclude(std::optional<Stop> stop);
 
-  Packet packet_for(const Operation& operation) override { return replacements_.packet_for(operation); }
+  Packet packet_for(const Operation& operation) override;
   void finished(const Operation& operation) override;
   bool wants_alone(const Operation& operation) override;
   bool serve() override { return hostcalls_.serve(); }

@@ -11,6 +11,7 @@ class Signal {
  public:
   Signal(Runtime& runtime, int64_t value, uint64_t attributes);
   Signal(const Signal&) = delete;
+  // NOLINTNEXTLINE(bugprone-exception-escape): every runtime has this function.
   ~Signal() { runtime_.call(hsa_signal_destroy, handle_); }
 
   Live handle() const { return handle_; }

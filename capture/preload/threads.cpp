@@ -1,7 +1,9 @@
-// Keeps a list of the program's threads. If none of them ran while memory changed, the GPU changed it.
+// Follows the program's threads. If none of them ran while memory changed, the GPU changed it; and when one pauses, it
+// may have left a message for a kernel.
 
 #include <link.h>
 #include <pthread.h>
+#include <unistd.h>
 #include <unwind.h>
 
 #include <cerrno>
@@ -67,6 +69,10 @@ void* start_thread(void* allocated) {
   return start.routine(start.argument);
 }
 
+void announce_pause() {
+  if (const Guard* guard = installed_guard; guard && !is_runtime_thread) guard->before_pause();
+}
+
 __attribute__((constructor)) void start_list() {
   // If this library was not preloaded, threads start unseen.
   Dl_info first;
@@ -106,4 +112,19 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
   const int error = HSARR_NEXT(pthread_create)(thread, attributes, start_thread, start);
   if (error != 0) std::free(start);
   return error;
+}
+
+HSARR_EXPORT int sched_yield() noexcept {
+  hsarr::preload::announce_pause();
+  return HSARR_NEXT(sched_yield)();
+}
+
+HSARR_EXPORT int nanosleep(const timespec* duration, timespec* remaining) {
+  hsarr::preload::announce_pause();
+  return HSARR_NEXT(nanosleep)(duration, remaining);
+}
+
+HSARR_EXPORT int usleep(useconds_t microseconds) {
+  hsarr::preload::announce_pause();
+  return HSARR_NEXT(usleep)(microseconds);
 }

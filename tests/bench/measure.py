@@ -71,7 +71,7 @@ def seconds(command: list[str]) -> float:
 def time_ratio(over: list[str], under: list[str], rounds: int = ROUNDS) -> float:
     """The two take turns, so that a slow spell of the machine meets both; each counts with its best time."""
     times = [(seconds(over), seconds(under)) for _ in range(rounds)]
-    best_over, best_under = (min(column) for column in zip(*times))
+    best_over, best_under = min(pair[0] for pair in times), min(pair[1] for pair in times)
     print(f"{best_over:8.3f} s / {best_under:.3f} s  {over[1]} {' '.join(over[-2:])}", file=sys.stderr)
     return best_over / best_under
 

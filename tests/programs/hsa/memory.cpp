@@ -50,6 +50,16 @@ SCENARIO(host_restores_contents) {
   }
 }
 
+// As with a runtime's staging buffer: a kernel writes it once, so many launches go by that the recorder stops comparing
+// it at each, and then the host writes over that kernel's output.
+SCENARIO(pinned_reused_after_many_launches) {
+  const Queue queue;
+  const Words staging = pinned(16 << 20).first(kWords), elsewhere = upload(vram(), pattern(1));
+  queue.run(mix(staging, elsewhere, 2));
+  for (int i = 0; i < 60; ++i) queue.run(dispatch(kernel("tally"), 1, elsewhere.data(), 1));
+  expect_gpu_sees(store(staging, pattern(3)), pattern(3));
+}
+
 SCENARIO(bar_stores) {
   rewrite_between_launches(mapped_vram());
   rewrite_between_launches(mapped_vram(3 << 18).last(kWords));
