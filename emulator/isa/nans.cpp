@@ -108,6 +108,29 @@ void NanTracker::note_store(const Gang& gang, const LaneAddresses& addresses) {
   });
 }
 
+void NanTracker::note_product(const Gang& gang, unsigned first_lane, std::array<unsigned, 3> words,
+                              bool any_nan_came_in) {
+  const Instruction& step = *step_;
+  const unsigned end = first_lane + gang.wave_size, stride = is_64_bit(step.result.type) ? 2 : 1;
+  std::optional<Birth> earlier;
+  for (unsigned i = 0; i < words.size() && any_nan_came_in; ++i) {
+    for (unsigned dword = 0; dword < words[i] && step.sources[i].is_vector(); ++dword) {
+      for (unsigned lane = first_lane; lane < end && !earlier; ++lane) {
+        if (const Birth* birth = stored_birth(gang, step.sources[i], dword, lane)) earlier = *birth;
+      }
+    }
+  }
+  if (any_nan_came_in && !earlier) return;
+  for (unsigned index = step.result.index + stride - 1; index < step.result.index + words[2]; index += stride) {
+    for (unsigned lane = first_lane; lane < end; ++lane) {
+      const u32 value = gang.row(index)[lane];
+      if (!holds_nan(step.result, value)) continue;
+      marks_[mark_key(gang, index, lane)] = {value,
+                                             earlier.value_or(Birth{step.pc, step.name, gang.first_thread + lane})};
+    }
+  }
+}
+
 void NanTracker::execute(const Instruction& step, Gang& gang) {
   step_ = &step;
   if (!step.can_run()) return step.execute(step, gang);

@@ -18,6 +18,10 @@ class NanTracker {
   // Called by the step that is executing, before it writes to these addresses.
   void note_store(const Gang& gang, const LaneAddresses& addresses);
 
+  // Called by a matrix step after it has written the result of the wave at `first_lane`. Any of its inputs may have
+  // reached any lane. `words` counts the registers of A, of B, and of the sums.
+  void note_product(const Gang& gang, unsigned first_lane, std::array<unsigned, 3> words, bool any_nan_came_in);
+
  private:
   struct Birth {
     u64 pc = 0;

@@ -23,8 +23,8 @@ constexpr u32 kMostResults = 128;
 // One run of a program. Each value is in the low bits of its word.
 struct Trial {
   u64 is_active;
-  u64 inputs[3];              // NOLINT(*-avoid-c-arrays)
-  u64 results[kMostResults];  // NOLINT(*-avoid-c-arrays)
+  u64 inputs[3];
+  u64 results[kMostResults];
 };
 
 template <typename T>

@@ -339,6 +339,13 @@ TEST_F(Nans, AreFollowedFromBirthToMemory) {
   EXPECT_EQ(birth_in("v_mov_b32 v3, 0x7fc00000; v_cndmask_b32 v2, v1, v3, vcc"), "v_cndmask_b32 at 20");
 }
 
+TEST_F(Nans, AreFollowedThroughMatrixProducts) {
+  const std::string product = "v_mfma_f32_4x4x1f32 a[0:3], v9, v3, 0; v_accvgpr_read_b32 v2, a1";
+  EXPECT_EQ(birth_in("v_max_f32 v3, 0, v1; v_rcp_f32 v3, v3;" + product), "v_mfma_f32_4x4x1f32 at 20");
+  EXPECT_EQ(birth_in("v_sqrt_f32 v3, v1;" + product), "v_sqrt_f32 at 20");
+  EXPECT_EQ(birth_in("global_load_dword v3, v9, s[0:1] offset:4000;" + product), "none");
+}
+
 TEST_F(Nans, ThatAreDroppedOrWereAlreadyThereAreNoFinding) {
   const std::string input = "global_load_dword v3, v9, s[0:1] offset:4000;";
   EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1; v_cndmask_b32 v2, v2, 0, vcc"), "none");

@@ -40,6 +40,7 @@ class ImageTest : public testing::TestWithParam<Target> {
   // The data is in v[8:11], and the address from v12 on.
   static std::string text(const std::string& name, unsigned data_words, size_t address_words, const std::string& rest) {
     const bool samples = name.starts_with("image_sample") || name.starts_with("image_gather");
+    // The assembler wants the dimension between the mask and the other modifiers.
     const std::string mask = rest.substr(0, rest.find(' '));
     return fmt::format(
         "s_lshr_b64 s[12:13], s[2:3], 8; s_mov_b32 s16, s12; s_or_b32 s17, s17, s13; {} v[8:{}], v[12:{}], s[16:23]{} "
@@ -69,6 +70,11 @@ TEST_P(ImageTest, LoadsStoresAndUpdatesTexels) {
   EXPECT_EQ(run("image_load", 1, {4, 0}, "dmask:1", {7})[0], 0);
   EXPECT_EQ(run("image_load", 1, {2, 0}, "dmask:1 d16", {0x12340000})[0], 0x12344200);
   EXPECT_EQ(run("image_load", 1, {0x10003}, "dmask:1 a16")[0], bits_of(14));
+  if (is_rdna()) {
+    std::string scattered = text("image_load", 1, 2, "dmask:1");
+    scattered.replace(scattered.find("v[12:13]"), 8, "[v14, v12]");
+    EXPECT_EQ(run(assemble(GetParam(), scattered), {1, 9, 3})[0], bits_of(14));
+  }
   EXPECT_THAT(run("image_get_resinfo", 4, {0}, "dmask:15"), ElementsAre(4, 2, 1, 1));
 
   run("image_store_pck", 1, {1, 1}, "dmask:1", {40});

@@ -44,7 +44,7 @@ class Shared {
 };
 
 inline unsigned random_below(unsigned end) {
-  static std::mt19937 engine(1);  // NOLINT(bugprone-random-generator-seed): every run is the same.
+  static std::mt19937 engine(1);
   return engine() % end;
 }
 

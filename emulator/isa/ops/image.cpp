@@ -11,7 +11,7 @@ enum ImageType : u8 { k1d = 8, k2d, k3d, kCube, k1dArray, k2dArray };
 bool is_image(const u32* words) { return field(words[3], 28, 4) >= k1d; }
 
 TexelFormat image_format(Gpu gpu, const u32* words) {
-  if (!is_image(words)) return {1, TexelFormat::kUint, 0};
+  if (!is_image(words)) return TexelFormat::raw(1);
   if (is_rdna(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 20, is_gfx11(gpu) ? 8 : 9), words[3]);
   return {field(words[1], 20, 6), field(words[1], 26, 4), words[3]};
 }
@@ -50,13 +50,12 @@ void move_texels(const Instruction& in, const Gang& wave) {
 // The "pck" forms move a texel's bytes as they are, as if they were whole integers.
 template <auto Move>
 void move_packed_texels(const Instruction& in, const Gang& wave) {
-  constexpr std::array<u8, 17> kLayoutOfSize = {0, 1, 2, 0, 4, 0, 0, 0, 11, 0, 0, 0, 13, 0, 0, 0, 14};
   const ImageOperands operands(in, wave);
   const Image image(in, wave.waves[0]);
   Addresses addresses;
   texel_addresses(operands, image, wave, addresses);
   const auto number = operands.is_variant("sgn") ? TexelFormat::kSint : TexelFormat::kUint;
-  Move(in, wave, addresses, {kLayoutOfSize[image.format.bytes()], number, TexelFormat::kInOrder}, operands.data);
+  Move(in, wave, addresses, TexelFormat::raw(image.format.bytes(), number), operands.data);
 }
 
 void store_bytes(const Instruction& in, const Gang& wave, const Addresses& addresses, const TexelFormat& format,
@@ -78,7 +77,7 @@ void update_texels(const Instruction& in, const Gang& wave) {
 void query_image(const Instruction& in, const Gang& wave) {
   const ImageOperands operands(in, wave);
   const Image image(in, wave.waves[0]);
-  const TexelFormat integers(14, TexelFormat::kUint, TexelFormat::kInOrder);
+  const TexelFormat integers = TexelFormat::raw(sizeof(Texel));
   Texel answer = {image.size[0], image.size[1], image.size[2], 1};
   if (image.is_array && image.dimensions == 1) answer[1] = image.size[2];
   wave.for_each_active_lane([&](unsigned lane) {

@@ -1,6 +1,7 @@
 // D = A B + C on matrices that are spread over the lanes of a wave: MFMA, its sparse form, and WMMA.
 // They work on all lanes whatever EXEC says, and always round to nearest.
 
+#include "emulator/isa/nans.h"
 #include "emulator/isa/ops/arithmetic.h"
 #include "emulator/isa/ops/float8.h"
 #include "emulator/isa/ops/vector_alu.h"
@@ -33,8 +34,17 @@ struct Spread {
 
   void transform(auto function, unsigned first = 0, unsigned step = 1) {
     for (unsigned index = first; index < count; index += step) {
-      for (unsigned lane = 0; lane < lanes; ++lane) rows[index][lane] = function(rows[index][lane]);
+      for (unsigned first_lane = 0; first_lane < lanes; first_lane += kChunk) {
+        T* values = &rows[index][first_lane];
+        for (size_t lane = 0; lane < kChunk; ++lane) values[lane] = function(values[lane]);
+      }
     }
+  }
+
+  bool has_nan() const {
+    return std::any_of(rows.begin(), rows.begin() + count, [&](const Row& row) {
+      return std::any_of(row.begin(), row.begin() + lanes, [](T x) { return std::isnan(x); });
+    });
   }
 };
 
@@ -69,16 +79,22 @@ void unpack_row(Element element, const u32* words, unsigned bit, unsigned lanes,
 // Which NaN the host passes on depends on its vector width, so all become the same.
 template <typename T>
 void pack_row(Element element, const T* values, unsigned bit, bool saturates, unsigned lanes, u32* words) {
-  for (unsigned lane = 0; lane < lanes; ++lane) {
-    const T value = std::isnan(values[lane]) ? kInvalid<T> : values[lane];
-    if (element == Element::i32) {
-      words[lane] = saturates ? to_integer<i32>(value) : static_cast<i64>(value);
-    } else if (width_of(element) == 16) {
-      const u32 half = element == Element::f16 ? to_half(static_cast<f32>(value)) : to_bfloat(static_cast<f32>(value));
-      words[lane] = (words[lane] & 0xffff0000 >> bit) | half << bit;
-    } else {
-      store_lane(words + lane, value);
+  const auto each = [&](auto put) {
+    for (unsigned first = 0; first < lanes; first += kChunk) {
+      HSARR_LANES_ARE_INDEPENDENT
+      for (size_t lane = 0; lane < kChunk; ++lane) {
+        const T value = values[first + lane];
+        put(words + first + lane, std::isnan(value) ? kInvalid<T> : value);
+      }
     }
+  };
+  if (element == Element::f32 || element == Element::f64) return each(store_lane<T>);
+  if constexpr (std::is_same_v<T, f64>) {
+    each([=](u32* word, f64 x) { *word = saturates ? to_integer<i32>(x) : static_cast<i64>(x); });
+  } else {
+    each([=](u32* word, f32 x) {
+      *word = (*word & 0xffff0000 >> bit) | (element == Element::f16 ? to_half(x) : to_bfloat(x)) << bit;
+    });
   }
 }
 
@@ -101,16 +117,18 @@ class Multiplication {
     } else if (product_.a != Element::f64 && !product_.is_sparse) {
       move_lane_groups(bits(61, 3));
     }
-    const bool flushes = in_.gpu == Gpu::gfx90a && width_of(product_.a) == 16;
-    if (flushes) flush_operands();
-    for (unsigned block = 0; block < product_.blocks; ++block) {
-      for (unsigned row = 0; row < Size; ++row) accumulate_row<Size>(block, row);
-    }
-    if (flushes) sums_.transform([](T x) { return flush_denormal(x); });
+    const bool follows_nans = gang_.nans && width_of(product_.sum) > 16;
+    const bool any_nan_came_in = follows_nans && (a_.has_nan() || b_.has_nan() || sums_.has_nan());
+    accumulate<Size>();
     for (unsigned index = 0; index < sums_.count; ++index) {
       pack_row(product_.sum, sums_.rows[index].data(), sum_bit(), is_wmma_ && bits(15), sums_.lanes,
                words(in_.result, index * words_per_sum()));
     }
+    if (!follows_nans || !sums_.has_nan()) return;
+    const unsigned width = width_of(product_.a);
+    gang_.nans->note_product(gang_, first_lane_,
+                             {a_.count * width / 32, b_.count * width / 32, sums_.count * words_per_sum()},
+                             any_nan_came_in);
   }
 
  private:
@@ -207,6 +225,17 @@ class Multiplication {
       }
     }
     std::ranges::copy(sums, result);
+  }
+
+  // gfx90a takes denormals for zero when it multiplies 16-bit floats.
+  template <unsigned Size>
+  void accumulate() {
+    const bool flushes = in_.gpu == Gpu::gfx90a && width_of(product_.a) == 16;
+    if (flushes) flush_operands();
+    for (unsigned block = 0; block < product_.blocks; ++block) {
+      for (unsigned row = 0; row < Size; ++row) accumulate_row<Size>(block, row);
+    }
+    if (flushes) sums_.transform([](T x) { return flush_denormal(x); });
   }
 
   const Product product_;

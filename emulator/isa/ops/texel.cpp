@@ -84,6 +84,13 @@ TexelFormat TexelFormat::of_rdna(Gpu gpu, unsigned code, u32 selectors) {
   return {16 + short_pixel, kUnorm, selectors};
 }
 
+TexelFormat TexelFormat::raw(unsigned bytes, Number number) {
+  const auto fits = [&](const TexelLayout& layout) {
+    return layout.widths[0] == std::min(8 * bytes, 32U) && std::ranges::count(layout.widths, 0) == 4 - (bytes + 3) / 4;
+  };
+  return {static_cast<unsigned>(std::ranges::find_if(kTexelLayouts, fits) - kTexelLayouts.begin()), number, kInOrder};
+}
+
 u32 TexelFormat::widen(u32 channel, unsigned width, bool is_alpha) const {
   const i32 with_sign = signed_field(channel, 0, width);
   const auto largest = static_cast<f64>(low_bits(width - (number_ == kSnorm)));

@@ -22,6 +22,8 @@ class TexelFormat {
   // `selectors` has three bits for each colour: 0 and 1 stand for themselves, 4 to 7 for the channels in memory.
   TexelFormat(unsigned layout, unsigned number, u32 selectors);
   static TexelFormat of_rdna(Gpu gpu, unsigned code, u32 selectors);
+  // A texel's bytes as they are: one short integer, or as many words as they fill.
+  static TexelFormat raw(unsigned bytes, Number number = kUint);
 
   u8 bytes() const { return bytes_; }
   bool is_integer() const { return number_ == kUint || number_ == kSint; }
