@@ -1,5 +1,6 @@
 find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)
+find_package(pugixml REQUIRED)
 
 # The libraries that are injected into a program must not bring shared dependencies along, so these link statically
 # or are used as headers alone.

@@ -3,6 +3,10 @@ add_library(hsarr_replay_request STATIC request.cpp)
 target_link_libraries(hsarr_replay_request PUBLIC hsarr_format PRIVATE nlohmann_json::nlohmann_json)
 target_compile_options(hsarr_replay_request PRIVATE -O0)
 
+# What vets a trace before the runtime sees any of it.
+add_library(hsarr_replay_vetting STATIC loadable.cpp survey.cpp)
+target_link_libraries(hsarr_replay_vetting PUBLIC hsarr_format)
+
 add_executable(hsarr-replayer
   calls.cpp
   checker.cpp
@@ -23,10 +27,9 @@ add_executable(hsarr-replayer
   runtime.cpp
   scheduler.cpp
   signals.cpp
-  survey.cpp
   verdict.cpp
   vram_blocks.cpp)
-target_link_libraries(hsarr-replayer PRIVATE hsarr_replay_request Threads::Threads)
+target_link_libraries(hsarr-replayer PRIVATE hsarr_replay_request hsarr_replay_vetting Threads::Threads)
 # ROCr's driver library must find the mmap and munmap of placement.cpp.
 target_link_options(hsarr-replayer PRIVATE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
 set_target_properties(hsarr-replayer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})

@@ -89,6 +89,18 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   if (!first_) first_ = describe(check, difference->offset, difference->text);
 }
 
+void Checker::check_copy(const Operation& copy, uint64_t address, ByteView source, ByteView delivered) {
+  const auto difference = first_difference(address, source, delivered, std::nullopt);
+  if (!difference || first_) return;
+  address += difference->offset;
+  first_ = copy.failure("divergence", fmt::format("{} did not deliver its source to {}: {}", copy.describe(),
+                                                  context_.state.describe(address), difference->text));
+  first_->address = address;
+  first_->values = difference->text;
+  first_->exact = true;
+  if (const Buffer* buffer = context_.state.buffer_at(address)) first_->buffer = buffer->range.begin;
+}
+
 Failure Checker::describe(schema::Check::Reader check, size_t offset, const std::string& difference) const {
   // The buffer that a copy read says more than the staging memory that it wrote.
   const TraceState& state = context_.state;
@@ -98,8 +110,10 @@ Failure Checker::describe(schema::Check::Reader check, size_t offset, const std:
   Failure failure{"divergence", fmt::format("results differ at {}: {}", state.describe(address), difference)};
   failure.address = address;
   failure.event = state.events();
+  failure.values = difference;
 
   const Dispatch* dispatch = check.getCheckpoint() && latest_.operation == check.getOperation() ? &latest_ : nullptr;
+  failure.exact = dispatch != nullptr;
   if (dispatch) failure.message += fmt::format("; this is the checkpoint after dispatch {}", dispatch->number);
   if (const Buffer* buffer = state.buffer_at(address)) {
     failure.buffer = buffer->range.begin;

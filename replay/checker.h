@@ -15,6 +15,8 @@ class Checker {
   // Without `counts`, agreement is not counted as a check passed.
   void check(schema::Check::Reader check, ByteView actual, bool counts);
 
+  void check_copy(const Operation& copy, uint64_t address, ByteView source, ByteView delivered);
+
   void diverged(Failure failure);
   const std::optional<Failure>& first_divergence() const { return first_; }
   std::string digest() const;

@@ -226,6 +226,7 @@ bool Replayer::wants_alone(const Operation& operation) {
 void Replayer::finished(const Operation& operation) {
   replacements_.finished(operation);
   checker_.finished(operation);
+  if (operation.copy && context_.request.check_copies) check_copy(operation);
   for (const Range range : operation.named) contested_.attribute(range, operation.number);
   if (!operation.copy && !operation.packet.is_barrier()) contested_.last_kernel = operation.number;
   if (!context_.request.watch.empty()) look_at_watched(&operation);
@@ -235,6 +236,19 @@ void Replayer::finished(const Operation& operation) {
   KernelTime& time = kernel_times_[*operation.kernel];
   ++time.dispatches;
   time.seconds += engines_.seconds_taken(operation);
+}
+
+void Replayer::check_copy(const Operation& operation) {
+  const schema::Copy::Reader copy = operation.copy->getRoot<schema::Copy>();
+  const bool overlaps = span_of(copy, copy.getSource()).overlaps(span_of(copy, copy.getDestination()));
+  if (overlaps || copy.getKind() == schema::Copy::Kind::FILL || copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+  const std::vector<Range> from = rows_of(copy, copy.getSource()), to = rows_of(copy, copy.getDestination());
+  for (size_t row = 0; row < std::min(from.size(), to.size()); ++row) {
+    for_each_piece(to[row], kMiB, 0, [&](Range piece) {
+      const Range source = Range::of(from[row].begin + (piece.begin - to[row].begin), piece.size());
+      checker_.check_copy(operation, piece.begin, memory_.read(source), memory_.read(piece));
+    });
+  }
 }
 
 void Replayer::look_at_watched(const Operation* operation) {

@@ -33,6 +33,7 @@ class Replayer : private Scheduler::Listener {
   void submit_packet(Event event);
   void destroy_executable(uint64_t executable);
   void release_everything();
+  void check_copy(const Operation& operation);
   void look_at_watched(const Operation* operation);
   void save_ranges();
   Result conclude(std::optional<Stop> stop);

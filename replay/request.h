@@ -38,7 +38,8 @@ struct Request {
   double timeout = 60;  // Seconds that one operation may take.
   std::optional<Tolerance> tolerance;
   bool time_kernels = false;
-  Range watch;  // Report each operation and host write that changes these bytes.
+  bool check_copies = false;  // Compare each copy's destination with its source.
+  Range watch;                // Report each operation and host write that changes these bytes.
 
   bool list_supplies = false;
   // What the original kernels left to the host. Replacements get no more than that.
@@ -64,6 +65,10 @@ struct Failure {
   std::optional<uint64_t> event;      // The packet's or copy's, or else the one being replayed.
   std::optional<uint64_t> operation;  // A dispatch's packet carries this in `reserved2`, as for a profiler.
   std::optional<uint64_t> buffer;     // The allocation that holds `address`.
+
+  // Of a divergence.
+  std::string values;  // "expected ..., got ..."
+  bool exact = false;  // It was seen right after the operation that made it.
 };
 
 struct KernelTime {

@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 #include <hsa/hsa_ext_amd.h>
 
+#include "format/runtime_library.h"
+
 namespace hsarr::replay {
 
 Stop unsupported(std::string message) { return {Outcome::unsupported, {"unsupported", std::move(message)}}; }
@@ -15,11 +17,8 @@ std::string status_name(uint32_t status) {
 
 Runtime::Runtime() {
   lock_.lock();
-  for (const char* name : {"libhsa-runtime64.so.1", "/opt/rocm/lib/libhsa-runtime64.so.1"}) {
-    if (!library_) library_ = dlopen(name, RTLD_NOW | RTLD_GLOBAL);
-  }
-  if (!library_)
-    throw unsupported("ROCr is not installed; install libhsa-runtime64, or name its folder with --runtime");
+  library_ = open_runtime();
+  if (!library_) throw unsupported(kNoRuntime);
   if (const uint32_t status = status_of(hsa_init)) {
     throw unsupported(fmt::format("ROCr does not start: {}; `hsarr doctor` may say why", status_name(status)));
   }

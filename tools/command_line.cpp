@@ -4,6 +4,8 @@
 #include <memory>
 #include <set>
 
+#include "format/text.h"
+#include "tools/command_help.h"
 #include "tools/commands.h"
 
 namespace hsarr::tools {
@@ -11,6 +13,24 @@ namespace {
 
 template <typename Options>
 constexpr bool kRunsProgram = requires(Options options) { options.command; };
+
+ArgumentHelp describe_option(const CLI::Option& option) {
+  ArgumentHelp help{.text = option.get_description(), .required = option.get_required()};
+  for (const std::string& name : option.get_snames()) help.flags.push_back("-" + name);
+  for (const std::string& name : option.get_lnames()) help.flags.push_back("--" + name);
+  if (!option.get_default_str().empty()) help.text += " (default: " + option.get_default_str() + ")";
+  if (option.get_expected_min() == 0) return help;
+
+  // CLI11 appends what its checks accept, as in "TEXT:{gpu,emulator}" or "UINT:UINT in [1 - 16]".
+  const std::string type = option.get_type_name();
+  help.value = type.starts_with("UINT") ? "N" : type == "TYPE:REL" ? type : type.substr(0, type.find(':'));
+  if (help.flags.empty() && help.value == "TEXT") help.value = option.get_name();
+  if (const size_t list = type.find('{'); list != type.npos) {
+    for (const std::string_view choice : split(std::string_view(type).substr(list), "{,}"))
+      help.choices.emplace_back(choice);
+  }
+  return help;
+}
 
 class CommandLine {
  public:
@@ -53,6 +73,18 @@ class CommandLine {
     }
     if (!status_) std::cerr << app_.help();
     return status_.value_or(kExitUsage);
+  }
+
+  std::vector<CommandHelp> describe() const {
+    std::vector<CommandHelp> commands;
+    for (const CLI::App* app : app_.get_subcommands({})) {
+      CommandHelp& command = commands.emplace_back(app->get_name(), app->get_description());
+      command.runs_program = runs_program_.contains(command.name);
+      for (const CLI::Option* option : app->get_options()) {
+        if (option != app->get_help_ptr()) command.arguments.push_back(describe_option(*option));
+      }
+    }
+    return commands;
   }
 
  private:
@@ -198,6 +230,40 @@ void judging_flags(CLI::App& app, replay::Request& request) {
       ->type_name("TYPE:REL");
 }
 
+void good_runtime_flag(CLI::App& app, std::filesystem::path& folder) {
+  app.add_option("--good-runtime", folder, "Find the dispatch behind a divergence by replaying under this ROCr too")
+      ->check(CLI::ExistingDirectory.description(""))
+      ->type_name("DIR");
+}
+
+void test_flags(CLI::App& app, TestOptions& options) {
+  app.add_option("paths", options.paths, "Traces, and folders to search for *.hsarr")->required()->type_name("PATH");
+  app.add_flag("--json", options.json, "Print one JSON object");
+  app.add_option("--junit", options.junit, "Write the results as JUnit XML")->type_name("FILE");
+  app.add_option("--save", options.save, "Write the results as a baseline")->type_name("FILE");
+  app.add_option("--baseline", options.baselines, "Compare with what --save wrote; may be given once for each shard")
+      ->allow_extra_args(false)
+      ->type_name("FILE");
+  app.add_option("--expect", options.expect, "Lines of 'TRACE OUTCOME', for known failures and fixed bugs")
+      ->type_name("FILE");
+  app.add_option("--shard", options.shard, "Run share I of N")->type_name("I/N");
+  app.add_option("-j,--jobs", options.jobs, "Traces to replay at once")->check(CLI::Range(1U, 1024U));
+  app.add_option("--repeat", options.repeat, "Replays of each trace (default: 3 with --save or --baseline, else 1)")
+      ->check(CLI::Range(1U, 1'000'000U));
+  app.add_option("--threshold", options.threshold,
+                 "How much slower a kernel may get (default: 20; on the emulator, 400)")
+      ->check(CLI::NonNegativeNumber.description(""))
+      ->type_name("PERCENT");
+  good_runtime_flag(app, options.good_runtime);
+  judging_flags(app, options.request);
+  device_flags(app, options.device);
+}
+
+void doctor_flags(CLI::App& app, DoctorOptions& options) {
+  app.add_flag("--json", options.json, "Print one JSON object");
+  device_flags(app, options.device);
+}
+
 void replay_flags(CLI::App& app, ReplayOptions& options) {
   replay::Request& request = options.request;
   app.add_option("trace", request.trace, "The trace")->required()->type_name("FILE");
@@ -214,6 +280,7 @@ void replay_flags(CLI::App& app, ReplayOptions& options) {
          "The order of operations that nothing orders (default: serial)")
       ->check(CLI::IsMember({"serial", "concurrent", "random"}));
   app.add_option("--seed", request.seed, "Chooses the order of --schedule random")->capture_default_str();
+  good_runtime_flag(app, options.good_runtime);
   judging_flags(app, request);
   device_flags(app, options.device);
 }
@@ -245,10 +312,7 @@ void extract_flags(CLI::App& app, ExtractOptions& options) {
   device_flags(app, options.device);
 }
 
-}  // namespace
-
-int run_command_line(int argc, const char* const* argv) {
-  CommandLine line;
+void add_commands(CommandLine& line) {
   line.add("record", "Record what a program asks of the HSA runtime", record, record_flags);
   line.add("replay", "Replay a trace and check its results", replay_trace, replay_flags);
   line.add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
@@ -260,8 +324,23 @@ int run_command_line(int argc, const char* const* argv) {
   line.add("extract", "Write a trace's code objects, disassembly and buffers as files", extract, extract_flags);
   line.add("trim", "Cut out a range of dispatches, with the memory that it needs", trim, trim_flags);
   line.add("minimize", "Write the smallest trace that fails in the same way", minimize, minimize_flags);
+  line.add("test", "Replay a corpus of traces, and report what changed", test_corpus, test_flags);
+  line.add("doctor", "Say what this machine has, and record and replay a self-test on it", doctor, doctor_flags);
   line.add("api", "List what hsarr does with each HSA function", api, api_flags);
+}
+
+}  // namespace
+
+int run_command_line(int argc, const char* const* argv) {
+  CommandLine line;
+  add_commands(line);
   return line.run(argc, argv);
+}
+
+std::vector<CommandHelp> describe_command_line() {
+  CommandLine line;
+  add_commands(line);
+  return line.describe();
 }
 
 }  // namespace hsarr::tools

@@ -41,9 +41,33 @@ struct ReplayOptions {
   DeviceOptions device;
   replay::Request request;
   std::filesystem::path output;
+  std::filesystem::path good_runtime;
   bool json = false;
 };
 int replay_trace(const ReplayOptions& options);
+
+struct TestOptions {
+  DeviceOptions device;
+  replay::Request request;  // What every trace's request starts from.
+  std::vector<std::string> paths;
+  std::string junit;
+  std::string save;
+  std::vector<std::string> baselines;
+  std::string expect;
+  std::string shard = "1/1";
+  unsigned jobs = 1;
+  std::optional<unsigned> repeat;
+  std::optional<double> threshold;
+  std::filesystem::path good_runtime;
+  bool json = false;
+};
+int test_corpus(const TestOptions& options);
+
+struct DoctorOptions {
+  DeviceOptions device;
+  bool json = false;
+};
+int doctor(const DoctorOptions& options);
 
 struct TraceOptions {
   std::filesystem::path trace;

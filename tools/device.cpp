@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -50,6 +51,18 @@ std::vector<std::string> real_gpus() {
   }
 }
 
+std::string amdgpu_version() {
+  utsname system{};
+  uname(&system);
+  if (!fs::exists("/sys/module/amdgpu")) return fmt::format("no amdgpu driver in Linux {}", system.release);
+  // Only AMD's own builds of the module have a version.
+  std::string version = "in-tree", source_hash;
+  std::ifstream("/sys/module/amdgpu/version") >> version;
+  std::ifstream("/sys/module/amdgpu/srcversion") >> source_hash;
+  if (!source_hash.empty()) version += fmt::format(" ({})", source_hash);
+  return fmt::format("amdgpu {} in Linux {}", version, system.release);
+}
+
 DeviceKind device_or_gpu(const DeviceOptions& options) {
   const DeviceKind kind = options.kind.value_or(DeviceKind::gpu);
   if (kind == DeviceKind::gpu && real_gpus().empty()) {
@@ -80,6 +93,11 @@ Device::Device(DeviceKind kind, const DeviceOptions& options) : kind_(kind), set
 Device::~Device() {
   std::error_code ignored;
   if (!directory_.empty()) fs::remove_all(directory_, ignored);
+}
+
+std::string Device::driver_version() const {
+  if (kind_ == DeviceKind::gpu) return amdgpu_version();
+  return fmt::format("the emulator's {} driver", settings_.current_driver ? "current" : "basic");
 }
 
 Environment Device::environment(const emulator::Settings& settings) const {

@@ -29,6 +29,9 @@ struct DeviceOptions {
 // The processor, such as "gfx90a", of each real GPU that this user may use.
 std::vector<std::string> real_gpus();
 
+// The kernel driver that is loaded now, whichever is installed.
+std::string amdgpu_version();
+
 // The device asked for, or else a real GPU: a driver that failed to load must not look like a pass. Throws Error if
 // that takes a GPU and there is none.
 DeviceKind device_or_gpu(const DeviceOptions& options);
@@ -47,6 +50,8 @@ class Device {
 
   DeviceKind kind() const { return kind_; }
   const emulator::Settings& settings() const { return settings_; }
+
+  std::string driver_version() const;
 
   Environment environment() const { return environment(settings_); }
   // With changed settings, such as a report file for one child. A real GPU ignores them.

@@ -125,7 +125,7 @@ std::vector<std::string> Environment::entries() const {
   return entries;
 }
 
-Process::Process(const Command& command) : timeout_(command.timeout) {
+Process::Process(const Command& command) : timeout_(command.timeout), relays_signals_(command.relay_signals) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (command.capture_output) {
@@ -138,12 +138,12 @@ Process::Process(const Command& command) : timeout_(command.timeout) {
   }
   std::vector<std::string> arguments = command.arguments, environment = command.environment.entries();
   const std::string& program = arguments.at(0);
-  SignalRelay::hold();
+  if (relays_signals_) SignalRelay::hold();
   const int error = posix_spawnp(&pid_, program.c_str(), &actions, nullptr, c_strings(arguments).data(),
                                  c_strings(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    SignalRelay::release();
+    if (relays_signals_) SignalRelay::release();
     close_streams();
     throw Error(fmt::format("cannot run '{}': {}; check its name, its permissions and PATH", program,
                             error == ENOENT ? "program not found" : std::strerror(error)));
@@ -157,7 +157,7 @@ Process::~Process() {
     reap(0);
   }
   close_streams();
-  SignalRelay::release();
+  if (relays_signals_) SignalRelay::release();
 }
 
 Exit Process::wait() {

@@ -35,6 +35,7 @@ struct Command {
   Environment environment;
   bool capture_output = false;  // Into Exit; the child then reads nothing. Otherwise it shares our three streams.
   std::optional<Seconds> timeout;
+  bool relay_signals = true;  // A library must leave its host's handlers alone.
 };
 
 struct Exit {
@@ -73,6 +74,7 @@ class Process {
   int output_ = -1, errors_ = -1;
   Clock::time_point started_ = Clock::now();
   std::optional<Seconds> timeout_;
+  bool relays_signals_;
   bool timed_out_ = false;
   std::optional<Exit> exit_;
 };

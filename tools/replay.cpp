@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "tools/commands.h"
+#include "tools/locate.h"
 #include "tools/replay_report.h"
 #include "tools/replay_runner.h"
 
@@ -11,9 +12,11 @@ namespace hsarr::tools {
 int replay_trace(const ReplayOptions& options) {
   const ReplayRunner runner(options.request.trace, options.device);
   const Device& device = runner.device();
-  const replay::Result result = options.output.empty()
-                                    ? runner.run(options.request)
-                                    : runner.record(options.request, device.environment(), options.output);
+  replay::Result result = options.output.empty() ? runner.run(options.request)
+                                                 : runner.record(options.request, device.environment(), options.output);
+  if (!options.request.code_object.empty() || !options.good_runtime.empty()) {
+    locate_divergence(options.request, options.device, options.good_runtime, result);
+  }
   fmt::print("{}", options.json ? to_json(result, device.kind()).dump(2) + "\n" : to_text(result, device.kind()));
   return exit_status(result);
 }

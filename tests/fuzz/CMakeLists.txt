@@ -1,0 +1,8 @@
+add_library(fuzz_targets STATIC flat_trace.cpp kernel_target.cpp targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC hsarr_analysis hsarr_isa hsarr_replay_vetting)
+
+if(HSARR_FUZZ)
+  add_executable(fuzzer fuzzer.cpp)
+  target_link_libraries(fuzzer PRIVATE fuzz_targets)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+endif()

@@ -1,0 +1,23 @@
+#pragma once
+
+// A trace with nothing between a fuzzer and its events: no compression, no checksums, and every blob inside its event.
+// Each event is a word that holds its length in words, and then those.
+
+#include <filesystem>
+
+#include "format/bytes.h"
+
+namespace hsarr::fuzz {
+
+Bytes flatten(const std::filesystem::path& trace);
+
+// Makes a trace file with sound checksums of any bytes: a finished one, or one whose recorder died at once.
+void write_in_chunks(ByteView flat, const std::filesystem::path& trace);
+void write_in_journal(ByteView flat, const std::filesystem::path& trace);
+
+// Corrects the checksums of a finished trace file after its bytes have been changed.
+void reseal(Bytes& file);
+
+void write_bytes(ByteView bytes, const std::filesystem::path& path);
+
+}  // namespace hsarr::fuzz

@@ -1,0 +1,125 @@
+#include "tests/fuzz/targets.h"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/dump.h"
+#include "analysis/ordering.h"
+#include "analysis/summary.h"
+#include "analysis/walk.h"
+#include "format/trace_writer.h"
+#include "hsarr/error.h"
+#include "replay/loadable.h"
+#include "replay/survey.h"
+#include "tests/fuzz/flat_trace.h"
+#include "tools/inspect_code.h"
+
+namespace hsarr::fuzz {
+namespace {
+
+const std::filesystem::path& scratch_trace() {
+  static const std::filesystem::path path = fmt::format("/proc/self/fd/{}", memfd_create("trace", 0));
+  return path;
+}
+
+template <typename Step>
+void allowing_refusal(Step step) {
+  try {
+    step();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
+  }
+}
+
+void analyse_scratch_trace() {
+  static std::FILE* const nowhere = std::fopen("/dev/null", "w");
+  allowing_refusal([] {
+    TraceReader trace(scratch_trace());
+    trace.verify_contents();
+    const analysis::Summary summary = analysis::summarize(trace, tools::inspect_code);
+    std::fputs((summary_text(summary) + summary_json(summary).dump()).c_str(), nowhere);
+    analysis::dump(trace, {.json = trace.file_size() % 2 == 0}, nowhere);
+    const analysis::Ordering ordering(trace);
+  });
+}
+
+void read_container(ByteView input) {
+  Bytes file(input.begin(), input.end());
+  reseal(file);
+  write_bytes(file, scratch_trace());
+  allowing_refusal([] {
+    TraceReader trace(scratch_trace());
+    TraceState state(trace);
+    analysis::walk(trace, state, [&](Event event) {
+      for (const auto blob : blobs_of(event)) {
+        if (trace.has(blob)) trace.read(blob);
+      }
+    });
+  });
+}
+
+std::vector<Bytes> containers_of(const std::filesystem::path& trace) {
+  const Bytes flat = flatten(trace);
+  write_in_journal(ByteView(flat).first(std::min<size_t>(flat.size(), 1000)), scratch_trace());
+  return {read_file(trace), read_file(scratch_trace())};
+}
+
+void read_events(ByteView input) {
+  (input.size() % sizeof(uint64_t) == 1 ? write_in_journal : write_in_chunks)(input, scratch_trace());
+  analyse_scratch_trace();
+}
+
+void vet_for_replay(ByteView input) {
+  write_in_chunks(input, scratch_trace());
+  allowing_refusal([] {
+    TraceReader trace(scratch_trace());
+    const replay::Survey survey(trace);
+    for (const Event event : trace.events()) {
+      if (event.isLoadCode()) replay::require_loadable(trace.read(event.getLoadCode().getFile()));
+      if (event.isCopy()) rows_of(event.getCopy(), event.getCopy().getSource());
+    }
+  });
+}
+
+std::vector<Bytes> events_of(const std::filesystem::path& trace) { return {flatten(trace)}; }
+
+void parse_code_object(ByteView input) {
+  for (const ByteView elf : code_objects_in(input, "amdgcn-amd-amdhsa--gfx90a:xnack-")) {
+    allowing_refusal([&] { replay::require_loadable(elf); });
+    allowing_refusal([&] {
+      const CodeObject code(elf);
+      for (const auto& [address, kernel] : code.kernels()) {
+        checksum_of(code.loaded_bytes(elf, kernel.entry, kernel.code_size), kernel.name().size());
+      }
+    });
+  }
+}
+
+std::vector<Bytes> code_objects_of(const std::filesystem::path& trace) {
+  std::vector<Bytes> seeds;
+  TraceReader reader(trace);
+  for (const Event event : reader.events()) {
+    if (!event.isLoadCode()) continue;
+    const Bytes elf = seeds.emplace_back(reader.read(event.getLoadCode().getFile()));
+    const std::string_view magic = "__CLANG_OFFLOAD_BUNDLE__", target = "hipv4-amdgcn-amd-amdhsa--gfx90a";
+    Bytes& bundle = seeds.emplace_back(magic.begin(), magic.end());
+    append(bundle, bytes_of(std::array<uint64_t, 4>{1, magic.size() + 32 + target.size(), elf.size(), target.size()}));
+    bundle.insert(bundle.end(), target.begin(), target.end());
+    append(bundle, elf);
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const std::vector<Target>& targets() {
+  static const std::vector<Target> all{{"container", read_container, containers_of},
+                                       {"events", read_events, events_of},
+                                       {"vetting", vet_for_replay, events_of},
+                                       {"code_object", parse_code_object, code_objects_of},
+                                       {"kernel", run_kernel, kernels_in}};
+  return all;
+}
+
+}  // namespace hsarr::fuzz
