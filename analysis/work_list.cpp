@@ -136,7 +136,7 @@ class WorkList::Reader {
   WorkList& list_;
   TraceState state_;
   WorkDescriber describer_;
-  size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
+  size_t items_at_completion_ = 0;                     // When the host last saw a signal at 0.
   std::unordered_map<uint64_t, Users> users_;          // By region.
   std::unordered_map<size_t, uint64_t> destinations_;  // Of the copies, by item.
 };

@@ -33,7 +33,8 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
     return result;
   }
-  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, plan.kernel, name(runner.device().kind()));
+  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, plan.kernel,
+             name(runner.device().kind()));
   if (result.outcome == Outcome::diverged) fmt::print("  By then the replay has {}\n", outcome_text(result));
   if (plan.buffers.empty()) return result;
   const auto folder = made_folder(options.output / fmt::format("{}-{}", moment, plan.dispatch));

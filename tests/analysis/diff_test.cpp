@@ -198,12 +198,13 @@ TEST(Diff, TheTurnsOfThreadsAtOneBufferAreNoDifference) {
 
 TEST(Diff, ACheckThatCameAfterTheHostWentOnIsNoResult) {
   EXPECT_THAT(differences([](TraceScript& script, bool second) {
-    const uint64_t buffer = script.allocate(4, schema::Allocation::Kind::HOST);
-    const uint64_t operation = script.dispatch(script.queue(), {.kernargs = {buffer}});
-    script.observe(script.signal(0));
-    if (second) script.write(buffer, bytes_of(2));
-    script.check(buffer, bytes_of(second ? 2 : 1), operation);
-  }), IsEmpty());
+                const uint64_t buffer = script.allocate(4, schema::Allocation::Kind::HOST);
+                const uint64_t operation = script.dispatch(script.queue(), {.kernargs = {buffer}});
+                script.observe(script.signal(0));
+                if (second) script.write(buffer, bytes_of(2));
+                script.check(buffer, bytes_of(second ? 2 : 1), operation);
+              }),
+              IsEmpty());
 }
 
 TEST(Diff, AFaultInOneIsADifference) {

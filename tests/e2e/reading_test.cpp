@@ -78,7 +78,8 @@ TEST(RecordedExport, TheTimelineHasEachDispatchAndSparesTheTrace) {
   const auto is_finished_dispatch = [](const json& event) {
     return event.value("cat", "") == "dispatch" && event.at("args").value("finished", true);
   };
-  EXPECT_EQ(std::ranges::count_if(events, is_finished_dispatch), run_hsarr({"info", recording.trace, "--json"}).json().at("dispatches"));
+  EXPECT_EQ(std::ranges::count_if(events, is_finished_dispatch),
+            run_hsarr({"info", recording.trace, "--json"}).json().at("dispatches"));
 }
 
 // The contents of the folder's files with this extension.
@@ -107,10 +108,12 @@ TEST(RecordedExtract, GivesCodeAndADispatchsBuffersBeforeAndAfter) {
   EXPECT_TRUE(files_in(out + "/before-0", ".bin") == (std::multiset{ramp(0, 1), ramp(0.5, 0), ramp(0, 0)}));
   EXPECT_TRUE(files_in(out + "/after-0", ".bin") == (std::multiset{ramp(0, 1), ramp(0.5, 0), ramp(0.5, 1)}));
   const std::string array = *files_in(out + "/before-0", ".npy").begin();
-  EXPECT_THAT(array.substr(0, 128), AllOf(testing::StartsWith("\x93NUMPY"), HasSubstr("'<f4'"), HasSubstr("(" + std::to_string(count) + ",)")));
+  EXPECT_THAT(array.substr(0, 128), AllOf(testing::StartsWith("\x93NUMPY"), HasSubstr("'<f4'"),
+                                          HasSubstr("(" + std::to_string(count) + ",)")));
   EXPECT_TRUE(array.substr(128) == ramp(0, 0));
 
-  EXPECT_THAT(run_hsarr({"extract", recording.trace, "-o", out, "--dispatch", "1"}).err, HasSubstr("there is no dispatch 1"));
+  EXPECT_THAT(run_hsarr({"extract", recording.trace, "-o", out, "--dispatch", "1"}).err,
+              HasSubstr("there is no dispatch 1"));
 }
 
 TEST(RecordedExtract, StopsBeforeTheDispatchThatFails) {
