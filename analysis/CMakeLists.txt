@@ -28,6 +28,7 @@ add_library(hsarr_analysis STATIC
   facets.cpp
   findings.cpp
   html_report.cpp
+  idle_sightings.cpp
   kernargs.cpp
   lint.cpp
   live_memory.cpp
@@ -37,6 +38,7 @@ add_library(hsarr_analysis STATIC
   packet_rules.cpp
   perfetto.cpp
   place_set.cpp
+  races.cpp
   result_diff.cpp
   reduce/live_objects.cpp
   reduce/minimize.cpp
@@ -51,6 +53,8 @@ add_library(hsarr_analysis STATIC
   reproducer/project.cpp
   reproducer/reproducer.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
+  scene.cpp
+  shadow_memory.cpp
   signal_model.cpp
   stalls.cpp
   summary.cpp

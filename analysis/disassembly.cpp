@@ -1,6 +1,7 @@
 #include "analysis/disassembly.h"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fmt/format.h>
 
@@ -80,20 +81,47 @@ class Disassembler::SourceLines {
       : elf_(elf_memory(reinterpret_cast<char*>(image.data()), image.size()), &elf_end),
         dwarf_(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), &dwarf_end) {}
 
-  std::string at(uint64_t address) const {
+  std::vector<std::string> at(uint64_t address, bool with_callers) const {
     // Each unit in turn, since clang writes no table of their address ranges.
     Dwarf_Die unit_die;
     for (Dwarf_CU* unit = nullptr;
          dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &unit_die, nullptr) == 0;) {
       Dwarf_Line* line = dwarf_getsrc_die(&unit_die, address);
-      const char* file = dwarf_linesrc(line, nullptr, nullptr);
       int number = 0;
-      if (file && dwarf_lineno(line, &number) == 0 && number != 0) return fmt::format("{}:{}", printable(file), number);
+      if (dwarf_lineno(line, &number) != 0) continue;
+      std::vector<std::string> lines;
+      if (with_callers) add_calls(unit_die, address, lines);
+      add(dwarf_linesrc(line, nullptr, nullptr), number, lines);
+      return {lines.rbegin(), lines.rend()};
     }
-    return "";
+    return {};
   }
 
  private:
+  static void add(const char* file, uint64_t number, std::vector<std::string>& lines) {
+    if (file && number != 0) lines.push_back(fmt::format("{}:{}", printable(file), number));
+  }
+
+  static Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
+    return number;
+  }
+
+  // Descends through the scopes that hold the address.
+  static void add_calls(Dwarf_Die scope, uint64_t address, std::vector<std::string>& lines) {
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(&scope, &files, nullptr);
+    for (bool more = dwarf_child(&scope, &scope) == 0; more;) {
+      const bool holds = dwarf_haspc(&scope, address) == 1;
+      if (holds)
+        add(dwarf_filesrc(files, number_of(scope, DW_AT_call_file), nullptr, nullptr),
+            number_of(scope, DW_AT_call_line), lines);
+      more = (holds ? dwarf_child(&scope, &scope) : dwarf_siblingof(&scope, &scope)) == 0;
+    }
+  }
+
   std::unique_ptr<Elf, decltype(&elf_end)> elf_;
   std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
 };
@@ -116,7 +144,12 @@ Disassembler::Instruction Disassembler::instruction_at(uint64_t address) const {
   return decoded.value_or(Instruction{fmt::format(".long {:#010x}", value_at<uint32_t>(code)), 4});
 }
 
-std::string Disassembler::source_line_at(uint64_t address) const { return lines_->at(address); }
+std::string Disassembler::source_line_at(uint64_t address) const {
+  const std::vector<std::string> lines = lines_->at(address, false);
+  return lines.empty() ? "" : lines.front();
+}
+
+std::vector<std::string> Disassembler::source_lines_at(uint64_t address) const { return lines_->at(address, true); }
 
 std::string Disassembler::listing() const {
   std::map<uint64_t, CodeSymbol> functions;

@@ -29,6 +29,8 @@ class Disassembler {
 
   Instruction instruction_at(uint64_t address) const;  // Of size 0 outside the code object.
   std::string source_line_at(uint64_t address) const;  // "path:line", printable; empty if unknown.
+  // That line, and then each place where its function was inlined, outwards.
+  std::vector<std::string> source_lines_at(uint64_t address) const;
 
   std::string listing() const;  // Every function, with source lines.
 

@@ -45,6 +45,7 @@ class WorkModel {
   void apply(Event event);
 
   const SignalModel* signal(uint64_t handle) const;
+  PlaceSet& known_to(uint32_t thread);  // What has finished before the thread's next step.
 
   // The operations that wait for a signal that nothing so far will set, in trace order. Others may be queued behind.
   std::vector<const Operation*> blocked() const;
@@ -67,7 +68,6 @@ class WorkModel {
     uint64_t last_copy_signal = 0;
   };
 
-  PlaceSet& known_to(uint32_t thread);
   void submit_packet(Event event);
   void submit_copy(Event event);
   void cancel(uint32_t thread, uint64_t operation);

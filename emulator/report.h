@@ -44,6 +44,7 @@ struct ProgressRecord {
   Work work;
   double seconds = 0;
   std::vector<isa::WaveState> waves;
+  bool polling = false;  // Since the last record, all the waves were seen to do nothing but wait for memory to change.
 };
 
 // One for each finished dispatch, if Settings::report_accesses asks. It is written before the completion signal.

@@ -294,6 +294,7 @@ Result Replayer::abandon(FunctionId stuck_in) {
 
 Result Replayer::conclude(std::optional<Stop> stop) {
   context_.result.digest = checker_.digest();
+  context_.result.dispatches += scheduler_.unreaped_dispatches();
   for (auto& [kernel, time] : kernel_times_) {
     context_.result.kernel_times.push_back({kernel, time.dispatches, time.seconds});
   }

@@ -22,15 +22,15 @@ namespace replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, type, relative)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, tolerance, time_kernels,
-                                   check_copies, watch, list_supplies, allowed_supplies, stop_before_event, save_ranges,
-                                   save_to)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, last_timeout, tolerance,
+                                   time_kernels, check_copies, watch, list_supplies, allowed_supplies,
+                                   stop_before_event, save_ranges, save_to)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, address, event, operation, buffer, values,
                                    exact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
-                                   failure, findings, supplied_bytes, supplies, notes, device_output, kernel_times,
-                                   runtime, runtime_version, error)
+                                   cut_short, failure, findings, supplied_bytes, supplies, notes, device_output,
+                                   kernel_times, runtime, runtime_version, error)
 
 namespace {
 

@@ -2,6 +2,7 @@
 
 // What the replayer process is asked, and what it answers.
 
+#include <array>
 #include <cstdint>
 #include <filesystem>
 #include <optional>
@@ -36,6 +37,8 @@ struct Request {
   Schedule schedule = Schedule::serial;
   uint64_t seed = 0;
   double timeout = 60;  // Seconds that one operation may take.
+  // A shorter limit, from the end of the trace, for work that had not finished when the program was interrupted.
+  std::optional<double> last_timeout;
   std::optional<Tolerance> tolerance;
   bool time_kernels = false;
   bool check_copies = false;  // Compare each copy's destination with its source.
@@ -53,6 +56,33 @@ struct Request {
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
 
+// A place in a kernel's code, and a thread that was there.
+struct Site {
+  int64_t kernel_offset = 0;  // From the kernel's first instruction; a function that it calls may lie before it.
+  std::array<uint32_t, 3> workgroup{};
+  uint32_t thread = 0;  // Its flat index in the workgroup.
+  uint32_t lane = 0;
+  std::string instruction;
+  std::vector<std::string> source;  // "path:line", and then each place where that was inlined.
+};
+
+// Waves of a hung dispatch that stand at the same instruction. The site is the first one's.
+struct WaveGroup {
+  Site site;
+  uint64_t count = 0;
+  bool at_barrier = false;
+};
+
+// What the replayer cannot tell of a failure, and whoever started it may add.
+struct Detail {
+  std::vector<std::string> arguments;
+  std::vector<std::string> host_stack;
+  std::optional<Site> site;
+  std::vector<WaveGroup> waves;
+  std::optional<uint64_t> other_dispatch;  // The other party of a race.
+  std::optional<uint64_t> other_event;
+};
+
 struct Failure {
   // divergence, status, memory_fault, trap, queue_error, hang, unsupported or timing_dependent; for findings, race,
   // nan or write.
@@ -69,6 +99,8 @@ struct Failure {
   // Of a divergence.
   std::string values;  // "expected ..., got ..."
   bool exact = false;  // It was seen right after the operation that made it.
+
+  Detail detail;
 };
 
 struct KernelTime {
@@ -84,6 +116,7 @@ struct Result {
   uint64_t checks_failed = 0;
   std::string digest;
   bool reproduced = false;
+  bool cut_short = false;  // By Request::last_timeout.
   std::optional<Failure> failure;
   std::vector<Failure> findings;
 

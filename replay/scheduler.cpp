@@ -206,6 +206,16 @@ Operation* Scheduler::oldest_running() {
   return oldest;
 }
 
+uint64_t Scheduler::unreaped_dispatches() const {
+  uint64_t count = 0;
+  for (const auto& [queue, lane] : lanes_) {
+    count += std::ranges::count_if(lane.running, [](const Operation& operation) {
+      return operation.dispatch && operation.done && operation.done->peek() <= 0;
+    });
+  }
+  return count;
+}
+
 // The operation to blame once all that runs has had its time: one that is due if any, else the oldest.
 Operation* Scheduler::overdue() {
   Operation* blamed = oldest_running();
@@ -216,6 +226,13 @@ Operation* Scheduler::overdue() {
     if (is_due(front) && !is_due(*blamed)) blamed = &front;
   }
   return blamed;
+}
+
+Stop Scheduler::timed_out(const Operation& operation, double seconds) const {
+  const char* recorded = is_due(operation) ? "though it did in the recording; if it is only slow, raise --timeout"
+                                           : "nor did it in the recording";
+  return {Outcome::hang, operation.failure("hang", fmt::format("{} did not finish within {} s, {}",
+                                                               operation.describe(), seconds, recorded))};
 }
 
 void Scheduler::run(Goal goal) {
@@ -249,18 +266,18 @@ void Scheduler::run(Goal goal) {
     }
     if (!listener_.serve() && goal != Goal::end) return;
     if (!due && (goal == Goal::due || (!patient && goal != Goal::end))) return;
+    const auto limit = goal == Goal::end && !due ? context_.request.last_timeout : std::nullopt;
+    if (limit && context_.survey.was_interrupted() && Clock::now() - began > Seconds(*limit)) {
+      context_.result.cut_short = true;
+      throw timed_out(*oldest_running(), *limit);
+    }
     if (Operation* stuck = overdue()) {
       if (goal == Goal::all_or_give_way) {
         stuck->since =
             Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(context_.request.timeout) - kLeastGrace);
         return;
       }
-      throw Stop{Outcome::hang,
-                 stuck->failure(
-                     "hang", fmt::format("{} did not finish within {} s{}", stuck->describe(), context_.request.timeout,
-                                         is_due(*stuck) ? ", though it did in the recording; if it is only "
-                                                          "slow, raise --timeout"
-                                                        : ", nor did it in the recording"))};
+      throw timed_out(*stuck, context_.request.timeout);
     }
     pause_after(Clock::now() - began);
   }

@@ -53,6 +53,7 @@ class Scheduler {
   bool may_read_kernargs(Range range) const { return kernargs_.overlaps(range); }
   bool has_parked_user(Range range) const;  // An operation that names it, and cannot start yet.
   Operation* oldest_running();
+  uint64_t unreaped_dispatches() const;  // Finished, but not yet passed to the listener.
   const RecordedProgress& progress() const { return progress_; }
 
   // A sentence on a parked operation that would decrement this signal, and what that waits for in turn.
@@ -83,6 +84,7 @@ class Scheduler {
   const Operation* first_due() const;
   bool all_past_grace() const;
   Operation* overdue();
+  Stop timed_out(const Operation& operation, double seconds) const;
   std::string explain_gate(const Operation& operation, int depth) const;
 
   Context& context_;

@@ -11,8 +11,10 @@ add_library(hsarr_tools STATIC
   export.cpp
   export_cpp.cpp
   extract.cpp
+  explanation.cpp
   failure_test.cpp
   info.cpp
+  investigation.cpp
   locate.cpp
   minimize.cpp
   process.cpp

@@ -264,6 +264,34 @@ void doctor_flags(CLI::App& app, DoctorOptions& options) {
   device_flags(app, options.device);
 }
 
+void check_flags(CLI::App& app, Checks& checks) {
+  app.add_option_function<std::vector<std::string>>(
+         "--check",
+         [&](const std::vector<std::string>& names) {
+           checks = {.races = std::ranges::count(names, "races") != 0, .nans = std::ranges::count(names, "nan") != 0};
+         },
+         "Also look for unordered accesses, or for the first NaN; this takes the emulator")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::IsMember({"races", "nan"}));
+}
+
+Range parse_watch(const std::string& text) {
+  constexpr uint64_t kMaxSize = kMiB;
+  const size_t colon = text.find(':');
+  const std::string place = text.substr(0, colon);
+  const size_t plus = place.find('+');
+  uint64_t address = 0, offset = 0, size = 4;
+  using CLI::detail::lexical_cast;
+  if (!lexical_cast(place.substr(0, plus), address) ||
+      (plus != place.npos && !lexical_cast(place.substr(plus + 1), offset)) ||
+      (colon != text.npos && !lexical_cast(text.substr(colon + 1), size)) || size == 0 || size > kMaxSize) {
+    throw CLI::ValidationError("--watch",
+                               "give a recorded address and from 1 byte to 1 MiB, as in 0x7f0000200000+512:4");
+  }
+  return Range::of(address + offset, size);
+}
+
 void replay_flags(CLI::App& app, ReplayOptions& options) {
   replay::Request& request = options.request;
   app.add_option("trace", request.trace, "The trace")->required()->type_name("FILE");
@@ -281,6 +309,14 @@ void replay_flags(CLI::App& app, ReplayOptions& options) {
       ->check(CLI::IsMember({"serial", "concurrent", "random"}));
   app.add_option("--seed", request.seed, "Chooses the order of --schedule random")->capture_default_str();
   good_runtime_flag(app, options.good_runtime);
+  app.add_option("--repeat", options.repeat, "Replay this often, each time with the next seed, and count the failures")
+      ->check(CLI::Range(1U, 1'000'000U))
+      ->type_name("N");
+  check_flags(app, options.checks);
+  app.add_option_function<std::string>(
+         "--watch", [&](const std::string& text) { request.watch = parse_watch(text); },
+         "List what changes these bytes (4 unless SIZE is given)")
+      ->type_name("ADDRESS[+OFFSET][:SIZE]");
   judging_flags(app, request);
   device_flags(app, options.device);
 }

@@ -37,11 +37,21 @@ struct RecordOptions {
 };
 int record(const RecordOptions& options);
 
+// What a replay looks for besides wrong results.
+struct Checks {
+  bool races = false;
+  bool nans = false;
+
+  bool any() const { return races || nans; }
+};
+
 struct ReplayOptions {
   DeviceOptions device;
   replay::Request request;
   std::filesystem::path output;
   std::filesystem::path good_runtime;
+  Checks checks;
+  std::optional<uint64_t> repeat;
   bool json = false;
 };
 int replay_trace(const ReplayOptions& options);

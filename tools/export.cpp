@@ -6,7 +6,7 @@
 #include "hsarr/error.h"
 #include "tools/commands.h"
 #include "tools/inspect_code.h"
-#include "tools/replay_runner.h"
+#include "tools/investigation.h"
 
 namespace hsarr::tools {
 namespace {
@@ -16,7 +16,7 @@ analysis::Verdict verdict_on(const ExportOptions& options) {
   if (options.no_replay) return {.circumstances = "No replay was asked for."};
   try {
     const ReplayRunner runner(options.request.trace, options.device);
-    const replay::Result result = runner.run(options.request);
+    const replay::Result result = investigate(runner, options.request);
     return {result,
             fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version)};
   } catch (const Error& error) {

@@ -14,4 +14,14 @@ nlohmann::ordered_json to_json(const replay::Result& result, DeviceKind device);
 
 std::string to_text(const replay::Result& result, DeviceKind device);
 
+// How a trace fared in several replays.
+struct Repeats {
+  uint64_t runs = 0;
+  uint64_t failures = 0;
+  std::optional<uint64_t> seed;  // That brings the first failure back, if the schedule was random.
+};
+
+nlohmann::ordered_json to_json(const Repeats& repeats);
+std::string to_text(const Repeats& repeats);
+
 }  // namespace hsarr::tools

@@ -184,12 +184,14 @@ Queue::Step AqlQueue::start_dispatch() {
       },
       gpu_.memory);
   next_progress_ = kFirstProgress;
+  has_polled_ = false;
   return run_dispatch();
 }
 
 Queue::Step AqlQueue::run_dispatch() {
   const isa::Dispatch::State state = dispatch_->run();
   if (state == isa::Dispatch::State::running || state == isa::Dispatch::State::waiting) {
+    has_polled_ |= state == isa::Dispatch::State::waiting;
     report_progress();
     return state == isa::Dispatch::State::running ? Step::advanced : Step::idle;
   }
@@ -208,7 +210,8 @@ void AqlQueue::report_progress() {
   const uint64_t elapsed = timestamp() - started_;
   if (elapsed < next_progress_ || gpu_.settings.report.empty()) return;
   next_progress_ *= 2;
-  gpu_.reporter.report(ProgressRecord{work(), elapsed * 1e-9, dispatch_->waves()});
+  gpu_.reporter.report(ProgressRecord{work(), elapsed * 1e-9, dispatch_->waves(), has_polled_});
+  has_polled_ = false;
 }
 
 void AqlQueue::report_findings() {

@@ -1,0 +1,26 @@
+#pragma once
+
+// Finds pairs of operations, or an operation and a store of the host, that touch the same bytes, one writing, with
+// nothing to order them. The order that they happened to run in plays no part.
+
+#include <unordered_map>
+
+#include "format/trace_reader.h"
+#include "replay/request.h"
+
+namespace hsarr::analysis {
+
+struct KernelAccesses {
+  std::vector<Range> reads, writes, atomic_reads, atomic_writes;
+};
+
+// What a replay saw, and the trace alone cannot tell.
+struct SeenAccesses {
+  std::unordered_map<uint64_t, KernelAccesses> kernels;  // By operation.
+  std::vector<replay::Supply> host_stores;               // Those among the writes of unknown writer.
+};
+
+// One finding for each pair, in trace order.
+std::vector<replay::Failure> find_races(TraceReader& trace, const SeenAccesses& seen);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,83 @@
+#include "analysis/scene.h"
+
+#include <fmt/core.h>
+
+#include "analysis/kernargs.h"
+#include "analysis/wording.h"
+#include "format/text.h"
+
+namespace hsarr::analysis {
+
+Scene::Scene(TraceReader& trace, uint64_t operation) : trace_(trace) {
+  try {
+    for (const Event event : trace.events()) {
+      if ((event.isPacket() && event.getPacket().getOperation() == operation) ||
+          (event.isCopy() && event.getCopy().getOperation() == operation)) {
+        identity_.operation = operation;
+        take_operation(event);
+        break;
+      }
+      take(event);
+    }
+  } catch (const kj::Exception&) {
+    trace.note_malformed_event();
+  }
+}
+
+void Scene::take(Event event) {
+  state_.apply(event);
+  code_files_.apply(event);
+  const Function* function = function_of(event);
+  const auto status = static_cast<uint32_t>(event.getCall().getResult());
+  if (!function || !function->returns_status() || status != HSA_STATUS_ERROR_OUT_OF_RESOURCES) return;
+  ++refusals_;
+  last_refused_ = function->name;
+}
+
+void Scene::take_operation(Event event) {
+  identity_.event = state_.events();
+  subject_ = fmt::format("the {} of event {}", event.isCopy() ? "copy" : "packet", state_.events());
+  if (event.isCopy()) return;
+  const auto recorded = event.getPacket();
+  packet_ = Packet(view(recorded.getBytes()));
+  if (!state_.is_dispatch(event)) return;
+
+  identity_.dispatch = state_.dispatches();
+  identity_.kernel = state_.kernel_name(packet_->dispatch().kernel_object);
+  subject_ = fmt::format("dispatch {} ({})", *identity_.dispatch, identity_.kernel);
+  identity_.detail.arguments = describe_kernargs(state_, recorded);
+  if (!recorded.hasStack() || !trace_.has(recorded.getStack())) return;
+  const Bytes bytes = trace_.read(recorded.getStack());
+  const std::string stack(bytes.begin(), bytes.end());
+  for (const std::string_view frame : split(stack, "\n")) {
+    identity_.detail.host_stack.push_back(printable(frame.substr(0, frame.find_last_not_of(' ') + 1)));
+  }
+}
+
+void Scene::identify(replay::Failure& failure) const {
+  if (!identity_.operation) return;
+  failure.operation = identity_.operation;
+  failure.event = identity_.event;
+  failure.dispatch = identity_.dispatch;
+  failure.kernel = identity_.kernel;
+  failure.detail.arguments = identity_.detail.arguments;
+  failure.detail.host_stack = identity_.detail.host_stack;
+}
+
+const Kernel* Scene::kernel() const {
+  return identity_.dispatch ? state_.kernel_at(packet_->dispatch().kernel_object) : nullptr;
+}
+
+Bytes Scene::code_at(uint64_t address) const {
+  const Buffer* buffer = state_.buffer_at(address);
+  const CodeFile* file = buffer && buffer->code ? code_files_.loaded_at(buffer->range.begin) : nullptr;
+  return file ? file->read(trace_) : Bytes();
+}
+
+std::string Scene::exhaustion() const {
+  if (refusals_ == 0) return "";
+  return fmt::format("{} had failed for lack of resources, the last being {}", counted(refusals_, "call"),
+                     last_refused_);
+}
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,25 @@
+#pragma once
+
+// Puts what the emulator reported into the terms of a trace: dispatches, buffers, instructions and source lines.
+
+#include "emulator/report.h"
+#include "replay/request.h"
+
+namespace hsarr::tools {
+
+// The records that bear on how a replay ended. A real GPU leaves none.
+struct LastWords {
+  std::optional<emulator::StopRecord> stop;          // The first.
+  std::optional<emulator::ProgressRecord> progress;  // The last, of the dispatch that the failure names.
+};
+
+// Adds to result.failure all that the trace and the records can tell. An instruction that the emulator lacks is no
+// fault of the program's, so that also changes the outcome.
+void explain_failure(const replay::Request& request, const LastWords& words, replay::Result& result);
+
+replay::Failure explain_nan(const replay::Request& request, const emulator::NanRecord& record);
+
+std::string thread_text(const replay::Site& site);  // "workgroup 2, thread 188 (lane 60)"
+std::string code_text(const replay::Site& site);    // "`s_trap 2` at offset 0x40 of the kernel (audit.hip:24)"
+
+}  // namespace hsarr::tools
