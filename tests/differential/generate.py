@@ -2,6 +2,7 @@
 
 import random
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 VARIABLES = {"p": "u8", "q": "i16", "r": "u16", "s": "u32", "t": "i32", "u": "u64"}
@@ -39,7 +40,7 @@ def expression(depth: int) -> str:
 
 
 def statement(depth: int) -> str:
-    parts = {
+    parts: dict[str, Callable[[], str]] = {
         "@": lambda: expression(2),
         "$": lambda: random.choice(list(VARIABLES)),
         "?": lambda: f"({expression(1)} & 0x30) != 0",

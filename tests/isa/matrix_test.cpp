@@ -71,6 +71,7 @@ struct Variant {
 struct MatrixCase {
   MatrixCase(const Target& where, std::string_view opcode) : target(where), name(opcode) {
     std::array<char, 16> sum{}, rest{};
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the numbers have two digits at most.
     EXPECT_EQ(std::sscanf(name.c_str(), "v_%*[a-z]_%15[^_]_%ux%*ux%u%15s", sum.data(), &size, &depth, rest.data()), 4);
     std::string types = rest.data();
     const bool is_older_bf16 = types == "bf16";

@@ -79,21 +79,21 @@ FOR_EACH_TYPE(matrix_times_vector) {
     rocsparse_mat_info adaptive = fresh_info();
     SPARSE(csrmv_analysis, kAsIs, kRows, kColumns, s.count, plain(), ARRAYS(s), adaptive);
     for (rocsparse_mat_info info : {rocsparse_mat_info{}, adaptive}) {
-      check_product(a, 1, [&](auto alpha, auto x, auto beta, auto y) {
+      check_product(a, 1, [&](auto& alpha, auto& x, auto& beta, auto& y) {
         SPARSE(csrmv, kAsIs, kRows, kColumns, s.count, alpha, plain(), ARRAYS(s), info, x.values, beta, y);
       });
     }
-    check_product(a.transposed(), 1, [&](auto alpha, auto x, auto beta, auto y) {
+    check_product(a.transposed(), 1, [&](auto& alpha, auto& x, auto& beta, auto& y) {
       SPARSE(csrmv, kTransposed, kRows, kColumns, s.count, alpha, plain(), ARRAYS(s), nullptr, x.values, beta, y);
     });
     const Shared<int> rows(s.count);
     FINISH(call(rocsparse_csr2coo, s.starts, s.count, kRows, rows, kFromZero));
-    check_product(a, 1, [&](auto alpha, auto x, auto beta, auto y) {
+    check_product(a, 1, [&](auto& alpha, auto& x, auto& beta, auto& y) {
       SPARSE(coomv, kAsIs, kRows, kColumns, s.count, alpha, plain(), s.values, rows, s.indices, x.values, beta, y);
     });
     rocsparse_hyb_mat hybrid = created(rocsparse_create_hyb_mat);
     SPARSE(csr2hyb, kRows, kColumns, plain(), ARRAYS(s), hybrid, 0, rocsparse_hyb_partition_auto);
-    check_product(a, 1, [&](auto alpha, auto x, auto beta, auto y) {
+    check_product(a, 1, [&](auto& alpha, auto& x, auto& beta, auto& y) {
       SPARSE(hybmv, kAsIs, alpha, plain(), hybrid, x.values, beta, y);
     });
   }
@@ -103,10 +103,10 @@ FOR_EACH_TYPE(block_products) {
   for (const int block : {2, 3, 4, 5, 8, 16, 17, 33}) {
     const auto a = Dense<T>::random(5 * block, 7 * block, 10);
     const auto s = Sparse<T>::of(a, block);
-    check_product(a, 1, [&](auto alpha, auto x, auto beta, auto y) {
+    check_product(a, 1, [&](auto& alpha, auto& x, auto& beta, auto& y) {
       SPARSE(bsrmv, kByRow, kAsIs, s.rows, s.columns, s.count, alpha, plain(), ARRAYS(s), block, x.values, beta, y);
     });
-    check_product(a, 9, [&](auto alpha, auto b, auto beta, auto c) {
+    check_product(a, 9, [&](auto& alpha, auto& b, auto& beta, auto& c) {
       SPARSE(bsrmm, kByRow, kAsIs, kAsIs, s.rows, b.columns, s.columns, s.count, alpha, plain(), ARRAYS(s), block,
              b.values, b.rows, beta, c, a.rows);
     });
@@ -117,10 +117,10 @@ FOR_EACH_TYPE(matrix_times_matrix) {
   for (const unsigned percent : {2, 20, 80}) {
     const auto a = Dense<T>::random(70, 90, percent), other = Dense<T>::random(90, 110, percent);
     const auto s = Sparse<T>::of(a), t = Sparse<T>::of(other);
-    check_product(a, 37, [&](auto alpha, auto b, auto beta, auto c) {
+    check_product(a, 37, [&](auto& alpha, auto& b, auto& beta, auto& c) {
       SPARSE(csrmm, kAsIs, kAsIs, 70, 37, 90, s.count, alpha, plain(), ARRAYS(s), b.values, 90, beta, c, 70);
     });
-    check_product(a, 37, [&](auto alpha, auto b, auto beta, auto c) {
+    check_product(a, 37, [&](auto& alpha, auto& b, auto& beta, auto& c) {
       SPARSE(csrmm, kAsIs, kTransposed, 70, 37, 90, s.count, alpha, plain(), ARRAYS(s), b.transposed().values, 37, beta,
              c, 70);
     });
