@@ -81,15 +81,16 @@ struct Workspace {
 LaneMask apply_dpp(const Instruction& in, const Gang& gang, Source& source, u32* spare) {
   const Dpp& dpp = in.dpp;
   LaneMask written{};
-  gang.for_each_active_lane([&](unsigned lane) {
+  for (unsigned lane = 0; lane < gang.lanes; ++lane) {
     const unsigned in_wave = lane & (gang.wave_size - 1);
     const i8 from = dpp.source[in_wave];
     const unsigned other = lane - in_wave + from;
     const bool is_valid = from != Dpp::kNoLane && (dpp.reads_inactive || gang.is_active(other));
     spare[lane] = is_valid ? source.row[other] : 0;
     if (is_64_bit(in.sources[0].type)) spare[lane + kRowStride] = is_valid ? source.row[other + kRowStride] : 0;
-    written[lane / kChunk] |= (field(dpp.enabled, in_wave) & u32{is_valid || dpp.zero_if_invalid}) << lane % kChunk;
-  });
+    const bool is_written = gang.is_active(lane) && field(dpp.enabled, in_wave) && (is_valid || dpp.zero_if_invalid);
+    written[lane / kChunk] |= u32{is_written} << lane % kChunk;
+  }
   source.row = spare;
   return written;
 }
