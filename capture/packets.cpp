@@ -1,5 +1,7 @@
 // Recording packets as they pass from the program's ring to the GPU's.
 
+#include <hsa/amd_hsa_signal.h>
+
 #include <thread>
 
 #include "capture/backtrace.h"
@@ -54,6 +56,23 @@ void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernar
   recorder.log.add([&](Builder event) { event.setHostcallBuffer(address); });
 }
 
+// With XNACK a kernel may use any memory of the process. Without it, this is the bug.
+void note_plain_pointers(Recorder& recorder, const Kernel& kernel, ByteView kernargs) {
+  for (const KernelArgument& argument : kernel.arguments) {
+    if (argument.kind != std::string_view("global_buffer")) continue;
+    const auto address = value_at<uint64_t>(kernargs, argument.offset);
+    if (address == 0 || recorder.memory.allocations().at(address) || recorder.objects.queues.contains(address) ||
+        recorder.objects.signals.contains(align_down(address, alignof(amd_signal_t))) ||
+        !recorder.objects.kernels_given_plain_memory.insert(&kernel).second) {
+      continue;
+    }
+    if (Bytes byte; !try_read(address, 1, byte)) continue;
+    recorder.log.note(schema::Note::Kind::REMARK,
+                      "The kernel " + kernel.name() + " was given a pointer to host memory that no call had made "
+                      "known to the runtime. That memory is not in the trace.");
+  }
+}
+
 void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Bytes& kernargs) {
   Memory& memory = recorder.memory;
   if (memory.is_shared_with_kernels() || recorder.work.size() % kPollEvery == kPollEvery - 1) recorder.poll();
@@ -68,6 +87,7 @@ void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Byt
       if (kernel && kernel->calls_host) find_hostcall_buffer(recorder, *kernel, operation.kernargs);
     }
     memory.prepare_kernel(operation, kernel_object, kernargs);
+    if (kernel) note_plain_pointers(recorder, *kernel, kernargs);
   } else if (packet.kind() == Packet::Kind::pm4) {
     memory.bar().close_all();
     const Range commands = packet.pm4_commands();

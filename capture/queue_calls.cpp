@@ -34,6 +34,8 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
   if (callback.function) return callback.function(status, queue, callback.data);
 
   // As ROCr does for a queue that has no callback.
+  const char* setting = std::getenv("HSA_ENABLE_QUEUE_FAULT_MESSAGE");
+  if (setting && std::string_view(setting) == "0") return;
   const char* text = "";
   real(FunctionId::hsa_status_string, status, &text);
   std::fprintf(stderr, "Queue at %p inactivated due to async error:\n\t%s\n", pointer_to<void>(queue), text);

@@ -39,6 +39,7 @@ struct Objects {
   std::unordered_map<uint64_t, std::vector<uint64_t>> groups;
   std::unordered_map<uint64_t, std::function<Bytes()>> readers;
   std::map<uint64_t, LoadedCode> code;
+  std::unordered_set<const Kernel*> kernels_given_plain_memory;
   ImageShapes images;
   std::multimap<uint64_t, uint64_t> locks;              // From each lock's host address to its allocation.
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.

@@ -24,6 +24,9 @@ void excuse(Context& context, const Evidence& evidence) {
   const bool excusable = result.outcome == Outcome::diverged ||
                          (result.outcome == Outcome::hang && !result.reproduced) ||
                          (result.outcome == Outcome::hang && evidence.timing_mattered);
+  if (result.outcome == Outcome::fault) {
+    for (const std::string& remark : context.survey.remarks) context.note(remark);
+  }
   if (!excusable || result.failure->kind == "status") return;
   if (!evidence.timing_mattered && context.survey.unseen.empty()) {
     for (const std::string& remark : context.survey.remarks) context.note(remark);
