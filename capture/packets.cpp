@@ -67,9 +67,9 @@ void note_plain_pointers(Recorder& recorder, const Kernel& kernel, ByteView kern
       continue;
     }
     if (Bytes byte; !try_read(address, 1, byte)) continue;
-    recorder.log.note(schema::Note::Kind::REMARK,
-                      "The kernel " + kernel.name() + " was given a pointer to host memory that no call had made "
-                      "known to the runtime. That memory is not in the trace.");
+    recorder.log.note(schema::Note::Kind::REMARK, "The kernel " + kernel.name() +
+                                                      " was given a pointer to host memory that no call had made "
+                                                      "known to the runtime. That memory is not in the trace.");
   }
 }
 

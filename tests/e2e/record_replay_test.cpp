@@ -28,7 +28,8 @@ const Names kScenarios = {
     // Memory.
     "bar_loads", "bar_stores", "data_in_kernarg_ring", "defined_variable", "double_buffering", "global_variables",
     "host_restores_contents", "kernarg_in_vram", "locked_overlapping", "locked_twice", "locked_unaligned",
-    "pinned_pools", "pointers_in_memory", "pointers_stored_by_kernel", "read_into_vram", "recycled_allocations",
+    "pinned_pools", "pinned_reused_after_many_launches", "pointers_in_memory", "pointers_stored_by_kernel",
+    "read_into_vram", "recycled_allocations",
     // Copies.
     "async_copies", "blocking_copies", "copy_after_use_of_its_destination", "copy_before_its_source", "fills",
     "rectangle_copies", "staging_buffer",

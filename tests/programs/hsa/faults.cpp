@@ -30,6 +30,12 @@ SCENARIO(fault_missing_barrier) {
   expect_words(out, mixed(mixed(pattern(1), 2), 3));
 }
 
+// A kernel is given the program's own heap, which no call has made known to the GPU.
+SCENARIO(fault_plain_pointer) {
+  Values heap(kWords);
+  Queue().run(mix(heap, heap, 1));
+}
+
 // The signal starts at 2, and only one dispatch decrements it.
 SCENARIO(fault_stuck_wait) {
   const Words words = pinned();

@@ -1,0 +1,53 @@
+// What recording promises beyond a matching replay.
+#include <gmock/gmock.h>
+
+#include "emulator/report.h"
+#include "tests/e2e/recording.h"
+
+namespace hsarr::test {
+namespace {
+
+// The real driver would evict every queue. tests/emulator shows that the emulator does report such a change.
+TEST(Capture, NeverChangesTheProtectionOfPinnedMemory) {
+  for (const Arguments& command : {workload("zero_copy"), scenario("locked_unaligned"), scenario("bar_stores")}) {
+    const TemporaryDirectory folder;
+    const std::string report = folder / "report";
+    const Arguments reporting{"env", "HSARR_EMULATOR_REPORT=" + report, "HSARR_EMULATOR_REPORT_ACCESSES=1"};
+    ASSERT_TRUE(passed(Recording(reporting + command).result));
+    const std::vector<emulator::Record> records = emulator::ReportReader(report).read();
+    EXPECT_FALSE(records.empty());
+    for (const auto& record : records) EXPECT_FALSE(std::holds_alternative<emulator::ProtectionRecord>(record));
+  }
+}
+
+TEST(Capture, FoldsAMillionPolls) {
+  const Recording polling(scenario("polling"));
+  ASSERT_TRUE(passed(polling.result));
+  EXPECT_LT(run_hsarr({"info", "--json", polling.trace}).json()["events"], 300);
+}
+
+TEST(Capture, NotesAPointerToPlainMemory) {
+  const RunResult result = replay(Recording(scenario("fault_plain_pointer")).trace);
+  EXPECT_EQ(result.status, 3) << result;
+  EXPECT_THAT(result.json()["notes"].dump(), testing::HasSubstr("mix_words was given a pointer to host memory"));
+}
+
+TEST(Capture, WithSyncStillMatches) { EXPECT_TRUE(matched(replay(Recording(scenario("dispatch"), {"--sync"}).trace))); }
+
+TEST(Capture, SuppliesNothingToAProgramThatWaitsBeforeItWrites) {
+  EXPECT_EQ(replay(Recording(workload("zero_copy")).trace).json()["supplied_bytes"], 0);
+}
+
+TEST(Capture, OfAReplayHasCheckpointsAndMatches) {
+  const Recording original(workload("linked_list"));
+  const std::string again = original.folder / "again.hsarr";
+  const RunResult first = replay(original.trace, {"-o", again});
+  const RunResult second = replay(again);
+  ASSERT_TRUE(matched(first));
+  ASSERT_TRUE(matched(second));
+  EXPECT_EQ(second.json()["dispatches"], first.json()["dispatches"]);
+  EXPECT_GT(second.json()["checks"]["passed"], first.json()["checks"]["passed"]);
+}
+
+}  // namespace
+}  // namespace hsarr::test
