@@ -43,7 +43,8 @@ const Names kScenarios = {
 
 void add(Cases& cases, const std::string& suffix, const Names& names,
          const std::function<Arguments(const std::string&)>& command, const Arguments& flags = {}) {
-  for (const std::string& name : names) cases.push_back({name + "_" + suffix, command(name), flags});
+  const std::string ending = "_" + suffix;
+  for (const std::string& name : names) cases.push_back({name + ending, command(name), flags});
 }
 
 auto workloads_of(const std::string& build) {
