@@ -38,6 +38,20 @@ TEST(Capture, SuppliesNothingToAProgramThatWaitsBeforeItWrites) {
   EXPECT_EQ(replay(Recording(workload("zero_copy")).trace).json()["supplied_bytes"], 0);
 }
 
+void record_and_replay_random_memory(const std::string& build) {
+  for (const char* threads : {"1", "3"}) {
+    for (const char* driver : {"basic", "current"}) {
+      const Recording recording({built("tests/programs/" + build + "/random_memory"), threads, threads},
+                                {"--driver", driver});
+      ASSERT_TRUE(passed(recording.result));
+      EXPECT_TRUE(matched(replay(recording.trace))) << threads << " threads, driver " << driver;
+    }
+  }
+}
+
+TEST(Capture, TellsHostFromDeviceInRandomPrograms) { record_and_replay_random_memory("hip5"); }
+TEST(FullCapture, TellsHostFromDeviceInRandomProgramsUnderHip6) { record_and_replay_random_memory("hip6"); }
+
 TEST(Capture, OfAReplayHasCheckpointsAndMatches) {
   const Recording original(workload("linked_list"));
   const std::string again = original.folder / "again.hsarr";

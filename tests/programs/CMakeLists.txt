@@ -23,6 +23,8 @@ target_link_libraries(other_tool PRIVATE hsa_headers)
 
 hsarr_hip_program(hip5/hip_scenarios SOURCE hip_scenarios.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip6/hip_scenarios SOURCE hip_scenarios.hip HIP6 GPUS gfx90a gfx942 OPTIONS -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip5/random_memory SOURCE random_memory.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip6/random_memory SOURCE random_memory.hip HIP6 OPTIONS -I${PROJECT_SOURCE_DIR})
 
 hsarr_compile_for_gpu(changed_kernels.hip ${CMAKE_CURRENT_BINARY_DIR}/changed_kernels.bundle
   ${HSARR_HIPCC} -O2 --offload-arch=gfx90a --genco)
@@ -33,6 +35,6 @@ hsarr_hip_program(ten_kernels SOURCE ten_kernels.hip)
 hsarr_hip_program(ten_kernels_changed SOURCE ten_kernels.hip OPTIONS -DCHANGED)
 
 add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
-  changed_kernels)
+  changed_kernels hip5_random_memory)
 
 add_subdirectory(regressions)
