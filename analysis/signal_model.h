@@ -8,6 +8,8 @@
 
 namespace hsarr::analysis {
 
+constexpr uint64_t kSignalValueOffset = 8;  // In an amd_signal_t, whose address is the handle.
+
 // The values that a signal takes, and which operations must have finished for it to hold each of them. Operations
 // that share a signal are taken to finish in the order in which they were able to start.
 class SignalModel {

@@ -7,8 +7,6 @@
 namespace hsarr::analysis {
 namespace {
 
-constexpr uint64_t kSignalValueOffset = 8;  // In an amd_signal_t, whose address is the handle.
-
 std::string condition_text(const Dependency& dependency) {
   constexpr std::string_view kComparisons[] = {"to be", "to differ from", "to fall below", "to reach"};
   return fmt::format("signal {:#x}{} {} {}", dependency.signal,

@@ -1,12 +1,12 @@
 #include "analysis/reduce/rewriter.h"
 
+#include "analysis/signal_model.h"
+
 namespace hsarr::analysis {
 namespace {
 
 using ObjectKind = LiveObject::Kind;
 using EventDraft = schema::Event::Builder;
-
-constexpr uint64_t kSignalValueOffset = 8;  // Of a value pointer from its signal's handle.
 
 bool is_image_transfer(Event event) {
   const Function* function = function_of(event);
