@@ -276,6 +276,7 @@ void HostMemory::begin_wait() {
 void HostMemory::after_finish(const Finished& finished) {
   // A later copy may have overwritten an earlier one's destination.
   std::vector<const Operation*> copies;
+  copies.reserve(finished.copies.size());
   for (const Operation& operation : finished.copies) copies.push_back(&operation);
   std::ranges::sort(copies, std::greater(), &Operation::number);
   RangeSet covered = copies.empty() ? RangeSet() : arriving_copies();

@@ -80,12 +80,11 @@ bool Contested::is_allowed(uint64_t address) const {
 void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
   const auto began = Clock::now();
   while (Operation* kernel = scheduler.oldest_running()) {
-    kernel->interactive = true;
     attribute(change.range, kernel->number);
     bool awaited = false;
     bool unowned = false;
     for_each_mismatch(change, [&](uint64_t, uint64_t writer) {
-      awaited |= writer == kernel->number;
+      awaited |= kernel->interactive && writer == kernel->number;
       unowned |= writer == kNobody;
     });
     const Seconds waited = Clock::now() - began;
@@ -134,7 +133,9 @@ void Contested::supply_untouched(const Change& change, schema::Write::Writer rec
     Block& block = *find_containing(blocks_, address);
     block.known[address - block.range.begin] = change.bytes[offset];
   });
-  timing_mattered_ |= scheduler.oldest_running() || scheduler.has_parked_user(change.range);
+  Operation* running = scheduler.oldest_running();
+  if (running) running->interactive = true;
+  timing_mattered_ |= running || scheduler.has_parked_user(change.range);
   if (!context_.request.list_supplies) return;
   for (const Range range : ranges.within()) {
     context_.result.supplies.push_back({context_.state.events(), range.begin, range.size()});
