@@ -42,6 +42,15 @@ void on_shut_down(Recorder& recorder, Call& call) {
   record_return(recorder, call);
 }
 
+void on_unsupported(Recorder& recorder, Call& call) {
+  record_after(recorder, call);
+  if (!call.succeeded()) return;
+  recorder.record([&] {
+    recorder.log.note(schema::Note::Kind::UNREPLAYABLE,
+                      "The program called " + std::string(call.function().name) + ", whose work is not recorded.");
+  });
+}
+
 void handle(Recorder& recorder, Call& call) {
   using enum Action;
   using How = schema::SignalChange::How;
@@ -89,6 +98,7 @@ void handle(Recorder& recorder, Call& call) {
     case load_code: return on_load_code(recorder, call);
     case executable_freeze: return on_executable_freeze(recorder, call);
     case executable_destroy: return on_executable_destroy(recorder, call);
+    case unsupported: return on_unsupported(recorder, call);
     default: break;
   }
   // clang-format on

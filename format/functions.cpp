@@ -134,6 +134,8 @@ Treatment treatment_of(Action action) {
       return {"substituted", "Counters and samples describe one run on one GPU, and are not collected again."};
     case finalizer:
       return {"substituted", "ROCr ships no finalizer; a code object from one is replayed where it is loaded."};
+    case unsupported:
+      return {"refused", "What it does to memory or queues is not recorded; the trace is marked where it succeeds."};
     case allocate:
     case free:
     case lock:

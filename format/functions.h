@@ -25,7 +25,7 @@ enum class ApiTable { core, amd, image, finalizer, pc_sampling };
 // What a function does, as far as recording and replaying go. See treatment_of().
 // clang-format off
 enum class Action {
-  lifetime, query, lookup, iterate, host_only, timing, setting, tuning, counters, finalizer,
+  lifetime, query, lookup, iterate, host_only, timing, setting, tuning, counters, finalizer, unsupported,
   allocate, free, lock, unlock, allow_access, copy, async_copy, copy_rect, fill,
   share, attach, detach, svm_register, svm_prefetch, vmem, vmem_import,
   signal_create, signal_attach, signal_destroy, signal_handler, value_pointer,
