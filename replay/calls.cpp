@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "replay/placement.h"
+#include "replay/tolerated_status.h"
 
 namespace hsarr::replay {
 namespace {
@@ -129,8 +130,10 @@ std::optional<Failure> Calls::replay(const Function& function, Event event) {
                           ? memory_.allow_access(address.begin, {agents, agents + prepared->arguments[0]})
                           : static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
   if (status == 0) bind_outputs(function, call, *prepared);
-  if (status == 0 || may_fail_elsewhere(function, call)) return std::nullopt;
-  return Runtime::failed(function.id, status).failure;
+  if (status == 0) return std::nullopt;
+  if (!may_fail_elsewhere(function, call)) return Runtime::failed(function.id, status).failure;
+  context_.note(fmt::format("{}{} gives {}", kToleratedStatus, function.name, status_name(status)));
+  return std::nullopt;
 }
 
 void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {

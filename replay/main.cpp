@@ -107,6 +107,9 @@ int main(int argc, char** argv) {
     replay(argc, argv);
   } catch (const Stop& stop) {
     finish({.outcome = stop.outcome, .failure = stop.failure}, argv[2]);
+  } catch (const std::bad_alloc&) {
+    finish({.error = "the replay ran out of memory; if you trust the trace, raise the limit or use a larger machine"},
+           argv[2]);
   } catch (const std::exception& error) {
     finish({.error = error.what()}, argv[2]);
   }

@@ -57,6 +57,7 @@ void give_verdict(Context& context, Evidence evidence) {
     result.outcome = Outcome::diverged;
     result.failure = evidence.divergence;
   } else {
+    context.trace.verify_contents();  // A replay that agrees never reads the expected bytes.
     const bool verified = result.checks_passed != 0 && context.trace.damage().empty();
     result.outcome = verified ? Outcome::match : Outcome::unverified;
   }

@@ -23,6 +23,9 @@ int main(int argc, char** argv) {
     return 128 + interrupted.signal;
   } catch (const hsarr::Unsupported& error) {
     return fail(error, kExitUnsupported);
+  } catch (const std::bad_alloc&) {
+    return fail(hsarr::Error("out of memory; if you trust the input, raise the limit or use a larger machine"),
+                kExitUsage);
   } catch (const std::exception& error) {
     return fail(error, kExitUsage);
   }

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "format/text.h"
+#include "replay/tolerated_status.h"
 
 namespace hsarr::tools {
 namespace {
@@ -19,6 +20,10 @@ void Measurement::add(const replay::Result& result) {
   failure = result.failure ? kind_and_place(*result.failure) : "";
   digest = replays == 0 || digest == result.digest ? result.digest : "";
   supplied_bytes = std::max(supplied_bytes, result.supplied_bytes);
+  for (const std::string& note : result.notes) {
+    if (note.starts_with(replay::kToleratedStatus))
+      tolerated_statuses.insert(note.substr(replay::kToleratedStatus.size()));
+  }
   ++replays;
 
   // Several code objects may each have a kernel of one name.
@@ -47,6 +52,9 @@ std::vector<std::string> changed_results(const Measurement& before, const Measur
     changes.push_back(now.digest.empty() ? "its results now vary from one replay to the next"
                                          : fmt::format("its results changed: digest {}, where the baseline has {}",
                                                        now.digest, printable(before.digest)));
+  }
+  for (const std::string& status : now.tolerated_statuses) {
+    if (!before.tolerated_statuses.contains(status)) changes.push_back(status + ", which it did not in the baseline");
   }
   if (now.supplied_bytes > before.supplied_bytes) {
     changes.push_back(fmt::format("{} bytes came from the trace, up from {}: a kernel may no longer write them",

@@ -3,6 +3,7 @@
 // What some replays of one trace gave, and how that differs from an earlier day's.
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,7 @@ struct Measurement {
   std::string failure;  // Its kind and place, without what may vary from run to run.
   std::string digest;   // Empty if the replays disagreed.
   uint64_t supplied_bytes = 0;
+  std::set<std::string> tolerated_statuses;
   unsigned replays = 0;
   std::map<std::string, TimeSpread> kernels;
 

@@ -14,7 +14,8 @@
 namespace hsarr::tools {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TimeSpread, dispatches, fastest, slowest)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, outcome, failure, digest, supplied_bytes, replays, kernels)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Measurement, outcome, failure, digest, supplied_bytes, tolerated_statuses, replays,
+                                   kernels)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Stack, device, runtime, runtime_version, driver)
 
 namespace {

@@ -6,6 +6,7 @@
 #include <pugixml.hpp>
 
 #include "tests/e2e/regression/subject.h"
+#include "tools/regression/measurement.h"
 
 namespace hsarr::test {
 namespace {
@@ -25,7 +26,8 @@ class Corpus : public testing::Test {
 
   void add_fault(const std::string& name) {
     fs::create_directories(traces);
-    run_hsarr(recording_of(traces + "/" + name + ".hsarr", {built("tests/programs/hsa_scenarios"), "fault_null_kernarg"}));
+    run_hsarr(
+        recording_of(traces + "/" + name + ".hsarr", {built("tests/programs/hsa_scenarios"), "fault_null_kernarg"}));
   }
 
   RunResult test(const Arguments& flags = {}) {
@@ -233,14 +235,12 @@ TEST_F(Corpus, NoticesChangesThatLeaveTheOutcomeAlone) {
   }
 }
 
-TEST_F(Corpus, NoticesMoreBytesComingFromTheTrace) {
-  record_passing(traces + "/handshake.hsarr", {built("tests/workloads/hip5/handshake")});
-  test({"--save", baseline, "--repeat", "1"});
-  json edited = json::parse(read_file(baseline));
-  ASSERT_GT(edited["traces"][0]["measurement"]["supplied_bytes"], 0);
-  edited["traces"][0]["measurement"]["supplied_bytes"] = 0;
-  write_file(baseline, edited.dump());
-  EXPECT_THAT(test({"--baseline", baseline, "--repeat", "1"}).out, HasSubstr("came from the trace"));
+TEST(Measurement, NoticesMoreBytesComingFromTheTrace) {
+  tools::Measurement fewer, more;
+  fewer.add({.supplied_bytes = 4});
+  more.add({.supplied_bytes = 8});
+  EXPECT_THAT(changed_results(fewer, more, true), ElementsAre(HasSubstr("8 bytes came from the trace, up from 4")));
+  EXPECT_THAT(changed_results(more, fewer, true), ElementsAre());
 }
 
 class ChangedKernel : public Corpus, public testing::WithParamInterface<Arguments> {};

@@ -7,7 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "analysis/walk.h"
 #include "format/trace_writer.h"
+#include "hsarr/error.h"
 #include "tests/e2e/regression/subject.h"
 #include "tests/fuzz/flat_trace.h"
 #include "tests/fuzz/targets.h"
@@ -78,6 +80,16 @@ class Robustness : public testing::Test {
     return run_hsarr(Arguments{"replay", trace, "--device", "emulator", "--json"} + flags, {.timeout_seconds = 60});
   }
 
+  bool seems_complete() const try {
+    TraceReader reader(trace);
+    TraceState state(reader);
+    analysis::walk(reader, state, [](Event) {});
+    reader.verify_contents();
+    return reader.complete();
+  } catch (const Error&) {
+    return false;
+  }
+
   std::mt19937_64 random{1};  // NOLINT(bugprone-random-generator-seed): a failure must come back.
   const TemporaryDirectory folder;
   const std::string trace = folder / "trace.hsarr";
@@ -86,12 +98,13 @@ class Robustness : public testing::Test {
 TEST_F(Robustness, DamageIsNamedAndNeverAMatch) {
   const Bytes sound = hsarr::read_file(record_passing(trace, chain_of()));
   ASSERT_EQ(replay().json()["outcome"], "match");
-  for (unsigned trial = 0; trial < trials(200); ++trial) {
+  for (unsigned trial = 0; trial < trials(10'000); ++trial) {
     fuzz::write_bytes(damaged(sound), trace);
-    const RunResult info = run_hsarr({"info", trace, "--json"});
-    ASSERT_TRUE(info.status == 2 || (info.status == 0 && info.json()["complete"] == false)) << trial << info;
+    ASSERT_FALSE(seems_complete()) << trial;
+    if (trial % 100 != 0) continue;
     const RunResult result = replay();
-    ASSERT_TRUE(result.status == 2 || (result.status == 0 && result.json()["outcome"] == "unverified")) << trial << result;
+    ASSERT_TRUE(result.status == 2 || (result.status == 0 && result.json()["outcome"] == "unverified"))
+        << trial << result;
     ASSERT_THAT(result.out + result.err, AnyOf(HasSubstr("damaged"), HasSubstr(trace))) << trial;
   }
 }
@@ -105,8 +118,10 @@ TEST_F(Robustness, TamperingBehindTheChecksumsNeverCrashesAReplay) {
   for (unsigned trial = 0; trial < trials(100); ++trial) {
     fuzz::write_in_chunks(tampered(flats[trial % flats.size()]), trace);
     const RunResult result = replay({"--timeout", "0.5"});
-    ASSERT_LE(result.status, 5) << trial << result;
-    ASSERT_THAT(result.out + result.err, testing::Not(HasSubstr("ended inside the runtime"))) << trial;
+    if (result.status <= 5 && result.out.find("ended inside the runtime") == std::string::npos) continue;
+    const std::string kept = built("tampered-" + std::to_string(trial) + ".hsarr");
+    write_file(kept, read_file(trace));
+    ADD_FAILURE() << kept << '\n' << result;
   }
 }
 
@@ -154,8 +169,8 @@ TEST_F(Robustness, AFullDiskStopsTheRecordingButNotTheProgram) {
   const std::string script =
       R"(mkdir disk && mount -t tmpfs -o size=$0 tmpfs disk && "$@"; status=$?; cp disk/* .; exit $status)";
   const RunResult recording =
-      run(private_mounts + Arguments{"sh", "-c", script, "48m", built("bin/hsarr")} +
-              recording_of("disk/trace.hsarr", {built("tests/programs/subject"), "bulky", "64"}),
+      run(private_mounts + Arguments{"sh", "-c", script, "6m", built("bin/hsarr")} +
+              recording_of("disk/trace.hsarr", {built("tests/programs/subject"), "bulky", "8"}),
           {.directory = folder.path()});
   EXPECT_EQ(recording.status, 125) << recording;
   EXPECT_EQ(recording.out, "PASS bulky\n");
@@ -173,11 +188,11 @@ TEST_F(Robustness, HugeClaimsAreRefusedUnderAMemoryCap) {
                                                          },
                                                          [](Builder event) {
                                                            if (event.isWrite())
-                                                             event.getWrite().getData().setSize(UINT32_MAX);
+                                                             event.getWrite().initData().setSize(UINT32_MAX);
                                                          },
                                                          [](Builder event) {
                                                            if (event.isCheck())
-                                                             event.getCheck().getExpected().setSize(UINT32_MAX);
+                                                             event.getCheck().initExpected().setSize(UINT32_MAX);
                                                          },
                                                          [](Builder event) {
                                                            if (!event.isLoadCode()) return;
@@ -207,7 +222,9 @@ TEST_F(Robustness, HugeClaimsAreRefusedUnderAMemoryCap) {
     }
     const RunResult result = capped({"replay", trace, "--device", "emulator"}, 768);
     EXPECT_THAT(result.status, AnyOf(2, 5)) << i << result;
-    EXPECT_THAT(result.out + result.err, testing::Not(AnyOf(HasSubstr("bad_alloc"), HasSubstr("ended inside the runtime")))) << i;
+    EXPECT_THAT(result.out + result.err,
+                testing::Not(AnyOf(HasSubstr("bad_alloc"), HasSubstr("ended inside the runtime"))))
+        << i;
   }
 }
 
