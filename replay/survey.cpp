@@ -47,6 +47,9 @@ void Survey::take(Event event) {
       }
       break;
     case E::ALLOCATE:
+      if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) {
+        throw Error("the trace has a kind of memory that this hsarr does not know; upgrade hsarr, or record it again");
+      }
       need(event.getAllocate().getAddress(), event.getAllocate().getSize());
       working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
       break;
@@ -61,6 +64,9 @@ void Survey::take(Event event) {
       if (const auto write = event.getWrite(); has_unknown_writer(write)) {
         contested.add(Range::of(write.getAddress(), write.getData().getSize()).widened(kPageSize));
       }
+      break;
+    case E::COPY:
+      rows_of(event.getCopy(), event.getCopy().getDestination());  // Refuses too many.
       break;
     case E::CANCEL:
       cancelled.insert(event.getCancel());
