@@ -168,10 +168,9 @@ TEST_F(Robustness, AFullDiskStopsTheRecordingButNotTheProgram) {
   if (run(private_mounts + Arguments{"true"}).status != 0) GTEST_SKIP() << "no small file system can be mounted here";
   const std::string script =
       R"(mkdir disk && mount -t tmpfs -o size=$0 tmpfs disk && "$@"; status=$?; cp disk/* .; exit $status)";
-  const RunResult recording =
-      run(private_mounts + Arguments{"sh", "-c", script, "6m", built("bin/hsarr")} +
-              recording_of("disk/trace.hsarr", {built("tests/programs/subject"), "bulky", "8"}),
-          {.directory = folder.path()});
+  const RunResult recording = run(private_mounts + Arguments{"sh", "-c", script, "6m", built("bin/hsarr")} +
+                                      recording_of("disk/trace.hsarr", {built("tests/programs/subject"), "bulky", "8"}),
+                                  {.directory = folder.path()});
   EXPECT_EQ(recording.status, 125) << recording;
   EXPECT_EQ(recording.out, "PASS bulky\n");
   EXPECT_THAT(run_hsarr({"info", trace}).out, HasSubstr("No space left"));
