@@ -114,7 +114,7 @@ void explain_stop(const replay::Request& request, TraceReader& trace, const Scen
   failure.message += fmt::format("; in {}, by {}", thread_text(site), code_text(site));
 }
 
-void explain_queue_error(const Scene& scene, const std::optional<StopRecord>& stop, Failure& failure) {
+void explain_packet(const Scene& scene, const std::optional<StopRecord>& stop, Failure& failure) {
   if (!scene.packet()) return;
   const std::vector<std::string> faults = analysis::packet_faults(*scene.packet(), scene.state(), 0);
   for (const std::string& fault : faults) failure.message += "; " + fault;
@@ -122,7 +122,7 @@ void explain_queue_error(const Scene& scene, const std::optional<StopRecord>& st
     failure.message += fmt::format("; {} is {:#x}", stop->field, stop->value);
   }
   const uint32_t scratch = failure.dispatch ? scene.packet()->dispatch().private_segment_size : 0;
-  if (stop || !faults.empty() || scratch == 0) return;
+  if (failure.kind != "queue_error" || stop || !faults.empty() || scratch == 0) return;
   failure.message += fmt::format("; its private_segment_size asks for {} bytes of scratch for each thread", scratch);
   if (const std::string exhaustion = scene.exhaustion(); !exhaustion.empty()) failure.message += "; " + exhaustion;
 }
@@ -170,7 +170,7 @@ void explain_failure(const replay::Request& request, const LastWords& words, rep
   scene.identify(failure);
 
   if (stop) explain_stop(request, trace, scene, *stop, failure);
-  if (failure.kind == "queue_error") explain_queue_error(scene, stop, failure);
+  if (result.outcome == replay::Outcome::fault) explain_packet(scene, stop, failure);
   if (failure.kind == "trap") add_assertion(result.device_output, failure);
   if (words.progress && result.outcome == replay::Outcome::hang) {
     explain_hang(KernelCode(request, scene, words.progress->work), *words.progress, failure);

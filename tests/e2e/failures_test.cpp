@@ -36,7 +36,7 @@ TEST(Failures, AnUnknownVendorPacketIsRefusedByItsFormat) {
 }
 
 TEST(Failures, AKilledHostLosesNoPacket) {
-  for (const int signal : {SIGKILL, SIGSEGV, SIGABRT}) {
+  for (const int signal : {SIGKILL, SIGSEGV, SIGABRT, SIGINT}) {
     const Recording recording(scenario("fault_host_killed") + Arguments{std::to_string(signal)});
     EXPECT_EQ(recording.result.status, 128 + signal) << recording.result;
     const RunResult result = replay(recording.trace);

@@ -17,4 +17,5 @@ hsarr_hip_program(hip5/rocsparse_csrmv SOURCE rocsparse_csrmv.hip FULL GPUS gfx9
 
 foreach(name assert hang nan_birth oob_chain race use_after_free)
   hsarr_hip_program(faulty/${name} SOURCE faulty/${name}.hip OPTIONS -gline-tables-only)
+  hsarr_hip_program(faulty6/${name} SOURCE faulty/${name}.hip HIP6 OPTIONS -gline-tables-only)
 endforeach()
