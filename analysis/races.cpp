@@ -1,6 +1,7 @@
 #include "analysis/races.h"
 
 #include <fmt/core.h>
+#include <hsa/amd_hsa_signal.h>
 
 #include <set>
 
@@ -16,6 +17,7 @@ namespace {
 using PartyId = ShadowMemory::Party;
 
 constexpr PartyId kHostParty = 0;
+constexpr PartyId kAnyParty = SIZE_MAX;   // Whoever waits on a signal that a kernel changes.
 constexpr size_t kNearbyHandshakes = 64;  // How far to look, each way, for one that excuses a pair.
 
 // Takes the operations in an order that they could have run in, and checks each against a shadow of memory.
@@ -54,7 +56,7 @@ class RaceFinder {
     PartyId party = kHostParty;
     KernelAccesses copied;
   };
-  // One party atomically read what the other atomically wrote, which is how a flag orders plain accesses.
+  // One party atomically read what the other wrote, which is how a flag orders plain accesses.
   struct Handshake {
     PartyId releaser, acquirer;
   };
@@ -106,8 +108,7 @@ class RaceFinder {
     if (write.getWriter() == schema::Write::Writer::SNAPSHOT) return;
     parties_[kHostParty] = {.event = state_.events(), .earlier = model_.known_to(event.getThread())};
     for (const Range range : has_unknown_writer(write) ? supplied_[state_.events()] : stored_ranges(write)) {
-      access(kHostParty, range, true);
-      access_atomically(kHostParty, range, true);
+      store(kHostParty, range);
     }
   }
 
@@ -133,21 +134,27 @@ class RaceFinder {
     const auto ran = seen_.kernels.find(operation.number);
     const KernelAccesses& accesses = ran == seen_.kernels.end() ? node.mapped().copied : ran->second;
     for (const Range range : accesses.reads) access(party, range, false);
-    for (const Range range : accesses.writes) access(party, range, true);
+    for (const Range range : accesses.writes) store(party, range);
     for (const Range range : accesses.atomic_reads) access_atomically(party, range, false);
     for (const Range range : accesses.atomic_writes) access_atomically(party, range, true);
-    if (signals_to_host(accesses)) handshakes_.push_back({party, kHostParty});
+    if (std::ranges::any_of(accesses.atomic_writes, [&](Range range) { return host_may_poll(range); })) {
+      handshakes_.push_back({party, kHostParty});
+    }
+    if (changes_signal(accesses)) handshakes_.push_back({party, kAnyParty});
   }
 
-  // The trace does not show the host's loads, so any flag that it could have polled counts. Outside the buffers lie
-  // signals, but a kernel that makes host calls only rings their doorbell.
-  bool signals_to_host(const KernelAccesses& accesses) const {
+  // The trace does not show the host's loads.
+  bool host_may_poll(Range range) const {
+    const Buffer* buffer = state_.buffer_at(range.begin);
+    return buffer && buffer->kind != schema::Allocation::Kind::DEVICE && !hostcall_buffers_.overlaps(range);
+  }
+
+  // A kernel that makes host calls is taken to ring only their doorbell.
+  bool changes_signal(const KernelAccesses& accesses) const {
     const auto is_hostcall = [&](Range range) { return hostcall_buffers_.overlaps(range); };
-    const bool calls_host = std::ranges::any_of(accesses.atomic_writes, is_hostcall);
-    return std::ranges::any_of(accesses.atomic_writes, [&](Range range) {
-      const Buffer* buffer = state_.buffer_at(range.begin);
-      return buffer ? buffer->kind != schema::Allocation::Kind::DEVICE && !is_hostcall(range) : !calls_host;
-    });
+    const auto is_signal = [&](Range range) { return state_.has_signal(range.begin - offsetof(amd_signal_t, value)); };
+    return std::ranges::none_of(accesses.atomic_writes, is_hostcall) &&
+           (std::ranges::any_of(accesses.atomic_writes, is_signal) || std::ranges::any_of(accesses.writes, is_signal));
   }
 
   // The host's stores precede whatever starts after them.
@@ -156,6 +163,12 @@ class RaceFinder {
     return shadow.access(party, range, writes, [&](PartyId other) {
       return other == kHostParty || parties_[party].earlier.contains(parties_[other].place);
     });
+  }
+
+  // Any store may set a flag: on most GPUs an atomic one is the same instruction as a plain one.
+  void store(PartyId party, Range range) {
+    access(party, range, true);
+    access_atomically(party, range, true);
   }
 
   void access(PartyId party, Range range, bool writes) {
@@ -185,9 +198,10 @@ class RaceFinder {
   }
 
   bool orders(Handshake handshake, PartyId first, PartyId second) const {
+    if (!is_at_or_before(first, handshake.releaser)) return false;
+    if (handshake.acquirer == kAnyParty) return true;
     const bool submitted_later = handshake.acquirer == kHostParty && second > handshake.releaser;
-    return is_at_or_before(first, handshake.releaser) &&
-           (submitted_later || is_at_or_before(handshake.acquirer, second));
+    return submitted_later || is_at_or_before(handshake.acquirer, second);
   }
 
   bool is_excused(const Suspect& suspect) const {

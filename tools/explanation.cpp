@@ -42,6 +42,16 @@ class KernelCode {
     return site;
   }
 
+  // The compiler gives a loop's own bookkeeping no line. An instruction soon after will do to name the loop.
+  Site site_in_loop(const isa::Place& place) const {
+    constexpr uint64_t kReach = 32;
+    Site site = site_of(place);
+    for (uint64_t ahead = 4; code_ && site.source.empty() && ahead <= kReach; ahead += 4) {
+      site.source = code_->source_lines_at(place.pc - work_.load_base + ahead);
+    }
+    return site;
+  }
+
  private:
   void load_replacement(const std::string& path, const Scene& scene) {
     const Bytes file = read_file(path);
@@ -134,7 +144,7 @@ void explain_hang(const KernelCode& code, const emulator::ProgressRecord& progre
     if (!group_at.contains(place.pc)) {
       if (std::ranges::count(groups, at_barrier, &replay::WaveGroup::at_barrier) == kMaxWaveGroups) continue;
       group_at[place.pc] = groups.size();
-      groups.push_back({code.site_of(place), 0, at_barrier});
+      groups.push_back({code.site_in_loop(place), 0, at_barrier});
     }
     ++groups[group_at[place.pc]].count;
   }

@@ -70,6 +70,8 @@ std::optional<NanTracker::Birth> NanTracker::trace(const Gang& gang, unsigned la
   bool any_nan_came_in = false;
   for (const Input& input : inputs) {
     const u32 word = input.words[lane];
+    // A select takes a whole word. Half of the number that it chose may look like half of the NaN that it did not.
+    if (step.flag_source && ((word ^ value) & 0x7fffffff) != 0) continue;
     if (is_nan ? !holds_nan(*input.operand, word) : !carries_over(word, value)) continue;
     any_nan_came_in = true;
     const Birth* birth = input.operand->is_vector() ? birth_of(gang, input.index, lane, word) : nullptr;

@@ -60,7 +60,7 @@ TEST_F(Races, AreOrderedByAFlagThatOtherDispatchesPass) {
   launch(other, {.atomic_reads = {flag}});
   launch(other, {.reads = {data}});
   launch(one, {.writes = {data}});
-  launch(one, {.atomic_writes = {flag}});
+  launch(one, {.writes = {flag}});
   EXPECT_THAT(races(), IsEmpty());
 }
 

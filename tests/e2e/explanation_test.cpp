@@ -36,7 +36,7 @@ void expect_culprit(const json& failure, int dispatch, int workgroup, int thread
               HasSubstr("workgroup " + std::to_string(workgroup) + ", thread " + std::to_string(thread)));
 }
 
-// Flips the lowest bit of each word that the trace expects, as other hardware's rounding might.
+// Flips the lowest bit of each word but 0 that the trace expects, as other hardware's rounding might.
 void copy_with_other_rounding(const std::string& from, const std::string& to) {
   TraceReader original(from);
   TraceWriter writer(to);
@@ -44,7 +44,7 @@ void copy_with_other_rounding(const std::string& from, const std::string& to) {
     writer.copy(event, original, [&](schema::Event::Builder copy) {
       if (!event.isCheck()) return;
       Bytes bytes = original.read(event.getCheck().getExpected());
-      for (size_t i = 0; i < bytes.size(); i += 4) bytes[i] ^= 1;
+      for (size_t i = 0; i < bytes.size(); i += 4) bytes[i] ^= value_at<uint32_t>(ByteView(bytes).subspan(i)) != 0;
       writer.store(copy.getCheck().initExpected(), bytes);
     });
   }
@@ -58,6 +58,7 @@ class FaultyProgram : public testing::TestWithParam<std::string> {
     return workload(name, GetParam() == "5.2.3" ? "faulty" : "faulty6");
   }
   const Arguments runtime = on_runtime(GetParam());
+  const int audit = GetParam() == "5.2.3" ? 39 : 40;  // HIP 6 first dispatches a kernel that sets up its device heap.
 };
 
 TEST_P(FaultyProgram, WildIndex) {
@@ -84,14 +85,14 @@ TEST_P(FaultyProgram, UseAfterFree) {
 TEST_P(FaultyProgram, FailedAssertion) {
   const Recording recording(program("assert"), runtime);
   const json failure = recorded_failure(recording.trace, 3, "trap", runtime);
-  expect_culprit(failure, 39, 2, 188);
+  expect_culprit(failure, audit, 2, 188);
   EXPECT_THAT(message_of(failure), HasSubstr("balance[i] >= 0"));
 }
 
 TEST_P(FaultyProgram, BareTrap) {
   const Recording recording(program("assert") + Arguments{"trap"}, runtime);
   const json failure = recorded_failure(recording.trace, 3, "trap", runtime);
-  expect_culprit(failure, 39, 2, 188);
+  expect_culprit(failure, audit, 2, 188);
   EXPECT_THAT(message_of(failure), AllOf(HasSubstr("s_trap"), HasSubstr("assert.hip:24")));
 }
 
@@ -141,11 +142,23 @@ TEST(RandomSchedule, GivesAFailureRateAndASeedThatBringsTheFailureBack) {
   EXPECT_EQ(again["digest"], report["digest"]);
 }
 
+void expect_no_race(const Arguments& command) {
+  const RunResult result = replay(Recording(command).trace, {"--check", "races"});
+  EXPECT_EQ(result.json()["findings"], json::array()) << result;
+}
+
 TEST(HealthyProgram, HasNoRace) {
   for (const char* name : {"device_printf", "handshake", "histogram", "host_threads", "stream_pipeline", "zero_copy"}) {
-    const RunResult result = replay(Recording(workload(name)).trace, {"--check", "races"});
-    EXPECT_EQ(result.json()["findings"], json::array()) << result;
+    expect_no_race(workload(name));
   }
+  for (const char* name : {"async_handlers", "kernel_waits_for_kernel", "kernel_writes_signal"})
+    expect_no_race(scenario(name));
+  expect_no_race(hip_scenario("wait_value"));
+}
+
+// The maths library has a NaN ready at every turn, for arguments that these are not.
+TEST(HealthyProgram, MakesNoNan) {
+  EXPECT_TRUE(matched(replay(Recording(workload("math_double_half")).trace, {"--check", "nan"})));
 }
 
 TEST(OtherRounding, DivergesUnlessToleratedAndStillReachesTheFault) {
