@@ -1,7 +1,6 @@
 #include "analysis/races.h"
 
 #include <fmt/core.h>
-#include <hsa/amd_hsa_signal.h>
 
 #include <set>
 
@@ -149,10 +148,13 @@ class RaceFinder {
     return buffer && buffer->kind != schema::Allocation::Kind::DEVICE && !hostcall_buffers_.overlaps(range);
   }
 
-  // A kernel that makes host calls is taken to ring only their doorbell.
+  // A replay's signals lie outside the trace's buffers. A kernel that makes host calls is taken to ring only their
+  // doorbell.
   bool changes_signal(const KernelAccesses& accesses) const {
     const auto is_hostcall = [&](Range range) { return hostcall_buffers_.overlaps(range); };
-    const auto is_signal = [&](Range range) { return state_.has_signal(range.begin - offsetof(amd_signal_t, value)); };
+    const auto is_signal = [&](Range range) {
+      return range.size() <= sizeof(int64_t) && !state_.buffer_at(range.begin);
+    };
     return std::ranges::none_of(accesses.atomic_writes, is_hostcall) &&
            (std::ranges::any_of(accesses.atomic_writes, is_signal) || std::ranges::any_of(accesses.writes, is_signal));
   }

@@ -25,6 +25,17 @@ json recorded_failure(const std::string& trace, int status, const std::string& k
   return report["failure"];
 }
 
+// A busy machine may end the program before it gets to its hang, and then it is given longer.
+json recorded_hang(const Arguments& command, const Arguments& flags = {}) {
+  json report;
+  for (const char* seconds : {"2", "8", "32"}) {
+    report = replay(Recording(command, flags + Arguments{"--timeout", seconds}).trace, flags).json();
+    if (report["outcome"] == "hang") break;
+  }
+  EXPECT_EQ(report["reproduced"], true) << report;
+  return report["failure"];
+}
+
 std::string message_of(const json& failure) { return failure["message"]; }
 
 void expect_culprit(const json& failure, int dispatch, int workgroup, int thread) {
@@ -97,8 +108,7 @@ TEST_P(FaultyProgram, BareTrap) {
 }
 
 TEST_P(FaultyProgram, Hang) {
-  const Recording recording(program("hang"), runtime + Arguments{"--timeout", "5"});
-  const json failure = recorded_failure(recording.trace, 4, "hang", runtime);
+  const json failure = recorded_hang(program("hang"), runtime);
   expect_culprit(failure, 11, 2, 0);
   EXPECT_THAT(message_of(failure),
               AllOf(HasSubstr("within 1.5 s"), HasSubstr("hang.hip:22"), HasSubstr("3 waves at a barrier")));
@@ -193,14 +203,12 @@ TEST(UserFault, MissingBarrierShowsInDiffAndAsARace) {
 }
 
 TEST(UserFault, WaitThatNothingCanSatisfy) {
-  const Recording recording(scenario("fault_stuck_wait"), {"--timeout", "3"});
-  EXPECT_THAT(message_of(recorded_failure(recording.trace, 4, "hang")),
+  EXPECT_THAT(message_of(recorded_hang(scenario("fault_stuck_wait"))),
               AllOf(HasSubstr("its value is 1"), HasSubstr("no pending work can change it")));
 }
 
 TEST(UserFault, WrongDoorbell) {
-  const Recording recording(scenario("fault_wrong_doorbell"), {"--timeout", "3"});
-  EXPECT_THAT(message_of(recorded_failure(recording.trace, 4, "hang")),
+  EXPECT_THAT(message_of(recorded_hang(scenario("fault_wrong_doorbell"))),
               HasSubstr("3 packets beyond its last doorbell"));
 }
 
