@@ -47,6 +47,7 @@ std::string section(std::string_view title, const std::vector<std::string>& line
 
 std::string detail_text(const replay::Detail& detail) {
   std::vector<std::string> waves;
+  waves.reserve(detail.waves.size());
   for (const auto& [site, count, at_barrier] : detail.waves) {
     waves.push_back(fmt::format("{} {} {}, first {}", counted(count, "wave"), at_barrier ? "waiting at" : "running at",
                                 code_text(site), thread_text(site)));
