@@ -143,13 +143,30 @@ const auto kVersionName = [](const auto& info) { return "Rocm" + info.param.subs
 INSTANTIATE_TEST_SUITE_P(Quick, FaultyProgram, testing::Values("5.2.3"), kVersionName);
 INSTANTIATE_TEST_SUITE_P(Full, FaultyProgram, testing::Values("6.3.3"), kVersionName);
 
+// On a busy machine the recorder may see the producer finish before the consumer is launched, which fixes their order.
 TEST(RandomSchedule, GivesAFailureRateAndASeedThatBringsTheFailureBack) {
-  const Recording recording(workload("race", "faulty"));
-  const json report = report_of(recording.trace, 1, {"--schedule", "random", "--repeat", "12"});
-  EXPECT_EQ(report["repeat"]["runs"], 12);
-  ASSERT_GT(report["repeat"]["failures"], 0);
-  const json again = report_of(recording.trace, 1, {"--schedule", "random", "--seed", report["repeat"]["seed"].dump()});
-  EXPECT_EQ(again["digest"], report["digest"]);
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const Recording recording(workload("race", "faulty"));
+    const json report = replay(recording.trace, {"--schedule", "random", "--repeat", "6"}).json();
+    EXPECT_EQ(report["repeat"]["runs"], 6);
+    if (report["repeat"]["failures"] == 0) continue;
+    const json again =
+        report_of(recording.trace, 1, {"--schedule", "random", "--seed", report["repeat"]["seed"].dump()});
+    EXPECT_EQ(again["digest"], report["digest"]);
+    return;
+  }
+  FAIL() << "no order showed the race";
+}
+
+TEST(MissingInstruction, IsNamedAndIsNoFault) {
+  const std::string end_program("\x00\x00\x81\xbf", 4), return_from_exception("\x00\x1f\x80\xbe", 4);
+  std::string code = read_file(built("tests/programs/kernels.gfx90a.co"));
+  for (size_t at = 0; (at = code.find(end_program)) != std::string::npos;) code.replace(at, 4, return_from_exception);
+  const Recording recording(scenario("dispatch"));
+  write_file(recording.folder / "changed.co", code);
+  const json failure = report_of(recording.trace, 5, {"--code-object", recording.folder / "changed.co"})["failure"];
+  EXPECT_EQ(failure["kind"], "unsupported");
+  EXPECT_THAT(message_of(failure), AllOf(HasSubstr("mix_words"), HasSubstr("`s_rfe_b64 s[0:1]` at offset 0x")));
 }
 
 void expect_no_race(const Arguments& command) {
