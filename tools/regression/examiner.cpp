@@ -59,6 +59,7 @@ std::vector<Verdict> Examiner::examine(const std::vector<CorpusEntry>& corpus,
                                        const std::function<void(const Verdict&)>& show) {
   std::vector<std::packaged_task<Verdict()>> tasks;
   std::vector<std::future<Verdict>> futures;
+  futures.reserve(corpus.size());
   for (const CorpusEntry& trace : corpus) {
     futures.push_back(tasks.emplace_back([this, &trace] { return examine(trace); }).get_future());
   }
