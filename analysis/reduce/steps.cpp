@@ -8,6 +8,15 @@
 namespace hsarr::analysis {
 namespace {
 
+// The packet brings those along.
+Footprint without_kernargs(Footprint footprint, schema::Packet::Reader dispatch) {
+  RangeSet reads;
+  for (const Range range : footprint.reads) reads.add(range);
+  reads.remove(Range::of(Packet(view(dispatch.getBytes())).kernarg_address(), dispatch.getKernargs().size()));
+  footprint.reads = reads.within();
+  return footprint;
+}
+
 class StepFinder {
  public:
   StepFinder(const TraceState& state, const Footprints& seen) : state_(state), seen_(seen) {}
@@ -33,7 +42,8 @@ class StepFinder {
     const Packet packet(view(recorded.getBytes()));
     if (state_.is_dispatch(event)) {
       const auto found = seen_.find(recorded.getOperation());
-      add(Step::Kind::dispatch, recorded.getOperation(), found != seen_.end() ? found->second : guess(recorded));
+      add(Step::Kind::dispatch, recorded.getOperation(),
+          found != seen_.end() ? without_kernargs(found->second, recorded) : guess(recorded));
     } else if (!packet.is_barrier() && !state_.is_soft_queue(recorded.getQueue())) {
       Footprint footprint;
       if (packet.kind() == Packet::Kind::pm4) footprint.reads = {packet.pm4_commands()};

@@ -123,7 +123,7 @@ class Trimmer {
 
   Trimmed write(const std::filesystem::path& output) {
     const Saved snapshot = save_start();
-    const std::optional<Saved> results = save(Layout(trace_, cut_.events.end), cut_.events.end, results_);
+    const std::optional<Saved> results = save_end();
     Trimmed trimmed;
     Rewriter rewriter(trace_, output);
     walk_steps(trace_, steps_, [&](Event event, uint64_t number, const Step* step) {
@@ -203,6 +203,12 @@ class Trimmer {
       if (guessed_) saved->for_each_block(follow_pointers);
       if (layout.clip(inputs_) == saved->ranges) return std::move(*saved);
     }
+  }
+
+  // Of kernels that only print, it can at least be checked that they leave their inputs alone.
+  std::optional<Saved> save_end() const {
+    const Layout layout(trace_, cut_.events.end);
+    return save(layout, cut_.events.end, layout.clip(results_).empty() ? inputs_ : results_);
   }
 
   TraceReader& trace_;
