@@ -140,47 +140,6 @@ void diff_flags(CLI::App& app, DiffOptions& options) {
   app.add_flag("--json", options.json, "Print JSON");
 }
 
-void reduction_flags(CLI::App& app, ReductionOptions& options) {
-  app.add_option("TRACE", options.trace, "A file from `hsarr record`")->required();
-  app.add_option("-o,--output", options.output, "The smaller trace")->required()->type_name("TRACE");
-  app.add_option_function<std::string>(
-         "--dependencies",
-         [&](const std::string& by) {
-           options.dependencies = by == "pointers" ? Dependencies::pointers : Dependencies::accesses;
-         },
-         "What shows the memory that a dispatch uses (default: accesses on the emulator, pointers on a GPU)")
-      ->check(CLI::IsMember({"accesses", "pointers"}));
-  device_flags(app, options.device);
-}
-
-void trim_flags(CLI::App& app, TrimOptions& options) {
-  reduction_flags(app, options);
-  app.add_option("--dispatches", options.dispatches, "The first and the last to keep")->required()->type_name("A-B");
-  app.add_option("--timeout", options.timeout, "Seconds that one operation may take")
-      ->check(CLI::PositiveNumber)
-      ->capture_default_str();
-}
-
-void minimize_flags(CLI::App& app, MinimizeOptions& options) {
-  reduction_flags(app, options);
-  app.add_flag("--json", options.json, "Print JSON");
-  app.add_flag("--scrub", options.scrub,
-               "Zero the data that the failure does not need, and drop what names the sender");
-  auto* test =
-      app.add_option("--test", options.test, "A shell command that exits with 0 if the trace in $1 still fails");
-  test->type_name("CMD");
-  app.add_option("--against", options.against, "Failing means other results on the ROCr in this folder")
-      ->type_name("DIR")
-      ->excludes(test);
-  app.add_option("--timeout", options.timeout, "Seconds after which an operation hangs (default: 60, or 10 if killed)")
-      ->check(CLI::PositiveNumber);
-  app.add_option("--jobs", options.jobs, "Trials at once (default: 2 on the emulator without --test, else 1)")
-      ->check(CLI::Range(1U, 256U));
-  app.add_option("--retries", options.retries,
-                 "Of a trial that does not fail (default: 2 on a GPU or with --test, else 0)")
-      ->check(CLI::Range(0U, 1000U));
-}
-
 void api_flags(CLI::App& app, ApiOptions& options) {
   auto* json = app.add_flag("--json", options.json, "Print JSON");
   app.add_flag("--markdown", options.markdown, "Print the manual's page")->excludes(json);
@@ -319,6 +278,48 @@ void replay_flags(CLI::App& app, ReplayOptions& options) {
       ->type_name("ADDRESS[+OFFSET][:SIZE]");
   judging_flags(app, request);
   device_flags(app, options.device);
+}
+
+void reduction_flags(CLI::App& app, ReductionOptions& options) {
+  app.add_option("TRACE", options.trace, "A file from `hsarr record`")->required();
+  app.add_option("-o,--output", options.output, "The smaller trace")->required()->type_name("TRACE");
+  app.add_option_function<std::string>(
+         "--dependencies",
+         [&](const std::string& by) {
+           options.dependencies = by == "pointers" ? Dependencies::pointers : Dependencies::accesses;
+         },
+         "What shows the memory that a dispatch uses (default: accesses on the emulator, pointers on a GPU)")
+      ->check(CLI::IsMember({"accesses", "pointers"}));
+  device_flags(app, options.device);
+}
+
+void trim_flags(CLI::App& app, TrimOptions& options) {
+  reduction_flags(app, options);
+  app.add_option("--dispatches", options.dispatches, "The first and the last to keep")->required()->type_name("A-B");
+  app.add_option("--timeout", options.timeout, "Seconds that one operation may take")
+      ->check(CLI::PositiveNumber)
+      ->capture_default_str();
+}
+
+void minimize_flags(CLI::App& app, MinimizeOptions& options) {
+  reduction_flags(app, options);
+  app.add_flag("--json", options.json, "Print JSON");
+  check_flags(app, options.checks);
+  app.add_flag("--scrub", options.scrub,
+               "Zero the data that the failure does not need, and drop what names the sender");
+  auto* test =
+      app.add_option("--test", options.test, "A shell command that exits with 0 if the trace in $1 still fails");
+  test->type_name("CMD");
+  app.add_option("--against", options.against, "Failing means other results on the ROCr in this folder")
+      ->type_name("DIR")
+      ->excludes(test);
+  app.add_option("--timeout", options.timeout, "Seconds after which an operation hangs (default: 60, or 10 if killed)")
+      ->check(CLI::PositiveNumber);
+  app.add_option("--jobs", options.jobs, "Trials at once (default: 2 on the emulator without --test, else 1)")
+      ->check(CLI::Range(1U, 256U));
+  app.add_option("--retries", options.retries,
+                 "Of a trial that does not fail (default: 2 on a GPU or with --test, else 0)")
+      ->check(CLI::Range(0U, 1000U));
 }
 
 void export_flags(CLI::App& app, ExportOptions& options) {

@@ -136,6 +136,7 @@ struct TrimOptions : ReductionOptions {
 int trim(const TrimOptions& options);
 
 struct MinimizeOptions : ReductionOptions {
+  Checks checks;
   std::string test;
   std::filesystem::path against;
   bool scrub = false;

@@ -60,10 +60,11 @@ bool FailureTest::learn() {
   replay::Request request = request_for(options_.trace);
   request.list_supplies = true;
   ++replays_;
-  auto [result, place, footprints] = replay_for_footprints(runner_, request, options_.dependencies);
-  clues_ = {.footprints = std::move(footprints),
-            .supplies = supplies_of(result),
-            .needs_checks = !options_.test.empty() || other_runtime_};
+  clues_ = {.needs_checks = !options_.test.empty() || other_runtime_};
+  Inquiry inquiry = asking_for(clues_.footprints, options_.dependencies);
+  inquiry.checks = options_.checks;
+  const replay::Result result = investigate(runner_, request, inquiry);
+  clues_.supplies = supplies_of(result);
   if (!options_.test.empty()) return true;
   if (other_runtime_) {
     const bool differs = differs_on_other_runtime(options_.trace, result);
@@ -78,8 +79,8 @@ bool FailureTest::learn() {
                                outcome_text(result));
     return false;
   }
-  signature_ = signature_of(*failure, place);
-  description_ = failure->message;
+  signature_ = signature_of(*failure);
+  description_ = failure->message.substr(0, failure->message.find('\n'));
   clues_.culprit = failure->operation ? failure->event : std::nullopt;
   return true;
 }
@@ -87,14 +88,19 @@ bool FailureTest::learn() {
 bool FailureTest::fails(const fs::path& trace) const {
   if (!options_.test.empty()) return satisfies_command(trace);
   ++replays_;
-  const auto [result, place, footprints] = replay_for_footprints(runner_, request_for(trace), Dependencies::pointers);
+  const replay::Result result = investigate(runner_, request_for(trace), {.checks = options_.checks});
   if (other_runtime_) return differs_on_other_runtime(trace, result);
-  const replay::Failure* failure = failure_in(result);
-  return failure && signature_of(*failure, place) == signature_;
+  const auto is_same = [&](const replay::Failure& failure) { return signature_of(failure) == signature_; };
+  return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
 }
 
-FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure, const std::string& place) {
-  return {failure.kind, failure.operation, failure.address.value_or(0) / kPageSize, place};
+FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure) {
+  // Waves that hang are caught anywhere in their loop.
+  const replay::Site site = failure.kind == "hang" ? replay::Site() : failure.detail.site.value_or(replay::Site());
+  return {failure.kind,
+          failure.operation,
+          failure.address.value_or(0) / kPageSize,
+          {site.kernel_offset, site.workgroup, site.thread}};
 }
 
 replay::Request FailureTest::request_for(const fs::path& trace) const { return {.trace = trace, .timeout = timeout_}; }
@@ -109,7 +115,7 @@ bool FailureTest::satisfies_command(const fs::path& trace) const {
 
 bool FailureTest::differs_on_other_runtime(const fs::path& trace, const replay::Result& here) const {
   ++replays_;
-  const replay::Result there = other_runtime_->run(request_for(trace));
+  const replay::Result there = investigate(*other_runtime_, request_for(trace));
   const auto ending = [](const replay::Result& result) {
     const bool stopped = stopped_early(result) || (result.failure && result.failure->kind == "status");
     return stopped ? fmt::format("{} {}", result.failure->kind, result.failure->operation.value_or(0)) : "";

@@ -28,12 +28,12 @@ class FailureTest {
     std::string kind;
     std::optional<uint64_t> operation;
     uint64_t page = 0;
-    std::string place;
+    std::tuple<int64_t, std::array<uint32_t, 3>, uint32_t> site;
 
     bool operator==(const Signature&) const = default;
   };
 
-  static Signature signature_of(const replay::Failure& failure, const std::string& place);
+  static Signature signature_of(const replay::Failure& failure);
 
   bool learn();
   replay::Request request_for(const std::filesystem::path& trace) const;

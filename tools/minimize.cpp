@@ -47,7 +47,9 @@ void reduce(const MinimizeOptions& options, const FailureTest& test, const fs::p
 
 int minimize(const MinimizeOptions& options) {
   require_new_output(options.trace, options.output);
-  const ReplayRunner runner(options.trace, options.device);
+  DeviceOptions device = options.device;
+  if (options.checks.any() && !device.kind) device.kind = DeviceKind::emulator;
+  const ReplayRunner runner(options.trace, device);
   const FailureTest test(options, runner);
 
   // What has the name that was asked for must be safe to send.

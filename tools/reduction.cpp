@@ -1,37 +1,24 @@
 #include "tools/reduction.h"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
-#include "emulator/report.h"
 #include "hsarr/error.h"
 
 namespace hsarr::tools {
 namespace {
 
-constexpr size_t kRecordsAtOnce = 256;
-
 void add_ranges(std::vector<Range>& to, const std::vector<isa::AddressRange>& ranges) {
   for (const auto [address, size] : ranges) to.push_back(Range::of(address, size));
 }
 
-void read_report(const std::filesystem::path& report, SurveyedReplay& replay) {
-  emulator::ReportReader reader(report);
-  for (auto records = reader.read(kRecordsAtOnce); !records.empty(); records = reader.read(kRecordsAtOnce)) {
-    for (const emulator::Record& record : records) {
-      if (const auto* stop = std::get_if<emulator::StopRecord>(&record); stop && stop->place) {
-        replay.place =
-            fmt::format("{} {} {}", stop->place->pc, fmt::join(stop->place->workgroup, ","), stop->place->thread);
-      }
-      const auto* seen = std::get_if<emulator::AccessRecord>(&record);
-      if (!seen) continue;
-      analysis::Footprint& footprint = replay.footprints[seen->work.correlation] = {.exact = true};
-      add_ranges(footprint.reads, seen->accesses.reads);
-      add_ranges(footprint.reads, seen->accesses.atomic_reads);
-      add_ranges(footprint.reads, seen->accesses.atomic_writes);  // Most depend on what was there.
-      add_ranges(footprint.writes, seen->accesses.writes);
-      add_ranges(footprint.writes, seen->accesses.atomic_writes);
-    }
-  }
+analysis::Footprint footprint_of(const isa::Accesses& accesses) {
+  analysis::Footprint footprint{.exact = true};
+  add_ranges(footprint.reads, accesses.reads);
+  add_ranges(footprint.reads, accesses.atomic_reads);
+  add_ranges(footprint.reads, accesses.atomic_writes);  // Most depend on what was there.
+  add_ranges(footprint.writes, accesses.writes);
+  add_ranges(footprint.writes, accesses.atomic_writes);
+  return footprint;
 }
 
 }  // namespace
@@ -43,15 +30,11 @@ void require_new_output(const std::filesystem::path& input, const std::filesyste
   const PendingFile probe(output);
 }
 
-SurveyedReplay replay_for_footprints(const ReplayRunner& runner, const replay::Request& request,
-                                     Dependencies dependencies) {
-  emulator::Settings settings = runner.device().settings();
-  settings.report = runner.scratch_file("accesses");
-  settings.report_accesses = dependencies == Dependencies::accesses;
-  SurveyedReplay replay{runner.run(request, runner.device().environment(settings))};
-  read_report(settings.report, replay);
-  std::filesystem::remove(settings.report);
-  return replay;
+Inquiry asking_for(analysis::Footprints& footprints, Dependencies dependencies) {
+  if (dependencies == Dependencies::pointers) return {};
+  return {.on_accesses = [&](const emulator::AccessRecord& seen) {
+    footprints[seen.work.correlation] = footprint_of(seen.accesses);
+  }};
 }
 
 analysis::Supplies supplies_of(const replay::Result& result) {

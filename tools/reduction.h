@@ -4,21 +4,15 @@
 
 #include "analysis/reduce/steps.h"
 #include "analysis/reduce/supplies.h"
-#include "tools/commands.h"
-#include "tools/replay_runner.h"
+#include "tools/investigation.h"
 
 namespace hsarr::tools {
 
 // Throws Error if `output` is the input, or cannot be written.
 void require_new_output(const std::filesystem::path& input, const std::filesystem::path& output);
 
-struct SurveyedReplay {
-  replay::Result result;
-  std::string place;                // Of the wave that stopped.
-  analysis::Footprints footprints;  // Empty on a real GPU.
-};
-SurveyedReplay replay_for_footprints(const ReplayRunner& runner, const replay::Request& request,
-                                     Dependencies dependencies);
+// An inquiry that fills `footprints`, if those are wanted and the device can tell.
+Inquiry asking_for(analysis::Footprints& footprints, Dependencies dependencies);
 
 analysis::Supplies supplies_of(const replay::Result& result);
 

@@ -46,7 +46,8 @@ int trim(const TrimOptions& options) {
 
   const replay::Request request{
       .trace = options.trace, .timeout = options.timeout, .stop_before_event = cut.events.end};
-  const auto [original, place, footprints] = replay_for_footprints(runner, request, options.dependencies);
+  analysis::Footprints footprints;
+  const replay::Result original = investigate(runner, request, asking_for(footprints, options.dependencies));
   if (original.outcome == Outcome::unsupported) throw Unsupported(original.failure->message);
 
   const auto memory_before = [&](uint64_t event, const std::vector<Range>& ranges) -> std::optional<File> {
@@ -54,11 +55,11 @@ int trim(const TrimOptions& options) {
     saving.stop_before_event = event;
     saving.save_ranges = ranges;
     saving.save_to = runner.scratch_file("memory");
-    if (stopped_early(runner.run(saving))) return std::nullopt;
+    if (stopped_early(investigate(runner, saving))) return std::nullopt;
     return File::open(saving.save_to, O_RDONLY);
   };
   const analysis::Trimmed trimmed = analysis::trim(trace, cut, footprints, memory_before, options.output);
-  const replay::Result result = runner.run({.trace = options.output, .timeout = options.timeout});
+  const replay::Result result = investigate(runner, {.trace = options.output, .timeout = options.timeout});
 
   if (cut.dispatches != wanted) {
     fmt::print(stderr, "hsarr: the range grew, since work at its edge was still waiting to start\n");
@@ -69,6 +70,10 @@ int trim(const TrimOptions& options) {
              analysis::size_text(trimmed.checked_bytes), name(runner.device().kind()), outcome_text(result));
   if (original.outcome == Outcome::diverged) {
     fmt::print(stderr, "hsarr: the snapshot and the checks come from a replay that {}\n", outcome_text(original));
+  }
+  if (result.outcome == Outcome::hang && !result.reproduced) {
+    fmt::print(stderr, "hsarr: a kernel may be waiting for what the host did after the range; try a longer one\n");
+    return kExitHang;
   }
   if (result.outcome == original.outcome || (!result.failure && !stopped_early(original))) return kExitOk;
   fmt::print(stderr, "hsarr: that is not how the range replays in {}; its results may depend on timing\n",
