@@ -212,7 +212,7 @@ TEST_F(Robustness, HugeClaimsAreRefusedUnderAMemoryCap) {
   TraceReader sound(record_passing(folder / "sound.hsarr", chain_of()));
   for (size_t i = 0; i < claims.size(); ++i) {
     TraceWriter writer(trace);
-    for (const Event event : sound.events()) writer.copy(event, sound, claims[i]);
+    for (const Event event : sound.events()) writer.copy(event, sound, std::cref(claims[i]));
     writer.finish();
     for (const char* command : {"info", "dump", "check"}) {
       const RunResult result = capped({command, trace});
