@@ -14,8 +14,8 @@ namespace {
 constexpr int kCompressionLevel = 1;  // Higher levels gain little on GPU data.
 
 uint32_t shape_of(ByteView encoded) {
-  // Built by this process, or checksummed by the program's.
-  const Event event = capnp::readMessageUnchecked<schema::Event>(reinterpret_cast<const capnp::word*>(encoded.data()));
+  EventReader reader(encoded);
+  const Event event = reader.event();
   uint64_t key = encoded.size() << 32 | static_cast<uint64_t>(event.which()) << 24;
   if (event.hasCall()) key |= event.getCall().getFunction() << 2 | static_cast<uint64_t>(event.getCall().getPhase());
   return (key * 0x9e3779b97f4a7c15 >> 40) % layout::kShapes;

@@ -317,8 +317,6 @@ Stop Scheduler::stop_for(const GpuError& error) {
   for (const auto& [queue, lane] : lanes_) {
     const auto unfinished = std::ranges::find_if(
         lane.running, [](const Operation& operation) { return !operation.done || operation.done->peek() > 0; });
-    context_.result.dispatches += std::count_if(
-        lane.running.begin(), unfinished, [](const Operation& operation) { return operation.dispatch.has_value(); });
     // The latest to start, since any before it were left running.
     if (unfinished != lane.running.end() && (!culprit || unfinished->since > culprit->since)) culprit = &*unfinished;
   }

@@ -52,6 +52,15 @@ void record_and_replay_random_memory(const std::string& build) {
 TEST(Capture, TellsHostFromDeviceInRandomPrograms) { record_and_replay_random_memory("hip5"); }
 TEST(FullCapture, TellsHostFromDeviceInRandomProgramsUnderHip6) { record_and_replay_random_memory("hip6"); }
 
+TEST(Capture, HoldsAllTheOrderThatOtherSchedulesNeed) {
+  for (const Arguments& command : {workload("stream_pipeline"), scenario("signal_reuse"), scenario("full_ring")}) {
+    const Recording recording(command);
+    for (const char* schedule : {"concurrent", "random"}) {
+      EXPECT_TRUE(matched(replay(recording.trace, {"--schedule", schedule, "--repeat", "3"})));
+    }
+  }
+}
+
 TEST(Capture, OfAReplayHasCheckpointsAndMatches) {
   const Recording original(workload("linked_list"));
   const std::string again = original.folder / "again.hsarr";
