@@ -14,6 +14,20 @@ constexpr uint64_t kMaxChecksAtFree = 256;
 constexpr uint64_t kKernargRingSize = 256 * kKiB;
 constexpr uint64_t kRingDataSize = 1 * kKiB;
 
+// A word that straddles two arguments is no pointer, and taking it for one could expose gigabytes. A packed structure
+// may hold one at any multiple of 4.
+template <typename Visit>
+void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit visit) {
+  size_t described = 0;
+  for (const KernelArgument& argument : kernel ? std::span(kernel->arguments) : std::span<const KernelArgument>()) {
+    const size_t end = size_t{argument.offset} + argument.size;
+    if (end > kernargs.size()) continue;
+    for_each_word(kernargs.subspan(argument.offset, argument.size), 4, visit);
+    described = std::max(described, end);
+  }
+  for_each_word(kernargs.subspan(align_down(described, 4)), 4, visit);
+}
+
 }  // namespace
 
 Allocation& Memory::add(Allocation allocation) {
@@ -107,7 +121,7 @@ bool Memory::read_kernargs(Range range, Bytes& into) {
   return true;
 }
 
-void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, Bytes& kernargs) {
+void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, const Kernel* kernel, Bytes& kernargs) {
   bar_.close_all();
   if (!operation.kernargs.empty() && read_kernargs(operation.kernargs, kernargs)) {
     operation.kernarg_checksum = checksum_of(kernargs);
@@ -116,7 +130,7 @@ void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, Bytes&
 
   Allocation* holder = allocations_.at(operation.kernargs.begin);
   const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
-  for_each_word(kernargs, 4, [&](uint64_t word, size_t) {
+  for_each_possible_pointer(kernel, kernargs, [&](uint64_t word, size_t) {
     Allocation* target = allocations_.at(word);
     if (!target) return;
     if (target == holder && in_ring && !holder->shadow && word < operation.kernargs.end + kRingDataSize &&

@@ -5,6 +5,7 @@
 #include "capture/bar_guard.h"
 #include "capture/host_memory.h"
 #include "capture/machine.h"
+#include "format/code_object.h"
 
 namespace hsarr::capture {
 
@@ -36,7 +37,7 @@ class Memory {
   bool is_shared_with_kernels() const { return host_.has_exposed() || bar_.has_open_pages(); }
 
   // Reads a dispatch's arguments, and prepares whatever they point to. Call before the operation joins Work.
-  void prepare_kernel(Operation& operation, uint64_t kernel_object, Bytes& kernargs);
+  void prepare_kernel(Operation& operation, uint64_t kernel_object, const Kernel* kernel, Bytes& kernargs);
   void prepare_copy(Operation& operation, schema::Copy::Reader copy);
   // The host is about to let held-back work go, and may have written its inputs since it was submitted.
   void save_inputs_again();

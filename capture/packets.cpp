@@ -86,7 +86,7 @@ void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Byt
       operation.kernargs = Range::of(packet.kernarg_address(), kernarg_size_of(recorder, kernel_object, kernel));
       if (kernel && kernel->calls_host) find_hostcall_buffer(recorder, *kernel, operation.kernargs);
     }
-    memory.prepare_kernel(operation, kernel_object, kernargs);
+    memory.prepare_kernel(operation, kernel_object, kernel, kernargs);
     if (kernel) note_plain_pointers(recorder, *kernel, kernargs);
   } else if (packet.kind() == Packet::Kind::pm4) {
     memory.bar().close_all();

@@ -4,7 +4,6 @@
 
 #include <bit>
 
-#include "format/event.h"
 #include "format/event_delta.h"
 #include "hsarr/error.h"
 
@@ -13,12 +12,13 @@ namespace {
 
 constexpr int kCompressionLevel = 1;  // Higher levels gain little on GPU data.
 
+// Any number would be correct; a good one is the same for events that are alike. Parsing each event would cost more
+// than compressing it, so this peeks where our builder puts the effect's kind, the call, and the call's function.
 uint32_t shape_of(ByteView encoded) {
-  EventReader reader(encoded);
-  const Event event = reader.event();
-  uint64_t key = encoded.size() << 32 | static_cast<uint64_t>(event.which()) << 24;
-  if (event.hasCall()) key |= event.getCall().getFunction() << 2 | static_cast<uint64_t>(event.getCall().getPhase());
-  return (key * 0x9e3779b97f4a7c15 >> 40) % layout::kShapes;
+  constexpr size_t kEffect = 12, kCall = 32, kFunctionAndPhase = 48;
+  uint64_t key = encoded.size() << 40 | uint64_t{value_at<uint8_t>(encoded, kEffect)} << 32;
+  if (value_at<uint64_t>(encoded, kCall) != 0) key |= value_at<uint32_t>(encoded, kFunctionAndPhase);
+  return (key * 0x9e3779b97f4a7c15 >> 54) % layout::kShapes;
 }
 
 }  // namespace

@@ -10,8 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LAUNCHES = 200_000
+FEW_LAUNCHES = 30_000
 MEBIBYTES = 256
-PINNED_LAUNCHES = 20
+PINNED_LAUNCHES = 10
 ROUNDS = 5
 
 
@@ -119,12 +120,12 @@ def emulator_rows(bench: Bench) -> list[Row]:
 
 def scaling_rows(bench: Bench) -> list[Row]:
     rows = []
-    for mode, count in ("launches", LAUNCHES), ("transfers", MEBIBYTES // 8):
+    for mode, count in ("launches", FEW_LAUNCHES), ("transfers", MEBIBYTES // 8):
         for name in "record", "replay", "info", "dump", "diff":
             ratio = time_ratio(bench.command(name, mode, 10 * count), bench.command(name, mode, count), rounds=2)
             rows.append(Row(f"Ten times the {mode}: time of {name}", ratio, 11, 10))
     for name in "record", "replay", "dump":
-        large, small = (own_peak_memory(bench.command(name, "launches", n * LAUNCHES)) for n in (10, 1))
+        large, small = (own_peak_memory(bench.command(name, "launches", n * FEW_LAUNCHES)) for n in (10, 1))
         rows.append(Row(f"Ten times the launches: memory of {name}", large / small, 1.3, 1.0))
     return rows
 

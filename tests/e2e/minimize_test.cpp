@@ -61,6 +61,7 @@ TEST_P(Minimize, KeepsJustTheLaunchesThatTheFailureNeeds) {
 
   const std::vector<uint64_t> all = dispatches_in(recording.trace);
   std::vector<uint64_t> needed;
+  needed.reserve(faulty.needed.size());
   for (const size_t launch : faulty.needed) needed.push_back(all.at(all.size() - faulty.launches + launch));
   EXPECT_EQ(dispatches_in(output), needed);
   EXPECT_EQ(result.json()["dispatches_before"], all.size());

@@ -102,6 +102,7 @@ TEST(RecordedExtract, GivesCodeAndADispatchsBuffersBeforeAndAfter) {
   const size_t count = files_in(out + "/after-0", ".bin").begin()->size() / sizeof(float);
   const auto ramp = [&](float first, float step) {
     std::vector<float> values;
+    values.reserve(count);
     for (size_t i = 0; i < count; ++i) values.push_back(first + step * static_cast<float>(i));
     return std::string(reinterpret_cast<const char*>(values.data()), count * sizeof(float));
   };

@@ -49,9 +49,7 @@ Bytes flatten(const std::filesystem::path& trace) {
 void write_in_chunks(ByteView flat, const std::filesystem::path& trace) {
   const File file = create(trace);
   ChunkWriter chunks(file, 0);
-  for_each_flat_event(flat, [&](ByteView event) {
-    (void)kj::runCatchingExceptions([&] { chunks.add_event(event); });  // It refuses one without a readable root.
-  });
+  for_each_flat_event(flat, [&](ByteView event) { chunks.add_event(event); });
   chunks.finish();
 }
 
