@@ -1,5 +1,4 @@
 find_library(DW_LIBRARY dw REQUIRED)
-find_package(pugixml REQUIRED)
 
 # The page of `export --format html`, as a string literal.
 file(READ report.html page)
