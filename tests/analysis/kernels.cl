@@ -1,4 +1,4 @@
-// Kernels for hand-made traces. They are read, not run.
+// Kernels for synthetic traces. They are read, not run.
 
 kernel void scale(global float* out, global const float* in, float factor, int count) {
   const int i = __builtin_amdgcn_workitem_id_x();

@@ -1,6 +1,6 @@
 #pragma once
 
-// Small hand-made traces. Each starts on one GPU with the kernels of kernels.cl loaded.
+// Small synthetic traces. Each starts on one GPU with the kernels of kernels.cl loaded.
 
 #include <string>
 #include <vector>
