@@ -1,9 +1,9 @@
 find_library(DW_LIBRARY dw REQUIRED)
 
 # The page of `export --format html`, as a string literal.
-file(READ report.html page)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/report.html.inc CONTENT "R\"html(@page@)html\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report.html)
+file(READ export/report.html page)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/export/report.html.inc CONTENT "R\"html(@page@)html\"\n" @ONLY)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS export/report.html)
 
 # The files that every exported C++ project has.
 foreach(name CMakeLists.txt.in gpu.h gpu.cpp)
@@ -13,32 +13,40 @@ endforeach()
 configure_file(reproducer/project_files.cpp.in project_files.cpp @ONLY)
 
 add_library(hsarr_analysis STATIC
-  alignment.cpp
-  call_json.cpp
-  chart_data.cpp
-  code_files.cpp
+  check/destroyed_handles.cpp
+  check/findings.cpp
+  check/lint.cpp
+  check/packet_rules.cpp
+  check/stalls.cpp
   coverage.cpp
-  destroyed_handles.cpp
-  diff.cpp
-  disassembly.cpp
-  dump.cpp
-  event_json.cpp
-  extract.cpp
-  facets.cpp
-  findings.cpp
-  html_report.cpp
-  idle_sightings.cpp
-  kernargs.cpp
-  lint.cpp
+  decode/code_files.cpp
+  decode/disassembly.cpp
+  decode/kernargs.cpp
+  decode/packet_fields.cpp
+  diff/alignment.cpp
+  diff/diff.cpp
+  diff/facets.cpp
+  diff/order_diff.cpp
+  diff/result_diff.cpp
+  diff/work_list.cpp
+  dump/call_json.cpp
+  dump/dump.cpp
+  dump/event_json.cpp
+  export/chart_data.cpp
+  export/extract.cpp
+  export/html_report.cpp
+  export/perfetto.cpp
+  export/timeline.cpp
+  info/summary.cpp
+  info/summary_report.cpp
   live_memory.cpp
-  order_diff.cpp
-  ordering.cpp
-  packet_fields.cpp
-  packet_rules.cpp
-  perfetto.cpp
-  place_set.cpp
-  races.cpp
-  result_diff.cpp
+  order/ordering.cpp
+  order/place_set.cpp
+  order/signal_model.cpp
+  order/work_model.cpp
+  races/idle_sightings.cpp
+  races/races.cpp
+  races/shadow_memory.cpp
   reduce/live_objects.cpp
   reduce/minimize.cpp
   reduce/order_filter.cpp
@@ -51,17 +59,9 @@ add_library(hsarr_analysis STATIC
   reduce/trim.cpp
   reproducer/project.cpp
   reproducer/reproducer.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
   scene.cpp
-  shadow_memory.cpp
-  signal_model.cpp
-  stalls.cpp
-  summary.cpp
-  summary_report.cpp
-  timeline.cpp
   wording.cpp
-  work_list.cpp
-  work_model.cpp
+  ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
 )
 target_link_libraries(hsarr_analysis
   PUBLIC hsarr_format hsarr_replay_request nlohmann_json::nlohmann_json

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "analysis/kernargs.h"
+#include "analysis/decode/kernargs.h"
 #include "analysis/wording.h"
 #include "format/text.h"
 

@@ -4,7 +4,7 @@
 
 #include <optional>
 
-#include "analysis/code_files.h"
+#include "analysis/decode/code_files.h"
 #include "format/trace_state.h"
 #include "replay/request.h"
 

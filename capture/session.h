@@ -21,7 +21,7 @@ struct Hello {
 
 enum class Request : char {
   drain,
-  switch_journal,  // Before and after a snapshot; see tools/window.h. The answer is again a descriptor.
+  switch_journal,  // Before and after a snapshot; see tools/recording/window.h. The answer is again a descriptor.
 };
 
 // Comes with the descriptor.

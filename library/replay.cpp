@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "tools/process.h"
+#include "tools/launch/process.h"
 
 namespace hsarr {
 namespace {

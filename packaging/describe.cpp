@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "tools/command_help.h"
+#include "tools/command_line.h"
 
 namespace {
 

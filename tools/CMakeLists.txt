@@ -1,39 +1,39 @@
 add_library(hsarr_tools STATIC
-  api.cpp
-  check.cpp
   command_line.cpp
-  device.cpp
-  diagnosis.cpp
-  diff.cpp
-  doctor.cpp
-  dump.cpp
-  emulate.cpp
-  export.cpp
-  export_cpp.cpp
-  extract.cpp
-  explanation.cpp
-  failure_test.cpp
-  info.cpp
-  investigation.cpp
-  locate.cpp
-  minimize.cpp
-  process.cpp
-  record.cpp
-  recording.cpp
-  reduction.cpp
+  commands/api.cpp
+  commands/check.cpp
+  commands/diff.cpp
+  commands/doctor.cpp
+  commands/dump.cpp
+  commands/emulate.cpp
+  commands/export.cpp
+  commands/export_cpp.cpp
+  commands/extract.cpp
+  commands/info.cpp
+  commands/minimize.cpp
+  commands/record.cpp
+  commands/replay.cpp
+  commands/test.cpp
+  commands/trim.cpp
+  launch/device.cpp
+  launch/process.cpp
+  recording/recording.cpp
+  recording/window.cpp
+  reduction/failure_test.cpp
+  reduction/reduction.cpp
+  reduction/trial_runner.cpp
   regression/corpus.cpp
   regression/examiner.cpp
   regression/expectations.cpp
   regression/measurement.cpp
   regression/report.cpp
-  replay.cpp
-  replay_report.cpp
-  replay_runner.cpp
-  self_test.cpp
-  test.cpp
-  trial_runner.cpp
-  trim.cpp
-  window.cpp
+  replay/explanation.cpp
+  replay/investigation.cpp
+  replay/locate.cpp
+  replay/report.cpp
+  replay/runner.cpp
+  self_test/diagnosis.cpp
+  self_test/run.cpp
 )
 target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
 target_link_libraries(hsarr_tools PUBLIC hsarr_analysis hsarr_replay_request PRIVATE hsarr_isa pugixml::pugixml)

@@ -1,12 +1,13 @@
 // Every flag of every subcommand. CLI11 is slow to compile, so no other file includes it.
 
+#include "tools/command_line.h"
+
 #include <CLI/CLI.hpp>
 #include <memory>
 #include <set>
 
 #include "format/text.h"
-#include "tools/command_help.h"
-#include "tools/commands.h"
+#include "tools/commands/commands.h"
 
 namespace hsarr::tools {
 namespace {

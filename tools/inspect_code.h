@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/summary.h"
+#include "analysis/info/summary.h"
 #include "emulator/isa/inspect.h"
 #include "format/text.h"
 

@@ -3,7 +3,7 @@
 #include <exception>
 
 #include "hsarr/error.h"
-#include "tools/commands.h"
+#include "tools/commands/commands.h"
 
 namespace {
 

@@ -10,7 +10,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/work_model.h"
+#include "analysis/order/work_model.h"
 
 namespace hsarr::analysis {
 

@@ -1,6 +1,6 @@
 #include "analysis/reduce/rewriter.h"
 
-#include "analysis/signal_model.h"
+#include "analysis/order/signal_model.h"
 
 namespace hsarr::analysis {
 namespace {

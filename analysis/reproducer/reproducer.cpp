@@ -4,10 +4,10 @@
 
 #include <set>
 
-#include "analysis/kernargs.h"
+#include "analysis/decode/kernargs.h"
+#include "analysis/order/work_model.h"
 #include "analysis/reproducer/project.h"
 #include "analysis/walk.h"
-#include "analysis/work_model.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {

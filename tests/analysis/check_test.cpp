@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/lint.h"
+#include "analysis/check/lint.h"
 #include "tests/analysis/trace_script.h"
 #include "tests/support/process.h"
 

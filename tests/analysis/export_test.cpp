@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/chart_data.h"
-#include "analysis/html_report.h"
-#include "analysis/perfetto.h"
+#include "analysis/export/chart_data.h"
+#include "analysis/export/html_report.h"
+#include "analysis/export/perfetto.h"
 #include "tests/analysis/trace_script.h"
 
 namespace hsarr::test {

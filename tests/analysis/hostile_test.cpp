@@ -6,11 +6,11 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "analysis/chart_data.h"
-#include "analysis/diff.h"
-#include "analysis/dump.h"
-#include "analysis/lint.h"
-#include "analysis/summary.h"
+#include "analysis/check/lint.h"
+#include "analysis/diff/diff.h"
+#include "analysis/dump/dump.h"
+#include "analysis/export/chart_data.h"
+#include "analysis/info/summary.h"
 #include "hsarr/error.h"
 #include "tests/analysis/trace_script.h"
 

@@ -3,7 +3,7 @@
 #include <bit>
 #include <nlohmann/json.hpp>
 
-#include "analysis/disassembly.h"
+#include "analysis/decode/disassembly.h"
 #include "format/text.h"
 #include "tests/analysis/trace_script.h"
 #include "tests/support/process.h"

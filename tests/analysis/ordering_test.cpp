@@ -1,4 +1,4 @@
-#include "analysis/ordering.h"
+#include "analysis/order/ordering.h"
 
 #include <gtest/gtest.h>
 

@@ -1,4 +1,4 @@
-#include "analysis/races.h"
+#include "analysis/races/races.h"
 
 #include <gmock/gmock.h>
 

@@ -4,7 +4,7 @@
 
 #include <random>
 
-#include "analysis/ordering.h"
+#include "analysis/order/ordering.h"
 #include "analysis/reduce/trim.h"
 #include "tests/analysis/trace_script.h"
 

@@ -6,7 +6,7 @@
 
 #include "tests/support/files.h"
 #include "tests/support/process.h"
-#include "tools/process.h"
+#include "tools/launch/process.h"
 
 namespace hsarr::test {
 namespace {

@@ -5,9 +5,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/dump.h"
-#include "analysis/ordering.h"
-#include "analysis/summary.h"
+#include "analysis/dump/dump.h"
+#include "analysis/info/summary.h"
+#include "analysis/order/ordering.h"
 #include "analysis/walk.h"
 #include "format/trace_writer.h"
 #include "hsarr/error.h"

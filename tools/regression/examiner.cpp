@@ -7,9 +7,9 @@
 #include <thread>
 
 #include "hsarr/error.h"
-#include "tools/locate.h"
-#include "tools/replay_runner.h"
-#include "tools/self_test.h"
+#include "tools/replay/locate.h"
+#include "tools/replay/runner.h"
+#include "tools/self_test/run.h"
 
 namespace hsarr::tools {
 namespace {

@@ -6,7 +6,7 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "tools/commands.h"
+#include "tools/commands/commands.h"
 #include "tools/regression/expectations.h"
 #include "tools/regression/report.h"
 

@@ -9,7 +9,7 @@
 #include "format/file.h"
 #include "format/text.h"
 #include "hsarr/error.h"
-#include "tools/replay_report.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/device.h"
+#include "tools/launch/device.h"
 #include "tools/regression/corpus.h"
 #include "tools/regression/measurement.h"
 

@@ -1,0 +1,39 @@
+#include "analysis/check/findings.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/wording.h"
+
+namespace hsarr::analysis {
+
+std::string findings_text(const Findings& findings) {
+  std::string text;
+  for (const Finding& finding : findings.listed) {
+    text += finding.kind;
+    if (finding.event) text += fmt::format(" at event {}", *finding.event);
+    if (finding.dispatch) text += fmt::format(", dispatch {} of {}", *finding.dispatch, finding.kernel);
+    text += fmt::format(": {}\n", finding.message);
+  }
+  for (const std::string& note : findings.notes) text += fmt::format("note: {}\n", note);
+  if (findings.listed.empty()) return text + "No findings.\n";
+  return text + counted(findings.listed.size() + findings.unlisted, "finding") +
+         (findings.unlisted == 0 ? ".\n" : fmt::format("; the first {} are listed.\n", findings.listed.size()));
+}
+
+Json findings_json(const Findings& findings) {
+  const auto or_null = [](const std::optional<uint64_t>& value) { return value ? Json(*value) : Json(); };
+  Json listed = Json::array();
+  for (const Finding& finding : findings.listed) {
+    listed.push_back({{"kind", finding.kind},
+                      {"dispatch", or_null(finding.dispatch)},
+                      {"kernel", finding.kernel.empty() ? Json() : Json(finding.kernel)},
+                      {"address", finding.address ? Json(hex(*finding.address)) : Json()},
+                      {"message", finding.message},
+                      {"event", or_null(finding.event)}});
+  }
+  return {{"findings", listed}, {"unlisted", findings.unlisted}, {"notes", findings.notes}};
+}
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,181 @@
+#include "analysis/check/lint.h"
+
+#include <fmt/core.h>
+
+#include "analysis/check/destroyed_handles.h"
+#include "analysis/check/packet_rules.h"
+#include "analysis/check/stalls.h"
+#include "analysis/decode/kernargs.h"
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+#include "format/trace_writer.h"
+
+namespace hsarr::analysis {
+namespace {
+
+using BufferKind = schema::Allocation::Kind;
+
+// Locked and managed memory is the program's own, and stays usable after the runtime has let go of it.
+bool is_runtime_memory(const Buffer& buffer) {
+  return buffer.kind == BufferKind::DEVICE || buffer.kind == BufferKind::HOST;
+}
+
+class Linter {
+ public:
+  explicit Linter(TraceReader& trace) : trace_(trace), state_(trace) {}
+
+  Findings run() {
+    walk(trace_, state_, [&](Event event) {
+      check(event);
+      destroyed_.apply(event, state_.events());
+      stalls_.apply(event, state_);
+    });
+    trace_.verify_contents();
+    if (trace_.damage().empty()) {
+      stalls_.report(findings_);
+      if (!trace_.complete()) findings_.notes.push_back(trace_.shortfall());
+    } else {
+      const std::string message = fmt::format("{}; {} can be read. Copy or record the trace again", trace_.damage(),
+                                              counted(state_.events(), "event"));
+      findings_.listed.insert(findings_.listed.begin(), {.kind = "damage", .message = message});
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  void report(Event event, std::string kind, std::string message, std::optional<uint64_t> address = {}) {
+    Finding finding{
+        .kind = std::move(kind), .message = std::move(message), .address = address, .event = state_.events()};
+    if (state_.is_dispatch(event)) {
+      finding.dispatch = state_.dispatches();
+      finding.kernel = state_.kernel_name(Packet(view(event.getPacket().getBytes())).dispatch().kernel_object);
+    }
+    findings_.add(std::move(finding));
+  }
+
+  void check(Event event) {
+    check_contents(event);
+    if (event.hasCall()) check_call(event);
+    if (event.isStart()) learn_agents(event.getStart());
+    if (event.isCreateQueue()) queue_agents_[event.getCreateQueue().getHandle()] = event.getCreateQueue().getAgent();
+    if (event.isPacket() && !state_.is_soft_queue(event.getPacket().getQueue())) check_packet(event);
+    if (event.isCopy()) check_copy(event);
+    if (event.isFailure() && !std::exchange(failed_, true)) {
+      findings_.notes.push_back(
+          fmt::format("the run met {}; `hsarr replay` explains it", describe(event.getFailure())));
+    }
+  }
+
+  void check_contents(Event event) {
+    if (event.isCheck()) return;  // Which may name bytes that were left out.
+    const auto is_missing = [&](schema::Blob::Reader blob) { return blob.getSize() > kBlockSize || !trace_.has(blob); };
+    if (std::ranges::any_of(blobs_of(event), is_missing))
+      report(event, "damage", "it names contents that the file lacks");
+  }
+
+  void learn_agents(schema::Start::Reader start) {
+    for (const auto agent : start.getAgents()) {
+      for (const auto pool : agent.getPools()) {
+        if (pool.getSegment() == HSA_REGION_SEGMENT_GROUP) group_memories_[agent.getHandle()] = pool.getSize();
+      }
+    }
+  }
+
+  void check_call(Event event) {
+    const auto call = event.getCall();
+    for (std::string& message : destroyed_.misuses(call)) report(event, "destroyed_handle", std::move(message));
+    const Function* function = function_of(event);
+    if (function && function->action == Action::free && call.getPhase() != schema::Call::Phase::RETURNED) {
+      check_not_freed(event, fmt::format("the argument of {}", function->name), arguments_of(call)[0]);
+    }
+  }
+
+  void check_not_freed(Event event, const std::string& what, uint64_t address) {
+    if (is_freed(address)) {
+      report(event, "freed_memory", fmt::format("{} points to {}", what, state_.describe(address)), address);
+    }
+  }
+
+  bool is_freed(uint64_t address) const {
+    const Buffer* freed = state_.freed_buffer_at(address);
+    return freed && is_runtime_memory(*freed) && !state_.buffer_at(address);
+  }
+
+  void check_packet(Event event) {
+    const Packet packet(view(event.getPacket().getBytes()));
+    const uint64_t group_memory = group_memories_[queue_agents_[event.getPacket().getQueue()]];
+    for (std::string& fault : packet_faults(packet, state_, group_memory))
+      report(event, "malformed_packet", std::move(fault));
+    if (packet.kind() >= Packet::Kind::unknown_vendor) return;
+
+    check_signal(event, "completion_signal", packet.completion_signal());
+    for (const Dependency& dependency : packet.gate().dependencies)
+      check_signal(event, "dep_signal", dependency.signal);
+    if (packet.kind() != Packet::Kind::dispatch) return;
+
+    const uint64_t kernel_object = packet.dispatch().kernel_object;
+    if (is_freed(kernel_object)) {
+      report(event, "destroyed_handle", "kernel_object points to " + state_.describe(kernel_object), kernel_object);
+    }
+    check_kernargs(event, state_.kernel_at(kernel_object));
+  }
+
+  void check_signal(Event event, std::string_view field, uint64_t signal) {
+    if (signal == 0 || state_.has_signal(signal) || destroyed_.is_doorbell(signal)) return;
+    if (const std::string what = destroyed_.describe("signal", signal); !what.empty()) {
+      report(event, "destroyed_handle", fmt::format("{} is {}", field, what));
+    } else {
+      report(event, "malformed_packet", fmt::format("{} is {:#x}, which is no signal", field, signal));
+    }
+  }
+
+  void check_kernargs(Event event, const Kernel* kernel) {
+    for (const DecodedArgument& argument : decode_kernargs(kernel, view(event.getPacket().getKernargs()))) {
+      if (argument.hidden) continue;
+      for_each_word(argument.bytes, 8, [&](uint64_t word, size_t offset) {
+        // The end of a live buffer is a fair pointer, even if a freed one began there.
+        if (!is_freed(word) || state_.buffer_at(word - 1)) return;
+        const std::string within = argument.bytes.size() > 8 ? fmt::format("the word at byte {} of ", offset) : "";
+        check_not_freed(event, fmt::format("{}argument {}", within, argument.name), word);
+      });
+    }
+  }
+
+  void check_copy(Event event) {
+    const auto copy = event.getCopy();
+    if (copy.getSize() == 0 || copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+    check_copy_side(event, "destination", copy.getDestination());
+    if (copy.getKind() != schema::Copy::Kind::FILL) check_copy_side(event, "source", copy.getSource());
+  }
+
+  void check_copy_side(Event event, std::string_view name, schema::Copy::Side::Reader side) {
+    const auto copy = event.getCopy();
+    const Range span = span_of(copy, side);
+    // A blocking copy also takes plain host memory, which may have come to lie where a buffer was.
+    if (copy.getKind() != schema::Copy::Kind::BLOCKING) {
+      check_not_freed(event, fmt::format("the {} of a {}", name, describe(copy)), span.begin);
+    }
+    const Buffer* buffer = state_.buffer_at(span.begin);
+    if (buffer && is_runtime_memory(*buffer) && !buffer->range.contains(span)) {
+      report(event, "out_of_bounds",
+             fmt::format("the {} of a {} runs {} past the end of {}", name, describe(copy),
+                         counted(span.end - buffer->range.end, "byte"), buffer->describe()),
+             buffer->range.end);
+    }
+  }
+
+  TraceReader& trace_;
+  TraceState state_;
+  DestroyedHandles destroyed_;
+  Stalls stalls_;
+  Findings findings_;
+  bool failed_ = false;
+  std::unordered_map<uint64_t, uint64_t> queue_agents_;
+  std::unordered_map<uint64_t, uint64_t> group_memories_;  // By agent.
+};
+
+}  // namespace
+
+Findings lint(TraceReader& trace) { return Linter(trace).run(); }
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,187 @@
+#include "analysis/decode/disassembly.h"
+
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <fmt/format.h>
+
+#include <optional>
+
+#include "format/text.h"
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr uint64_t kLongestInstruction = 32;
+
+void* comgr_library() {
+  static void* const library = []() -> void* {
+    for (const char* name : {"libamd_comgr.so.3", "libamd_comgr.so.2", "/opt/rocm/lib/libamd_comgr.so"}) {
+      if (void* loaded = dlopen(name, RTLD_LAZY | RTLD_LOCAL)) return loaded;
+    }
+    return nullptr;
+  }();
+  return library;
+}
+
+// Declared here, so that building hsarr needs no comgr. Each returns 0 for success.
+template <typename... Parameters>
+int call_comgr(const char* name, Parameters... arguments) {
+  const auto function = reinterpret_cast<int (*)(Parameters...)>(dlsym(comgr_library(), name));
+  return function ? function(arguments...) : -1;
+}
+
+}  // namespace
+
+class Disassembler::Decoder {
+ public:
+  explicit Decoder(std::string_view processor) {
+    if (!comgr_library()) throw Error("ROCm's comgr library is not installed; install libamd-comgr2 for disassembly");
+    // An older comgr knows gfx942 only by its forerunner, which has the same encodings.
+    if (!create(processor) && !(processor == "gfx942" && create("gfx940"))) {
+      throw Error(fmt::format("this comgr library does not know {}; install a newer ROCm for disassembly",
+                              printable(processor)));
+    }
+  }
+  Decoder(const Decoder&) = delete;
+  ~Decoder() { call_comgr("amd_comgr_destroy_disassembly_info", info_); }
+
+  std::optional<Instruction> decode(ByteView code, uint64_t address) const {
+    Job job{code, address};
+    uint64_t size = 0;
+    if (call_comgr("amd_comgr_disassemble_instruction", info_, address, &job, &size) != 0) return std::nullopt;
+    return Instruction{fmt::format("{}", fmt::join(split(job.text, " \t\n"), " ")), size};
+  }
+
+ private:
+  struct Job {
+    ByteView code;
+    uint64_t address;
+    std::string text;
+  };
+
+  bool create(std::string_view processor) {
+    const auto read = [](uint64_t from, char* to, uint64_t size, Job* job) -> uint64_t {
+      const ByteView rest = job->code.subspan(std::min<uint64_t>(from - job->address, job->code.size()));
+      return std::copy_n(rest.begin(), std::min<uint64_t>(size, rest.size()), to) - to;
+    };
+    const auto print = [](const char* text, Job* job) { job->text = text; };
+    const auto print_target = [](uint64_t target, Job* job) { job->text += fmt::format(" ; to {:#x}", target); };
+    const std::string isa = fmt::format("amdgcn-amd-amdhsa--{}", processor);
+    return call_comgr("amd_comgr_create_disassembly_info", isa.c_str(), +read, +print, +print_target, &info_) == 0;
+  }
+
+  uint64_t info_ = 0;
+};
+
+class Disassembler::SourceLines {
+ public:
+  explicit SourceLines(Bytes& image)
+      : elf_(elf_memory(reinterpret_cast<char*>(image.data()), image.size()), &elf_end),
+        dwarf_(dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr), &dwarf_end) {}
+
+  std::vector<std::string> at(uint64_t address, bool with_callers) const {
+    // Each unit in turn, since clang writes no table of their address ranges.
+    Dwarf_Die unit_die;
+    for (Dwarf_CU* unit = nullptr;
+         dwarf_get_units(dwarf_.get(), unit, &unit, nullptr, nullptr, &unit_die, nullptr) == 0;) {
+      Dwarf_Line* line = dwarf_getsrc_die(&unit_die, address);
+      int number = 0;
+      if (dwarf_lineno(line, &number) != 0) continue;
+      std::vector<std::string> lines;
+      if (with_callers) add_calls(unit_die, address, lines);
+      add(dwarf_linesrc(line, nullptr, nullptr), number, lines);
+      return {lines.rbegin(), lines.rend()};
+    }
+    return {};
+  }
+
+ private:
+  static void add(const char* file, uint64_t number, std::vector<std::string>& lines) {
+    if (file && number != 0) lines.push_back(fmt::format("{}:{}", printable(file), number));
+  }
+
+  static Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {
+    Dwarf_Attribute attribute;
+    Dwarf_Word number = 0;
+    dwarf_formudata(dwarf_attr(&die, name, &attribute), &number);
+    return number;
+  }
+
+  // Descends through the scopes that hold the address.
+  static void add_calls(Dwarf_Die scope, uint64_t address, std::vector<std::string>& lines) {
+    Dwarf_Files* files = nullptr;
+    dwarf_getsrcfiles(&scope, &files, nullptr);
+    for (bool more = dwarf_child(&scope, &scope) == 0; more;) {
+      const bool holds = dwarf_haspc(&scope, address) == 1;
+      if (holds)
+        add(dwarf_filesrc(files, number_of(scope, DW_AT_call_file), nullptr, nullptr),
+            number_of(scope, DW_AT_call_line), lines);
+      more = (holds ? dwarf_child(&scope, &scope) : dwarf_siblingof(&scope, &scope)) == 0;
+    }
+  }
+
+  std::unique_ptr<Elf, decltype(&elf_end)> elf_;
+  std::unique_ptr<Dwarf, decltype(&dwarf_end)> dwarf_;
+};
+
+Disassembler::Disassembler(Bytes elf, std::string_view isa)
+    : elf_(std::move(elf)), code_(elf_), lines_(std::make_unique<SourceLines>(elf_)) {
+  try {
+    decoder_ = std::make_unique<Decoder>(processor_of(code_.target().empty() ? isa : code_.target()));
+  } catch (const Error& error) {
+    shortfall_ = error.what();
+  }
+}
+
+Disassembler::~Disassembler() = default;
+
+Disassembler::Instruction Disassembler::instruction_at(uint64_t address) const {
+  const ByteView code = code_.loaded_bytes(elf_, address, kLongestInstruction);
+  if (code.empty()) return {};
+  const auto decoded = decoder_ ? decoder_->decode(code, address) : std::nullopt;
+  return decoded.value_or(Instruction{fmt::format(".long {:#010x}", value_at<uint32_t>(code)), 4});
+}
+
+std::string Disassembler::source_line_at(uint64_t address) const {
+  const std::vector<std::string> lines = lines_->at(address, false);
+  return lines.empty() ? "" : lines.front();
+}
+
+std::vector<std::string> Disassembler::source_lines_at(uint64_t address) const { return lines_->at(address, true); }
+
+std::string Disassembler::listing() const {
+  std::map<uint64_t, CodeSymbol> functions;
+  for (const CodeSymbol& function : code_.functions()) functions[function.address] = function;
+  for (const auto& [descriptor, kernel] : code_.kernels()) {
+    functions[kernel.entry] = {kernel.symbol, kernel.entry, kernel.code_size};
+  }
+  std::string text = shortfall_.empty() ? "" : fmt::format("; {}\n\n", shortfall_);
+  uint64_t listed = 0;
+  for (const auto& [address, function] : functions) {
+    const Range range = Range::of(address, function.size) & Range{listed, UINT64_MAX};
+    text +=
+        fmt::format("; {}\n{}:\n{}\n", printable(demangle(function.name)), printable(function.name), listing_of(range));
+    listed = std::max(listed, range.end);
+  }
+  return text;
+}
+
+std::string Disassembler::listing_of(Range function) const {
+  std::string text;
+  std::string last_line;
+  for (uint64_t address = function.begin; address < function.end;) {
+    const Instruction instruction = instruction_at(address);
+    if (instruction.size == 0) break;
+    if (std::string line = source_line_at(address); !line.empty() && line != last_line) {
+      text += fmt::format("; {}\n", line);
+      last_line = std::move(line);
+    }
+    text += fmt::format("  {:8x}  {}\n", address, instruction.text);
+    address += instruction.size;
+  }
+  return text;
+}
+
+}  // namespace hsarr::analysis

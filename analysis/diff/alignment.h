@@ -1,0 +1,24 @@
+#pragma once
+
+// Which item of one run's work is which of another's, however their threads were numbered and interleaved.
+
+#include "analysis/diff/work_list.h"
+
+namespace hsarr::analysis {
+
+struct Alignment {
+  static constexpr size_t kNone = SIZE_MAX;
+
+  // For each item of a list, its counterpart in the other, which runs the same kernel or is a copy too; or kNone.
+  std::vector<size_t> in_b;
+  std::vector<size_t> in_a;
+
+  // Where two threads that correspond part ways: the next item of each, of which one may be kNone.
+  std::vector<std::pair<size_t, size_t>> partings;
+
+  bool redistributed = false;  // The same work is there, but on other threads.
+};
+
+Alignment align(const std::vector<WorkItem>& a, const std::vector<WorkItem>& b);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,235 @@
+#include "analysis/diff/diff.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/diff/alignment.h"
+#include "analysis/diff/order_diff.h"
+#include "analysis/diff/result_diff.h"
+#include "analysis/wording.h"
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr size_t kNoItem = Alignment::kNone;
+
+std::string region_text(const Region& region) {
+  constexpr std::string_view kKinds[] = {"device buffer", "host buffer", "variable"};
+  return fmt::format("the {}-byte {} at {:#x}", region.range.size(), kKinds[static_cast<int>(region.kind)],
+                     region.range.begin);
+}
+
+void require_undamaged(TraceReader& trace) {
+  trace.verify_contents();
+  if (trace.damage().empty()) return;
+  throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
+}
+
+class Comparer {
+ public:
+  Comparer(TraceReader& a, TraceReader& b) : a_(a), b_(b), alignment_(align(a_.items(), b_.items())) {
+    require_undamaged(a);
+    require_undamaged(b);
+  }
+
+  Comparison run() && {
+    compare_items();
+    compare_partings();
+    compare_order();
+    if (a_.failure() != b_.failure()) {
+      const auto text = [](const WorkList& list) { return list.failure().empty() ? "no GPU failure" : list.failure(); };
+      add(kNoItem, "failure", nullptr, fmt::format("A meets {}, and B {}", text(a_), text(b_)));
+    }
+    add_notes();
+    for (auto& [position, difference] : differences_) {
+      const auto& listed = comparison_.differences;
+      if (std::ranges::find(listed, difference.kind, &Difference::kind) != listed.end()) continue;
+      comparison_.differences.push_back(std::move(difference));
+    }
+    return std::move(comparison_);
+  }
+
+ private:
+  void add(size_t position, std::string kind, const WorkItem* item, std::string message) {
+    const bool is_dispatch = item && item->dispatch;
+    differences_.emplace(position, Difference{std::move(kind), is_dispatch ? item->dispatch : std::nullopt,
+                                              is_dispatch ? *item->title : "", std::move(message)});
+  }
+
+  void compare_items() {
+    ResultComparer results(a_, b_);
+    bool work_differs = false;
+    bool results_differ = false;
+    for (size_t i = 0; i < a_.items().size(); ++i) {
+      if (alignment_.in_b[i] == kNoItem) continue;
+      ++comparison_.operations;
+      const WorkItem& one = a_.items()[i];
+      const WorkItem& other = b_.items()[alignment_.in_b[i]];
+      const Region* exchanged = pair_regions(one, other);
+      if (!work_differs && (one.signature != other.signature || exchanged)) {
+        work_differs = true;
+        add(i, "work", &one,
+            one.label() + (one.signature != other.signature
+                               ? ": " + facet_difference(one, other)
+                               : fmt::format(" names {} in A, and another buffer in B", region_text(*exchanged))));
+      }
+      results_differ = results_differ || !compare_results(i, results);
+    }
+    comparison_.result_bytes = results.compared_bytes();
+  }
+
+  std::string facet_difference(const WorkItem& one, const WorkItem& other) const {
+    const std::vector<Facet> of_a = a_.facets_of(one);
+    const std::vector<Facet> of_b = b_.facets_of(other);
+    const auto [in_a, in_b] = std::ranges::mismatch(of_a, of_b, {}, &Facet::value, &Facet::value);
+    if (in_a == of_a.end() || in_b == of_b.end()) return "it has more arguments in one than in the other";
+    return fmt::format("{} is {} in A, and {} in B", in_a->name, in_a->value, in_b->value);
+  }
+
+  // Returns a device buffer of A's whose counterpart was another until now. Host buffers may change partners, since
+  // the runtime stages copies through whichever one is free.
+  const Region* pair_regions(const WorkItem& one, const WorkItem& other) {
+    if (one.uses.size() != other.uses.size()) return nullptr;
+    const Region* exchanged = nullptr;
+    for (size_t i = 0; i < one.uses.size(); ++i) {
+      const Region& in_a = one.uses[i].region;
+      const Region& in_b = other.uses[i].region;
+      const uint64_t was_in_b = std::exchange(regions_in_b_[in_a.id], in_b.id);
+      const uint64_t was_in_a = std::exchange(regions_in_a_[in_b.id], in_a.id);
+      const bool changed = (was_in_b != 0 && was_in_b != in_b.id) || (was_in_a != 0 && was_in_a != in_a.id);
+      if (changed && in_a.kind == Region::Kind::device && !alignment_.redistributed && !exchanged) exchanged = &in_a;
+    }
+    return exchanged;
+  }
+
+  bool compare_results(size_t index, ResultComparer& comparer) {
+    const auto& results = a_.results();
+    for (auto next = results.lower_bound({index}); next != results.end() && next->first.item == index; ++next) {
+      const auto& [key, block] = *next;
+      // Variables, and what a copy delivered, have the same id in both.
+      const auto partner = regions_in_b_.find(key.region);
+      if (partner == regions_in_b_.end() && key.region != 0 && key.region < Region::kVariableIds) continue;
+      const uint64_t region = partner == regions_in_b_.end() ? key.region : partner->second;
+      if (const auto how = comparer.compare(block, {alignment_.in_b[index], region, key.offset})) {
+        add_result_difference(key, block, *how);
+        return false;
+      }
+    }
+    return true;
+  }
+
+  void add_result_difference(ResultKey key, const ResultBlock& block, const std::string& how) {
+    const WorkItem& item = a_.items()[key.item];
+    const std::string advice = block.at_checkpoint ? "" : "; recordings with --checkpoints show where it begins";
+    if (key.region != 0) {
+      add(key.item, "result", &item,
+          fmt::format("after {}, the buffer at {:#x} differs {}{}", item.label(), block.address - key.offset, how,
+                      advice));
+      return;
+    }
+    const WorkItem* writer = last_dispatch_on_source(key.item);
+    add(key.item, "result", writer,
+        fmt::format("what {} delivers{} differs {}{}", item.label(), writer ? " after " + writer->label() : "", how,
+                    writer ? advice : ""));
+  }
+
+  const WorkItem* last_dispatch_on_source(size_t copy) const {
+    const auto source = std::ranges::find(a_.items()[copy].uses, false, &Use::may_write);
+    if (source == a_.items()[copy].uses.end()) return nullptr;
+    const auto is_source = [&](const Use& use) { return use.region.id == source->region.id; };
+    for (size_t i = copy; i-- > 0;) {
+      const WorkItem& item = a_.items()[i];
+      if (item.dispatch && std::ranges::any_of(item.uses, is_source)) return &item;
+    }
+    return nullptr;
+  }
+
+  void compare_partings() {
+    if (alignment_.partings.empty()) return;
+    const auto position = [](const auto& parting) { return parting.first == kNoItem ? parting.second : parting.first; };
+    const auto first = *std::ranges::min_element(alignment_.partings, {}, position);
+    const WorkItem* one = first.first == kNoItem ? nullptr : &a_.items()[first.first];
+    const WorkItem* other = first.second == kNoItem ? nullptr : &b_.items()[first.second];
+    const auto text = [](const WorkItem* item) { return item ? item->label() : "nothing more"; };
+    add(position(first), "work", one && (one->dispatch || !other) ? one : other,
+        fmt::format("where A has {}, B has {}", text(one), text(other)));
+  }
+
+  void compare_order() {
+    report_order(lost_orders(a_, b_, alignment_.in_b), true);
+    report_order(lost_orders(b_, a_, alignment_.in_a), false);
+  }
+
+  void report_order(const LostOrders& lost, bool held_by_a) {
+    const auto in_a = [&](size_t item) { return held_by_a ? item : alignment_.in_a[item]; };
+    const auto text = [&](const LostOrder& order) {
+      return fmt::format("{} is ordered after {} in {}, but not in {}; both use {}",
+                         a_.items()[in_a(order.second)].label(), a_.items()[in_a(order.first)].label(),
+                         held_by_a ? "A" : "B", held_by_a ? "B" : "A", region_text(order.shared));
+    };
+    if (lost.enforced && !alignment_.redistributed) {
+      const size_t position = in_a(lost.enforced->second);
+      add(position, "order", &a_.items()[position], text(*lost.enforced));
+    } else if (const auto& order = lost.enforced ? lost.enforced : lost.by_timing) {
+      comparison_.notes.push_back("perhaps by timing alone, " + text(*order));
+    }
+  }
+
+  void add_notes() {
+    auto& notes = comparison_.notes;
+    if (alignment_.redistributed) notes.emplace_back("the same work is shared out differently among the threads");
+    if (a_.code_objects() != b_.code_objects()) notes.emplace_back("the code objects differ");
+    if (a_.ending() != b_.ending()) notes.push_back(fmt::format("A ends: {}; B ends: {}", a_.ending(), b_.ending()));
+    if (!a_.trace().complete()) notes.push_back("A is incomplete: " + a_.trace().shortfall());
+    if (!b_.trace().complete()) notes.push_back("B is incomplete: " + b_.trace().shortfall());
+  }
+
+  WorkList a_;
+  WorkList b_;
+  Alignment alignment_;
+  std::unordered_map<uint64_t, uint64_t> regions_in_b_;
+  std::unordered_map<uint64_t, uint64_t> regions_in_a_;
+  std::multimap<size_t, Difference> differences_;  // By the item of A's at which each shows.
+  Comparison comparison_;
+};
+
+Json difference_json(const Difference& difference) {
+  return {{"kind", difference.kind},
+          {"dispatch", difference.dispatch ? Json(*difference.dispatch) : Json()},
+          {"kernel", difference.dispatch ? Json(difference.kernel) : Json()},
+          {"message", difference.message}};
+}
+
+}  // namespace
+
+Comparison compare(TraceReader& a, TraceReader& b) { return Comparer(a, b).run(); }
+
+std::string comparison_text(const Comparison& comparison) {
+  std::string text;
+  for (const Difference& difference : comparison.differences) {
+    text += fmt::format("{} difference in {}: {}\n", text.empty() ? "First" : "Then a", difference.kind,
+                        difference.message);
+  }
+  if (text.empty()) {
+    text = fmt::format("Equal: {}, their order, and {} of results.\n",
+                       counted(comparison.operations, "dispatch or copy", "dispatches and copies"),
+                       size_text(comparison.result_bytes));
+  }
+  for (const std::string& note : comparison.notes) text += fmt::format("note: {}\n", note);
+  return text;
+}
+
+Json comparison_json(const Comparison& comparison) {
+  Json differences = Json::array();
+  for (const Difference& difference : comparison.differences) differences.push_back(difference_json(difference));
+  return {{"equal", differences.empty()},
+          {"first", differences.empty() ? Json() : differences[0]},
+          {"differences", differences},
+          {"operations", comparison.operations},
+          {"result_bytes", comparison.result_bytes},
+          {"notes", comparison.notes}};
+}
+
+}  // namespace hsarr::analysis

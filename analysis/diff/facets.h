@@ -1,0 +1,79 @@
+#pragma once
+
+// A dispatch or a copy in terms that hold in any run of the program: no addresses, handles or timing.
+
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/decode/code_files.h"
+#include "format/trace_state.h"
+
+namespace hsarr::analysis {
+
+struct Facet {
+  std::string name;
+  std::string value;
+
+  bool operator==(const Facet&) const = default;
+};
+
+// An allocation, or a variable of a code object.
+struct Region {
+  enum class Kind { device, host, variable };
+
+  static constexpr uint64_t kVariableIds = uint64_t{1} << 63;  // And up. They are the same in any trace.
+
+  uint64_t id = 0;
+  Kind kind{};
+  Range range;
+};
+
+// Memory that an operation names.
+struct Use {
+  Region region;
+  Range bytes;  // For a kernel, all of the region.
+  bool may_write = true;
+};
+
+struct WorkDescription {
+  std::vector<Facet> facets;  // The first says what it is: the kernel's name, or the kind of copy.
+  std::vector<Use> uses;
+};
+
+class WorkDescriber {
+ public:
+  WorkDescriber(TraceReader& trace, const TraceState& state) : trace_(trace), state_(state) {}
+
+  // For every event, before `state` applies it.
+  void apply(Event event);
+
+  // Barriers and cache flushes are not work: how many there are depends on timing.
+  static bool is_work(Event event);
+  WorkDescription describe(Event work);
+
+  std::optional<Region> region_at(uint64_t address) const;
+  const CodeFiles& code_files() const { return files_; }
+
+ private:
+  struct KernelIdentity {
+    std::string name;
+    std::string code;
+  };
+
+  void describe_copy(schema::Copy::Reader copy, WorkDescription& work) const;
+  void describe_packet(schema::Packet::Reader recorded, WorkDescription& work);
+  void describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel, WorkDescription& work) const;
+  std::string describe_place(uint64_t address) const;
+  std::optional<std::string> describe_pointer(uint64_t word, const Buffer* kernargs, WorkDescription& work) const;
+  const KernelIdentity& identity_of(const Kernel& kernel, uint64_t kernel_object);
+
+  TraceReader& trace_;
+  const TraceState& state_;
+  CodeFiles files_;
+  std::map<std::pair<const CodeFile*, uint64_t>, KernelIdentity> identities_;  // By file and descriptor.
+  std::pair<const CodeFile*, Bytes> last_read_;
+  std::unordered_map<uint64_t, size_t> agent_numbers_;  // By the handle of the agent, or of a queue of its.
+};
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,67 @@
+#include "analysis/diff/order_diff.h"
+
+#include "analysis/diff/alignment.h"
+#include "analysis/order/ordering.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr size_t kRecentUsers = 8;
+
+// Calls visit(earlier, later, region) for each item and the last few before it that it may conflict with: one for
+// each queue, since any before that are ordered through it.
+template <typename Visit>
+void for_each_conflict(const std::vector<WorkItem>& items, Visit visit) {
+  struct User {
+    size_t item;
+    const Use* use;
+  };
+  std::unordered_map<uint64_t, std::vector<User>> users_by_region;
+  for (size_t i = 0; i < items.size(); ++i) {
+    for (const Use& use : items[i].uses) {
+      std::vector<User>& users = users_by_region[use.region.id];
+      for (const User& user : users) {
+        const bool conflicts = (use.may_write || user.use->may_write) && use.bytes.overlaps(user.use->bytes);
+        if (conflicts && user.item != i) visit(user.item, i, use.region);
+      }
+      std::erase_if(users,
+                    [&](const User& user) { return items[i].queue != 0 && items[user.item].queue == items[i].queue; });
+      if (users.size() == kRecentUsers) users.erase(users.begin());
+      users.push_back({i, &use});
+    }
+  }
+}
+
+}  // namespace
+
+LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vector<size_t>& counterparts) {
+  const auto has = [&](const Ordering& ordering, const LostOrder& order) {
+    return ordering.before(from.items()[order.first].operation, from.items()[order.second].operation);
+  };
+  std::vector<LostOrder> lost;
+  {
+    const Ordering own(from.trace());
+    const Ordering other(in.trace());
+    for_each_conflict(from.items(), [&](size_t earlier, size_t later, const Region& region) {
+      if (counterparts[earlier] == Alignment::kNone || counterparts[later] == Alignment::kNone) return;
+      for (const LostOrder& order : {LostOrder{earlier, later, region}, LostOrder{later, earlier, region}}) {
+        if (has(own, order) && !other.before(in.items()[counterparts[order.first]].operation,
+                                             in.items()[counterparts[order.second]].operation)) {
+          lost.push_back(order);
+        }
+      }
+    });
+  }
+  LostOrders firsts;
+  if (lost.empty()) return firsts;
+  const Ordering enforced(from.trace(), Evidence::enforced);
+  for (const LostOrder& order : lost) {
+    // HIP waits for whatever another thread happened to submit last, so even a barrier between threads may be chance.
+    const bool one_thread = from.items()[order.first].thread == from.items()[order.second].thread;
+    auto& first = one_thread && has(enforced, order) ? firsts.enforced : firsts.by_timing;
+    if (!first) first = order;
+  }
+  return firsts;
+}
+
+}  // namespace hsarr::analysis

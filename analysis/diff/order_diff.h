@@ -1,0 +1,23 @@
+#pragma once
+
+// Order between operations that share memory, which one trace has and another lacks.
+
+#include "analysis/diff/work_list.h"
+
+namespace hsarr::analysis {
+
+struct LostOrder {
+  size_t first = 0;  // Items of the list that has the order.
+  size_t second = 0;
+  Region shared;
+};
+
+struct LostOrders {
+  std::optional<LostOrder> enforced;  // The first one that does not depend on timing.
+  std::optional<LostOrder> by_timing;
+};
+
+// `counterparts` gives, for each item of `from`, its index in `in`.
+LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vector<size_t>& counterparts);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,167 @@
+#include "analysis/diff/work_list.h"
+
+#include <fmt/core.h>
+
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr size_t kSampleSize = 64;
+
+uint64_t signature_of(const std::vector<Facet>& facets) {
+  uint64_t signature = 0;
+  for (const Facet& facet : facets) {
+    signature = checksum_of({reinterpret_cast<const uint8_t*>(facet.value.data()), facet.value.size()}, signature);
+  }
+  return signature;
+}
+
+std::string kind_of_failure(schema::Failure::Reader failure) {
+  if (failure.getKind() == schema::Failure::Kind::MEMORY_FAULT) return "a GPU memory fault";
+  if (failure.getKind() == schema::Failure::Kind::QUEUE_ERROR)
+    return constant_name(value_type("status"), failure.getCode());
+  return "a hardware exception";
+}
+
+}  // namespace
+
+std::string WorkItem::label() const {
+  return dispatch ? fmt::format("dispatch {} ({})", *dispatch, *title) : fmt::format("{} at event {}", *title, event);
+}
+
+class WorkList::Reader {
+ public:
+  explicit Reader(WorkList& list) : list_(list), state_(list.trace_), describer_(list.trace_, state_) {
+    walk(list.trace_, state_, [&](Event event) { add(event); });
+    for (const CodeFile& file : describer_.code_files().all()) list.code_objects_.insert(file.hash);
+  }
+
+ private:
+  struct Users {
+    size_t last = 0;
+    uint32_t thread = 0;
+    uint64_t signatures = 0;
+    bool shared = false;
+    RangeSet overwritten;  // By the host, going on from a completion, since the last.
+  };
+
+  void add(Event event) {
+    describer_.apply(event);
+    if (WorkDescriber::is_work(event)) add_work(event);
+    if (event.isWrite()) add_write(event.getWrite());
+    if (event.isObserve() && event.getObserve().getValue() <= 0) items_at_completion_ = list_.items_.size();
+    if (event.isCheck()) add_result(event.getCheck());
+    if (event.isAllocate()) add_allocated(event.getAllocate());
+    if (event.isLoadCode()) add_allocated(event.getLoadCode());
+    if (event.isFailure() && list_.failure_.empty()) list_.failure_ = kind_of_failure(event.getFailure());
+    if (event.isEnd()) list_.ending_ = describe(event.getEnd());
+  }
+
+  // With the address just past it, which programs also keep.
+  void add_allocated(auto block) { list_.allocated_.add(Range::of(block.getAddress(), block.getSize() + 1)); }
+
+  void add_work(Event event) {
+    WorkDescription work = describer_.describe(event);
+    const uint64_t signature = signature_of(work.facets);
+    for (const Use& use : work.uses) add_user(use, event.getThread(), signature);
+    if (event.isCopy()) destinations_[list_.items_.size()] = event.getCopy().getDestination().getAddress();
+    list_.items_.push_back(
+        {.event = state_.events(),
+         .operation = event.isCopy() ? event.getCopy().getOperation() : event.getPacket().getOperation(),
+         .thread = event.getThread(),
+         .queue = event.isCopy() ? 0 : event.getPacket().getQueue(),
+         .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
+         .title = &*list_.titles_.insert(work.facets[0].value).first,
+         .signature = signature,
+         .uses = std::move(work.uses)});
+  }
+
+  void add_user(const Use& use, uint32_t thread, uint64_t signature) {
+    Users& users = users_[use.region.id];
+    users.last = list_.items_.size();
+    users.overwritten = {};
+    if (!use.may_write) return;
+    users.shared |= users.signatures != 0 && users.thread != thread;
+    users.thread = thread;
+    users.signatures += signature;
+  }
+
+  // Whether a check comes before such a write or after it depends on timing.
+  void add_write(schema::Write::Reader write) {
+    const auto region = describer_.region_at(write.getAddress());
+    const auto users = region ? users_.find(region->id) : users_.end();
+    if (users == users_.end() || users->second.last >= items_at_completion_) return;
+    users->second.overwritten.add(Range::of(write.getAddress(), write.getData().getSize()));
+  }
+
+  // A result belongs to the operation that its check names, or else to the last one that named its memory.
+  std::optional<ResultKey> key_of(schema::Check::Reader check) const {
+    const auto& items = list_.items_;
+    const auto named = std::ranges::lower_bound(items, check.getOperation(), {}, &WorkItem::operation);
+    const bool is_named = named != items.end() && named->operation == check.getOperation();
+    const size_t index = named - items.begin();
+    if (is_named && destinations_.contains(index))
+      return ResultKey{index, 0, check.getAddress() - destinations_.at(index)};
+
+    const auto region = describer_.region_at(check.getAddress());
+    if (!region || !(is_named || users_.contains(region->id))) return std::nullopt;
+    return ResultKey{is_named ? index : users_.at(region->id).last, region->id,
+                     check.getAddress() - region->range.begin};
+  }
+
+  bool overlaps_earlier_result(ResultKey key, uint64_t size) const {
+    auto before = list_.results_.lower_bound({key.item, key.region, key.offset + size});
+    if (before == list_.results_.begin()) return false;
+    const auto& [other, block] = *--before;
+    return other.item == key.item && other.region == key.region && other.offset + block.size > key.offset;
+  }
+
+  void add_result(schema::Check::Reader check) {
+    const auto expected = check.getExpected();
+    const auto key = key_of(check);
+    if (!key || expected.getSize() == 0 || overlaps_earlier_result(*key, expected.getSize())) return;
+    const Users& users = users_[key->region];
+    if (users.overwritten.overlaps(Range::of(check.getAddress(), expected.getSize()))) return;
+    const ByteView held = view(expected.getBytes());
+    const ResultBlock& block = list_.results_[*key] = {check.getAddress(),     expected.getSize(),
+                                                       content_hash(expected), Bytes(held.begin(), held.end()),
+                                                       check.getCheckpoint(),  users.shared ? users.signatures : 0};
+    if (const auto bytes = key->offset == 0 ? list_.bytes_of(block) : std::nullopt) {
+      list_.items_[key->item].sample += checksum_of(ByteView(*bytes).first(std::min(bytes->size(), kSampleSize)));
+    }
+  }
+
+  WorkList& list_;
+  TraceState state_;
+  WorkDescriber describer_;
+  size_t items_at_completion_ = 0;                     // When the host last saw a signal at 0.
+  std::unordered_map<uint64_t, Users> users_;          // By region.
+  std::unordered_map<size_t, uint64_t> destinations_;  // Of the copies, by item.
+};
+
+WorkList::WorkList(TraceReader& trace) : trace_(trace) { Reader{*this}; }
+
+std::optional<Bytes> WorkList::bytes_of(const ResultBlock& block) const {
+  if (block.held.size() == block.size) return block.held;
+  capnp::MallocMessageBuilder message(16);
+  auto blob = message.initRoot<schema::Blob>();
+  blob.setSize(block.size);
+  blob.setHashLow(block.hash.low);
+  blob.setHashHigh(block.hash.high);
+  return trace_.has(blob) ? std::optional(trace_.read(blob)) : std::nullopt;
+}
+
+std::vector<Facet> WorkList::facets_of(const WorkItem& item) const {
+  TraceState state(trace_);
+  WorkDescriber describer(trace_, state);
+  for (const Event event : trace_.events()) {
+    describer.apply(event);
+    if (state.events() == item.event) return describer.describe(event).facets;
+    state.apply(event);
+  }
+  return {};
+}
+
+}  // namespace hsarr::analysis

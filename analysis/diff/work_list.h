@@ -1,0 +1,73 @@
+#pragma once
+
+// A trace's dispatches and copies with their results, small enough to hold two of and compare.
+
+#include <map>
+#include <set>
+
+#include "analysis/diff/facets.h"
+
+namespace hsarr::analysis {
+
+struct WorkItem {
+  uint64_t event = 0;
+  uint64_t operation = 0;
+  uint32_t thread = 0;
+  uint64_t queue = 0;
+  std::optional<uint64_t> dispatch;
+  const std::string* title = nullptr;  // The first facet's value.
+  uint64_t signature = 0;              // Of all the facets.
+  uint64_t sample = 0;                 // Of the first bytes of its results, which tells like work on unlike data apart.
+  std::vector<Use> uses;
+
+  std::string label() const;  // "dispatch 7 (scale)", "a copy at event 120"
+};
+
+// Bytes that a check saw.
+struct ResultBlock {
+  uint64_t address = 0;
+  uint32_t size = 0;
+  Hash hash;
+  Bytes held;  // If the event itself held them.
+  bool at_checkpoint = false;
+  uint64_t history = 0;  // If several threads have had work write to its region: which work, in any order.
+};
+
+struct ResultKey {
+  size_t item = 0;
+  uint64_t region = 0;  // 0 for what a copy delivered, which counts from its destination.
+  uint64_t offset = 0;
+
+  auto operator<=>(const ResultKey&) const = default;
+};
+
+class WorkList {
+ public:
+  explicit WorkList(TraceReader& trace);
+  WorkList(const WorkList&) = delete;
+
+  TraceReader& trace() const { return trace_; }
+  const std::vector<WorkItem>& items() const { return items_; }
+  const std::map<ResultKey, ResultBlock>& results() const { return results_; }  // They do not overlap.
+  const std::string& failure() const { return failure_; }                       // Without addresses.
+  const std::string& ending() const { return ending_; }
+  const std::set<Hash>& code_objects() const { return code_objects_; }
+
+  bool was_allocated(uint64_t address) const { return allocated_.overlaps(Range::of(address, 1)); }
+  std::optional<Bytes> bytes_of(const ResultBlock& block) const;  // If they were stored.
+  std::vector<Facet> facets_of(const WorkItem& item) const;       // Reads the trace again, as far as the item.
+
+ private:
+  class Reader;
+
+  TraceReader& trace_;
+  std::vector<WorkItem> items_;
+  std::map<ResultKey, ResultBlock> results_;
+  std::set<std::string> titles_;
+  std::set<Hash> code_objects_;
+  RangeSet allocated_;
+  std::string failure_;
+  std::string ending_;
+};
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,128 @@
+#include "analysis/export/html_report.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+#include <pugixml.hpp>
+#include <sstream>
+
+#include "analysis/export/chart_data.h"
+#include "analysis/wording.h"
+#include "format/text.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr std::string_view kReportPage =
+#include "analysis/export/report.html.inc"
+    ;
+
+constexpr size_t kMaxKernelRows = 1000;
+
+// Text is set as text, so the library escapes it.
+pugi::xml_node add_element(pugi::xml_node parent, const char* tag, const std::string& text = "") {
+  pugi::xml_node element = parent.append_child(tag);
+  if (!text.empty()) element.text() = text.c_str();
+  return element;
+}
+
+void add_lines(pugi::xml_node parent, const std::string& text) {
+  std::string lines;
+  for (const std::string_view line : split(text, "\n")) lines += printable(line) + "\n";
+  add_element(parent, "pre", lines);
+}
+
+void add_failure(pugi::xml_node parent, const replay::Failure& failure) {
+  const std::string where =
+      failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, failure.kernel) : "";
+  add_element(parent, "h3", printable(failure.kind + where));
+  add_lines(parent, failure.message);
+}
+
+void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& verdict) {
+  const std::string outcome = verdict.result ? name(verdict.result->outcome) : "not replayed";
+  pugi::xml_node box = add_element(parent, "section");
+  box.append_attribute("class") = ("verdict " + outcome).c_str();
+  add_element(box, "h2", "Verdict: " + outcome);
+  add_element(box, "p", printable(verdict.circumstances));
+  if (!summary.failure.empty()) add_element(box, "p", fmt::format("The recorded run met {}.", summary.failure));
+  if (!verdict.result) return;
+
+  const replay::Result& result = *verdict.result;
+  add_element(box, "p",
+              fmt::format("{} passed and {} failed.{}", counted(result.checks_passed, "check"), result.checks_failed,
+                          result.reproduced ? " The replay failed as the recorded run did." : ""));
+  if (result.failure) add_failure(box, *result.failure);
+  for (const std::string& output : result.device_output) add_lines(box, output);
+  for (const std::string& note : result.notes) add_element(box, "p", printable(note));
+}
+
+void add_facts(pugi::xml_node parent, const Summary& summary) {
+  pugi::xml_node list = add_element(parent, "dl");
+  for (const auto& [label, values] : summary_rows(summary)) {
+    add_element(list, "dt", label);
+    for (const std::string& value : values) add_element(list, "dd", value);
+  }
+}
+
+void add_kernels(pugi::xml_node parent, const Summary& summary) {
+  const Json kernels = summary_json(summary)["kernels"];
+  constexpr std::pair<const char*, const char*> kColumns[] = {{"Kernel", "name"},
+                                                              {"Dispatches", "dispatches"},
+                                                              {"Instructions", "instructions"},
+                                                              {"VGPRs", "vgprs"},
+                                                              {"SGPRs", "sgprs"},
+                                                              {"Wave", "wave_size"},
+                                                              {"Kernarg bytes", "kernarg_size"},
+                                                              {"Group bytes", "group_segment_size"},
+                                                              {"Private bytes", "private_segment_size"}};
+  pugi::xml_node table = add_element(parent, "table");
+  pugi::xml_node head = add_element(table, "tr");
+  for (const auto& [title, field] : kColumns) add_element(head, "th", title);
+  for (size_t i = 0; i < std::min(kernels.size(), kMaxKernelRows); ++i) {
+    pugi::xml_node row = add_element(table, "tr");
+    for (const auto& [title, field] : kColumns) {
+      const Json value = kernels[i].value(field, Json());
+      add_element(row, "td", value.is_null() ? "" : value.is_string() ? value.get<std::string>() : value.dump());
+    }
+  }
+  if (kernels.size() > kMaxKernelRows) {
+    add_element(parent, "p", fmt::format("`hsarr info` lists {} more.", kernels.size() - kMaxKernelRows));
+  }
+}
+
+template <typename Fill>
+std::string markup(Fill fill) {
+  pugi::xml_document document;
+  fill(document);
+  std::ostringstream text;
+  document.print(text, "", pugi::format_raw | pugi::format_no_empty_element_tags);
+  return text.str();
+}
+
+// With no < in it, nothing can end the script element that it lies in.
+std::string script_safe(const Json& json) {
+  std::string text;
+  for (const char letter : json.dump())
+    text += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  return text;
+}
+
+}  // namespace
+
+std::string html_report(TraceReader& trace, const Summary& summary, const Verdict& verdict) {
+  const std::string file_name = std::filesystem::path(summary.path).filename();
+  const std::map<std::string_view, std::string> parts = {
+      {"title", markup([&](pugi::xml_node root) { add_element(root, "title", file_name); })},
+      {"heading", markup([&](pugi::xml_node root) { add_element(root, "h1", file_name); })},
+      {"verdict", markup([&](pugi::xml_node root) { add_verdict(root, summary, verdict); })},
+      {"facts", markup([&](pugi::xml_node root) { add_facts(root, summary); })},
+      {"kernels", markup([&](pugi::xml_node root) { add_kernels(root, summary); })},
+      {"charts", script_safe(chart_data(trace))}};
+  // In the page, a part's name stands between two @.
+  std::string page;
+  for (const std::string_view piece : split(kReportPage, "@")) page += parts.contains(piece) ? parts.at(piece) : piece;
+  return page;
+}
+
+}  // namespace hsarr::analysis

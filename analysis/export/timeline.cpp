@@ -1,0 +1,209 @@
+#include "analysis/export/timeline.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr size_t kMaxCopyTracks = 16;
+constexpr size_t kMaxCauses = 8;
+
+class TimelineMaker {
+ public:
+  TimelineMaker(TraceReader& trace, TimelineSink& sink) : sink_(sink), state_(trace) {
+    walk(trace, state_, [&](Event event) { add(event); });
+    for (auto& [thread, calls] : open_calls_) {
+      while (!calls.empty()) end_call(thread, false, 0);
+    }
+    abandon_pending();
+  }
+
+ private:
+  struct Operation {
+    Span span;  // Which begins at its submission, so far.
+    uint64_t queue = 0;
+    uint64_t completion = 0;
+    std::vector<uint64_t> dependencies;
+  };
+  struct QueueTrack {
+    uint32_t number = 0;
+    double busy_until = 0;
+    std::set<uint64_t> pending;
+  };
+
+  void add(Event event) {
+    now_ = std::max(now_, static_cast<double>(event.getTime()));
+    if (memory_.apply(event)) sink_.memory(now_, memory_.use());
+    if (event.hasCall()) add_call(event);
+    if (event.isPacket()) add_packet(event);
+    if (event.isCopy()) add_copy(event.getCopy());
+    if (event.isFinished()) add_finished(event.getFinished());
+    if (event.isCancel()) pending_.erase(event.getCancel());
+    if (event.isFailure()) add_failure(event.getFailure());
+    if (event.isChangeSignal()) completed_by_.erase(event.getChangeSignal().getSignal());
+    if (event.isDestroySignal()) completed_by_.erase(event.getDestroySignal());
+    if (event.isDestroyQueue()) end_queue(event.getDestroyQueue());
+  }
+
+  // Calls that take no time show only if they change something: most are polls and queries.
+  void add_call(Event event) {
+    using Phase = schema::Call::Phase;
+    const Phase phase = event.getCall().getPhase();
+    const Function* function = function_of(event);
+    if (!function || (phase == Phase::WHOLE && (event.isNone() || event.isObserve()))) return;
+    auto& calls = open_calls_[event.getThread()];
+    if (phase != Phase::RETURNED) {
+      calls.push_back({.track = {Track::Kind::thread, event.getThread()},
+                       .name = std::string(function->name),
+                       .begin = now_,
+                       .event = state_.events()});
+    }
+    if (phase != Phase::ENTERED && !calls.empty() && calls.back().name == function->name) {
+      end_call(event.getThread(), true, event.isObserve() ? event.getObserve().getSignal() : 0);
+    }
+  }
+
+  void end_call(uint32_t thread, bool finished, uint64_t seen_signal) {
+    Span& call = open_calls_[thread].back();
+    call.end = now_;
+    call.finished = finished;
+    if (completed_by_.contains(seen_signal)) call.causes.push_back(completed_by_.at(seen_signal).cause);
+    sink_.span(call);
+    open_calls_[thread].pop_back();
+  }
+
+  void add_packet(Event event) {
+    const auto recorded = event.getPacket();
+    if (state_.is_soft_queue(recorded.getQueue()) || pending_.contains(recorded.getOperation())) return;
+    const Packet packet(view(recorded.getBytes()));
+    const auto [queue, is_new] = queues_.try_emplace(recorded.getQueue());
+    if (is_new) queue->second.number = queues_seen_++;
+    queue->second.pending.insert(recorded.getOperation());
+
+    Operation operation{
+        {Span::Kind::barrier, {Track::Kind::queue, queue->second.number}, std::string(packet.kind_name())},
+        recorded.getQueue(),
+        packet.completion_signal()};
+    if (state_.is_dispatch(event)) {
+      operation.span.kind = Span::Kind::dispatch;
+      operation.span.name = state_.kernel_name(packet.dispatch().kernel_object);
+      operation.span.dispatch = state_.dispatches();
+    }
+    for (const Dependency& dependency : packet.gate().dependencies) operation.dependencies.push_back(dependency.signal);
+    submit(recorded.getOperation(), std::move(operation));
+  }
+
+  void add_copy(schema::Copy::Reader copy) {
+    Operation operation{{Span::Kind::copy, {Track::Kind::copies}, describe(copy)}, 0, copy.getCompletion()};
+    for (const uint64_t signal : copy.getDependencies()) operation.dependencies.push_back(signal);
+    submit(copy.getOperation(), std::move(operation));
+  }
+
+  void submit(uint64_t number, Operation operation) {
+    operation.span.begin = now_;
+    operation.span.event = state_.events();
+    pending_.emplace(number, std::move(operation));
+  }
+
+  void add_finished(schema::Finished::Reader finished) {
+    std::set<uint64_t> numbers;
+    for (const uint64_t number : finished.getOnly()) numbers.insert(number);
+    for (const uint64_t number : finished.getThrough()) {
+      numbers.insert(number);
+      const auto found = pending_.find(number);
+      if (found == pending_.end() || !queues_.contains(found->second.queue)) continue;
+      auto& queued = queues_.at(found->second.queue).pending;
+      while (!queued.empty() && *queued.begin() <= number) numbers.insert(queued.extract(queued.begin()));
+    }
+    finish(numbers, true);
+  }
+
+  void add_failure(schema::Failure::Reader failure) {
+    sink_.failure(now_, describe(failure));
+    abandon_pending();
+  }
+
+  void abandon_pending() {
+    std::set<uint64_t> numbers;
+    for (const auto& [number, operation] : pending_) numbers.insert(number);
+    finish(numbers, false);
+  }
+
+  void end_queue(uint64_t handle) {
+    if (!queues_.contains(handle)) return;
+    finish(std::exchange(queues_.at(handle).pending, {}), false);
+    queues_.erase(handle);
+  }
+
+  void finish(const std::set<uint64_t>& numbers, bool finished) {
+    size_t sharers = numbers.size();
+    for (const uint64_t number : numbers) {
+      if (auto node = pending_.extract(number)) {
+        node.mapped().span.finished = finished;
+        place(number, node.mapped(), sharers);
+      }
+      --sharers;
+    }
+  }
+
+  void place(uint64_t number, Operation& operation, size_t sharers) {
+    Span& span = operation.span;
+    for (const uint64_t signal : operation.dependencies) {
+      const auto found = completed_by_.find(signal);
+      if (found == completed_by_.end() || span.causes.size() == kMaxCauses) continue;
+      span.begin = std::max(span.begin, found->second.end);
+      span.causes.push_back(found->second.cause);
+    }
+    double& busy_until = span.kind == Span::Kind::copy ? choose_copy_track(span) : queues_[operation.queue].busy_until;
+    span.begin = std::max(span.begin, busy_until);
+    span.end = busy_until = span.begin + (now_ - span.begin) / static_cast<double>(sharers);
+    if (span.kind != Span::Kind::copy) queues_[operation.queue].pending.erase(number);
+    if (operation.completion != 0 && span.finished) {
+      completed_by_[operation.completion] = {{span.track, (span.begin + span.end) / 2}, span.end};
+    }
+    sink_.span(span);
+  }
+
+  // Copies may overlap, and spans on one track may not. Returns until when the track is busy.
+  double& choose_copy_track(Span& span) {
+    auto track = std::ranges::find_if(copy_tracks_, [&](double busy_until) { return busy_until <= span.begin; });
+    if (track == copy_tracks_.end()) {
+      track =
+          copy_tracks_.size() < kMaxCopyTracks ? copy_tracks_.insert(track, 0) : std::ranges::min_element(copy_tracks_);
+    }
+    span.track.number = track - copy_tracks_.begin();
+    return *track;
+  }
+
+  struct Completion {
+    Span::Cause cause;
+    double end = 0;
+  };
+
+  TimelineSink& sink_;
+  TraceState state_;
+  LiveMemory memory_;
+  double now_ = 0;
+  std::map<uint32_t, std::vector<Span>> open_calls_;  // By thread.
+  std::unordered_map<uint64_t, Operation> pending_;
+  std::unordered_map<uint64_t, QueueTrack> queues_;
+  uint32_t queues_seen_ = 0;
+  std::vector<double> copy_tracks_;
+  std::unordered_map<uint64_t, Completion> completed_by_;  // By signal.
+};
+
+}  // namespace
+
+std::string Track::name() const {
+  constexpr std::string_view kNames[] = {"Thread", "Queue", "Copies"};
+  return fmt::format("{} {}", kNames[static_cast<size_t>(kind)], number);
+}
+
+void trace_timeline(TraceReader& trace, TimelineSink& sink) { TimelineMaker(trace, sink); }
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,196 @@
+#include "analysis/info/summary.h"
+
+#include <fmt/core.h>
+
+#include <set>
+
+#include "analysis/decode/code_files.h"
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+#include "format/text.h"
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+namespace {
+
+constexpr size_t kMaxNotes = 100;
+constexpr size_t kMaxFailedCalls = 1000;
+
+std::vector<std::string> printable_list(capnp::List<capnp::Text>::Reader texts) {
+  std::vector<std::string> list;
+  for (const auto text : texts) list.push_back(printable(view(text)));
+  return list;
+}
+
+class Summarizer {
+ public:
+  explicit Summarizer(TraceReader& trace) : trace_(trace), state_(trace) {}
+
+  Summary run(const CodeInspector& inspect) {
+    walk(trace_, state_, [&](Event event) { add(event); });
+    std::set<std::string> cannot_run;
+    for (const CodeFile& file : files_.all()) {
+      ++summary_.holdings.code_objects;
+      summary_.holdings.code_bytes += file.size;
+      if (kernels_.contains(&file)) inspect_kernels(file, inspect, cannot_run);
+    }
+    trace_.verify_contents();
+
+    summary_.path = printable(trace_.path().string());
+    summary_.format_version = trace_.format_version();
+    summary_.file_size = trace_.file_size();
+    summary_.complete = trace_.complete();
+    summary_.shortfall = trace_.shortfall();
+    summary_.events = state_.events();
+    summary_.dispatches = state_.dispatches();
+    summary_.cannot_run.assign(cannot_run.begin(), cannot_run.end());
+    return std::move(summary_);
+  }
+
+ private:
+  void add(Event event) {
+    summary_.duration = std::max(summary_.duration, event.getTime());
+    summary_.threads = std::max<uint64_t>(summary_.threads, event.getThread());
+    files_.apply(event);
+    if (memory_.apply(event) && memory_.use().bytes() > summary_.peak_memory.bytes()) {
+      summary_.peak_memory = memory_.use();
+    }
+    if (event.hasCall()) add_call(event.getCall());
+
+    using E = schema::Event;
+    switch (event.which()) {
+      case E::PROCESS:
+        return add_process(event.getProcess());
+      case E::START:
+        return add_start(event.getStart());
+      case E::NOTE:
+        return add_note(event.getNote());
+      case E::PACKET:
+        return add_packet(event);
+      case E::END:
+        summary_.ending = describe(event.getEnd());
+        break;
+      case E::FAILURE:
+        if (summary_.failure.empty()) summary_.failure = describe_failure(event.getFailure());
+        break;
+      case E::WRITE:
+        summary_.holdings.written_bytes += revealed_bytes(event.getWrite().getData());
+        break;
+      case E::CHECK:
+        ++summary_.checks;
+        summary_.holdings.result_bytes += revealed_bytes(event.getCheck().getExpected());
+        break;
+      default:
+        summary_.copies += event.isCopy();
+        summary_.queues += event.isCreateQueue();
+    }
+  }
+
+  void add_call(schema::Call::Reader call) {
+    using Phase = schema::Call::Phase;
+    if (call.getPhase() != Phase::RETURNED) summary_.calls += std::max<uint64_t>(call.getRepeats(), 1);
+    const Function* function = find_function(call.getFunction());
+    const auto status = static_cast<uint32_t>(call.getResult());
+    if (function && function->returns_status() && status > HSA_STATUS_INFO_BREAK &&
+        summary_.failed_calls.size() < kMaxFailedCalls) {
+      ++summary_.failed_calls[fmt::format("{}: {}", function->name, constant_name(*function->result, status))];
+    }
+  }
+
+  void add_process(schema::Process::Reader process) {
+    summary_.run = printable(view(process.getRun()));
+    summary_.recorder = printable(view(process.getRecorder()));
+    summary_.command = printable_list(process.getCommand());
+    summary_.environment = printable_list(process.getEnvironment());
+    summary_.host = printable(view(process.getHost()));
+    summary_.pid = process.getPid();
+    summary_.start_time = process.getStartTime();
+  }
+
+  void add_start(schema::Start::Reader start) {
+    summary_.runtime = printable(view(start.getRuntime()));
+    summary_.runtime_version = printable(view(start.getRuntimeVersion()));
+    summary_.gpus.clear();
+    for (const auto agent : start.getAgents()) {
+      if (agent.getIsa().size() != 0) summary_.gpus.push_back(printable(view(agent.getIsa())));
+    }
+  }
+
+  void add_note(schema::Note::Reader note) {
+    const bool fatal = note.getKind() == schema::Note::Kind::UNREPLAYABLE;
+    const std::string text = (fatal ? "cannot be replayed: " : "") + printable(view(note.getText()));
+    auto& notes = summary_.notes;
+    if (notes.size() < kMaxNotes && std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
+  }
+
+  std::string describe_failure(schema::Failure::Reader failure) const {
+    if (failure.getKind() != schema::Failure::Kind::MEMORY_FAULT) return describe(failure);
+    return fmt::format("{}, {}", describe(failure), state_.describe(failure.getAddress()));
+  }
+
+  uint64_t revealed_bytes(schema::Blob::Reader blob) const {
+    return trace_.has(blob) && content_hash(blob) != Hash{} ? blob.getSize() : 0;
+  }
+
+  void add_packet(Event event) {
+    const auto packet = event.getPacket();
+    ++summary_.packets;
+    summary_.holdings.stacks += packet.getStack().getSize() != 0;
+    if (!all_zero(view(packet.getKernargs()))) summary_.holdings.kernarg_bytes += packet.getKernargs().size();
+    if (!state_.is_dispatch(event)) return;
+
+    if (state_.dispatches() == 0) summary_.memory_at_first_dispatch = memory_.use();
+    summary_.memory_at_last_dispatch = memory_.use();
+    ++kernel_entry(Packet(view(packet.getBytes())).dispatch().kernel_object).dispatches;
+  }
+
+  KernelSummary& kernel_entry(uint64_t kernel_object) {
+    const Kernel* kernel = state_.kernel_at(kernel_object);
+    const CodeFile* file = kernel ? files_.loaded_at(kernel_object - kernel->descriptor) : nullptr;
+    const auto [entry, added] = kernels_[file].emplace(file ? kernel->descriptor : 0, summary_.kernels.size());
+    if (added && !file) summary_.kernels.push_back({.name = "(in no readable code object)"});
+    if (added && file) {
+      const CodeObject& code = *state_.buffer_at(kernel_object)->code;
+      const std::string isa = printable(code.target().empty() ? file->isa : code.target());
+      summary_.kernels.push_back({kernel->name(), 0, isa, *kernel, code.read_only_size()});
+    }
+    return summary_.kernels[entry->second];
+  }
+
+  void inspect_kernels(const CodeFile& file, const CodeInspector& inspect, std::set<std::string>& cannot_run) {
+    const Bytes elf = file.read(trace_);  // It was readable when its kernels were found.
+    const CodeObject code(elf);
+    // Sound symbols do not overlap, so they cover no more than the file.
+    uint64_t budget = elf.size();
+    const auto facts_of = [&](uint64_t address, uint64_t size) {
+      const ByteView bytes = code.loaded_bytes(elf, address, std::min(size, budget));
+      budget -= bytes.size();
+      CodeFacts facts = inspect(file.isa.empty() ? code.target() : file.isa, bytes);
+      cannot_run.insert(facts.cannot_run.begin(), facts.cannot_run.end());
+      return facts;
+    };
+
+    for (const auto& [descriptor, index] : kernels_.at(&file)) {
+      KernelSummary& entry = summary_.kernels[index];
+      entry.code = facts_of(entry.kernel->entry, entry.kernel->code_size);
+    }
+    std::set<uint64_t> seen;
+    for (const auto& [descriptor, kernel] : code.kernels()) seen.insert(kernel.entry);
+    for (const CodeSymbol& function : code.functions()) {
+      if (seen.insert(function.address).second) facts_of(function.address, function.size);
+    }
+  }
+
+  TraceReader& trace_;
+  TraceState state_;
+  CodeFiles files_;
+  LiveMemory memory_;
+  Summary summary_;
+  std::map<const CodeFile*, std::map<uint64_t, size_t>> kernels_;  // By descriptor, the index in summary_.kernels.
+};
+
+}  // namespace
+
+Summary summarize(TraceReader& trace, const CodeInspector& inspect) { return Summarizer(trace).run(inspect); }
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,189 @@
+// A Summary as text and as JSON.
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/info/summary.h"
+#include "analysis/wording.h"
+
+namespace hsarr::analysis {
+namespace {
+
+std::string date_text(uint64_t seconds) {
+  constexpr uint64_t kYear10000 = 253'402'300'800;
+  if (seconds == 0 || seconds >= kYear10000) return "";
+  return fmt::format("{:%Y-%m-%dT%H:%M:%SZ}", fmt::gmtime(static_cast<std::time_t>(seconds)));
+}
+
+std::string memory_text(const MemoryUse& use) {
+  return fmt::format("{} in {}", size_text(use.bytes()), counted(use.buffers, "buffer"));
+}
+
+std::string growth_text(const Summary& summary) {
+  const MemoryUse& first = summary.memory_at_first_dispatch;
+  const MemoryUse& last = summary.memory_at_last_dispatch;
+  if (summary.dispatches < 2 || last.bytes() <= first.bytes()) return "";
+  return fmt::format("from {} at the first dispatch to {} at the last: {} a dispatch", memory_text(first),
+                     memory_text(last), size_text((last.bytes() - first.bytes()) / (summary.dispatches - 1)));
+}
+
+bool emulator_can_run(const Summary& summary) {
+  const auto is_readable = [](const KernelSummary& entry) { return entry.kernel.has_value(); };
+  return summary.cannot_run.empty() && std::ranges::all_of(summary.kernels, is_readable);
+}
+
+std::string emulator_text(const Summary& summary) {
+  if (emulator_can_run(summary)) return summary.kernels.empty() ? "" : "can run every dispatched kernel";
+  if (summary.cannot_run.empty()) return "cannot tell: some dispatches name no kernel of a readable code object";
+  return fmt::format("cannot run every dispatched kernel; it lacks {}", fmt::join(summary.cannot_run, ", "));
+}
+
+std::vector<std::string> private_contents(const Summary& summary) {
+  const Holdings& held = summary.holdings;
+  std::vector<std::string> items;
+  const auto add = [&](bool present, std::string item) {
+    if (present) items.push_back(std::move(item));
+  };
+  add(!summary.command.empty(), "the command line");
+  add(!summary.host.empty(), "the host name");
+  add(!summary.runtime.empty(), "the runtime's path");
+  add(!summary.environment.empty(), fmt::format("the variables {}", fmt::join(summary.environment, " ")));
+  add(held.code_objects != 0, fmt::format("{} of GPU code with its symbol names, in {}", size_text(held.code_bytes),
+                                          counted(held.code_objects, "code object")));
+  add(held.written_bytes != 0, size_text(held.written_bytes) + " of data that the program gave the GPU");
+  add(held.result_bytes != 0, size_text(held.result_bytes) + " of results");
+  add(held.kernarg_bytes != 0, size_text(held.kernarg_bytes) + " of kernel arguments");
+  add(held.stacks != 0, counted(held.stacks, "host call stack"));
+  return items;
+}
+
+std::string kernel_text(const KernelSummary& entry) {
+  std::string text = fmt::format("{:>9}  {}\n", entry.dispatches, entry.name);
+  const auto add_line = [&](const std::string& line) { text += fmt::format("{:11}{}\n", "", line); };
+  if (!entry.kernel) return text;
+  const Kernel& kernel = *entry.kernel;
+  add_line(fmt::format("{}, wave{}, {}{} VGPRs, {} SGPRs", processor_of(entry.isa), kernel.wave_size,
+                       entry.code.instructions ? counted(*entry.code.instructions, "instruction") + ", " : "",
+                       kernel.vector_registers, kernel.scalar_registers));
+  add_line(fmt::format("segment bytes: kernarg {}, group {}, private {}, read-only {}", kernel.kernarg_size,
+                       kernel.group_segment_size, kernel.private_segment_size, entry.read_only_size));
+  if (!entry.code.cannot_run.empty()) {
+    add_line(fmt::format("the emulator lacks {}", fmt::join(entry.code.cannot_run, ", ")));
+  }
+  return text;
+}
+
+Json memory_json(const MemoryUse& use) {
+  return {{"buffers", use.buffers}, {"host_bytes", use.host_bytes}, {"device_bytes", use.device_bytes}};
+}
+
+Json kernel_json(const KernelSummary& entry) {
+  Json json = {{"name", entry.name}, {"dispatches", entry.dispatches}};
+  if (!entry.kernel) return json;
+  const Kernel& kernel = *entry.kernel;
+  json.update({{"isa", entry.isa},
+               {"instructions", entry.code.instructions ? Json(*entry.code.instructions) : Json()},
+               {"vgprs", kernel.vector_registers},
+               {"sgprs", kernel.scalar_registers},
+               {"wave_size", kernel.wave_size},
+               {"kernarg_size", kernel.kernarg_size},
+               {"group_segment_size", kernel.group_segment_size},
+               {"private_segment_size", kernel.private_segment_size},
+               {"read_only_size", entry.read_only_size},
+               {"emulator_lacks", entry.code.cannot_run}});
+  return json;
+}
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const Summary& summary) {
+  std::vector<std::pair<std::string, std::vector<std::string>>> all;
+  const auto rows = [&](std::string_view label, const std::vector<std::string>& values) {
+    if (!values.empty() && !values[0].empty()) all.emplace_back(label, values);
+  };
+  const auto row = [&](std::string_view label, const std::string& value) { rows(label, {value}); };
+  std::vector<std::string> failed_calls;
+  failed_calls.reserve(summary.failed_calls.size());
+  for (const auto& [what, count] : summary.failed_calls) {
+    failed_calls.push_back(fmt::format("{} ({})", what, counted(count, "call")));
+  }
+
+  row("Trace",
+      fmt::format("{}, {}, format version {}", summary.path, size_text(summary.file_size), summary.format_version));
+  row("Incomplete", summary.shortfall);
+  row("Program", fmt::format("{}", fmt::join(summary.command, " ")));
+  row("Recorded", date_text(summary.start_time));
+  row("Host", summary.host.empty() ? "" : fmt::format("{}, process {}", summary.host, summary.pid));
+  row("Runtime", fmt::format("{}{}{}", summary.runtime_version, summary.runtime.empty() ? "" : ", ", summary.runtime));
+  rows("GPUs", summary.gpus);
+  row("Ending", fmt::format("{}, after {:.3f} s", summary.ending, summary.duration / 1e6));
+  row("Failure", summary.failure);
+  row("Emulator", emulator_text(summary));
+  rows("Notes", summary.notes);
+  rows("Failed", failed_calls);
+  row("Work",
+      fmt::format("{} and {} on {}, {}, {}", counted(summary.dispatches, "dispatch", "dispatches"),
+                  counted(summary.packets - summary.dispatches, "other packet"), counted(summary.queues, "queue"),
+                  counted(summary.copies, "copy", "copies"), counted(summary.checks, "check")));
+  row("Events", fmt::format("{}, for {} on {}", summary.events, counted(summary.calls, "call"),
+                            counted(summary.threads, "thread")));
+  row("Memory", fmt::format("at most {}, of which {} on the device", memory_text(summary.peak_memory),
+                            size_text(summary.peak_memory.device_bytes)));
+  row("Growth", growth_text(summary));
+  rows("Private", private_contents(summary));
+  return all;
+}
+
+std::string summary_text(const Summary& summary) {
+  std::string text;
+  for (auto& [label, values] : summary_rows(summary)) {
+    for (const std::string& value : values) text += fmt::format("{:<10} {}\n", std::exchange(label, ""), value);
+  }
+  if (!summary.kernels.empty()) text += "\nDispatches Kernel\n";
+  for (const KernelSummary& entry : summary.kernels) text += kernel_text(entry);
+  return text;
+}
+
+Json summary_json(const Summary& summary) {
+  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
+  Json kernels = Json::array();
+  for (const KernelSummary& entry : summary.kernels) kernels.push_back(kernel_json(entry));
+  return {{"format_version", summary.format_version},
+          {"complete", summary.complete},
+          {"shortfall", or_null(summary.shortfall)},
+          {"run", summary.run},
+          {"recorder", summary.recorder},
+          {"command", summary.command},
+          {"environment", summary.environment},
+          {"host", summary.host},
+          {"pid", summary.pid},
+          {"recorded", or_null(date_text(summary.start_time))},
+          {"seconds", summary.duration / 1e6},
+          {"runtime", summary.runtime},
+          {"runtime_version", summary.runtime_version},
+          {"gpus", summary.gpus},
+          {"ending", summary.ending},
+          {"failure", or_null(summary.failure)},
+          {"notes", summary.notes},
+          {"failed_calls", summary.failed_calls},
+          {"events", summary.events},
+          {"calls", summary.calls},
+          {"threads", summary.threads},
+          {"queues", summary.queues},
+          {"packets", summary.packets},
+          {"dispatches", summary.dispatches},
+          {"copies", summary.copies},
+          {"checks", summary.checks},
+          {"memory",
+           {{"peak", memory_json(summary.peak_memory)},
+            {"first_dispatch", memory_json(summary.memory_at_first_dispatch)},
+            {"last_dispatch", memory_json(summary.memory_at_last_dispatch)}}},
+          {"private", private_contents(summary)},
+          {"emulator_can_run", emulator_can_run(summary)},
+          {"emulator_lacks", summary.cannot_run},
+          {"kernels", kernels}};
+}
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,20 @@
+#include "analysis/order/ordering.h"
+
+#include "analysis/walk.h"
+
+namespace hsarr::analysis {
+
+Ordering::Ordering(TraceReader& trace, Evidence evidence) {
+  WorkModel model(evidence, [&](const WorkModel::Operation& operation) {
+    if (!operation.is_barrier) starts_[operation.number] = {operation.place, operation.earlier};
+  });
+  walk(trace, [&](Event event) { model.apply(event); });
+}
+
+bool Ordering::before(uint64_t first, uint64_t second) const {
+  const auto earlier = starts_.find(first);
+  const auto later = starts_.find(second);
+  return earlier != starts_.end() && later != starts_.end() && later->second.earlier.contains(earlier->second.place);
+}
+
+}  // namespace hsarr::analysis

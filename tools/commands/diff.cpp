@@ -1,0 +1,19 @@
+#include "analysis/diff/diff.h"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/commands/commands.h"
+
+namespace hsarr::tools {
+
+int diff(const DiffOptions& options) {
+  TraceReader a(options.a);
+  TraceReader b(options.b);
+  const analysis::Comparison comparison = analysis::compare(a, b);
+  fmt::print("{}", options.json ? comparison_json(comparison).dump(2) + "\n" : comparison_text(comparison));
+  return comparison.differences.empty() ? kExitOk : kExitDiffers;
+}
+
+}  // namespace hsarr::tools

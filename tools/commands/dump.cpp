@@ -1,0 +1,17 @@
+#include "analysis/dump/dump.h"
+
+#include <fmt/core.h>
+
+#include "tools/commands/commands.h"
+
+namespace hsarr::tools {
+
+int dump(const DumpOptions& options) {
+  TraceReader trace(options.trace);
+  analysis::dump(trace, {.json = options.json, .data = options.data}, stdout);
+  std::fflush(stdout);
+  if (!trace.complete()) fmt::print(stderr, "hsarr: {} is incomplete: {}\n", options.trace.string(), trace.shortfall());
+  return kExitOk;
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,51 @@
+#include <fmt/core.h>
+
+#include "analysis/export/html_report.h"
+#include "analysis/export/perfetto.h"
+#include "analysis/output_file.h"
+#include "hsarr/error.h"
+#include "tools/commands/commands.h"
+#include "tools/inspect_code.h"
+#include "tools/replay/investigation.h"
+
+namespace hsarr::tools {
+namespace {
+
+// A page about a trace that cannot be replayed is still worth having.
+analysis::Verdict verdict_on(const ExportOptions& options) {
+  if (options.no_replay) return {.circumstances = "No replay was asked for."};
+  try {
+    const ReplayRunner runner(options.request.trace, options.device);
+    const replay::Result result = investigate(runner, options.request);
+    return {result,
+            fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version)};
+  } catch (const Error& error) {
+    fmt::print(stderr, "hsarr: the page has no verdict: {}\n", error.what());
+    return {.circumstances = error.what()};
+  }
+}
+
+void export_html(TraceReader& trace, const ExportOptions& options) {
+  analysis::OutputFile page(options.output);
+  const analysis::Summary summary = analysis::summarize(trace, inspect_code);
+  page.write(html_report(trace, summary, verdict_on(options)));
+  page.commit();
+}
+
+}  // namespace
+
+int export_trace(const ExportOptions& options) {
+  if (options.format == "cpp") return export_cpp(options);
+  TraceReader trace(options.request.trace);
+  std::error_code absent;
+  if (std::filesystem::equivalent(options.request.trace, options.output, absent)) {
+    throw Error(fmt::format("{} is the trace itself; give -o another path", options.output.string()));
+  }
+  if (options.format == "html") export_html(trace, options);
+  if (options.format == "perfetto") analysis::export_perfetto(trace, options.output);
+  if (!trace.complete()) fmt::print(stderr, "hsarr: {} is incomplete: {}\n", options.request.trace, trace.shortfall());
+  fmt::print("Wrote {}\n", options.output.string());
+  return kExitOk;
+}
+
+}  // namespace hsarr::tools

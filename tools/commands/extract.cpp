@@ -1,0 +1,77 @@
+#include "analysis/export/extract.h"
+
+#include <fmt/core.h>
+
+#include "hsarr/error.h"
+#include "tools/commands/commands.h"
+#include "tools/replay/runner.h"
+
+namespace hsarr::tools {
+namespace {
+
+using replay::Outcome;
+
+std::filesystem::path made_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error)
+    throw Error(
+        fmt::format("cannot create {}: {}; give -o a folder that you can write to", path.string(), error.message()));
+  return path;
+}
+
+// Returns how the replay went up to that moment.
+replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& runner, const analysis::BufferPlan& plan,
+                            bool after) {
+  replay::Request request = options.request;
+  request.stop_before_event = plan.start_event + after;
+  request.save_to = runner.scratch_file("buffers");
+  for (const auto& buffer : plan.buffers) request.save_ranges.push_back(buffer.range);
+  replay::Result result = runner.run(request);
+  const char* moment = after ? "after" : "before";
+  if (stopped_early(result)) {
+    fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
+    return result;
+  }
+  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, plan.kernel,
+             name(runner.device().kind()));
+  if (result.outcome == Outcome::diverged) fmt::print("  By then the replay has {}\n", outcome_text(result));
+  if (plan.buffers.empty()) return result;
+  const auto folder = made_folder(options.output / fmt::format("{}-{}", moment, plan.dispatch));
+  write_buffers(plan, request.save_to, options.type, folder);
+  for (const auto& buffer : plan.buffers)
+    fmt::print("  {}.bin, .npy: {}\n", (folder / buffer.name).string(), buffer.description);
+  return result;
+}
+
+}  // namespace
+
+int extract(const ExtractOptions& options) {
+  using analysis::BufferChoice;
+  TraceReader trace(options.request.trace);
+  const auto chosen =
+      options.dispatch ? std::optional(plan_buffers(trace, *options.dispatch, BufferChoice::arguments)) : std::nullopt;
+  fmt::print("Code objects\n");
+  for (const std::string& line : analysis::extract_code(trace, made_folder(options.output / "code")))
+    fmt::print("  {}\n", line);
+
+  const ReplayRunner runner(options.request.trace, options.device);
+  if (chosen) {
+    const replay::Result before = save_buffers(options, runner, *chosen, false);
+    if (!stopped_early(before)) save_buffers(options, runner, *chosen, true);
+    return exit_status(before);
+  }
+
+  // The moment of most interest: just before the dispatch that fails, or else after the last.
+  const replay::Result whole = runner.run(options.request);
+  fmt::print("The whole replay gives {}\n", outcome_text(whole));
+  if (whole.outcome == Outcome::unsupported) return kExitUnsupported;
+  const uint64_t dispatches = analysis::count_dispatches(trace);
+  if (dispatches == 0) return kExitOk;
+  const bool has_culprit = stopped_early(whole) && whole.failure && whole.failure->dispatch;
+  const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : dispatches - 1;
+  return exit_status(
+      save_buffers(options, runner, plan_buffers(trace, dispatch, BufferChoice::all_used), !has_culprit));
+}
+
+}  // namespace hsarr::tools

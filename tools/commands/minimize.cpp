@@ -1,0 +1,79 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/reduce/scrub.h"
+#include "analysis/wording.h"
+#include "hsarr/error.h"
+#include "tools/reduction/failure_test.h"
+#include "tools/reduction/reduction.h"
+#include "tools/reduction/trial_runner.h"
+
+namespace hsarr::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+void report(const MinimizeOptions& options, const FailureTest& test, DeviceKind device, const fs::path& best) {
+  const uint64_t before = count_dispatches(options.trace), after = count_dispatches(best);
+  TraceReader trace(best);
+  const auto remains =
+      options.scrub && best == options.output ? analysis::list_remains(trace) : std::vector<std::string>();
+  if (options.json) {
+    nlohmann::ordered_json json{
+        {"dispatches_before", before}, {"dispatches_after", after}, {"replays", test.replays()}};
+    if (options.scrub) json["remains"] = remains;
+    return fmt::print("{}\n", json.dump(2));
+  }
+  fmt::print("The failure: {}\nWrote {} ({}): {} of {}, after {} on the {}.\n", test.description(), best.string(),
+             analysis::size_text(trace.file_size()), after, analysis::counted(before, "dispatch", "dispatches"),
+             analysis::counted(test.replays(), "replay"), name(device));
+  if (!remains.empty()) fmt::print("Beside addresses, sizes and the GPU's model, it still holds:\n");
+  for (const std::string& line : remains) fmt::print("  {}\n", line);
+}
+
+void reduce(const MinimizeOptions& options, const FailureTest& test, const fs::path& best, TrialRunner& trials) {
+  TraceReader trace(options.trace);
+  if (!analysis::minimize(trace, test.clues(), trials)) {
+    throw Error("the failure did not come back, even with nothing left out; if it is flaky, raise --retries");
+  }
+  if (options.scrub && !analysis::scrub(best, trials)) {
+    throw Error(
+        fmt::format("the failure needs the recorded environment, so {} is small but not scrubbed", best.string()));
+  }
+}
+
+}  // namespace
+
+int minimize(const MinimizeOptions& options) {
+  require_new_output(options.trace, options.output);
+  DeviceOptions device = options.device;
+  if (options.checks.any() && !device.kind) device.kind = DeviceKind::emulator;
+  const ReplayRunner runner(options.trace, device);
+  const FailureTest test(options, runner);
+
+  // What has the name that was asked for must be safe to send.
+  const fs::path best = options.scrub ? fs::path(options.output).concat(".unscrubbed") : options.output;
+  require_new_output(options.trace, best);
+  // Trials on one GPU would disturb each other, and a user's command may not expect company.
+  const bool alone = runner.device().kind() == DeviceKind::gpu || !options.test.empty();
+  std::optional<TrialRunner> trials;
+  trials.emplace(runner, std::bind_front(&FailureTest::fails, &test),
+                 TrialRunner::Settings{best, options.jobs.value_or(alone ? 1 : 2), test.retries()});
+  try {
+    reduce(options, test, best, *trials);
+  } catch (const Interrupted&) {
+    const bool has_best = trials->has_best();
+    trials.reset();
+    fmt::print(stderr, "hsarr: interrupted; {}\n",
+               has_best ? "keeping the best so far" : "nothing smaller has failed yet");
+    if (has_best) report(options, test, runner.device().kind(), best);
+    throw;
+  }
+  trials.reset();
+  fs::rename(best, options.output);
+  report(options, test, runner.device().kind(), options.output);
+  return kExitOk;
+}
+
+}  // namespace hsarr::tools

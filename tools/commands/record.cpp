@@ -1,0 +1,31 @@
+#include <fmt/core.h>
+
+#include "tools/commands/commands.h"
+#include "tools/recording/recording.h"
+
+namespace hsarr::tools {
+
+int record(const RecordOptions& options) {
+  const Device device(device_or_gpu(options.device), options.device);
+  Recording recording(device, options.output, options.settings);
+  Command command{.arguments = options.command, .environment = recording.prepare(device.environment())};
+  if (options.timeout) command.timeout = Seconds(*options.timeout);
+
+  Process process(command);
+  recording.expect(process.pid());
+  const Exit exit = process.wait();
+  auto [traces, problems] = recording.finish(exit);
+
+  if (exit.timed_out) fmt::print(stderr, "hsarr: the program was ended after {} s\n", *options.timeout);
+  if (traces.empty() && problems.empty()) {
+    problems.push_back(
+        fmt::format("'{}' never started HSA, so there is no trace; check that it uses the GPU, and that no script in "
+                    "between resets HSA_TOOLS_LIB",
+                    options.command[0]));
+  }
+  for (const auto& trace : traces) fmt::print(stderr, "hsarr: recorded {}\n", trace.string());
+  for (const std::string& problem : problems) fmt::print(stderr, "hsarr: {}\n", problem);
+  return exit.status == 0 && !problems.empty() ? kExitNotRecorded : exit.status;
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+#include "tools/commands/commands.h"
+#include "tools/replay/investigation.h"
+#include "tools/replay/locate.h"
+#include "tools/replay/report.h"
+
+namespace hsarr::tools {
+namespace {
+
+bool has_failed(const replay::Result& result) {
+  const auto is_mistake = [](const replay::Failure& finding) { return finding.kind != "write"; };
+  return result.failure || std::ranges::any_of(result.findings, is_mistake);
+}
+
+// Gives the first replay that failed, or else the last. That is also the one that -o records.
+replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions& options, Repeats& repeats) {
+  replay::Result shown;
+  for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
+    const bool is_open = repeats.failures == 0;
+    replay::Result result = investigate(runner, request, {options.checks, is_open ? options.output : ""});
+    ++repeats.runs;
+    repeats.failures += has_failed(result);
+    if (!is_open) continue;
+    if (has_failed(result) && request.schedule == replay::Schedule::random) repeats.seed = request.seed;
+    shown = std::move(result);
+  }
+  return shown;
+}
+
+}  // namespace
+
+int replay_trace(const ReplayOptions& options) {
+  DeviceOptions device = options.device;
+  if (options.checks.any() && !device.kind) device.kind = DeviceKind::emulator;
+  const ReplayRunner runner(options.request.trace, device);
+  Repeats repeats;
+  replay::Result result = replay_repeatedly(runner, options, repeats);
+  if (!options.request.code_object.empty() || !options.good_runtime.empty()) {
+    locate_divergence(options.request, device, options.good_runtime, result);
+  }
+  if (options.json) {
+    auto json = to_json(result, runner.device().kind());
+    if (options.repeat) json["repeat"] = to_json(repeats);
+    fmt::print("{}\n", json.dump(2));
+  } else {
+    fmt::print("{}{}", to_text(result, runner.device().kind()), options.repeat ? to_text(repeats) : "");
+  }
+  return exit_status(result);
+}
+
+}  // namespace hsarr::tools

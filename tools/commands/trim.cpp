@@ -1,0 +1,84 @@
+#include "analysis/reduce/trim.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <charconv>
+
+#include "analysis/wording.h"
+#include "hsarr/error.h"
+#include "tools/commands/commands.h"
+#include "tools/reduction/reduction.h"
+
+namespace hsarr::tools {
+namespace {
+
+using replay::Outcome;
+
+Range parse_dispatches(const std::string& text) {
+  const auto number = [&](std::string_view digits) {
+    uint64_t value = 0;
+    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
+    return error == std::errc() && end == digits.end() && value != UINT64_MAX ? std::optional(value) : std::nullopt;
+  };
+  const size_t dash = text.find('-');
+  const auto first = number(text.substr(0, dash));
+  const auto last = dash == std::string::npos ? first : number(text.substr(dash + 1));
+  if (!first || !last || *last < *first) {
+    throw Error(fmt::format("--dispatches '{}' is no range; give the first and the last, as in 10-12", text));
+  }
+  return {*first, *last + 1};
+}
+
+std::string range_text(Range dispatches) {
+  return dispatches.size() == 1 ? fmt::format("dispatch {}", dispatches.begin)
+                                : fmt::format("dispatches {}-{}", dispatches.begin, dispatches.end - 1);
+}
+
+}  // namespace
+
+int trim(const TrimOptions& options) {
+  const Range wanted = parse_dispatches(options.dispatches);
+  TraceReader trace(options.trace);
+  require_new_output(options.trace, options.output);
+  const analysis::Cut cut = analysis::find_cut(trace, wanted);
+  const ReplayRunner runner(options.trace, options.device);
+
+  const replay::Request request{
+      .trace = options.trace, .timeout = options.timeout, .stop_before_event = cut.events.end};
+  analysis::Footprints footprints;
+  const replay::Result original = investigate(runner, request, asking_for(footprints, options.dependencies));
+  if (original.outcome == Outcome::unsupported) throw Unsupported(original.failure->message);
+
+  const auto memory_before = [&](uint64_t event, const std::vector<Range>& ranges) -> std::optional<File> {
+    replay::Request saving = request;
+    saving.stop_before_event = event;
+    saving.save_ranges = ranges;
+    saving.save_to = runner.scratch_file("memory");
+    if (stopped_early(investigate(runner, saving))) return std::nullopt;
+    return File::open(saving.save_to, O_RDONLY);
+  };
+  const analysis::Trimmed trimmed = analysis::trim(trace, cut, footprints, memory_before, options.output);
+  const replay::Result result = investigate(runner, {.trace = options.output, .timeout = options.timeout});
+
+  if (cut.dispatches != wanted) {
+    fmt::print(stderr, "hsarr: the range grew, since work at its edge was still waiting to start\n");
+  }
+  fmt::print("Wrote {} ({}): {}, a snapshot of {}, and checks of {} of results.\nOn the {} it replays to {}\n",
+             options.output.string(), analysis::size_text(std::filesystem::file_size(options.output)),
+             range_text(cut.dispatches), analysis::size_text(trimmed.snapshot_bytes),
+             analysis::size_text(trimmed.checked_bytes), name(runner.device().kind()), outcome_text(result));
+  if (original.outcome == Outcome::diverged) {
+    fmt::print(stderr, "hsarr: the snapshot and the checks come from a replay that {}\n", outcome_text(original));
+  }
+  if (result.outcome == Outcome::hang && !result.reproduced) {
+    fmt::print(stderr, "hsarr: a kernel may be waiting for what the host did after the range; try a longer one\n");
+    return kExitHang;
+  }
+  if (result.outcome == original.outcome || (!result.failure && !stopped_early(original))) return kExitOk;
+  fmt::print(stderr, "hsarr: that is not how the range replays in {}; its results may depend on timing\n",
+             options.trace.string());
+  return kExitDiffers;
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,76 @@
+#pragma once
+
+// Where GPU work runs: on a real GPU or the emulator, and under which ROCr.
+
+#include <filesystem>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "emulator/settings.h"
+#include "tools/launch/process.h"
+
+namespace hsarr::tools {
+
+enum class DeviceKind { gpu, emulator };
+
+const char* name(DeviceKind kind);
+
+struct DeviceOptions {
+  std::optional<DeviceKind> kind;
+  std::filesystem::path runtime;
+  // Apart from `emulator`, because a trace supplies what the user leaves open.
+  std::optional<std::string> isa;
+  std::optional<unsigned> gpus;
+  emulator::Settings emulator;
+};
+
+// The processor, such as "gfx90a", of each real GPU that this user may use.
+std::vector<std::string> real_gpus();
+
+// The kernel driver that is loaded now, whichever is installed.
+std::string amdgpu_version();
+
+// The device asked for, or else a real GPU: a driver that failed to load must not look like a pass. Throws Error if
+// that takes a GPU and there is none.
+DeviceKind device_or_gpu(const DeviceOptions& options);
+
+// The device asked for, or else a real GPU with this processor, or else the emulator.
+DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor);
+
+std::filesystem::path own_executable();
+
+// Prepares the children that use one device. It must outlive them. Any thread may use it.
+class Device {
+ public:
+  // Throws Error if --runtime holds no ROCr, and Unsupported if the emulator lacks the ISA.
+  Device(DeviceKind kind, const DeviceOptions& options);
+  ~Device();
+
+  DeviceKind kind() const { return kind_; }
+  const emulator::Settings& settings() const { return settings_; }
+
+  std::string driver_version() const;
+
+  Environment environment() const { return environment(settings_); }
+  // With changed settings, such as a report file for one child. A real GPU ignores them.
+  Environment environment(const emulator::Settings& settings) const;
+
+  // A path to one of hsarr's own libraries that is safe in LD_PRELOAD and HSA_TOOLS_LIB, which split at spaces.
+  std::string library(const std::string& file_name) const;
+
+  // A private directory, made when first needed and removed with this object.
+  std::filesystem::path directory() const;
+
+ private:
+  std::filesystem::path plain_path(const std::filesystem::path& folder, const std::string& link_name) const;
+
+  DeviceKind kind_;
+  emulator::Settings settings_;
+  std::filesystem::path runtime_library_;
+  mutable std::once_flag directory_made_;
+  mutable std::filesystem::path directory_;
+};
+
+}  // namespace hsarr::tools

@@ -1,0 +1,182 @@
+#include "tools/recording/recording.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "hsarr/error.h"
+
+namespace hsarr::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using How = schema::End::How;
+
+std::string expand(const std::string& pattern, const session::Hello& hello) {
+  std::array<char, 256> host{};
+  gethostname(host.data(), host.size() - 1);
+  const std::map<std::string, std::string> values{
+      {"%p", std::to_string(hello.pid)}, {"%r", std::to_string(hello.rank)}, {"%h", host.data()}, {"%%", "%"}};
+  std::string name;
+  for (size_t i = 0; i < pattern.size(); ++i) {
+    const auto value = values.find(pattern.substr(i, 2));
+    name += value == values.end() ? pattern.substr(i, 1) : value->second;
+    i += value != values.end();
+  }
+  return name;
+}
+
+File listen_at(const fs::path& path) {
+  File listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  if (path.native().size() >= sizeof address.sun_path)
+    throw Error("TMPDIR is too long for a socket; set a shorter one");
+  std::ranges::copy(path.native(), address.sun_path);
+  if (bind(listener.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address) != 0 ||
+      listen(listener.descriptor(), SOMAXCONN) != 0) {
+    throw_errno(fmt::format("cannot listen at {}", path.string()));
+  }
+  return listener;
+}
+
+void send_file(const File& connection, session::Settings settings, const File& file) {
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
+  iovec part{&settings, sizeof settings};
+  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  cmsghdr* header = CMSG_FIRSTHDR(&message);
+  *header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+  std::ranges::copy(bytes_of(file.descriptor()), CMSG_DATA(header));
+  sendmsg(connection.descriptor(), &message, MSG_NOSIGNAL);
+}
+
+}  // namespace
+
+Recording::Recording(const Device& device, std::string pattern, session::Settings settings)
+    : device_(device), pattern_(std::move(pattern)), settings_(settings), wake_(eventfd(0, EFD_CLOEXEC)) {
+  // Better to hear of a bad path now than after the program has run.
+  if (fs::path(pattern_).parent_path().native().find('%') == std::string::npos) {
+    const PendingFile probe(expand(pattern_, {}));
+  }
+  std::random_device random;
+  settings_.run = uint64_t{random()} << 32 | random();
+  socket_path_ = device.directory() / fmt::format("{:08x}", settings_.run >> 32);
+  listener_ = listen_at(socket_path_);
+  server_ = std::thread(&Recording::serve, this);
+}
+
+Recording::~Recording() {
+  if (server_.joinable()) finish({.signal = SIGKILL});
+}
+
+Environment Recording::prepare(Environment environment) const {
+  environment.set(session::kSocketVariable, socket_path_);
+  environment.prepend("LD_PRELOAD", device_.library(session::kPreloadLibrary));
+  environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+  // Last, and so outermost: the trace then holds the program's calls, and not another tool's.
+  const std::string others = std::getenv("HSA_TOOLS_LIB") ? std::getenv("HSA_TOOLS_LIB") : "";
+  environment.set("HSA_TOOLS_LIB", device_.library(session::kCaptureLibrary));
+  if (!others.empty()) environment.prepend("HSA_TOOLS_LIB", others, ' ');
+  // From ROCr 6.1, rocprofiler-register would otherwise take the tables and leave HSA_TOOLS_LIB unread.
+  environment.set("HSA_TOOLS_DISABLE_REGISTER", "1");
+  environment.set("HSA_TOOLS_ROCPROFILER_V1_TOOLS", "1");
+  return environment;
+}
+
+Recording::Outcome Recording::finish(const Exit& exit) {
+  exit_ = exit;
+  ending_ = true;
+  eventfd_write(wake_.descriptor(), 1);
+  server_.join();
+  return outcome_;
+}
+
+fs::path Recording::name_for(const session::Hello& hello) {
+  const fs::path wanted = expand(pattern_, hello);
+  fs::path name = wanted;
+  for (int attempt = 1; !names_.insert(name).second; ++attempt) {
+    const std::string again = attempt == 1 ? "" : fmt::format("-{}", attempt);  // After an exec.
+    name.replace_filename(
+        fmt::format("{}.{}{}{}", wanted.stem().string(), hello.pid, again, wanted.extension().string()));
+  }
+  return name;
+}
+
+void Recording::admit() {
+  File connection(accept4(listener_.descriptor(), nullptr, nullptr, SOCK_CLOEXEC));
+  session::Hello hello;
+  if (recv(connection.descriptor(), &hello, sizeof hello, MSG_WAITALL) != sizeof hello) return;
+  const auto pid = static_cast<pid_t>(hello.pid);
+  for (Client& earlier : clients_) {
+    if (earlier.pid == pid && !earlier.connection) conclude(earlier, How::GONE);
+  }
+  try {
+    auto trace = std::make_unique<LiveTrace>(name_for(hello), settings_.sync);
+    trace->publish();
+    outcome_.traces.push_back(trace->path());
+    send_file(connection, settings_, trace->file());
+    Client& client = clients_.emplace_back(std::move(connection), pid, std::move(trace));
+    if (settings_.window != 0) client.window.emplace(client.trace, settings_.sync);
+  } catch (const Error& error) {
+    outcome_.problems.emplace_back(error.what());
+  }
+}
+
+void Recording::listen_to(Client& client) {
+  std::array<session::Request, 4096> requests{};
+  const ssize_t count = recv(client.connection.descriptor(), requests.data(), requests.size(), MSG_DONTWAIT);
+  if (count == 0 || (count < 0 && errno != EAGAIN)) client.connection = {};
+  if (!client.window) return client.trace->drain();
+  client.window->drain();
+  // The program waits for the answer, so this request is always its last.
+  if (count <= 0 || requests[count - 1] != session::Request::switch_journal) return;
+  if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
+  send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
+}
+
+void Recording::conclude(Client& client, How how, uint32_t code) {
+  client.window.reset();
+  const std::unique_ptr<LiveTrace> trace = std::move(client.trace);
+  if (const int error = trace ? trace->finish(how, code) : 0) {
+    outcome_.problems.push_back(fmt::format("recording stopped early: {}; {} is valid up to there",
+                                            std::strerror(error), trace->path().string()));
+  }
+}
+
+void Recording::serve() {
+  sigset_t all;
+  sigfillset(&all);
+  pthread_sigmask(SIG_BLOCK, &all, nullptr);  // SIGXFSZ too: a write past `ulimit -f` then just fails.
+
+  for (bool ending = false;;) {
+    std::vector<pollfd> waits{{listener_.descriptor(), POLLIN}, {ending ? -1 : wake_.descriptor(), POLLIN}};
+    for (const Client& client : clients_) waits.push_back({client.connection.descriptor(), POLLIN});
+    // After a kill, whatever still runs gets a moment to die of it.
+    constexpr int kLastMomentMs = 1000;
+    const int ready = poll(waits.data(), waits.size(), ending && exit_.signal != 0 ? kLastMomentMs : -1);
+    ending = ending_;
+
+    auto wait = waits.begin() + 2;
+    for (Client& client : clients_) {
+      if ((wait++)->revents != 0) listen_to(client);
+    }
+    if (waits[0].revents != 0) admit();
+    for (Client& client : clients_) {
+      const bool is_command = expected_ == 0 || client.pid == expected_;
+      if (client.connection || (is_command && !ending)) continue;
+      if (ending && exit_.timed_out) conclude(client, How::TIMED_OUT);
+      if (!is_command) conclude(client, How::GONE);
+      conclude(client, exit_.signal != 0 ? How::SIGNALLED : How::EXITED,
+               exit_.signal != 0 ? exit_.signal : exit_.status);
+    }
+    std::erase_if(clients_, [](const Client& client) { return !client.trace; });
+    if (ending && (clients_.empty() || ready == 0)) return;
+  }
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,66 @@
+#pragma once
+
+// The recorder's side of capture/session.h: it gives each process that starts HSA a trace file, and compresses it.
+
+#include <atomic>
+#include <list>
+#include <set>
+#include <thread>
+
+#include "capture/session.h"
+#include "format/live_trace.h"
+#include "tools/launch/device.h"
+#include "tools/recording/window.h"
+
+namespace hsarr::tools {
+
+class Recording {
+ public:
+  struct Outcome {
+    std::vector<std::filesystem::path> traces;
+    std::vector<std::string> problems;
+  };
+
+  // `pattern` may hold %p, %h and %r. Throws Error if its folder cannot be written to.
+  Recording(const Device& device, std::string pattern, session::Settings settings);
+  ~Recording();
+
+  // What a child needs in order to be recorded.
+  Environment prepare(Environment environment) const;
+
+  // Names the process whose exit finish() will be told of. Until then, every process is taken for it.
+  void expect(pid_t pid) { expected_ = pid; }
+
+  // Waits for the command's descendants too, unless it was killed.
+  Outcome finish(const Exit& exit);
+
+ private:
+  struct Client {
+    File connection;  // Closed once the process has gone.
+    pid_t pid = 0;
+    std::unique_ptr<LiveTrace> trace;
+    std::optional<Window> window;
+  };
+
+  void serve();
+  void admit();
+  void listen_to(Client& client);
+  void conclude(Client& client, schema::End::How how, uint32_t code = 0);
+  std::filesystem::path name_for(const session::Hello& hello);
+
+  const Device& device_;
+  std::string pattern_;
+  session::Settings settings_;
+  std::filesystem::path socket_path_;
+  File listener_;
+  File wake_;
+  std::atomic<pid_t> expected_ = 0;
+  std::atomic<bool> ending_ = false;
+  Exit exit_;  // Set before `ending_`.
+  std::list<Client> clients_;
+  std::set<std::filesystem::path> names_;
+  Outcome outcome_;
+  std::thread server_;
+};
+
+}  // namespace hsarr::tools

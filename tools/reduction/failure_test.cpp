@@ -1,0 +1,130 @@
+#include "tools/reduction/failure_test.h"
+
+#include <fmt/format.h>
+
+#include "analysis/walk.h"
+#include "hsarr/error.h"
+#include "tools/reduction/reduction.h"
+
+namespace hsarr::tools {
+namespace {
+
+namespace fs = std::filesystem;
+using replay::Outcome;
+
+constexpr double kTimeoutForHang = 10;  // Seconds. Each trial that still hangs takes so long.
+constexpr double kTimeoutForCommand = 600;
+constexpr unsigned kRetriesIfFlaky = 2;
+
+double default_timeout(const fs::path& path) {
+  TraceReader trace(path);
+  bool was_killed = true;
+  analysis::walk(trace, [&](Event event) {
+    if (event.isFailure() || (event.isEnd() && event.getEnd().getHow() == schema::End::How::EXITED)) was_killed = false;
+  });
+  return was_killed ? kTimeoutForHang : replay::Request().timeout;
+}
+
+const replay::Failure* failure_in(const replay::Result& result) {
+  if (!result.findings.empty()) return &result.findings.front();
+  const bool crashed = result.failure && result.failure->kind == "crash";
+  return result.outcome == Outcome::fault || result.outcome == Outcome::hang || crashed ? &*result.failure : nullptr;
+}
+
+}  // namespace
+
+FailureTest::FailureTest(const MinimizeOptions& options, const ReplayRunner& runner)
+    : options_(options),
+      runner_(runner),
+      timeout_(options.timeout ? *options.timeout : default_timeout(options.trace)) {
+  const bool deterministic = runner.device().kind() == DeviceKind::emulator && options.test.empty();
+  retries_ = options.retries.value_or(deterministic ? 0 : kRetriesIfFlaky);
+  if (!options.against.empty()) {
+    DeviceOptions other = options.device;
+    other.runtime = options.against;
+    other_runtime_.emplace(options.trace, other);
+  }
+  for (unsigned attempt = 0; !learn(); ++attempt) {
+    if (attempt == retries_) throw Error(fmt::format("{} does not fail: {}", options.trace.string(), description_));
+  }
+}
+
+// Leaves in the description how the trace fails, or why not.
+bool FailureTest::learn() {
+  if (!options_.test.empty()) {
+    const bool satisfied = satisfies_command(options_.trace);
+    description_ =
+        satisfied ? "the --test command succeeds" : "the --test command must exit with 0 for it, and does not";
+    if (!satisfied) return false;
+  }
+  replay::Request request = request_for(options_.trace);
+  request.list_supplies = true;
+  ++replays_;
+  clues_ = {.needs_checks = !options_.test.empty() || other_runtime_};
+  Inquiry inquiry = asking_for(clues_.footprints, options_.dependencies);
+  inquiry.checks = options_.checks;
+  const replay::Result result = investigate(runner_, request, inquiry);
+  clues_.supplies = supplies_of(result);
+  if (!options_.test.empty()) return true;
+  if (other_runtime_) {
+    const bool differs = differs_on_other_runtime(options_.trace, result);
+    description_ = fmt::format("the two runtimes give {} results", differs ? "different" : "the same");
+    return differs;
+  }
+
+  const replay::Failure* failure = failure_in(result);
+  if (!failure && result.outcome == Outcome::unsupported) throw Unsupported(result.failure->message);
+  if (!failure) {
+    description_ = fmt::format("it replays to {}; to say what else counts as failing, use --check, --against or --test",
+                               outcome_text(result));
+    return false;
+  }
+  signature_ = signature_of(*failure);
+  description_ = failure->message.substr(0, failure->message.find('\n'));
+  clues_.culprit = failure->operation ? failure->event : std::nullopt;
+  return true;
+}
+
+bool FailureTest::fails(const fs::path& trace) const {
+  if (!options_.test.empty()) return satisfies_command(trace);
+  ++replays_;
+  const replay::Result result = investigate(runner_, request_for(trace), {.checks = options_.checks});
+  if (other_runtime_) return differs_on_other_runtime(trace, result);
+  const auto is_same = [&](const replay::Failure& failure) { return signature_of(failure) == signature_; };
+  return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
+}
+
+FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure) {
+  // Waves that hang are caught anywhere in their loop.
+  const replay::Site site = failure.kind == "hang" ? replay::Site() : failure.detail.site.value_or(replay::Site());
+  return {failure.kind,
+          failure.operation,
+          failure.address.value_or(0) / kPageSize,
+          {site.kernel_offset, site.workgroup, site.thread}};
+}
+
+replay::Request FailureTest::request_for(const fs::path& trace) const { return {.trace = trace, .timeout = timeout_}; }
+
+bool FailureTest::satisfies_command(const fs::path& trace) const {
+  const std::string script = options_.test.find("$1") == std::string::npos ? options_.test + " \"$1\"" : options_.test;
+  Command command{.arguments = {"sh", "-c", script, "sh", fs::absolute(trace)}, .capture_output = true};
+  command.timeout = Seconds(options_.timeout.value_or(kTimeoutForCommand));
+  ++replays_;
+  return run(command).status == 0;
+}
+
+bool FailureTest::differs_on_other_runtime(const fs::path& trace, const replay::Result& here) const {
+  ++replays_;
+  const replay::Result there = investigate(*other_runtime_, request_for(trace));
+  const auto ending = [](const replay::Result& result) {
+    const bool stopped = stopped_early(result) || (result.failure && result.failure->kind == "status");
+    return stopped ? fmt::format("{} {}", result.failure->kind, result.failure->operation.value_or(0)) : "";
+  };
+  // The first answer sets how they must differ from then on.
+  const std::pair endings(ending(here), ending(there));
+  if (endings.first == endings.second && here.digest == there.digest) return false;
+  if (!endings_) endings_ = endings;
+  return endings == endings_;
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,131 @@
+#include "tools/replay/report.h"
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+
+#include "analysis/json.h"
+#include "analysis/wording.h"
+#include "format/text.h"
+#include "tools/replay/explanation.h"
+
+namespace hsarr::tools {
+namespace {
+
+using analysis::counted;
+using analysis::Json;
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json address_or_null(const std::optional<uint64_t>& address) {
+  return address ? Json(analysis::hex(*address)) : Json();
+}
+
+Json site_json(const replay::Site& site) {
+  return {{"workgroup", site.workgroup},         {"thread", site.thread},           {"lane", site.lane},
+          {"kernel_offset", site.kernel_offset}, {"instruction", site.instruction}, {"source", site.source}};
+}
+
+void add_detail(const replay::Detail& detail, Json& json) {
+  if (detail.site) json.update(site_json(*detail.site));
+  for (const replay::WaveGroup& group : detail.waves) {
+    Json& waves = json["waves"].emplace_back(Json{{"count", group.count}, {"at_barrier", group.at_barrier}});
+    waves.update(site_json(group.site));
+  }
+  if (!detail.arguments.empty()) json["arguments"] = detail.arguments;
+  if (!detail.host_stack.empty()) json["host_stack"] = detail.host_stack;
+  if (detail.other_event)
+    json["other"] = {{"dispatch", or_null(detail.other_dispatch)}, {"event", *detail.other_event}};
+}
+
+std::string section(std::string_view title, const std::vector<std::string>& lines) {
+  return lines.empty() ? "" : fmt::format("  {}:\n    {}\n", title, fmt::join(lines, "\n    "));
+}
+
+std::string detail_text(const replay::Detail& detail) {
+  std::vector<std::string> waves;
+  waves.reserve(detail.waves.size());
+  for (const auto& [site, count, at_barrier] : detail.waves) {
+    waves.push_back(fmt::format("{} {} {}, first {}", counted(count, "wave"), at_barrier ? "waiting at" : "running at",
+                                code_text(site), thread_text(site)));
+  }
+  const bool inlined = detail.site && detail.site->source.size() > 1;  // The message has the outermost line.
+  return section("waves", waves) + (inlined ? section("source, innermost first", detail.site->source) : "") +
+         section("arguments", detail.arguments) + section("submitted from", detail.host_stack);
+}
+
+// A clause to a line, since one message may have several.
+std::string message_text(const replay::Failure& failure) {
+  std::string text = printable(failure.message);
+  for (size_t at = 0; (at = text.find("; ", at)) != std::string::npos;) text.replace(at, 2, ";\n    ");
+  return text + "\n";
+}
+
+}  // namespace
+
+Json to_json(const replay::Failure& failure) {
+  Json json{{"kind", failure.kind},
+            {"dispatch", or_null(failure.dispatch)},
+            {"kernel", failure.kernel.empty() ? Json() : Json(failure.kernel)},
+            {"address", address_or_null(failure.address)},
+            {"message", printable(failure.message)},
+            {"event", or_null(failure.event)}};
+  if (failure.buffer && failure.address) {
+    json["buffer"] = analysis::hex(*failure.buffer);
+    json["offset"] = *failure.address - *failure.buffer;
+  }
+  add_detail(failure.detail, json);
+  return json;
+}
+
+Json to_json(const replay::Result& result, DeviceKind device) {
+  Json findings = Json::array();
+  for (const replay::Failure& finding : result.findings) findings.push_back(to_json(finding));
+  return {{"outcome", name(result.outcome)},
+          {"device", name(device)},
+          {"dispatches", result.dispatches},
+          {"checks", {{"passed", result.checks_passed}, {"failed", result.checks_failed}}},
+          {"digest", result.digest},
+          {"reproduced", result.reproduced},
+          {"failure", result.failure ? to_json(*result.failure) : Json()},
+          {"findings", findings},
+          {"supplied_bytes", result.supplied_bytes},
+          {"notes", result.notes},
+          {"device_output", result.device_output},
+          {"runtime", printable(result.runtime)},
+          {"runtime_version", printable(result.runtime_version)}};
+}
+
+std::string to_text(const replay::Result& result, DeviceKind device) {
+  std::string text;
+  for (const std::string& line : result.device_output) text += fmt::format("device output: {}\n", line);
+  text +=
+      fmt::format("{}: {} on the {}, {} passed, {} failed\n", name(result.outcome),
+                  counted(result.dispatches, "dispatch", "dispatches"), device == DeviceKind::gpu ? "GPU" : "emulator",
+                  counted(result.checks_passed, "check"), result.checks_failed);
+  if (result.failure) text += "  " + message_text(*result.failure);
+  if (result.reproduced) text += "  This is the failure that was recorded.\n";
+  if (result.failure) text += detail_text(result.failure->detail);
+  for (const replay::Failure& finding : result.findings) {
+    text += finding.kind + ": " + message_text(finding) + detail_text(finding.detail);
+  }
+  for (const std::string& note : result.notes) text += fmt::format("note: {}\n", note);
+  if (result.checks_passed + result.checks_failed != 0) text += fmt::format("digest: {}\n", result.digest);
+  return text;
+}
+
+Json to_json(const Repeats& repeats) {
+  return {{"runs", repeats.runs}, {"failures", repeats.failures}, {"seed", or_null(repeats.seed)}};
+}
+
+std::string to_text(const Repeats& repeats) {
+  const std::string advice =
+      repeats.seed ? fmt::format("; --schedule random --seed {} brings this one back", *repeats.seed) : "";
+  return fmt::format("{} of {} failed ({}%){}\n", repeats.failures, counted(repeats.runs, "replay"),
+                     100 * repeats.failures / repeats.runs, advice);
+}
+
+}  // namespace hsarr::tools

@@ -1,0 +1,27 @@
+#pragma once
+
+// One replay's result, for scripts and for people.
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "replay/request.h"
+#include "tools/launch/device.h"
+
+namespace hsarr::tools {
+
+nlohmann::ordered_json to_json(const replay::Failure& failure);
+nlohmann::ordered_json to_json(const replay::Result& result, DeviceKind device);
+
+std::string to_text(const replay::Result& result, DeviceKind device);
+
+// How a trace fared in several replays.
+struct Repeats {
+  uint64_t runs = 0;
+  uint64_t failures = 0;
+  std::optional<uint64_t> seed;  // That brings the first failure back, if the schedule was random.
+};
+
+nlohmann::ordered_json to_json(const Repeats& repeats);
+std::string to_text(const Repeats& repeats);
+
+}  // namespace hsarr::tools

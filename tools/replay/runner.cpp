@@ -1,0 +1,152 @@
+#include "tools/replay/runner.h"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+#include "format/code_object.h"
+#include "format/text.h"
+#include "format/trace_reader.h"
+#include "hsarr/error.h"
+#include "tools/commands/commands.h"
+#include "tools/recording/recording.h"
+
+namespace hsarr::tools {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct RecordedGpus {
+  std::string processor = "gfx90a";
+  unsigned count = 1;
+  uint64_t vram_mib = 0;
+};
+
+// The first GPU that does work, and those like it. Reads no further than that.
+RecordedGpus recorded_gpus(const fs::path& path) {
+  std::map<uint64_t, RecordedGpus> gpus;
+  uint64_t chosen = 0;
+  TraceReader trace(path);
+  for (const Event event : trace.events()) {
+    if (event.isStart() && gpus.empty()) {
+      for (const auto agent : event.getStart().getAgents()) {
+        if (agent.getIsa().size() == 0) continue;
+        gpus[agent.getHandle()] = {printable(processor_of(view(agent.getIsa()))), 0,
+                                   agent.getPools().size() == 0 ? 0 : agent.getPools()[0].getSize() / kMiB};
+        if (chosen == 0) chosen = agent.getHandle();
+      }
+    }
+    const uint64_t working = event.isLoadCode()      ? event.getLoadCode().getAgent()
+                             : event.isCreateQueue() ? event.getCreateQueue().getAgent()
+                                                     : 0;
+    if (!gpus.contains(working)) continue;
+    chosen = working;
+    break;
+  }
+  if (gpus.empty()) return {};
+  RecordedGpus recorded = gpus[chosen];
+  for (const auto& [handle, gpu] : gpus) recorded.count += gpu.processor == recorded.processor;
+  return recorded;
+}
+
+DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
+  const RecordedGpus recorded = recorded_gpus(trace);
+  options.kind = device_or_best(options, recorded.processor);
+  options.isa = options.isa.value_or(recorded.processor);
+  options.gpus = options.gpus.value_or(std::min(recorded.count, emulator::kMaxGpus));
+  // A failure for lack of memory comes back only on a GPU of the same size.
+  if (options.emulator.vram_mib == emulator::Settings().vram_mib && recorded.vram_mib != 0) {
+    options.emulator.vram_mib = std::clamp<uint64_t>(recorded.vram_mib, 16, 1 << 20);
+  }
+  return options;
+}
+
+// The runtime aborts on some errors, and a hostile trace can crash it.
+replay::Result result_of_crash(const Exit& exit) {
+  const std::vector<std::string_view> lines = split(exit.errors, "\n");
+  const std::string how = exit.signal != 0 ? strsignal(exit.signal) : fmt::format("status {}", exit.status);
+  return {.outcome = replay::Outcome::unsupported,
+          .failure = {{"crash", fmt::format("the replayer ended inside the runtime ({}){}{}", how,
+                                            lines.empty() ? "" : ": ", lines.empty() ? "" : printable(lines.back()))}}};
+}
+
+}  // namespace
+
+ReplayRunner::ReplayRunner(const fs::path& trace, const DeviceOptions& options)
+    : ReplayRunner(completed_from(trace, options)) {}
+
+ReplayRunner::ReplayRunner(const DeviceOptions& options) : device_(*options.kind, options) {}
+
+fs::path ReplayRunner::scratch_file(std::string_view purpose) const {
+  return device_.directory() / fmt::format("{}-{}", purpose, files_++);
+}
+
+replay::Result ReplayRunner::run_once(const replay::Request& request, const Environment& environment) const {
+  const fs::path request_file = scratch_file("request");
+  const fs::path result_file = scratch_file("result");
+  save(request, request_file);
+  const Exit exit = tools::run({.arguments = {device_.library("hsarr-replayer"), request_file, result_file},
+                                .environment = environment,
+                                .capture_output = true});
+  replay::Result result = exit.status == 0 ? replay::load_result(result_file) : result_of_crash(exit);
+  fs::remove(request_file);
+  fs::remove(result_file);
+  if (!result.error.empty()) throw Error(result.error);
+  return result;
+}
+
+// Bytes of unknown writer are supplied where no kernel wrote them, which would also cover for a replacement kernel that
+// writes nothing. So the original kernels run first, and show which of those bytes are really the host's.
+replay::Request ReplayRunner::with_allowed_supplies(replay::Request request) const {
+  if (request.code_object.empty() || request.allowed_supplies) return request;
+  TraceReader trace(request.trace);
+  for (const Event event : trace.events()) {
+    if (!event.isWrite() || !has_unknown_writer(event.getWrite())) continue;
+    const replay::Request original{.trace = request.trace, .timeout = request.timeout, .list_supplies = true};
+    request.allowed_supplies = run_once(original, device_.environment()).supplies;
+    break;
+  }
+  return request;
+}
+
+replay::Result ReplayRunner::run(const replay::Request& request, const Environment& environment) const {
+  return run_once(with_allowed_supplies(request), environment);
+}
+
+replay::Result ReplayRunner::record(const replay::Request& request, const Environment& environment,
+                                    const fs::path& output) const {
+  if (std::error_code error; fs::equivalent(request.trace, output, error)) {
+    throw Error("the output is the trace that is being replayed; give -o another name");
+  }
+  Recording recording(device_, output, {.checkpoints = true});
+  replay::Result result = run(request, recording.prepare(environment));
+  const bool hung = result.outcome == replay::Outcome::hang;
+  for (const std::string& problem : recording.finish({.timed_out = hung}).problems) throw Error(problem);
+  return result;
+}
+
+bool stopped_early(const replay::Result& result) {
+  using enum replay::Outcome;
+  return result.outcome == fault || result.outcome == hang || result.outcome == unsupported;
+}
+
+std::string outcome_text(const replay::Result& result) {
+  return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
+}
+
+int exit_status(const replay::Result& result) {
+  switch (result.outcome) {
+    case replay::Outcome::diverged:
+      return kExitDiffers;
+    case replay::Outcome::fault:
+      return kExitFault;
+    case replay::Outcome::hang:
+      return kExitHang;
+    case replay::Outcome::unsupported:
+      return kExitUnsupported;
+    default:
+      return result.findings.empty() ? kExitOk : kExitDiffers;
+  }
+}
+
+}  // namespace hsarr::tools

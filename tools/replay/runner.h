@@ -1,0 +1,44 @@
+#pragma once
+
+// Replaying a trace in a process of its own, which a fault or a hang cannot take us down with.
+
+#include <atomic>
+
+#include "replay/request.h"
+#include "tools/launch/device.h"
+
+namespace hsarr::tools {
+
+class ReplayRunner {
+ public:
+  // Chooses a GPU that suits the trace, or else the emulator, set up as the trace needs.
+  ReplayRunner(const std::filesystem::path& trace, const DeviceOptions& options);
+
+  const Device& device() const { return device_; }
+
+  // Throws Error if the trace is unreadable. Any number of threads may call these at once.
+  replay::Result run(const replay::Request& request) const { return run(request, device_.environment()); }
+  replay::Result run(const replay::Request& request, const Environment& environment) const;
+
+  // Also records the replay, with checkpoints.
+  replay::Result record(const replay::Request& request, const Environment& environment,
+                        const std::filesystem::path& output) const;
+
+  // A name in the device's private directory that nothing else has.
+  std::filesystem::path scratch_file(std::string_view purpose) const;
+
+ private:
+  explicit ReplayRunner(const DeviceOptions& options);
+
+  replay::Result run_once(const replay::Request& request, const Environment& environment) const;
+  replay::Request with_allowed_supplies(replay::Request request) const;
+
+  Device device_;
+  mutable std::atomic<uint64_t> files_ = 0;
+};
+
+int exit_status(const replay::Result& result);
+bool stopped_early(const replay::Result& result);
+std::string outcome_text(const replay::Result& result);  // "match", or "fault: dispatch 1 ...".
+
+}  // namespace hsarr::tools

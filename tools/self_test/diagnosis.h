@@ -1,0 +1,28 @@
+#pragma once
+
+// What this machine has that hsarr needs, and whether recording and replaying work on it.
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "tools/launch/device.h"
+
+namespace hsarr::tools {
+
+struct Diagnosis {
+  struct Line {
+    std::string label;
+    std::string text;
+    bool ok = true;
+  };
+
+  DeviceKind device = DeviceKind::gpu;
+  std::vector<Line> lines;
+
+  bool ok() const { return std::ranges::all_of(lines, &Line::ok); }
+};
+
+Diagnosis diagnose(const DeviceOptions& options);
+
+}  // namespace hsarr::tools
