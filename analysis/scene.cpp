@@ -9,18 +9,14 @@
 namespace hsarr::analysis {
 
 Scene::Scene(TraceReader& trace, uint64_t operation) : trace_(trace) {
-  try {
-    for (const Event event : trace.events()) {
-      if ((event.isPacket() && event.getPacket().getOperation() == operation) ||
-          (event.isCopy() && event.getCopy().getOperation() == operation)) {
-        identity_.operation = operation;
-        take_operation(event);
-        break;
-      }
-      take(event);
+  for (const Event event : trace.events()) {
+    if ((event.isPacket() && event.getPacket().getOperation() == operation) ||
+        (event.isCopy() && event.getCopy().getOperation() == operation)) {
+      identity_.operation = operation;
+      take_operation(event);
+      break;
     }
-  } catch (const kj::Exception&) {
-    trace.note_malformed_event();
+    take(event);
   }
 }
 

@@ -7,11 +7,7 @@ namespace hsarr::analysis {
 // Calls visit(event) for each readable event. Whatever stops the walk early is left in trace.damage().
 template <typename Visit>
 void walk(TraceReader& trace, Visit visit) {
-  try {
-    for (const Event event : trace.events()) visit(event);
-  } catch (const kj::Exception&) {
-    trace.note_malformed_event();
-  }
+  for (const Event event : trace.events()) visit(event);
 }
 
 // The same, while `state` is as it was just before the event.

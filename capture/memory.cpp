@@ -6,7 +6,6 @@
 namespace hsarr::capture {
 namespace {
 
-constexpr uint64_t kFragmentBlock = 2 * kMiB;  // ROCr keeps freed VRAM for reuse only up to this size.
 constexpr uint64_t kStagingSize = 2 * kMiB;
 constexpr uint64_t kMaxChecksAtFree = 256;
 
@@ -57,7 +56,7 @@ void Memory::clear() {
 }
 
 void Memory::save_if_recycled(const Allocation& allocation) {
-  if (allocation.range.size() <= kFragmentBlock && freed_vram_.overlaps(allocation.range)) {
+  if (allocation.range.size() <= kVramBlock && freed_vram_.overlaps(allocation.range)) {
     save_contents(allocation.range);
   }
 }

@@ -24,9 +24,7 @@ constexpr auto kCheckpointPatienceIfShared = 2s;
 
 const Kernel* kernel_at(Recorder& recorder, uint64_t kernel_object) {
   const LoadedCode* loaded = find_containing(recorder.objects.code, kernel_object);
-  if (!loaded || !loaded->code) return nullptr;
-  const auto found = loaded->code->kernels().find(kernel_object - loaded->range.begin);
-  return found == loaded->code->kernels().end() ? nullptr : &found->second;
+  return loaded && loaded->code ? loaded->code->kernel_at(kernel_object - loaded->range.begin) : nullptr;
 }
 
 uint64_t kernarg_size_of(Recorder& recorder, uint64_t kernel_object, const Kernel* kernel) {

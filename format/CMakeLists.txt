@@ -38,5 +38,6 @@ add_library(hsarr_format STATIC
   live_trace.cpp
   trace_reader.cpp
   trace_state.cpp
-  trace_writer.cpp)
+  trace_writer.cpp
+  well_formed.cpp)
 target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt PRIVATE zstd::libzstd_static)

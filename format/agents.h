@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "format/bytes.h"
 #include "format/functions.h"
 
 namespace hsarr {
@@ -15,6 +16,10 @@ using RuntimeCaller = std::function<uint64_t(FunctionId, const Arguments&)>;
 
 // In an allocation's flags: host memory of the core API, which every GPU can reach with no call to allow access.
 constexpr uint32_t kForAllGpus = 1U << 31;
+
+// ROCr carves small allocations of VRAM out of blocks of this size, which it keeps for reuse, and rounds large ones up
+// to it.
+constexpr uint64_t kVramBlock = 2 * kMiB;
 
 struct PoolInfo {
   uint64_t handle = 0;

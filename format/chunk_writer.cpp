@@ -74,6 +74,7 @@ void ChunkWriter::write_chunk(layout::ChunkKind kind, ByteView entries, ByteView
   std::ranges::copy(entries, std::ranges::copy(bytes_of(header), output_.begin()).out);
   file_.write_at(offset_, ByteView(output_).first(frame_offset + stored));
   offset_ += frame_offset + stored;
+  written_ += raw.size();
   ++chunks_;
 }
 

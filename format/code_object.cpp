@@ -163,6 +163,11 @@ void CodeObject::read_metadata(ByteView note) {
   }
 }
 
+const Kernel* CodeObject::kernel_at(uint64_t descriptor) const {
+  const auto found = kernels_.find(descriptor);
+  return found == kernels_.end() ? nullptr : &found->second;
+}
+
 ByteView CodeObject::loaded_bytes(ByteView elf, uint64_t address, uint64_t size) const {
   for (const Segment& segment : segments_) {
     if (address - segment.address < segment.size) {

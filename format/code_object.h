@@ -52,6 +52,7 @@ class CodeObject {
   unsigned version() const { return version_; }
   uint64_t read_only_size() const { return read_only_size_; }
   const std::map<uint64_t, Kernel>& kernels() const { return kernels_; }  // By descriptor.
+  const Kernel* kernel_at(uint64_t descriptor) const;                     // Null if there is none.
   const std::vector<CodeSymbol>& variables() const { return variables_; }
   const std::vector<CodeSymbol>& functions() const { return functions_; }
 

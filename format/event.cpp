@@ -38,9 +38,9 @@ ByteView EventBuilder::encode() {
   return flattened_;
 }
 
-EventReader::EventReader(ByteView encoded)
+EventReader::EventReader(ByteView encoded, uint64_t most_words_read)
     : segment_(reinterpret_cast<const capnp::word*>(encoded.data()), encoded.size() / sizeof(capnp::word)),
-      message_({&segment_, 1}) {}
+      message_({&segment_, 1}, {.traversalLimitInWords = most_words_read}) {}
 
 std::optional<Hash> describe_blob(schema::Blob::Builder blob, ByteView bytes) {
   blob.setSize(bytes.size());

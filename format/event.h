@@ -48,7 +48,7 @@ class EventBuilder {
 // Reads what EventBuilder::encode wrote. The bytes must be aligned to 8 and outlive this.
 class EventReader {
  public:
-  explicit EventReader(ByteView encoded);
+  explicit EventReader(ByteView encoded, uint64_t most_words_read = UINT64_MAX);
 
   Event event() { return message_.getRoot<schema::Event>(); }
 

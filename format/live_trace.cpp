@@ -65,7 +65,7 @@ void LiveTrace::stop(int error) {
 
 void LiveTrace::add(const JournalRecord& record) {
   gather(record);
-  if (chunks_.pending_size() >= ChunkWriter::kBatchSize) flush();
+  if (chunks_.batch_is_full()) flush();
 }
 
 void LiveTrace::gather(const JournalRecord& record) {
@@ -80,7 +80,7 @@ void LiveTrace::take_records() {
     gather(*record);
     if (on_record) on_record(*record);
     position_ = record->next;
-    if (position_ - journal_.tail() >= std::min(ChunkWriter::kBatchSize, journal_.capacity() / 4)) flush();
+    if (chunks_.batch_is_full() || position_ - journal_.tail() >= journal_.capacity() / 4) flush();
   }
 }
 

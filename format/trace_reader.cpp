@@ -8,6 +8,7 @@
 
 #include "format/event_delta.h"
 #include "format/journal.h"
+#include "format/well_formed.h"
 #include "hsarr/error.h"
 
 namespace hsarr {
@@ -24,15 +25,6 @@ void append_event(std::vector<uint64_t>& words, ByteView encoded) {
   const auto count = static_cast<uint32_t>(encoded.size() / sizeof(uint64_t));
   words.push_back(std::bit_cast<uint64_t>(layout::EventHeader{count, 0}));
   for (size_t i = 0; i < count; ++i) words.push_back(value_at<uint64_t>(encoded, i * sizeof(uint64_t)));
-}
-
-uint64_t listed_structs(Event event) {
-  if (event.isWait()) return event.getWait().size();
-  if (event.isLoadCode()) return event.getLoadCode().getFile().size();
-  if (!event.isStart()) return 0;
-  uint64_t count = 0;
-  for (const auto agent : event.getStart().getAgents()) count += 1 + agent.getPools().size();
-  return count;
 }
 
 }  // namespace
@@ -149,12 +141,12 @@ void TraceReader::recover_journal(uint64_t size, uint64_t position) {
   append_event(journal_events_, builder.encode());
 }
 
-void TraceReader::note_damage(std::string_view what, uint64_t offset) {
-  if (damage_.empty()) damage_ = fmt::format("{} at byte {}", what, offset);
+void TraceReader::note_damage(std::string_view what) {
+  if (damage_.empty()) damage_ = what;
 }
 
-void TraceReader::note_malformed_event() {
-  if (damage_.empty()) damage_ = "an event is malformed";
+void TraceReader::note_damage(std::string_view what, uint64_t offset) {
+  note_damage(fmt::format("{} at byte {}", what, offset));
 }
 
 std::string TraceReader::shortfall() const {
@@ -207,7 +199,7 @@ Bytes TraceReader::read(schema::Blob::Reader blob) {
       if (offset + size <= chunk.size()) return {chunk.begin() + offset, chunk.begin() + offset + size};
     }
   }
-  if (damage_.empty()) damage_ = "an event names contents that the file lacks";
+  note_damage("an event names contents that the file lacks");
   throw Error(fmt::format("{} is damaged: {}; copy or record it again", path_.string(), damage_));
 }
 
@@ -247,17 +239,11 @@ void TraceReader::Events::advance() {
     if (!load_chunk()) return;
   }
   const uint32_t words = std::bit_cast<layout::EventHeader>(rest_[0]).words;
-  reader_.emplace(ByteView(reinterpret_cast<const uint8_t*>(rest_.data() + 1), words * sizeof(uint64_t)));
+  const ByteView encoded(reinterpret_cast<const uint8_t*>(rest_.data() + 1), words * sizeof(uint64_t));
   rest_ = rest_.subspan(1 + words);
-  try {
-    event_ = reader_->event();
-    // Pointers that share their targets, or lists whose items take no space, could make a small event stand for a huge
-    // one.
-    if (event_.totalSize().wordCount <= words && listed_structs(event_) <= words) return;
-  } catch (const kj::Exception&) {  // NOLINT(bugprone-empty-catch): reported below.
-  }
-  trace_.note_malformed_event();
-  reader_.reset();
+  if (!is_well_formed_event(encoded)) return trace_.note_damage(fmt::format("event {} is malformed", count_));
+  ++count_;
+  event_ = reader_.emplace(encoded).event();
 }
 
 }  // namespace hsarr

@@ -18,7 +18,8 @@ constexpr uint64_t kMaxCodeObjectSize = 1024 * kMiB;
 //
 //   for (const Event event : trace.events()) ...
 //
-// Events stop at the first damage, which damage() then names. Memory does not grow with their number.
+// Events stop at the first damage, which damage() then names. Every field of those before it can be read. Memory does
+// not grow with their number.
 class TraceReader {
  public:
   class Events;
@@ -35,9 +36,6 @@ class TraceReader {
   // Why an undamaged trace is not complete, or the damage met so far; else empty.
   std::string shortfall() const;
   const std::string& damage() const { return damage_; }
-
-  // For whoever meets a field of the wrong type, which only reading that field shows.
-  void note_malformed_event();
 
   // Looks for damage in the contents, which reading the events does not.
   void verify_contents();
@@ -67,6 +65,7 @@ class TraceReader {
   void recover_journal(uint64_t size, uint64_t position);
   bool unpack(const Chunk& chunk, Words& into);
   ByteView content_chunk(uint32_t index);
+  void note_damage(std::string_view what);
   void note_damage(std::string_view what, uint64_t offset);
 
   std::filesystem::path path_;
@@ -109,6 +108,7 @@ class TraceReader::Events {
 
   TraceReader& trace_;
   size_t next_chunk_ = 0;
+  uint64_t count_ = 0;
   Words words_;
   std::span<const uint64_t> rest_;
   std::optional<EventReader> reader_;

@@ -120,9 +120,7 @@ std::string TraceState::describe(uint64_t address) const {
 
 const Kernel* TraceState::kernel_at(uint64_t kernel_object) const {
   const Buffer* buffer = buffer_at(kernel_object);
-  if (!buffer || !buffer->code) return nullptr;
-  const auto found = buffer->code->kernels().find(kernel_object - buffer->range.begin);
-  return found == buffer->code->kernels().end() ? nullptr : &found->second;
+  return buffer && buffer->code ? buffer->code->kernel_at(kernel_object - buffer->range.begin) : nullptr;
 }
 
 std::string TraceState::kernel_name(uint64_t kernel_object) const {

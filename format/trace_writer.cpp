@@ -11,7 +11,7 @@ void TraceWriter::store(schema::Blob::Builder blob, ByteView bytes) {
 void TraceWriter::add_content(Hash hash, ByteView bytes) {
   if (!stored_.insert(hash).second) return;
   chunks_.add_content(hash, bytes);
-  if (chunks_.pending_size() >= ChunkWriter::kBatchSize) chunks_.flush();
+  if (chunks_.batch_is_full()) chunks_.flush();
 }
 
 void TraceWriter::copy_contents(Event event, TraceReader& from) {
@@ -23,7 +23,7 @@ void TraceWriter::copy_contents(Event event, TraceReader& from) {
 
 void TraceWriter::add_built() {
   chunks_.add_event(builder_.encode());
-  if (chunks_.pending_size() >= ChunkWriter::kBatchSize) chunks_.flush();
+  if (chunks_.batch_is_full()) chunks_.flush();
 }
 
 void TraceWriter::finish() {

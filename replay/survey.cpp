@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "format/agents.h"
 #include "format/text.h"
 #include "hsarr/error.h"
 

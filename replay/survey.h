@@ -9,9 +9,6 @@
 
 namespace hsarr::replay {
 
-// ROCr carves small allocations of VRAM out of blocks of this size, and rounds large ones up to it.
-constexpr uint64_t kVramBlock = 2 * kMiB;
-
 inline bool reserves_addresses(const Function& function) {
   return function.id == FunctionId::hsa_amd_vmem_address_reserve ||
          function.id == FunctionId::hsa_amd_vmem_address_reserve_align;

@@ -85,6 +85,16 @@ TEST_F(Damage, ACutAnywhereIsNamedAndKeepsTheWholeChunksBeforeIt) {
   EXPECT_EQ(most, samples.size());
 }
 
+TEST_F(Damage, HalfOfEvenASmallFileHoldsAThirdOfItsEvents) {
+  for (const size_t count : {100, 1000, 10'000}) {
+    const std::vector<Sample> written = random_samples(random, count, 400);
+    write_samples(path, written);
+    std::filesystem::resize_file(path, std::filesystem::file_size(path) / 2);
+    TraceReader trace(path);
+    EXPECT_GT(read_samples(trace).size(), count * 3 / 10);
+  }
+}
+
 TEST_F(Damage, AFlippedBitAnywhereIsNamed) {
   for (size_t position = 0; position < whole.size(); ++position) {
     std::string damaged = whole;

@@ -28,8 +28,7 @@ template <typename Step>
 void allowing_refusal(Step step) {
   try {
     step();
-  } catch (const Error&) {          // NOLINT(bugprone-empty-catch): a refusal is a right answer.
-  } catch (const kj::Exception&) {  // NOLINT(bugprone-empty-catch): a field of the wrong type; hsarr exits with 2.
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
   }
 }
 

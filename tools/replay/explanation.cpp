@@ -64,9 +64,7 @@ class KernelCode {
   }
 
   const Kernel* kernel() const {
-    if (!code_) return nullptr;
-    const auto found = code_->code().kernels().find(work_.kernel_object - work_.load_base);
-    return found == code_->code().kernels().end() ? nullptr : &found->second;
+    return code_ ? code_->code().kernel_at(work_.kernel_object - work_.load_base) : nullptr;
   }
 
   uint32_t wave_size() const { return kernel() ? kernel()->wave_size : 64; }

@@ -1,0 +1,95 @@
+#include "format/well_formed.h"
+
+#include "format/event.h"
+
+namespace hsarr {
+namespace {
+
+// Evaluating the arguments is the check.
+template <typename... Fields>
+void follow(Fields...) {}
+
+template <typename List>
+void follow_items(List list) {
+  for (const auto item : list) follow(item);
+}
+
+void follow_agent(schema::Agent::Reader agent) { follow(agent.getIsa(), agent.getName(), agent.getPools()); }
+
+void follow_effect(Event event) {
+  using E = schema::Event;
+  switch (event.which()) {
+    case E::PROCESS: {
+      const auto process = event.getProcess();
+      follow(process.getRun(), process.getRecorder(), process.getHost());
+      follow_items(process.getCommand());
+      return follow_items(process.getEnvironment());
+    }
+    case E::START:
+      for (const auto agent : event.getStart().getAgents()) follow_agent(agent);
+      return follow(event.getStart().getRuntime(), event.getStart().getRuntimeVersion());
+    case E::END:
+      return follow(event.getEnd());
+    case E::NOTE:
+      return follow(event.getNote().getText());
+    case E::FAILURE:
+      return follow(event.getFailure());
+    case E::ALLOCATE:
+      return follow(event.getAllocate());
+    case E::WRITE:
+      return follow(event.getWrite().getData().getBytes(), event.getWrite().getMask().getBytes());
+    case E::CHECK:
+      return follow(event.getCheck().getExpected().getBytes());
+    case E::CREATE_SIGNAL:
+      return follow(event.getCreateSignal());
+    case E::CHANGE_SIGNAL:
+      return follow(event.getChangeSignal());
+    case E::WAIT:
+      return follow(event.getWait());
+    case E::OBSERVE:
+      return follow(event.getObserve());
+    case E::CREATE_QUEUE:
+      return follow(event.getCreateQueue());
+    case E::PACKET: {
+      const auto packet = event.getPacket();
+      return follow(packet.getBytes(), packet.getKernargs(), packet.getStack().getBytes());
+    }
+    case E::UNRUNG:
+      return follow(event.getUnrung());
+    case E::COPY: {
+      const auto copy = event.getCopy();
+      return follow(copy.getDestination(), copy.getSource(), copy.getDependencies());
+    }
+    case E::FINISHED:
+      return follow(event.getFinished().getThrough(), event.getFinished().getOnly());
+    case E::CREATE_EXECUTABLE:
+      return follow(event.getCreateExecutable());
+    case E::DEFINE_VARIABLE:
+      return follow(event.getDefineVariable().getName());
+    case E::LOAD_CODE:
+      for (const auto blob : event.getLoadCode().getFile()) follow(blob.getBytes());
+      return;
+    default:
+      return;
+  }
+}
+
+}  // namespace
+
+bool is_well_formed_event(ByteView encoded) try {
+  // Enough to visit each word a few times. Cap'n Proto also charges a word for each item that takes no space.
+  const uint64_t words = encoded.size() / sizeof(capnp::word);
+  EventReader reader(encoded, 4 * words);
+  const Event event = reader.event();
+  const auto call = event.getCall();
+  follow(call.getArguments());
+  follow_items(call.getData());
+  follow_effect(event);
+  // This also passes through the fields of later releases, and counts twice what two pointers share.
+  const capnp::MessageSize size = event.totalSize();
+  return size.wordCount <= words && size.capCount == 0;
+} catch (const kj::Exception&) {
+  return false;
+}
+
+}  // namespace hsarr

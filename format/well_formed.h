@@ -1,0 +1,11 @@
+#pragma once
+
+#include "format/bytes.h"
+
+namespace hsarr {
+
+// Whether these bytes, aligned to 8, are an event of which every field can be read, and that stands for no more than
+// their size. Cap'n Proto checks a pointer only when it is followed, and would throw at whoever did that first.
+bool is_well_formed_event(ByteView encoded);
+
+}  // namespace hsarr
