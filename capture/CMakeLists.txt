@@ -1,6 +1,7 @@
 # Preloaded into every process under `hsarr record`, HSA or not, so it takes no C++ runtime along.
 add_library(hsarr-preload SHARED
   preload/io.cpp
+  preload/mappings.cpp
   preload/signals.cpp
   preload/threads.cpp)
 target_compile_options(hsarr-preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE -ftls-model=initial-exec)
@@ -21,6 +22,7 @@ hsarr_injected_library(hsarr-capture
   kj_errors.cpp
   log.cpp
   machine.cpp
+  managed_memory.cpp
   memory.cpp
   memory_calls.cpp
   packets.cpp

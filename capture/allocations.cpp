@@ -1,21 +1,55 @@
 #include "capture/allocations.h"
 
 namespace hsarr::capture {
+namespace {
+
+void note_user(std::vector<Allocation::User>& users, uint64_t queue, uint64_t operation) {
+  const auto found = std::ranges::find(users, queue, &Allocation::User::queue);
+  Allocation::User& user = found == users.end() ? users.emplace_back(Allocation::User{queue}) : *found;
+  user.operation = std::max(user.operation, operation);
+}
+
+}  // namespace
 
 void Allocation::used_by(const Operation& operation) {
   if (operation.is_kernel) last_kernel = operation.number;
-  const auto user = std::ranges::find(users, operation.queue, &std::pair<uint64_t, uint64_t>::first);
-  (user == users.end() ? users.emplace_back() : *user) = {operation.queue, operation.number};
+  note_user(users, operation.queue, operation.number);
 }
 
 bool Allocation::named_by_unfinished(const Work& work) const {
-  return std::ranges::any_of(users, [&](const auto& user) { return work.is_unfinished(user.first, user.second); });
+  return std::ranges::any_of(users, [&](User user) { return work.is_unfinished(user.queue, user.operation); });
+}
+
+void Allocation::inherit(const Allocation& earlier) {
+  holds += earlier.holds;
+  escaped |= earlier.escaped;
+  last_kernel = std::max(last_kernel, earlier.last_kernel);
+  for (const auto& [queue, operation] : earlier.users) note_user(users, queue, operation);
 }
 
 Allocation& Allocations::add(Allocation allocation) {
   const Range range = allocation.range;
   bounds_ = {std::min(bounds_.begin, range.begin), std::max(bounds_.end, range.end)};
+  if (allocation.kind == Allocation::Kind::MANAGED) {
+    std::map<uint64_t, uint64_t> entry{{range.end, range.begin}};
+    const std::scoped_lock lock(managed_mutex_);
+    managed_begin_by_end_.merge(entry);
+  }
   return all_.emplace(range.begin, std::move(allocation)).first->second;
+}
+
+Allocations::Node Allocations::extract(uint64_t address) {
+  Node node = all_.extract(address);
+  std::map<uint64_t, uint64_t>::node_type entry;  // Freed after the lock is let go.
+  const std::scoped_lock lock(managed_mutex_);
+  entry = managed_begin_by_end_.extract(node.mapped().range.end);
+  return node;
+}
+
+bool Allocations::has_managed_in(Range range) {
+  const std::scoped_lock lock(managed_mutex_);
+  const auto next = managed_begin_by_end_.upper_bound(range.begin);
+  return next != managed_begin_by_end_.end() && next->second < range.end;
 }
 
 Allocation* Allocations::first_overlapping(Range range) {

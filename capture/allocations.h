@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 
 #include "capture/work.h"
 #include "format/file.h"
@@ -20,6 +21,9 @@ struct Shadow {
 
 struct Allocation {
   using Kind = schema::Allocation::Kind;
+  struct User {
+    uint64_t queue = 0, operation = 0;
+  };
 
   Range range;  // As the GPU sees it.
   Kind kind{};
@@ -32,8 +36,7 @@ struct Allocation {
   std::unique_ptr<Shadow> shadow;
   std::optional<std::vector<Range>> variables;  // Of a code object: the only part that can change.
 
-  // For each queue, the last operation that named it.
-  std::vector<std::pair<uint64_t, uint64_t>> users;
+  std::vector<User> users;  // For each queue, the last operation that named it.
   uint64_t last_kernel = 0;
 
   uint64_t to_host(uint64_t address) const { return address - range.begin + host_address; }
@@ -42,16 +45,22 @@ struct Allocation {
 
   void used_by(const Operation& operation);
   bool named_by_unfinished(const Work& work) const;
+  void inherit(const Allocation& earlier);  // Its holds and its users.
 };
 
 class Allocations {
  public:
+  using Node = std::map<uint64_t, Allocation>::node_type;
+
   Allocation& add(Allocation allocation);
-  void remove(uint64_t address) { all_.erase(address); }
+  Node extract(uint64_t address);
 
   Allocation* at(uint64_t address) { return bounds_.contains(address) ? find_containing(all_, address) : nullptr; }
   Allocation* first_overlapping(Range range);
   std::map<uint64_t, Allocation>& all() { return all_; }
+
+  // Needs no lock. An allocator may be what asks, so it never waits for a thread that allocates.
+  bool has_managed_in(Range range);
 
   // Notes the allocations that words of `bytes` point into as escaped. Those in host memory join `to_expose`.
   void find_pointers(uint64_t address, ByteView bytes);
@@ -60,6 +69,8 @@ class Allocations {
  private:
   std::map<uint64_t, Allocation> all_;
   Range bounds_{UINT64_MAX, 0};
+  std::mutex managed_mutex_;
+  std::map<uint64_t, uint64_t> managed_begin_by_end_;
 };
 
 }  // namespace hsarr::capture

@@ -162,7 +162,12 @@ void on_pause() {
   if (Recorder* recorder = active) before_pause(*recorder);
 }
 
-constexpr preload::Guard kGuard{handle_fault, guard_may_cover, on_pause};
+void on_unmap(uint64_t address, size_t size) {
+  if (Recorder* recorder = active; recorder && address % kPageSize == 0)
+    before_unmap(*recorder, Range::of(address, size));
+}
+
+constexpr preload::Guard kGuard{handle_fault, guard_may_cover, on_pause, on_unmap};
 
 void check_what_is_left() {
   Recorder* recorder = active;

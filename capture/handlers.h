@@ -42,10 +42,15 @@ void on_lock(Recorder& recorder, Call& call);
 void on_unlock(Recorder& recorder, Call& call);
 void on_share(Recorder& recorder, Call& call);
 void on_attach(Recorder& recorder, Call& call);
-void on_svm_register(Recorder& recorder, Call& call);
 void on_vmem(Recorder& recorder, Call& call);
 void note_peer(Recorder& recorder);
-Allocation* register_managed(Recorder& recorder, Range range);  // Null if it lies in memory of another kind.
+// Adds an allocation, and logs it as the effect of `call`, if there is one.
+Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, uint64_t pool = 0, uint32_t flags = 0);
+
+// managed_memory.cpp
+void on_svm_register(Recorder& recorder, Call& call);
+bool register_managed(Recorder& recorder, Range range);  // False if it lies in memory of another kind.
+void before_unmap(Recorder& recorder, Range range);
 
 // copy_calls.cpp
 void on_copy(Recorder& recorder, Call& call);

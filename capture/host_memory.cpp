@@ -66,6 +66,23 @@ void HostMemory::check_unchecked(Allocation& allocation) {
 
 void HostMemory::forget(Allocation& allocation) {
   check_unchecked(allocation);
+  drop(allocation);
+}
+
+void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> heirs) {
+  for (Allocation* heir : earlier.shadow ? heirs : std::span<Allocation* const>()) {
+    expose(*heir);  // Compares the bytes that `earlier` still covers, rather than save a kernel's results as input.
+    const Range shared = heir->range & earlier.range;
+    absorb(*heir, shared.begin, {shadow_of(earlier, shared.begin), shared.size()});
+    Shadow& shadow = *heir->shadow;
+    shadow.kernels_finished = std::min(shadow.kernels_finished, earlier.shadow->kernels_finished);
+    shadow.device_wrote |= earlier.shadow->device_wrote;
+    for (const Range part : earlier.shadow->unchecked.within(shared)) shadow.unchecked.add(part);
+  }
+  drop(earlier);
+}
+
+void HostMemory::drop(Allocation& allocation) {
   exposed_.erase({allocation.range.size(), &allocation});
   allocation.shadow.reset();
   results_.erase(first_ending_after(results_, allocation.range.begin), results_.lower_bound(allocation.range.end));

@@ -20,8 +20,9 @@ class HostMemory {
   bool has_exposed() const { return !exposed_.empty(); }
   void expose(Allocation& allocation);
   void expose_escaped();
-  void check_unchecked(Allocation& allocation);  // Unless unfinished work names it.
-  void forget(Allocation& allocation);           // Before it is freed or ignored.
+  void check_unchecked(Allocation& allocation);                             // Unless unfinished work names it.
+  void forget(Allocation& allocation);                                      // Before it is freed or ignored.
+  void hand_over(Allocation& earlier, std::span<Allocation* const> heirs);  // They have taken its place.
 
   // Saves what a copy or a packet is about to read.
   void save_input(Transfer source);
@@ -63,6 +64,7 @@ class HostMemory {
 
   template <typename Required>
   void scan_exposed(Required required);
+  void drop(Allocation& allocation);
   bool spend(uint64_t bytes);
   bool scan(Allocation& allocation, Range range);
   bool scan_whole(Allocation& allocation);

@@ -30,11 +30,11 @@ void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit vi
 }  // namespace
 
 Allocation& Memory::add(Allocation allocation) {
-  // Managed memory goes away without a call.
+  // Managed memory may have gone unseen.
   while (Allocation* stale = allocations_.first_overlapping(allocation.range)) {
     const uint64_t address = stale->range.begin;
     remove(*stale);
-    log_.add([&](schema::Event::Builder event) { event.setFree(address); });
+    log_.add_by_thread([&](schema::Event::Builder event) { event.setFree(address); });
   }
   return allocations_.add(std::move(allocation));
 }
@@ -46,7 +46,7 @@ void Memory::remove(Allocation& allocation) {
   } else {
     host_.forget(allocation);
   }
-  allocations_.remove(allocation.range.begin);
+  allocations_.extract(allocation.range.begin);
 }
 
 void Memory::clear() {

@@ -10,27 +10,6 @@ namespace {
 
 using Kind = Allocation::Kind;
 
-// Adds an allocation, and logs it as the effect of `call`, if there is one.
-Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, uint64_t pool = 0, uint32_t flags = 0) {
-  if (wanted.kind != Kind::LOCKED) wanted.host_address = wanted.range.begin;
-  Allocation& allocation = recorder.memory.add(std::move(wanted));
-  const auto describe = [&](Builder event) {
-    auto effect = event.initAllocate();
-    effect.setAddress(allocation.range.begin);
-    effect.setSize(allocation.range.size());
-    effect.setKind(allocation.kind);
-    effect.setPool(pool);
-    effect.setFlags(flags);
-    if (allocation.kind == Kind::LOCKED) effect.setHostAddress(allocation.host_address);
-  };
-  if (call) {
-    recorder.log.add(*call, Phase::WHOLE, describe);
-  } else {
-    recorder.log.add(describe);
-  }
-  return allocation;
-}
-
 void withdraw(Recorder& recorder, Call& call, Allocation* allocation) {
   if (!allocation) {
     recorder.log.add(call, Phase::ENTERED);
@@ -78,6 +57,26 @@ void on_vmem_set_access(Recorder& recorder, Call& call) {
 }
 
 }  // namespace
+
+Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, uint64_t pool, uint32_t flags) {
+  if (wanted.kind != Kind::LOCKED) wanted.host_address = wanted.range.begin;
+  Allocation& allocation = recorder.memory.add(std::move(wanted));
+  const auto describe = [&](Builder event) {
+    auto effect = event.initAllocate();
+    effect.setAddress(allocation.range.begin);
+    effect.setSize(allocation.range.size());
+    effect.setKind(allocation.kind);
+    effect.setPool(pool);
+    effect.setFlags(flags);
+    if (allocation.kind == Kind::LOCKED) effect.setHostAddress(allocation.host_address);
+  };
+  if (call) {
+    recorder.log.add(*call, Phase::WHOLE, describe);
+  } else {
+    recorder.log.add(describe);
+  }
+  return allocation;
+}
 
 void note_peer(Recorder& recorder) {
   recorder.log.note(schema::Note::Kind::UNSEEN,
@@ -164,32 +163,6 @@ void on_attach(Recorder& recorder, Call& call) {
     announce(recorder, &call, {range, Kind::SHARED, true});
     recorder.memory.save_contents(range);
   });
-}
-
-Allocation* register_managed(Recorder& recorder, Range range) {
-  Allocations& allocations = recorder.memory.allocations();
-  bool exposed = false;
-  unsigned holds = 1;
-  // Ranges that touch the same pages become one.
-  range = range.widened(kPageSize);
-  for (Range rest = range; Allocation* known = allocations.first_overlapping(rest); rest.begin = known->range.end) {
-    if (known->kind != Kind::MANAGED) return nullptr;
-    if (known->range.contains(range)) {
-      ++known->holds;
-      return known;
-    }
-    holds += known->holds;
-    exposed = exposed || known->shadow;
-    range = {std::min(range.begin, known->range.begin), std::max(range.end, known->range.end)};
-  }
-  Allocation& allocation = announce(recorder, nullptr, {.range = range, .kind = Kind::MANAGED, .holds = holds});
-  if (exposed) recorder.memory.host().expose(allocation);
-  return &allocation;
-}
-
-void on_svm_register(Recorder& recorder, Call& call) {
-  record_after(recorder, call);
-  if (call.succeeded()) recorder.record([&] { register_managed(recorder, Range::of(call["ptr"], call["size"])); });
 }
 
 void on_vmem(Recorder& recorder, Call& call) {

@@ -15,6 +15,7 @@ struct Guard {
   bool (*may_cover)(uint64_t address, size_t size);
   // One of the program's threads is about to yield or sleep, as it does when it has left a message for a kernel.
   void (*before_pause)();
+  void (*before_unmap)(uint64_t address, size_t size);
 };
 
 }  // namespace hsarr::preload

@@ -68,6 +68,10 @@ void Memory::allocate(schema::Allocation::Reader allocation) {
       break;
     case Kind::MANAGED:
       allocate_host(region, context_.machine.system_pool(), kForAllGpus);
+      for (const Range part : kept_.within(region.range)) {
+        plain_.read_at(part.begin, {region.host + (part.begin - region.range.begin), part.size()});
+      }
+      kept_.remove(region.range);
       break;
     case Kind::LOCKED:
       lock(region, allocation.getHostAddress());
@@ -133,6 +137,13 @@ void Memory::free(uint64_t address) {
   } else if (region.kind != Kind::MAPPED) {
     blocks_.release(region.range);
   }
+}
+
+void Memory::keep_contents(Range range) {
+  const uint8_t* bytes = host_pointer(range);
+  if (!bytes) return;
+  plain_.write_at(range.begin, {bytes, range.size()});
+  kept_.add(range);
 }
 
 bool Memory::is_locked_host_range(Range range) const {

@@ -13,6 +13,8 @@ class Memory {
 
   void allocate(schema::Allocation::Reader allocation);
   void free(uint64_t address);
+  // Call before freeing managed memory that grows or shrinks. What is allocated in its place then has its bytes.
+  void keep_contents(Range range);
 
   // For memory that other calls place: code objects and vmem mappings.
   void make_room(Range range);
@@ -60,7 +62,8 @@ class Memory {
   std::map<uint64_t, Region> regions_;
   VramBlocks blocks_{runtime_};
   bool shares_blocks_;
-  File plain_;  // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
+  File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
+  RangeSet kept_;  // Of `plain_`, by keep_contents().
   uint8_t* staging_ = nullptr;
   std::map<uint64_t, Patch> patches_;  // Where a live handle was written in place of a recorded one.
 };

@@ -67,6 +67,11 @@ void Replayer::replay(Event event) {
       return allocate(event);
     case E::FREE:
       if (const Buffer* buffer = context_.state.buffer_at(event.getFree()); buffer && buffer->executable == 0) {
+        const bool is_reshaped = buffer->kind == schema::Allocation::Kind::MANAGED && event.getThread() == 0;
+        if (is_reshaped) {
+          scheduler_.run_all();
+          memory_.keep_contents(buffer->range);
+        }
         free(buffer->range);
       }
       return;

@@ -3,6 +3,7 @@
 
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ auto with_bounce(bool needed, size_t size, Use use) {
   void* bounce = needed ? mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) : MAP_FAILED;
   if (bounce == MAP_FAILED) return use(nullptr);
   const auto result = use(static_cast<char*>(bounce));
-  munmap(bounce, size);
+  syscall(SYS_munmap, bounce, size);
   return result;
 }
 

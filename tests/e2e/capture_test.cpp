@@ -38,10 +38,10 @@ TEST(Capture, SuppliesNothingToAProgramThatWaitsBeforeItWrites) {
   EXPECT_EQ(replay(Recording(workload("zero_copy")).trace).json()["supplied_bytes"], 0);
 }
 
-// Threads on the current driver are left out: docs/architecture.md lists the divergence that they now and then give.
 void record_and_replay_random_memory(const std::string& build) {
   using Case = std::pair<const char*, const char*>;
-  for (const auto& [threads, driver] : {Case{"1", "basic"}, Case{"3", "basic"}, Case{"1", "current"}}) {
+  for (const auto& [threads, driver] :
+       {Case{"1", "basic"}, Case{"3", "basic"}, Case{"1", "current"}, Case{"3", "current"}}) {
     const Recording recording({built("tests/programs/" + build + "/random_memory"), threads, threads},
                               {"--driver", driver});
     ASSERT_TRUE(passed(recording.result));

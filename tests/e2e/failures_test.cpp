@@ -6,8 +6,9 @@
 namespace hsarr::test {
 namespace {
 
-void expect_reproduced(const Arguments& command, const std::string& kind, const nlohmann::json& dispatch) {
-  const Recording recording(command);
+void expect_reproduced(const Arguments& command, const std::string& kind, const nlohmann::json& dispatch,
+                       const Arguments& flags = {}) {
+  const Recording recording(command, flags);
   EXPECT_EQ(recording.result.status, 128 + SIGABRT) << recording.result;
   const RunResult result = replay(recording.trace);
   ASSERT_EQ(result.status, 3) << result;
@@ -27,6 +28,10 @@ TEST(Failures, ScratchRunsOutAgain) { expect_reproduced(scenario("fault_scratch_
 
 TEST(Failures, AFaultAfterManyLaunchesNamesTheLast) {
   expect_reproduced(scenario("fault_kernarg_leak") + Arguments{"100"}, "memory_fault", 100);
+}
+
+TEST(Failures, ManagedMemoryIsGoneOnceUnmapped) {
+  expect_reproduced(scenario("fault_managed_after_free"), "memory_fault", 1, {"--driver", "current"});
 }
 
 TEST(Failures, AnUnknownVendorPacketIsRefusedByItsFormat) {

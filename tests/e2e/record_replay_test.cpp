@@ -61,7 +61,7 @@ Cases quick_cases() {
       [](const std::string& name) { return Arguments{built("samples/" + name)}; });
   add(cases, "hsa5", kScenarios, scenario);
   add(cases, "hsa5", {"two_gpus"}, scenario, {"--gpus", "2"});
-  add(cases, "hsa5", {"svm"}, scenario, {"--driver", "current"});
+  add(cases, "hsa5", {"svm", "svm_address_reused", "svm_reshaped"}, scenario, {"--driver", "current"});
   add(cases, "hip5", kWorkloads, workloads_of("hip5"));
   add(cases, "hip5_small_bar", kWorkloads, workloads_of("hip5"), {"--small-bar"});
   add(cases, "hip5", kHipScenarios, hip_scenarios_of("hip5"));
@@ -74,7 +74,8 @@ Cases full_cases() {
   const Arguments current_driver = newest + Arguments{"--driver", "current"};
   Cases cases;
   add(cases, "hsa6", kScenarios, scenario, current_driver);
-  add(cases, "hsa6", {"copy_on_engine", "dmabuf", "svm", "vmem"}, scenario, current_driver);
+  add(cases, "hsa6", {"copy_on_engine", "dmabuf", "svm", "svm_address_reused", "svm_reshaped", "vmem"}, scenario,
+      current_driver);
   add(cases, "hsa6", {"two_gpus"}, scenario, newest + Arguments{"--gpus", "2"});
   add(cases, "hip6", kWorkloads, workloads_of("hip6"), newest);
   add(cases, "hip6_small_bar", kWorkloads, workloads_of("hip6"), current_driver + Arguments{"--small-bar"});

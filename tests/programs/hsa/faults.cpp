@@ -1,4 +1,6 @@
 // Mistakes that ROCm users have reported. None of these passes, unless it says so.
+#include <sys/mman.h>
+
 #include <csignal>
 
 #include "tests/programs/hsa/harness.h"
@@ -34,6 +36,14 @@ SCENARIO(fault_missing_barrier) {
 SCENARIO(fault_plain_pointer) {
   Values heap(kWords);
   Queue().run(mix(heap, heap, 1));
+}
+
+SCENARIO(fault_managed_after_free) {
+  const Queue queue;
+  const Words words = announce(anonymous_pages(1));
+  queue.run(mix(words, words, 1));
+  REQUIRE(munmap(words.data(), words.size_bytes()) == 0);
+  queue.run(mix(words, words, 2));
 }
 
 // The signal starts at 2, and only one dispatch decrements it.

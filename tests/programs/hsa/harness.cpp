@@ -142,6 +142,12 @@ Words lock(Words words) {
   return {static_cast<uint32_t*>(seen), words.size()};
 }
 
+Words announce(Words words) {
+  hsa_amd_svm_attribute_pair_t access = {HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, gpu().agent.handle};
+  check(hsa_amd_svm_attributes_set(words.data(), words.size_bytes(), &access, 1));
+  return words;
+}
+
 Values pattern(uint32_t seed, size_t count) {
   Values values(count);
   for (uint32_t& value : values) value = seed = seed * 1664525 + 1013904223;

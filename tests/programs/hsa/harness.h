@@ -106,6 +106,8 @@ inline Words vram(size_t count = kWords) { return allocate(gpu().vram, count); }
 Words anonymous_pages(size_t count);
 // Returns the address at which GPUs see `words`.
 Words lock(Words words);
+// Makes plain memory reachable by its attributes alone. It goes away with no HSA call.
+Words announce(Words words);
 
 Values pattern(uint32_t seed, size_t count = kWords);
 Values mixed(std::span<const uint32_t> words, uint32_t salt);

@@ -1,5 +1,6 @@
 // Every way in which the host changes memory that the GPU then reads, with or without telling the runtime.
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <atomic>
@@ -146,12 +147,9 @@ SCENARIO(locked_twice) {
   expect_gpu_sees(seen, pattern(1));
 }
 
-// Plain memory that only its attributes announce, and that goes away with no HSA call.
 SCENARIO(svm) {
   const Queue queue;
-  const Words words = anonymous_pages(1);
-  hsa_amd_svm_attribute_pair_t access = {HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, gpu().agent.handle};
-  check(hsa_amd_svm_attributes_set(words.data(), words.size_bytes(), &access, 1));
+  const Words words = announce(anonymous_pages(1));
   rewrite_between_launches(words);
   store(words, pattern(1));
   const hsa_signal_t fetched = make_signal();
@@ -161,6 +159,39 @@ SCENARIO(svm) {
   expect_words(words, mixed(pattern(1), 2));
   REQUIRE(munmap(words.data(), words.size_bytes()) == 0);
   mix_and_check(queue, 3);
+}
+
+// A new buffer lies in part of a freed one: freed by munmap, and then in the C library's own way.
+SCENARIO(svm_address_reused) {
+  for (const bool unseen : {false, true}) {
+    const Words freed = announce(anonymous_pages(3));
+    rewrite_between_launches(freed.first(kWords));
+    void* middle = &freed[kWords];
+    REQUIRE((unseen ? syscall(SYS_munmap, freed.data(), freed.size_bytes())
+                    : munmap(freed.data(), freed.size_bytes())) == 0);
+    REQUIRE(mmap(middle, kPageBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1,
+                 0) == middle);
+    rewrite_between_launches(announce(freed.subspan(kWords, kWords)));
+  }
+}
+
+// A range grows, and then loses its middle, each time with work under way whose results nobody has seen yet.
+SCENARIO(svm_reshaped) {
+  const Queue queue;
+  const Words pages = store(anonymous_pages(5), pattern(1, 5 * kWords));
+  const auto page = [&](size_t index) { return pages.subspan(index * kWords, kWords); };
+  const Values first(page(0).begin(), page(0).end());
+  announce(pages.first(2 * kWords));
+  queue.submit(mix(page(1), page(0), 2));
+  const hsa_signal_t go = make_signal();
+  queue.submit(barrier({go}));
+  queue.submit(mix(page(4), page(1), 3));
+  announce(pages.last(4 * kWords));
+  hsa_signal_store_screlease(go, 0);
+  REQUIRE(munmap(page(2).data(), kPageBytes) == 0);
+  queue.finish();
+  expect_words(page(4), mixed(mixed(first, 2), 3));
+  rewrite_between_launches(page(3));
 }
 
 // Two blocks side by side in one reservation; then the first block moves, and takes its contents along.

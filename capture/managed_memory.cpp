@@ -1,0 +1,93 @@
+// The program's own pages, which a driver with SVM lets the GPU use once they are announced.
+//
+// Announcements may overlap, while allocations may not, and the pages go away with no HSA call. So a range may grow or
+// shrink. It is then logged as freed by the recorder itself, and what follows it inherits its bytes and its users.
+
+#include <sys/mman.h>
+
+#include "capture/handlers.h"
+#include "capture/runtime.h"
+#include "capture/safe_access.h"
+
+namespace hsarr::capture {
+namespace {
+
+bool is_mapped(Range pages) { return msync(pointer_to(pages.begin), pages.size(), MS_ASYNC) == 0; }
+
+// A lock that outlived its pages must not be taken for a hold on whatever comes there next.
+void drop_locks(Recorder& recorder, Range range) {
+  auto& locks = recorder.objects.locks;
+  locks.erase(locks.lower_bound(range.begin), locks.lower_bound(range.end));
+}
+
+void drop(Recorder& recorder, Allocation& allocation) {
+  const Range range = allocation.range;
+  recorder.memory.remove(allocation);
+  recorder.log.add_by_thread([&](Builder event) { event.setFree(range.begin); });
+  drop_locks(recorder, range);
+}
+
+// Puts allocations at `ranges` in the place of the `earlier` ones.
+void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const std::vector<Range>& ranges) {
+  std::vector<Allocations::Node> nodes;
+  for (const Allocation* allocation : earlier) {
+    recorder.log.add([&](Builder event) { event.setFree(allocation->range.begin); });
+    nodes.push_back(recorder.memory.allocations().extract(allocation->range.begin));
+  }
+  std::vector<Allocation*> heirs;
+  heirs.reserve(ranges.size());
+  for (const Range range : ranges) {
+    heirs.push_back(&announce(recorder, nullptr, {.range = range, .kind = Allocation::Kind::MANAGED, .holds = 0}));
+  }
+  for (Allocation* allocation : earlier) {
+    for (Allocation* heir : heirs) heir->inherit(*allocation);
+    recorder.memory.host().hand_over(*allocation, heirs);
+  }
+}
+
+}  // namespace
+
+bool register_managed(Recorder& recorder, Range range) {
+  Allocations& allocations = recorder.memory.allocations();
+  range = range.widened(kPageSize);
+  if (range.empty()) return false;
+  std::vector<Allocation*> earlier;
+  Range joined = range;
+  for (Range rest = range; Allocation* known = allocations.first_overlapping(rest);) {
+    if (known->kind != Allocation::Kind::MANAGED) return false;
+    rest.begin = known->range.end;
+    if (is_mapped(known->range)) {
+      earlier.push_back(known);
+      joined = {std::min(joined.begin, known->range.begin), std::max(joined.end, known->range.end)};
+    } else {
+      drop(recorder, *known);  // The C library's own calls of munmap are not seen.
+    }
+  }
+  if (earlier.empty() || earlier.front()->range != joined) reshape(recorder, earlier, {joined});
+  ++allocations.at(range.begin)->holds;
+  return true;
+}
+
+void on_svm_register(Recorder& recorder, Call& call) {
+  record_after(recorder, call);
+  if (call.succeeded()) recorder.record([&] { register_managed(recorder, Range::of(call["ptr"], call["size"])); });
+}
+
+void before_unmap(Recorder& recorder, Range range) {
+  Allocations& allocations = recorder.memory.allocations();
+  range = range.widened(kPageSize);
+  if (InsideRuntime::now() || Recorder::this_thread_holds_lock() || !allocations.has_managed_in(range)) return;
+  recorder.record([&] {
+    recorder.poll();
+    for (Range rest = range; Allocation* known = allocations.first_overlapping(rest);) {
+      rest.begin = known->range.end;
+      if (known->kind != Allocation::Kind::MANAGED) continue;
+      std::vector<Range> left{{known->range.begin, range.begin}, {range.end, known->range.end}};
+      std::erase_if(left, [](Range part) { return part.empty(); });
+      left.empty() ? drop(recorder, *known) : reshape(recorder, {known}, left);
+    }
+    drop_locks(recorder, range);
+  });
+}
+
+}  // namespace hsarr::capture
