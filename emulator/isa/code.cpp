@@ -1,7 +1,7 @@
 #include "emulator/isa/code.h"
 
 #include "emulator/isa/decode.h"
-#include "emulator/isa/wave.h"
+#include "emulator/isa/gang.h"
 
 namespace hsarr::isa {
 namespace {
@@ -17,9 +17,19 @@ bool may_write_exec(const Instruction& step) {
   return step.operation->has(kWritesExec) || reaches_exec(step.result) || reaches_exec(step.flag_result);
 }
 
-Instruction copy_exec_after(const Instruction& step) {
-  static constexpr Operation kCopyExec{[](const Instruction&, Gang& gang) { gang.copy_exec(); }};
-  return {.execute = kCopyExec.execute, .operation = &kCopyExec, .pc = step.pc, .name = step.name};
+// A step that keeps the gang's books before or after an instruction.
+template <void (Gang::*kChore)()>
+Instruction chore_for(const Instruction& step) {
+  static constexpr Operation kOperation{[](const Instruction&, Gang& gang) { (gang.*kChore)(); }};
+  return {.execute = kOperation.execute, .operation = &kOperation, .pc = step.pc, .name = step.name};
+}
+
+void append_with_chores(const Instruction& step, std::vector<Instruction>& steps) {
+  if (!step.can_run()) return steps.push_back(step);
+  if (step.operation->has(kNoEffect)) return;
+  if (!step.operation->has(kKnowsShorthand)) steps.push_back(chore_for<&Gang::drop_shorthand>(step));
+  steps.push_back(step);
+  if (may_write_exec(step)) steps.push_back(chore_for<&Gang::copy_exec>(step));
 }
 
 }  // namespace
@@ -29,12 +39,13 @@ void CodeCache::begin(Gpu gpu, u64 dispatch) {
   dispatch_ = dispatch;
   if (decoded_steps_ > kMostCachedSteps) {
     blocks_.clear();
+    recent_ = {};
     decoded_steps_ = 0;
   }
 }
 
 // Code may have been replaced since the last dispatch, and nothing tells us, so each dispatch compares the bytes once.
-Block& CodeCache::block_at(u64 pc, Memory& memory) {
+Block& CodeCache::look_up(u64 pc, Memory& memory) {
   Block& block = blocks_[pc];
   if (block.checked_for == dispatch_) return block;
   const auto code = memory.rest_of_mapping(pc);
@@ -51,21 +62,17 @@ Block& CodeCache::block_at(u64 pc, Memory& memory) {
 }
 
 void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
-  std::vector<Instruction>& steps = block.steps;
+  std::vector<Instruction> decoded;
   for (bool ended = false; !ended && block.length < kLongestBlock && block.end_pc - block.pc < code.size();) {
-    decode(gpu_, code.subspan(block.end_pc - block.pc), block.end_pc, steps);
-    const Instruction& last = steps.back();
+    decoded.clear();
+    decode(gpu_, code.subspan(block.end_pc - block.pc), block.end_pc, decoded);
+    for (const Instruction& step : decoded) append_with_chores(step, block.steps);
+    const Instruction& last = decoded.back();
     block.end_pc = last.next_pc();
     ++block.length;
     ended = !last.can_run() || last.operation->has(kEndsBlock);
-    if (!last.can_run()) break;
-    if (last.operation->has(kNoEffect)) {
-      steps.pop_back();
-    } else if (may_write_exec(last)) {
-      steps.push_back(copy_exec_after(last));
-    }
   }
-  steps.shrink_to_fit();
+  block.steps.shrink_to_fit();
   block.bytes.assign(code.begin(), code.begin() + static_cast<i64>(block.end_pc - block.pc));
   decoded_steps_ += block.length;
 }

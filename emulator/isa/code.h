@@ -28,17 +28,20 @@ class CodeCache {
   void begin(Gpu gpu, u64 dispatch);
 
   // Throws a Fault if `pc` is not mapped.
-  Block& block_at(u64 pc, Memory& memory);
-
+  Block& block_at(u64 pc, Memory& memory) { return confirm(recent_[pc / 4 % recent_.size()], pc, memory); }
   Block& successor(Block& block, u64 pc, Memory& memory) {
-    Block*& guess = block.successors[pc != block.end_pc];
-    if (!guess || guess->pc != pc || guess->checked_for != dispatch_) guess = &block_at(pc, memory);
-    return *guess;
+    return confirm(block.successors[pc != block.end_pc], pc, memory);
   }
 
  private:
+  Block& confirm(Block*& guess, u64 pc, Memory& memory) {
+    if (!guess || guess->pc != pc || guess->checked_for != dispatch_) guess = &look_up(pc, memory);
+    return *guess;
+  }
+  Block& look_up(u64 pc, Memory& memory);
   void decode_block(Block& block, std::span<const std::byte> code);
 
+  std::array<Block*, 64> recent_{};
   std::unordered_map<u64, Block> blocks_;
   size_t decoded_steps_ = 0;
   Gpu gpu_ = Gpu::gfx90a;

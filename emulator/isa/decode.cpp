@@ -28,7 +28,7 @@ u64 float_constant(unsigned index, Type type) {
 }
 
 // Two steps that both read their sources before either writes.
-void append_together(Instruction first, const Instruction& second, std::vector<Instruction>& steps) {
+void append_together(const Instruction& first, const Instruction& second, std::vector<Instruction>& steps) {
   const auto reads_first = [&](const Operand& source) {
     return source.is_vector() && source.index == first.result.index;
   };
@@ -46,8 +46,8 @@ void append_together(Instruction first, const Instruction& second, std::vector<I
   move.flag_source = {};
   move.clamp = false;
   find_shortcuts(move);
-  first.result.index = kSpareVector;
-  steps.insert(steps.end(), {first, second, move});
+  steps.emplace_back(first).result.index = kSpareVector;
+  steps.insert(steps.end(), {second, move});
 }
 
 void decode_dual(Gpu gpu, const InstructionWords& words, u64 pc, std::vector<Instruction>& steps) {
@@ -61,7 +61,8 @@ void decode_dual(Gpu gpu, const InstructionWords& words, u64 pc, std::vector<Ins
 }
 
 // The low or the high half of a packed instruction, as an instruction of its own.
-Instruction packed_half(Instruction in, bool is_high) {
+Instruction packed_half(const Instruction& packed, bool is_high) {
+  Instruction in = packed;
   if (is_high && in.name == "v_pk_mov_b32") {
     in.sources[0] = in.sources[1];
     in.sources[0].high_first_bit = in.sources[1].first_bit;

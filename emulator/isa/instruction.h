@@ -44,6 +44,8 @@ struct Operand {
   u64 constant = 0;
 
   bool is_vector() const { return kind == Kind::vector; }
+  // How many vector registers an arithmetic operand takes.
+  unsigned registers() const { return !is_vector() ? 0 : is_64_bit(type) ? 2 : 1; }
   explicit operator bool() const { return kind != Kind::none; }
 };
 
@@ -64,7 +66,7 @@ struct alignas(64) Instruction {
   i32 immediate = 0;                     // Also the offset of a memory instruction.
   u8 source_count = 0;
   bool is_plain = false;    // A vector operation on whole registers, without modifiers.
-  bool is_simple = false;   // Plain, and all its operands are vector registers.
+  bool is_simple = false;   // Plain, and each operand is one vector register.
   bool heeds_mode = false;  // Has floats among its operands.
 
   Operand result;

@@ -1,5 +1,7 @@
 #include "emulator/isa/kernel.h"
 
+#include "emulator/isa/rows.h"
+
 namespace hsarr::isa {
 namespace {
 
@@ -17,8 +19,6 @@ struct KernelDescriptor {
   u32 padding;
 };
 static_assert(sizeof(KernelDescriptor) == 64);
-
-constexpr u64 round_up(u64 value, u64 unit) { return (value + unit - 1) / unit * unit; }
 
 // Gives how many it has set.
 unsigned set_user_scalars(Wave& wave, const KernelDescriptor& descriptor, const Kernel& kernel) {
@@ -89,8 +89,8 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
   if (launch.group_segment_size > kMostLds || launch.private_segment_size > kMostScratchPerWave / first_wave.size) {
     throw Fault{Stop::Kind::illegal_instruction};
   }
-  lds_size = round_up(launch.group_segment_size, 512);
-  private_size = round_up(launch.private_segment_size, 16);
+  lds_size = align_up(launch.group_segment_size, 512);
+  private_size = align_up(launch.private_segment_size, 16);
 
   first_system_scalar = field(descriptor.resources2, 1, 5);
   has_workgroup_info = field(descriptor.resources2, 10);
@@ -102,8 +102,8 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
 }
 
 u64 Kernel::bytes_per_workgroup() const {
-  const u64 lanes = round_up(launch.workgroup[0] * launch.workgroup[1] * launch.workgroup[2], first_wave.size);
-  return lds_size + lanes * private_size + round_up(lanes, kRowLanes) * 4 * (vector_registers + accumulators);
+  const u64 lanes = align_up(launch.workgroup[0] * launch.workgroup[1] * launch.workgroup[2], first_wave.size);
+  return lds_size + lanes * private_size + align_up(lanes, kRowLanes) * 4 * (vector_registers + accumulators);
 }
 
 std::array<u32, 3> Kernel::workgroup_id(u64 index) const {

@@ -39,7 +39,7 @@ u32 mark_key(const Gang& gang, unsigned index, unsigned lane) {
   return index * kMostThreads + gang.first_thread + lane;
 }
 
-unsigned registers_moved(const Instruction& step) { return (step.operation->shape.bytes + 3) / 4; }
+unsigned registers_moved(const Instruction& step) { return step.operation->shape.registers(); }
 
 }  // namespace
 

@@ -46,6 +46,9 @@ constexpr i32 signed_field(u64 bits, unsigned first, unsigned count) {
   return static_cast<i32>(field(bits, first, count) << (32 - count)) >> (32 - count);
 }
 
+// `unit` is a power of two.
+constexpr u64 align_up(u64 value, u64 unit) { return (value + unit - 1) & -unit; }
+
 template <std::integral T, typename Wide>
 constexpr T saturate(Wide value) {
   return std::clamp<Wide>(value, std::numeric_limits<T>::min(), std::numeric_limits<T>::max());

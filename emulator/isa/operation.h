@@ -16,9 +16,12 @@ namespace hsarr::isa {
 struct Gang;
 struct Instruction;
 struct LaneArguments;
+struct Pattern;
 
 using Handler = void (*)(const Instruction&, Gang&);
 using LaneFunction = void (*)(const LaneArguments&);
+// Loads or stores the registers from `index` on. `memory` is where the first lane's bytes are.
+using PatternMove = void (*)(const Gang&, const Pattern& addresses, std::byte* memory, unsigned index);
 
 // A pair is two 16-bit values in one register, which the operation takes apart itself.
 enum class Type : u8 { none, b16, f16, pair, u32, i32, f32, u64, i64, f64 };
@@ -35,17 +38,18 @@ enum Trait : u32 {
   kLiteralThird = 1 << 4,
   kScalarResult = 1 << 5,  // A vector operation that writes a scalar register.
   kWritesExec = 1 << 6,
-  kEndsBlock = 1 << 7,      // May change where a wave goes next, whether it runs, or its mode.
-  kNoEffect = 1 << 8,       // Only timing or caches would show it.
-  kPacked = 1 << 9,         // Applies to the low and the high halves of its operands.
-  kMixed = 1 << 10,         // Each source is a half or a float, as the instruction says.
-  kHighResult = 1 << 11,    // The result goes to the high half of its register.
-  kApproximate = 1 << 12,   // The last bits may differ from the hardware's.
-  kMatrix = 1 << 13,        // Has the fields of an MFMA instruction.
-  kKeepsHalf = 1 << 14,     // Leaves the other half of the destination alone even on gfx9.
-  kFlushes = 1 << 15,       // Takes denormal floats for zero in any mode.
-  kStores = 1 << 16,        // Writes to memory, and to no register unless it is an atomic.
-  kTwoAddresses = 1 << 17,  // Moves its shape twice.
+  kEndsBlock = 1 << 7,        // May change where a wave goes next, whether it runs, or its mode.
+  kNoEffect = 1 << 8,         // Only timing or caches would show it.
+  kPacked = 1 << 9,           // Applies to the low and the high halves of its operands.
+  kMixed = 1 << 10,           // Each source is a half or a float, as the instruction says.
+  kHighResult = 1 << 11,      // The result goes to the high half of its register.
+  kApproximate = 1 << 12,     // The last bits may differ from the hardware's.
+  kMatrix = 1 << 13,          // Has the fields of an MFMA instruction.
+  kKeepsHalf = 1 << 14,       // Leaves the other half of the destination alone even on gfx9.
+  kFlushes = 1 << 15,         // Takes denormal floats for zero in any mode.
+  kStores = 1 << 16,          // Writes to memory, and to no register unless it is an atomic.
+  kTwoAddresses = 1 << 17,    // Moves its shape twice.
+  kKnowsShorthand = 1 << 18,  // Else waves leave lockstep, and all rows are written out, before it runs.
 };
 
 // How much a lane loads or stores, and where in its registers that is.
@@ -54,6 +58,8 @@ struct alignas(4) Shape {
   u8 bytes = 4;
   bool is_signed = false;
   Half half = Half::neither;
+
+  unsigned registers() const { return (bytes + 3) / 4; }
 };
 
 // The new value of memory. Few atomics use `compare`.
@@ -68,6 +74,7 @@ struct Operation {
   LaneFunction saturating = nullptr;  // Replaces `lanes` in an integer instruction with the clamp bit.
   Shape shape;
   AtomicFunction atomic = nullptr;
+  PatternMove move_by_pattern = nullptr;
 
   bool has(u32 trait) const { return (traits & trait) != 0; }
   unsigned source_count() const { return std::ranges::find(sources, Type::none) - sources.begin(); }

@@ -1,7 +1,6 @@
 #include "emulator/isa/workgroup.h"
 
 #include "emulator/isa/decode.h"
-#include "emulator/isa/ops/vector_alu.h"
 
 namespace hsarr::isa {
 namespace {
@@ -14,17 +13,9 @@ constexpr unsigned kMostPatience = 1024;
 
 bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode == b.mode && a.state == b.state; }
 
-// The value is an argument so that this does not become a string instruction, which is slow on short rows.
-void fill_rows(u32* rows, size_t count, size_t lanes, u32 value) {
-  for (u32* row = rows; row < rows + count * kRowStride; row += kRowStride) {
-    for (size_t first = 0; first < lanes; first += kChunk) fill_chunk(row + first, value);
-  }
-}
-
-const auto kFillRows = widest<fill_rows>();
-
 // Between s_set_gpr_idx_on and _off, M0 says which operands of vector instructions are displaced, and how far.
-Instruction with_indexed_registers(Instruction step, u32 m0) {
+Instruction with_indexed_registers(const Instruction& plain, u32 m0) {
+  Instruction step = plain;
   if (step.format < Format::vop1 || step.format > Format::vop3p) return step;
   const std::array operands = {&step.sources[0], &step.sources[1], &step.sources[2], &step.result};
   for (unsigned i = 0; i < operands.size(); ++i) {
@@ -36,17 +27,6 @@ Instruction with_indexed_registers(Instruction step, u32 m0) {
 
 }  // namespace
 
-// calloc, since it need not touch the pages, and most kernels use few of them.
-void Workgroup::RegisterFile::allocate() {
-  if (storage_) return;
-  using Storage = Rows<kVectorRegisters>;
-  size_t size = sizeof(Storage) + alignof(Storage);
-  storage_.reset(std::calloc(size, 1));
-  void* start = storage_.get();
-  if (!start) throw std::bad_alloc();
-  first_ = static_cast<u32*>(std::align(alignof(Storage), sizeof(Storage), start, size));
-}
-
 void Workgroup::start(const Kernel& kernel, u64 index) {
   kernel_ = &kernel;
   id_ = kernel.workgroup_id(index);
@@ -54,26 +34,40 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   for (unsigned axis = 0; axis < 3; ++axis) {
     size[axis] = std::min(size[axis], kernel.launch.grid[axis] - id_[axis] * size[axis]);
   }
-  start_waves(size[0] * size[1] * size[2]);
-  start_vectors(size);
+  if (size != numbered_size_) number_threads(size);
+  const unsigned threads = size[0] * size[1] * size[2], lanes = align_up(threads, kernel.first_wave.size);
+  squad_count_ = align_up(threads, kRowLanes) / kRowLanes;
+  if (squads_.size() < squad_count_) squads_.resize(squad_count_);
+  for (unsigned first = 0; first < threads; first += kRowLanes) {
+    Squad& squad = squads_[first / kRowLanes];
+    start_waves(squad, first, threads);
+    start_vectors(squad.vectors, first, std::min(kRowLanes, lanes - first));
+  }
   lds_.assign(kernel.lds_size, std::byte{0});
-  private_.assign(waves_.size() * kernel.first_wave.size * kernel.private_size, std::byte{0});
+  private_.assign(size_t{lanes} * kernel.private_size, std::byte{0});
   executed_ = 0;
   patience_ = kLeastPatience;
   if (kernel.launch.track_nans) nans_ = {};
 }
 
-void Workgroup::start_waves(unsigned threads) {
-  const unsigned wave_size = kernel_->first_wave.size;
-  waves_.assign((threads + wave_size - 1) / wave_size, kernel_->first_wave);
-  for (unsigned i = 0; i < waves_.size(); ++i) {
-    Wave& wave = waves_[i];
-    wave.set(kExec, low_bits(std::min(wave_size, threads - i * wave_size)));
-    unsigned next = kernel_->first_system_scalar;
-    for (unsigned axis = 0; axis < 3; ++axis) {
-      if (kernel_->has_workgroup_id[axis]) wave.scalars[next++] = id_[axis];
-    }
-    if (kernel_->has_workgroup_info) wave.scalars[next] = u32{i == 0} << 31 | i << 20 | i << 6 | waves_.size();
+void Workgroup::start_waves(Squad& squad, unsigned first_thread, unsigned threads) {
+  Wave& leader = squad.waves[0] = kernel_->first_wave;
+  const unsigned size = leader.size, own_threads = std::min(kRowLanes, threads - first_thread);
+  leader.set(kExec, low_bits(size));
+  unsigned next = kernel_->first_system_scalar;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    if (kernel_->has_workgroup_id[axis]) leader.scalars[next++] = id_[axis];
+  }
+  squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
+  squad.in_lockstep = true;
+  if (squad.wave_count * size == own_threads && !kernel_->has_workgroup_info) return;
+
+  squad.leave_lockstep();
+  for (unsigned i = 0; i < squad.wave_count; ++i) {
+    Wave& wave = squad.waves[i];
+    const unsigned number = first_thread / size + i, count = align_up(threads, size) / size;
+    wave.set(kExec, low_bits(std::min(size, own_threads - i * size)));
+    if (kernel_->has_workgroup_info) wave.scalars[next] = u32{number == 0} << 31 | number << 20 | number << 6 | count;
   }
 }
 
@@ -85,43 +79,47 @@ void Workgroup::number_threads(const std::array<u32, 3>& size) {
       for (u32 x = 0; x < size[0]; ++x) *id++ = x | y << 10 | z << 20;
     }
   }
-  std::fill_n(id, -(id - thread_ids_.data()) & 63, 0);
+  const size_t threads = id - thread_ids_.data(), lanes = align_up(threads, 64);
+  std::fill_n(id, lanes - threads, 0);
+  for (size_t first = 0; first < threads; first += kRowLanes) {
+    thread_id_patterns_[first / kRowLanes] =
+        find_pattern(&thread_ids_[first], std::min<size_t>(kRowLanes, lanes - first));
+  }
 }
 
-void Workgroup::start_vectors(const std::array<u32, 3>& size) {
-  if (size != numbered_size_) number_threads(size);
-  const unsigned all_lanes = waves_.size() * kernel_->first_wave.size;
-  for (unsigned first = 0; first < all_lanes; first += kRowLanes) {
-    auto& file = files_[first / kRowLanes];
-    file.allocate();
-    const unsigned lanes = std::min(kRowLanes, all_lanes - first);
-    kFillRows(file[1], kernel_->vector_registers - 1, lanes, 0);
-    kFillRows(file[kFirstAccumulator], kernel_->accumulators, lanes, 0);
-    if (kernel_->packs_thread_ids || size[1] * size[2] == 1) {
-      std::copy_n(&thread_ids_[first], lanes, file[0]);
+void Workgroup::start_vectors(VectorFile& file, unsigned first_thread, unsigned lanes) {
+  file.start(lanes);
+  file.clear(0, kernel_->vector_registers);
+  file.clear(kFirstAccumulator, kernel_->accumulators);
+  const bool fills_one_register = kernel_->packs_thread_ids || numbered_size_[1] * numbered_size_[2] == 1;
+  const u32 mask = fills_one_register ? ~0U : 1023;
+  for (unsigned axis = 0; axis < (fills_one_register ? 1 : kernel_->thread_id_dimensions); ++axis) {
+    const Pattern& all = thread_id_patterns_[first_thread / kRowLanes];
+    const Pattern ids = fills_one_register ? all : all >> Pattern::uniform(10 * axis) & Pattern::uniform(mask);
+    if (ids.is_valid()) {
+      file.assign(axis, ids);
       continue;
     }
-    for (unsigned axis = 0; axis < kernel_->thread_id_dimensions; ++axis) {
-      u32* ids = file[axis];
-      for (unsigned lane = 0; lane < lanes; ++lane) ids[lane] = thread_ids_[first + lane] >> (10 * axis) & 1023;
-    }
+    file.replace_row(axis);
+    u32* row = file.row(axis);
+    for (unsigned lane = 0; lane < lanes; ++lane) row[lane] = thread_ids_[first_thread + lane] >> (10 * axis) & mask;
   }
 }
 
-Gang Workgroup::gang_at(size_t first_wave) {
-  const Wave& leader = waves_[first_wave];
-  const unsigned first_thread = first_wave * leader.size;
-  const unsigned room = kRowLanes - first_thread % kRowLanes;
+Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
+  const std::span<Wave> rest = squad.distinct_waves().subspan(first_wave);
+  const Wave& leader = rest[0];
   size_t count = 1;
-  while (first_wave + count < waves_.size() && count * leader.size < room &&
-         run_together(leader, waves_[first_wave + count])) {
-    ++count;
-  }
-  Gang gang{.waves = std::span(waves_).subspan(first_wave, count),
-            .vectors = files_[first_thread / kRowLanes][0] + first_thread % kRowLanes,
-            .lanes = static_cast<unsigned>(count * leader.size),
+  while (count < rest.size() && run_together(leader, rest[count])) ++count;
+  const bool is_whole_squad = squad.in_lockstep || count == squad.wave_count;
+  const unsigned first_lane = first_wave * leader.size;
+  Gang gang{.squad = &squad,
+            .waves = rest.first(count),
+            .vectors = squad.vectors.row(0) + first_lane,
+            .lanes = static_cast<unsigned>((is_whole_squad ? squad.wave_count : count) * leader.size),
             .wave_size = leader.size,
-            .first_thread = first_thread,
+            .first_thread = static_cast<unsigned>(&squad - squads_.data()) * kRowLanes + first_lane,
+            .may_use_shorthand = is_whole_squad,
             .group = this,
             .nans = kernel_->launch.track_nans ? &nans_ : nullptr};
   gang.copy_exec();
@@ -131,20 +129,22 @@ Gang Workgroup::gang_at(size_t first_wave) {
 Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) {
   for (const u64 end = executed_ + kTurnLength; executed_ < end;) {
     bool any_ran = false, all_wait = true;
-    for (size_t i = 0; i < waves_.size(); ++i) {
-      if (waves_[i].state != Wave::State::running) continue;
-      Gang gang = gang_at(i);
-      gang.turn = &turn;
-      gang.memory = &memory;
-      try {
-        all_wait &= !run_gang(gang, code);
-      } catch (const Fault& fault) {
-        turn.findings().stop = stop_for(fault, gang);
-        turn.findings().stopped = true;
-        return Progress::running;
+    for (Squad& squad : squads()) {
+      for (size_t i = 0; i < squad.distinct_waves().size(); ++i) {
+        if (squad.waves[i].state != Wave::State::running) continue;
+        Gang gang = gang_at(squad, i);
+        gang.turn = &turn;
+        gang.memory = &memory;
+        try {
+          all_wait &= !run_gang(gang, code);
+        } catch (const Fault& fault) {
+          turn.findings().stop = stop_for(fault, gang);
+          turn.findings().stopped = true;
+          return Progress::running;
+        }
+        any_ran = true;
+        i += gang.waves.size() - 1;
       }
-      any_ran = true;
-      i += gang.waves.size() - 1;
     }
     if (!any_ran && !release_barrier()) return Progress::finished;
     if (any_ran && all_wait) {
@@ -188,6 +188,8 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
 }
 
 void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
+  gang.drop_shorthand();
+  gang.may_use_shorthand = false;
   for (const Instruction& step : block.steps) {
     current_ = &step;
     if (!gang.mode.indexes_registers()) {
@@ -205,10 +207,12 @@ void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
 
 bool Workgroup::release_barrier() {
   bool released = false;
-  for (Wave& wave : waves_) {
-    if (wave.state != Wave::State::at_barrier) continue;
-    wave.state = Wave::State::running;
-    released = true;
+  for (Squad& squad : squads()) {
+    for (Wave& wave : squad.distinct_waves()) {
+      if (wave.state != Wave::State::at_barrier) continue;
+      wave.state = Wave::State::running;
+      released = true;
+    }
   }
   return released;
 }
@@ -223,11 +227,13 @@ Stop Workgroup::stop_for(const Fault& fault, const Gang& gang) const {
 }
 
 void Workgroup::list_waves(std::vector<WaveState>& states, Memory& memory) const {
-  for (unsigned i = 0; i < waves_.size(); ++i) {
-    const Wave& wave = waves_[i];
+  const unsigned threads = numbered_size_[0] * numbered_size_[1] * numbered_size_[2], size = kernel_->first_wave.size;
+  for (unsigned first = 0; first < threads; first += size) {
+    const Squad& squad = squads_[first / kRowLanes];
+    const Wave& wave = squad.waves[squad.in_lockstep ? 0 : first % kRowLanes / size];
     if (wave.state == Wave::State::ended) continue;
     const bool at_barrier = wave.state == Wave::State::at_barrier;
-    Place place{at_barrier ? wave.pc - 4 : wave.pc, id_, i * wave.size + std::countr_zero(wave.mask(kExec)) % 64};
+    Place place{at_barrier ? wave.pc - 4 : wave.pc, id_, first + std::countr_zero(wave.mask(kExec)) % 64};
     if (const auto code = memory.rest_of_mapping(place.pc); !code.empty()) {
       std::vector<Instruction> steps;
       decode(kernel_->launch.gpu, code, place.pc, steps);

@@ -2,11 +2,10 @@
 
 // A workgroup's registers and memories, and the order in which its waves run.
 
-#include <cstdlib>
-#include <memory>
 #include <vector>
 
 #include "emulator/isa/code.h"
+#include "emulator/isa/gang.h"
 #include "emulator/isa/kernel.h"
 #include "emulator/isa/nans.h"
 #include "emulator/isa/turn.h"
@@ -37,21 +36,11 @@ class Workgroup {
   void list_waves(std::vector<WaveState>& states, Memory& memory) const;
 
  private:
-  // Only the registers that a kernel declares are cleared for it, but the others never show it anything of the host's.
-  class RegisterFile {
-   public:
-    u32* operator[](unsigned index) const { return first_ + index * kRowStride; }
-    void allocate();
-
-   private:
-    std::unique_ptr<void, void (*)(void*)> storage_{nullptr, std::free};
-    u32* first_ = nullptr;
-  };
-
-  void start_waves(unsigned threads);
-  void start_vectors(const std::array<u32, 3>& size);
+  std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
+  void start_waves(Squad& squad, unsigned first_thread, unsigned threads);
+  void start_vectors(VectorFile& file, unsigned first_thread, unsigned lanes);
   void number_threads(const std::array<u32, 3>& size);
-  Gang gang_at(size_t first_wave);
+  Gang gang_at(Squad& squad, size_t first_wave);
   bool run_gang(Gang& gang, CodeCache& code);
   void run_block_slowly(const Block& block, Gang& gang);
   bool release_barrier();
@@ -59,8 +48,8 @@ class Workgroup {
 
   const Kernel* kernel_ = nullptr;
   std::array<u32, 3> id_{};
-  std::vector<Wave> waves_;
-  std::array<RegisterFile, kMostThreads / kRowLanes> files_;
+  std::vector<Squad> squads_;  // Never shrinks.
+  unsigned squad_count_ = 0;
   std::vector<std::byte> lds_, private_;
   u64 executed_ = 0;
   unsigned patience_ = 0;  // How many idle polls end a gang's slice.
@@ -69,6 +58,7 @@ class Workgroup {
 
   std::array<u32, 3> numbered_size_{};
   std::array<u32, kMostThreads> thread_ids_{};  // x, y and z in ten bits each.
+  std::array<Pattern, kMostThreads / kRowLanes> thread_id_patterns_;
 };
 
 }  // namespace hsarr::isa

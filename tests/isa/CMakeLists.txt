@@ -3,7 +3,7 @@ target_link_libraries(isa_machine PUBLIC hsarr_isa test_support)
 
 hsarr_test(isa_test
   SOURCES cases.cpp coverage_test.cpp decoder_test.cpp dispatch_test.cpp image_test.cpp lanes_test.cpp matrix_test.cpp
-    operations_test.cpp widths_test.cpp
+    operations_test.cpp shorthand_test.cpp widths_test.cpp
   LIBRARIES isa_machine fmt::fmt)
 find_library(HSARR_ROCRAND rocrand)
 find_library(HSARR_ROCSPARSE rocsparse)
@@ -15,6 +15,6 @@ add_executable(lane_digests lane_digests.cpp)
 target_link_libraries(lane_digests PRIVATE hsarr_isa)
 add_dependencies(isa_test lane_digests)
 foreach(vectors baseline avx2)
-  add_test(NAME Operations.With_${vectors} COMMAND isa_test --gtest_filter=Operations.All*:Lanes.*)
+  add_test(NAME Operations.With_${vectors} COMMAND isa_test --gtest_filter=Operations.All*:Lanes.*:*Shorthand*gfx942*)
   set_tests_properties(Operations.With_${vectors} PROPERTIES ENVIRONMENT HSARR_HOST_VECTORS=${vectors})
 endforeach()

@@ -2,7 +2,7 @@
 
 // The address of each lane of a memory instruction.
 
-#include "emulator/isa/wave.h"
+#include "emulator/isa/gang.h"
 
 namespace hsarr::isa {
 

@@ -32,6 +32,8 @@ u64 offset_in_buffer(const BufferDescriptor& buffer, u64 index, u64 offset) {
 template <bool kIsStore>
 void move_dwords(const Instruction& in, const Gang& gang) {
   const unsigned count = in.operation->shape.bytes / 4;
+  kIsStore ? gang.file().prepare_to_read(in.result.index, count)
+           : gang.file().prepare_to_change(in.result.index, count);
   std::array<Addresses, 4> addresses;
   for (unsigned i = 0; i < count; ++i) buffer_addresses(in, gang, 4 * i, 4, addresses[i]);
   for (unsigned i = 0; i < count; ++i) {
@@ -44,6 +46,7 @@ void move_dwords(const Instruction& in, const Gang& gang) {
 template <auto Finish>
 void execute_buffer(const Instruction& in, Gang& gang) {
   const Operation& operation = *in.operation;
+  gang.file().prepare_to_read(in.sources[0].index, unsigned{in.has_index} + unsigned{in.has_offset});
   if (operation.shape.bytes > 4 && !operation.atomic && !in.to_lds) {
     return operation.has(kStores) ? move_dwords<true>(in, gang) : move_dwords<false>(in, gang);
   }

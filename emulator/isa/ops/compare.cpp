@@ -1,7 +1,7 @@
 // Vector comparisons. The flag is the result.
 
 #include "emulator/isa/ops/arithmetic.h"
-#include "emulator/isa/ops/vector_alu.h"
+#include "emulator/isa/ops/pattern_alu.h"
 
 namespace hsarr::isa {
 namespace {
@@ -35,6 +35,15 @@ bool is_in_class(Bits value, u32 classes) {
   return (classes >> (magnitude > kInfinite ? u32{magnitude >= kInfinite + kSmallestNormal / 2} : of_number) & 1) != 0;
 }
 
+// All lanes agree if the ranges of the two operands are apart.
+struct ComparedPatterns {
+  Pattern operator()(const Pattern& a, const Pattern& b) const {
+    const bool are_apart = a.is_valid() && b.is_valid() && (a.last() < b.first || b.last() < a.first);
+    return are_apart || (a.is_uniform() && b.is_uniform()) ? Pattern{} : Pattern::none();
+  }
+  Pattern operator()(const WidePattern& a, const WidePattern& b) const { return (*this)(a.narrow(), b.narrow()); }
+};
+
 void add_comparison(Operations& table, std::string_view tests, const std::string& type, const Operation& operation) {
   for (const std::string_view test : words_of(tests)) {
     table.add("v_cmp_*_" + type, test, operation);
@@ -47,6 +56,8 @@ Operation comparison() {
   constexpr bool kIsConstant = kRelations == 0 || kRelations == (std::floating_point<T> ? 15 : 7);
   if constexpr (sizeof(T) == 2 || kIsConstant) {
     return vector<compare<T, kRelations>>();
+  } else if constexpr (std::integral<T>) {
+    return indexing<compare<T, kRelations>, ComparedPatterns{}>();
   } else {
     return hot<compare<T, kRelations>>();
   }

@@ -13,16 +13,17 @@ constexpr u64 kCyclesPerRealTimeTick = 16;
 
 template <auto Function>
 Operation in_each_wave(u32 traits = 0, Type source = Type::none) {
+  constexpr bool kStaysInWave = std::invocable<decltype(Function), const Instruction&, Wave&>;
   const Handler execute = [](const Instruction& in, Gang& gang) {
     for (Wave& wave : gang.waves) {
-      if constexpr (std::invocable<decltype(Function), const Instruction&, Wave&>) {
+      if constexpr (kStaysInWave) {
         Function(in, wave);
       } else {
         Function(in, wave, gang);
       }
     }
   };
-  return {execute, traits, Type::none, {source}};
+  return {execute, kStaysInWave ? traits | kKnowsShorthand : traits, Type::none, {source}};
 }
 
 u64 branch_target(const Instruction& in) { return in.next_pc() + 4 * i64{in.immediate}; }
@@ -193,7 +194,8 @@ void add_control_operations(Operations& table) {
   table.add("s_set_gpr_idx_idx", in_each_wave<set_index>(0, Type::u32));
   table.add("s_set_gpr_idx_mode", in_each_wave<set_indexed_operands>());
 
-  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv", {fence});
+  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv",
+            {fence, kKnowsShorthand});
   table.add(
       "s_nop v_nop ds_nop s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt "
       "s_waitcnt_depctr s_wait_idle s_wait_event s_delay_alu s_clause s_inst_prefetch s_set_inst_prefetch_distance "

@@ -33,7 +33,7 @@ void execute_narrowing(const Instruction& in, Gang& gang) {
     adapted.result.bit_count = 8;
     adapted.result.keeps_rest = true;
   }
-  vector_operation({}, nullptr).execute(adapted, gang);
+  execute_vector(adapted, gang);
 }
 
 template <auto Overflowing, auto Saturating>

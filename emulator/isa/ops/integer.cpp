@@ -1,7 +1,7 @@
 // Vector integer and bit operations. The flag is a carry, or what v_cndmask chooses by.
 
 #include "emulator/isa/ops/arithmetic.h"
-#include "emulator/isa/ops/vector_alu.h"
+#include "emulator/isa/ops/pattern_alu.h"
 
 namespace hsarr::isa {
 namespace {
@@ -120,6 +120,29 @@ void four_wide_sums_of_differences(const Instruction& in, Gang& gang) {
   });
 }
 
+// The rules for patterns.
+// clang-format off
+constexpr auto kSum = [](const auto&... terms) { return (terms + ...); };
+constexpr auto kDifference = [](const auto&... terms) { return (... - terms); };
+constexpr auto kReversedDifference = [](const Pattern& a, const Pattern& b, const auto&... borrow) { return kDifference(b, a, borrow...); };
+constexpr auto kShiftedLeft = [](const Pattern& count, const Pattern& a) { return a << count; };
+constexpr auto kShiftedRight = [](const Pattern& count, const Pattern& a) { return a >> count; };
+// clang-format on
+
+constexpr auto kProduct24 = [](const Pattern& a, const Pattern& b, const auto&... addend) {
+  if (a.last() >= 1U << 23 || b.last() >= 1U << 23) return Pattern::none();
+  return kSum(a * b, addend...);
+};
+
+Pattern bit_field_of_pattern(const Pattern& a, const Pattern& first, const Pattern& count) {
+  return count.is_uniform() ? a >> first & Pattern::uniform(low_bits(count.first % 32)) : Pattern::none();
+}
+
+// Compilers scale an index that is in the high word by shifting it right.
+Pattern wide_pattern_shifted_right(const Pattern& count, const WidePattern& a) {
+  return count.is_uniform() && a.low.is_uniform() ? a.high << Pattern::uniform(32 - count.first) : Pattern::none();
+}
+
 template <typename T>
 void add_extremes(Operations& table, std::string_view type) {
   table.add("v_min3_*", type, vector<chained<T, kMin<T>>>().with(kKeepsHalf));
@@ -145,47 +168,57 @@ void add_multiplications(Operations& table, const std::string& sign) {
   table.add("v_mul_hi_*32", sign, hot<multiply_high<T>>());
   const std::string to_32 = sign + "32_" + sign;
   table.add("v_mad_*16", to_32, clamping(vector<multiply_add<Short, T>>(), vector<saturated_mad<Short, T>>()));
-  table.add("v_mul_*24", to_32, clamping(hot<multiply_24<T>>(), vector<saturated_multiply_24<T>>()));
+  table.add("v_mul_*24", to_32, clamping(indexing<multiply_24<T>, kProduct24>(), vector<saturated_multiply_24<T>>()));
   table.add("v_mul_hi_*24", to_32, vector<multiply_high_24<T>>());
-  table.add("v_mad_*24", to_32, clamping(hot<multiply_add_24<T>>(), vector<saturated_mad_24<T>>()));
+  table.add("v_mad_*24", to_32, clamping(indexing<multiply_add_24<T>, kProduct24>(), vector<saturated_mad_24<T>>()));
+  constexpr auto kWideSum = [](const Pattern& a, const Pattern& b, const WidePattern& c) { return a * b + c.narrow(); };
   table.add("v_mad_*32", sign + "64_" + sign,
-            clamping(hot<multiply_add_wide<T, Long>>(), vector<saturated_mad_wide<T, Long>>()));
+            clamping(indexing<multiply_add_wide<T, Long>, kWideSum>(), vector<saturated_mad_wide<T, Long>>()));
 }
 
 template <typename T>
-void add_additions(Operations& table, const std::string& bits, const Operation& add, const Operation& subtract) {
+void add_additions(Operations& table, const std::string& bits, const Operation& add, const Operation& subtract,
+                   const Operation& subtract_first) {
   using Signed = std::make_signed_t<T>;
   constexpr auto kSaturatedSubtract = saturated<T, std::minus<>>;
   table.add("v_add_u* v_add_nc_u*", bits, clamping(add, vector<saturated<T, std::plus<>>>()));
   table.add("v_sub_u* v_sub_nc_u*", bits, clamping(subtract, vector<kSaturatedSubtract>()));
-  table.add("v_subrev_u* v_subrev_nc_u*", bits,
-            clamping(hot<reversed<apply<T, std::minus<>>, T>>(), vector<reversed<kSaturatedSubtract, T>>()));
+  table.add("v_subrev_u* v_subrev_nc_u*", bits, clamping(subtract_first, vector<reversed<kSaturatedSubtract, T>>()));
   table.add("v_add_i* v_add_nc_i*", bits, clamping(add, vector<saturated<Signed, std::plus<>>>()).with(kKeepsHalf));
   table.add("v_sub_i* v_sub_nc_i*", bits,
             clamping(subtract, vector<saturated<Signed, std::minus<>>>()).with(kKeepsHalf));
 }
 
-template <auto Function, u32 kLimit, typename... Carry>
+template <auto Function, auto Rule, u32 kLimit, typename... Carry>
 Operation carrying() {
-  return clamping(hot<Function>(), vector<saturated_carry<Function, kLimit, Carry...>>());
+  return clamping(indexing<Function, Rule>(), vector<saturated_carry<Function, kLimit, Carry...>>());
 }
 
 void add_arithmetic(Operations& table) {
-  add_additions<u32>(table, "32", hot<apply<u32, std::plus<>>>(), hot<apply<u32, std::minus<>>>());
-  add_additions<u16>(table, "16", vector<apply<u16, std::plus<>>>(), vector<apply<u16, std::minus<>>>());
-  table.add("v_add_co_u32", carrying<add_giving_carry, ~0U>());
-  table.add("v_sub_co_u32", carrying<subtract_giving_borrow, 0>());
-  table.add("v_subrev_co_u32", carrying<reversed<subtract_giving_borrow, u32>, 0>());
-  table.add("v_addc_co_u32 v_add_co_ci_u32", carrying<add_with_carry, ~0U, bool>());
-  table.add("v_subb_co_u32 v_sub_co_ci_u32", carrying<subtract_with_borrow, 0, bool>());
-  table.add("v_subbrev_co_u32 v_subrev_co_ci_u32", carrying<subtract_first_with_borrow, 0, bool>());
-  table.add("v_add3_u32", hot<[](u32 a, u32 b, u32 c) { return a + b + c; }>());
+  add_additions<u32>(table, "32", indexing<apply<u32, std::plus<>>, kSum>(),
+                     indexing<apply<u32, std::minus<>>, kDifference>(),
+                     indexing<reversed<apply<u32, std::minus<>>, u32>, kReversedDifference>());
+  add_additions<u16>(table, "16", vector<apply<u16, std::plus<>>>(), vector<apply<u16, std::minus<>>>(),
+                     vector<reversed<apply<u16, std::minus<>>, u16>>());
+  table.add("v_add_co_u32", carrying<add_giving_carry, kSum, ~0U>());
+  table.add("v_sub_co_u32", carrying<subtract_giving_borrow, kDifference, 0>());
+  table.add("v_subrev_co_u32", carrying<reversed<subtract_giving_borrow, u32>, kReversedDifference, 0>());
+  table.add("v_addc_co_u32 v_add_co_ci_u32", carrying<add_with_carry, kSum, ~0U, bool>());
+  table.add("v_subb_co_u32 v_sub_co_ci_u32", carrying<subtract_with_borrow, kDifference, 0, bool>());
+  table.add("v_subbrev_co_u32 v_subrev_co_ci_u32",
+            carrying<subtract_first_with_borrow, kReversedDifference, 0, bool>());
+  table.add("v_add3_u32", indexing<[](u32 a, u32 b, u32 c) { return a + b + c; }, kSum>());
   table.add("v_xad_u32", hot<[](u32 a, u32 b, u32 c) { return (a ^ b) + c; }>());
-  table.add("v_add_lshl_u32", hot<[](u32 a, u32 b, u32 c) { return shift_left(a + b, c); }>());
-  table.add("v_lshl_add_u32", hot<[](u32 a, u32 b, u32 c) { return shift_left(a, b) + c; }>());
-  table.add("v_lshl_add_u64", hot<[](u64 a, u32 b, u64 c) { return (a << (b & 7)) + c; }>());
+  table.add("v_add_lshl_u32", indexing<[](u32 a, u32 b, u32 c) { return shift_left(a + b, c); },
+                                       [](auto& a, auto& b, auto& c) { return (a + b) << c; }>());
+  table.add("v_lshl_add_u32", indexing<[](u32 a, u32 b, u32 c) { return shift_left(a, b) + c; },
+                                       [](auto& a, auto& b, auto& c) { return (a << b) + c; }>());
+  table.add(
+      "v_lshl_add_u64",
+      indexing<[](u64 a, u32 b, u64 c) { return (a << (b & 7)) + c; },
+               [](auto& a, auto& b, auto& c) { return (a.narrow() << (b & Pattern::uniform(7))) + c.narrow(); }>());
 
-  table.add("v_mul_lo_u32", hot<apply<u32, std::multiplies<>>>());
+  table.add("v_mul_lo_u32", indexing<apply<u32, std::multiplies<>>, std::multiplies{}>());
   table.add("v_mul_lo_u16", vector<[](u16 a, u16 b) -> u16 { return u32{a} * b; }>());
   add_multiplications<u32, u16, u64>(table, "u");
   add_multiplications<i32, i16, i64>(table, "i");
@@ -207,13 +240,15 @@ void add_arithmetic(Operations& table) {
 }
 
 void add_bitwise(Operations& table) {
-  table.add("v_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32", hot<identity<u32>>());
-  table.add("v_mov_b64", hot<identity<u64>>());
+  table.add("v_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32",
+            indexing<identity<u32>, std::identity{}>());
+  table.add("v_mov_b64", indexing<identity<u64>, [](auto& a) { return a.narrow(); }>());
   table.add("v_mov_b16", vector<identity<u16>>());
-  table.add("v_cndmask_b32", hot<choose<u32>>());
+  table.add("v_cndmask_b32",
+            indexing<choose<u32>, [](auto& a, auto& b, auto& second) { return second.first != 0 ? b : a; }>());
   table.add("v_cndmask_b16", vector<choose<u16>>());
-  table.add("v_and_b32", hot<kAnd<u32>>());
-  table.add("v_or_b32", hot<kOr<u32>>());
+  table.add("v_and_b32", indexing<kAnd<u32>, std::bit_and{}>());
+  table.add("v_or_b32", indexing<kOr<u32>, std::bit_or{}>());
   table.add("v_xor_b32", hot<kXor<u32>>());
   table.add("v_not_b32", hot<[](u32 a) { return ~a; }>());
   table.add("v_and_b16", vector<kAnd<u16>>());
@@ -221,22 +256,24 @@ void add_bitwise(Operations& table) {
   table.add("v_xor_b16", vector<kXor<u16>>());
   table.add("v_not_b16", vector<[](u16 a) -> u16 { return ~a; }>());
   table.add("v_xnor_b32", vector<[](u32 a, u32 b) { return ~(a ^ b); }>());
-  table.add("v_or3_b32", hot<chained<u32, kOr<u32>>>());
+  table.add("v_or3_b32", indexing<chained<u32, kOr<u32>>, [](auto& a, auto& b, auto& c) { return a | b | c; }>());
   table.add("v_xor3_b32", hot<chained<u32, kXor<u32>>>());
-  table.add("v_and_or_b32", hot<chained<u32, kAnd<u32>, kOr<u32>>>());
-  table.add("v_lshl_or_b32", hot<chained<u32, shift_left<u32>, kOr<u32>>>());
+  table.add("v_and_or_b32",
+            indexing<chained<u32, kAnd<u32>, kOr<u32>>, [](auto& a, auto& b, auto& c) { return (a & b) | c; }>());
+  table.add("v_lshl_or_b32",
+            indexing<chained<u32, shift_left<u32>, kOr<u32>>, [](auto& a, auto& b, auto& c) { return a << b | c; }>());
 
-  table.add("v_lshlrev_b32", hot<shift_left_by_first<u32>>());
-  table.add("v_lshrrev_b32", hot<shift_right_by_first<u32>>());
-  table.add("v_ashrrev_i32", hot<shift_right_by_first<i32>>());
-  table.add("v_lshlrev_b64", hot<shift_words_left>());
+  table.add("v_lshlrev_b32", indexing<shift_left_by_first<u32>, kShiftedLeft>());
+  table.add("v_lshrrev_b32", indexing<shift_right_by_first<u32>, kShiftedRight>());
+  table.add("v_ashrrev_i32", indexing<shift_right_by_first<i32>, kShiftedRight>());
+  table.add("v_lshlrev_b64", indexing<shift_words_left, [](auto& count, auto& a) { return a.narrow() << count; }>());
   table.add("v_lshrrev_b64", hot<shift_right_by_first<u64>>());
-  table.add("v_ashrrev_i64", hot<shift_right_by_first<i64>>());
+  table.add("v_ashrrev_i64", indexing<shift_right_by_first<i64>, wide_pattern_shifted_right>());
   table.add("v_lshlrev_b16", with_source(0, Type::b16, vector<shift_left_by_first<u16>>()));
   table.add("v_lshrrev_b16", with_source(0, Type::b16, vector<shift_right_by_first<u16>>()));
   table.add("v_ashrrev_i16", with_source(0, Type::b16, vector<shift_right_by_first<i16>>()));
 
-  table.add("v_bfe_u32", hot<vector_bit_field<u32>>());
+  table.add("v_bfe_u32", indexing<vector_bit_field<u32>, bit_field_of_pattern>());
   table.add("v_bfe_i32", hot<vector_bit_field<i32>>());
   table.add("v_bfi_b32", hot<[](u32 mask, u32 a, u32 b) { return (mask & a) | (~mask & b); }>());
   table.add("v_bfm_b32", vector<bit_mask<u32>>());

@@ -1,22 +1,32 @@
 // Loads, stores and atomics in a workgroup's local data share.
 
 #include "emulator/isa/ops/atomics.h"
+#include "emulator/isa/ops/pattern_move.h"
 #include "emulator/isa/ops/transfer.h"
+#include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
 
-LaneAddresses lds_addresses(const Instruction& in, const Gang& gang) {
-  return {gang, kLdsAperture, gang.row(in.sources[0]), nullptr, static_cast<u32>(in.immediate)};
+// Loads or stores the registers from `index` on, at `offset` past each lane's address.
+template <bool kIsWrite>
+void move_lds(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
+  const Shape shape = in.operation->shape;
+  const std::span<std::byte> lds = gang.group->lds();
+  if (const Pattern* pattern = address_pattern(in, gang);
+      pattern && u64{pattern->last()} + offset + shape.bytes <= lds.size()) {
+    return in.operation->move_by_pattern(gang, *pattern, &lds[pattern->first + offset], index);
+  }
+  VectorFile& file = gang.file();
+  file.prepare_to_read(in.sources[0].index);
+  const LaneAddresses addresses(gang, kLdsAperture, gang.row(in.sources[0]), nullptr, offset);
+  kIsWrite ? file.prepare_to_read(index, shape.registers()) : file.prepare_to_change(index, shape.registers());
+  kIsWrite ? store(gang, addresses, kToLds, shape, gang.row(index))
+           : load(gang, addresses, kToLds, shape, gang.row(index));
 }
 
-void read_lds(const Instruction& in, Gang& gang) {
-  load(gang, lds_addresses(in, gang), kToLds, in.operation->shape, gang.row(in.result));
-}
-
-void write_lds(const Instruction& in, Gang& gang) {
-  store(gang, lds_addresses(in, gang), kToLds, in.operation->shape, gang.row(in.sources[1]));
-}
+void read_lds(const Instruction& in, Gang& gang) { move_lds<false>(in, gang, in.immediate, in.result.index); }
+void write_lds(const Instruction& in, Gang& gang) { move_lds<true>(in, gang, in.immediate, in.sources[1].index); }
 
 // An instruction with two addresses has two offsets, in units of `kStride` elements.
 template <unsigned kStride>
@@ -26,25 +36,18 @@ u32 pair_offset(const Instruction& in, unsigned which) {
 
 template <unsigned kStride>
 void read_two(const Instruction& in, Gang& gang) {
-  const Shape shape = in.operation->shape;
-  const unsigned registers = shape.bytes / 4;
-  LaneAddresses addresses = lds_addresses(in, gang);
+  const unsigned registers = in.operation->shape.registers();
   // If one of the results replaces the address, it comes last.
-  const unsigned first = static_cast<unsigned>(in.sources[0].index - in.result.index) < registers ? 1 : 0;
-  for (const unsigned which : {first, 1 - first}) {
-    u32* result = gang.row(in.result.index + which * registers);
-    addresses.offset = pair_offset<kStride>(in, which);
-    load(gang, addresses, kToLds, shape, result);
-  }
+  const unsigned first = static_cast<unsigned>(in.sources[0].index - in.result.index) < registers ? 1 : 0,
+                 second = 1 - first;
+  move_lds<false>(in, gang, pair_offset<kStride>(in, first), in.result.index + first * registers);
+  move_lds<false>(in, gang, pair_offset<kStride>(in, second), in.result.index + second * registers);
 }
 
 template <unsigned kStride>
 void write_two(const Instruction& in, Gang& gang) {
-  LaneAddresses addresses = lds_addresses(in, gang);
-  for (const unsigned which : {0, 1}) {
-    addresses.offset = pair_offset<kStride>(in, which);
-    store(gang, addresses, kToLds, in.operation->shape, gang.row(in.sources[1 + which]));
-  }
+  for (const unsigned which : {0, 1})
+    move_lds<true>(in, gang, pair_offset<kStride>(in, which), in.sources[1 + which].index);
 }
 
 u64 update_lds(const Instruction& in, const Gang& gang, unsigned lane, u32 address, u64 data, u64 compare = 0) {
@@ -128,14 +131,11 @@ void add_lds_atomics(Operations& table) {
 
 void add_lds_pairs(Operations& table, const std::string& type) {
   const Operation exchange = table["ds_wrxchg_rtn_" + type];
-  table.add("ds_read2_* ds_load_2addr_*", type,
-            {.execute = read_two<1>, .traits = kTwoAddresses, .shape = exchange.shape});
+  table.add("ds_read2_* ds_load_2addr_*", type, load_operation(read_two<1>, exchange.shape).with(kTwoAddresses));
   table.add("ds_read2st64_* ds_load_2addr_stride64_*", type,
-            {.execute = read_two<64>, .traits = kTwoAddresses, .shape = exchange.shape});
-  table.add("ds_write2_* ds_store_2addr_*", type,
-            {.execute = write_two<1>, .traits = kStores, .shape = exchange.shape});
-  table.add("ds_write2st64_* ds_store_2addr_stride64_*", type,
-            {.execute = write_two<64>, .traits = kStores, .shape = exchange.shape});
+            load_operation(read_two<64>, exchange.shape).with(kTwoAddresses));
+  table.add("ds_write2_* ds_store_2addr_*", type, store_operation(write_two<1>, exchange.shape));
+  table.add("ds_write2st64_* ds_store_2addr_stride64_*", type, store_operation(write_two<64>, exchange.shape));
   table.add("ds_wrxchg2_rtn_* ds_storexchg_2addr_rtn_*", type, executed_by(exchange_two<1>, exchange));
   table.add("ds_wrxchg2st64_rtn_* ds_storexchg_2addr_stride64_rtn_*", type, executed_by(exchange_two<64>, exchange));
   table.add("ds_write_src2_*", type, executed_by(atomic_within_lds, exchange));
@@ -146,10 +146,10 @@ void add_lds_pairs(Operations& table, const std::string& type) {
 void add_lds_operations(Operations& table) {
   using enum Shape::Half;
   const auto add_read = [&](std::string_view type, Shape shape) {
-    table.add("ds_read_* ds_load_*", type, {.execute = read_lds, .shape = shape});
+    table.add("ds_read_* ds_load_*", type, load_operation(read_lds, shape));
   };
   const auto add_write = [&](std::string_view type, Shape shape) {
-    table.add("ds_write_* ds_store_*", type, {.execute = write_lds, .traits = kStores, .shape = shape});
+    table.add("ds_write_* ds_store_*", type, store_operation(write_lds, shape));
   };
   for (const u8 bytes : {1, 2, 4, 8, 12, 16}) {
     const std::string bits = std::to_string(8 * bytes);

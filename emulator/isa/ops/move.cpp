@@ -1,9 +1,9 @@
-// The loops that load and store. Most of a kernel's time goes here.
+// The loops that load and store at any addresses.
 
 #include <atomic>
 
+#include "emulator/isa/ops/lane_move.h"
 #include "emulator/isa/ops/transfer.h"
-#include "emulator/isa/simd.h"
 #include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
@@ -76,40 +76,20 @@ u32 active_in_group(const Gang& gang, size_t first) {
   return field(gang.active[first / kChunk], first % kChunk, kGroup);
 }
 
-// `Count` values of type T for each lane, one in each of as many rows. Loads if `Row` can be written, else stores.
-template <typename T, unsigned Count, typename Row>
+template <typename Move>
 struct Mover {
-  static constexpr size_t kSize = sizeof(T) * Count;
-  static constexpr bool kIsWrite = std::is_const_v<Row>;
-
-  static void move_lane(std::byte* memory, Row* lane) {
-#pragma GCC unroll 4
-    for (size_t i = 0; i < Count; ++i) {
-      T value;
-      if constexpr (kIsWrite) {
-        value = static_cast<T>(lane[i * kRowStride]);
-        std::memcpy(memory + i * sizeof value, &value, sizeof value);
-      } else {
-        std::memcpy(&value, memory + i * sizeof value, sizeof value);
-        lane[i * kRowStride] = value;  // NOLINT(bugprone-signed-char-misuse): signed loads extend the sign.
-      }
-    }
-  }
+  using Row = typename Move::Row;
+  static constexpr size_t kSize = Move::kSize;
+  static constexpr bool kIsWrite = Move::kIsWrite;
 
   static constexpr auto kMoveConsecutive = [](std::byte* memory, size_t, Row* lanes) {
-    HSARR_LANES_ARE_INDEPENDENT
-    for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * kSize, lanes + i);
+    Move::template consecutive<kGroup>(memory, lanes);
   };
-
-  static constexpr auto kMoveSame = [](std::byte* memory, size_t, Row* lanes) {
-    std::array<std::byte, kSize> copy;
-    std::memcpy(copy.data(), memory, kSize);
-    HSARR_LANES_ARE_INDEPENDENT
-    for (size_t i = 0; i < kGroup; ++i) move_lane(copy.data(), lanes + i);
+  static constexpr auto kMoveSame = [](std::byte* memory, size_t, auto* lanes) {
+    Move::template same<kGroup>(memory, lanes);
   };
-
   static constexpr auto kMoveSpaced = [](std::byte* memory, size_t step, Row* lanes) {
-    for (size_t i = 0; i < kGroup; ++i) move_lane(memory + i * step, lanes + i);
+    for (size_t i = 0; i < kGroup; ++i) Move::one(memory + i * step, lanes + i);
   };
 
   // Goes on for as long as groups are wholly active and in the window, and gives the lane at which it stopped.
@@ -134,7 +114,9 @@ struct Mover {
       return first;
     };
     if (pitch == 0 && step == kSize) return each_group(kMoveConsecutive, 0);
-    if (step == 0 && !kIsWrite) return each_group(kMoveSame, 0);
+    if constexpr (!kIsWrite) {
+      if (step == 0) return each_group(kMoveSame, 0);
+    }
     return each_group(kMoveSpaced, pitch);
   }
 
@@ -147,13 +129,13 @@ struct Mover {
       const u64 address = addresses[lane];
       if (!window.holds(address, kSize)) window = latest = window_at(gang, address, route, kIsWrite);
       if (window.holds(address, kSize)) [[likely]] {
-        move_lane(window.at(address, lane), rows + lane);
+        Move::one(window.at(address, lane), rows + lane);
         continue;
       }
       std::array<std::byte, kSize> bytes{};
-      if (kIsWrite) move_lane(bytes.data(), rows + lane);
+      if (kIsWrite) Move::one(bytes.data(), rows + lane);
       move_bytes(gang, lane, address, route, kIsWrite, bytes);
-      if (!kIsWrite) move_lane(bytes.data(), rows + lane);
+      if (!kIsWrite) Move::one(bytes.data(), rows + lane);
     }
   }
 
@@ -164,14 +146,6 @@ struct Mover {
   }
 };
 
-// The emulator is too slow for the host to notice a stream, so it asks for what a later workgroup will want.
-void prefetch_stream(const Gang& gang, const LaneAddresses& addresses, const Window& window, u64 size) {
-  constexpr u64 kCacheLine = 64, kGangsAhead = 2;
-  const u64 bytes = size * gang.lanes, ahead = addresses[0] + kGangsAhead * bytes;
-  if (addresses[gang.lanes - 1] - addresses[0] != bytes - size || !window.holds(ahead, bytes)) return;
-  for (u64 i = 0; i < bytes; i += kCacheLine) __builtin_prefetch(window.at(ahead + i, 0), 0, 2);
-}
-
 [[gnu::noinline]] void track_lanes(const Gang& gang, const LaneAddresses& addresses, u64 size, Access access) {
   gang.for_each_active_lane([&](unsigned lane) {
     if (!in_aperture(addresses[lane])) gang.memory->find(addresses[lane], size, access);
@@ -181,25 +155,10 @@ void prefetch_stream(const Gang& gang, const LaneAddresses& addresses, const Win
 template <typename Row>
 void move_shape(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, Row* rows) {
   constexpr bool kIsWrite = std::is_const_v<Row>;
-  const u64 first = addresses[0];
-  Window window = gang.is_active(0) ? window_at(gang, first, route, kIsWrite) : Window{};
-  if (addresses.stride == shape.bytes && !in_aperture(first)) prefetch_stream(gang, addresses, window, shape.bytes);
+  Window window = gang.is_active(0) ? window_at(gang, addresses[0], route, kIsWrite) : Window{};
   if (gang.memory->tracks() && addresses.base != kLdsAperture)
     track_lanes(gang, addresses, shape.bytes, {kIsWrite, route.coherent});
-  if constexpr (!kIsWrite) {
-    if (shape.is_signed && shape.bytes == 1) return Mover<i8, 1, Row>::move(gang, addresses, route, rows, window);
-    if (shape.is_signed) return Mover<i16, 1, Row>::move(gang, addresses, route, rows, window);
-  }
-  // clang-format off
-  switch (shape.bytes) {
-    case 1: return Mover<u8, 1, Row>::move(gang, addresses, route, rows, window);
-    case 2: return Mover<u16, 1, Row>::move(gang, addresses, route, rows, window);
-    case 4: return Mover<u32, 1, Row>::move(gang, addresses, route, rows, window);
-    case 8: return Mover<u32, 2, Row>::move(gang, addresses, route, rows, window);
-    case 12: return Mover<u32, 3, Row>::move(gang, addresses, route, rows, window);
-    default: return Mover<u32, 4, Row>::move(gang, addresses, route, rows, window);
-  }
-  // clang-format on
+  with_lane_move<Row>(shape, [&]<typename Move>(Move) { Mover<Move>::move(gang, addresses, route, rows, window); });
 }
 
 const auto kFindStride = widest<find_stride>();

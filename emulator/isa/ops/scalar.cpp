@@ -1,7 +1,7 @@
 // Scalar arithmetic. The flag is SCC.
 
+#include "emulator/isa/gang.h"
 #include "emulator/isa/ops/arithmetic.h"
-#include "emulator/isa/wave.h"
 
 namespace hsarr::isa {
 namespace {
@@ -39,7 +39,7 @@ template <auto Function>
 
 template <auto Function>
 Operation scalar(u32 traits = 0) {
-  Operation operation = describe(+Function).with(traits);
+  Operation operation = describe(+Function).with(traits | kKnowsShorthand);
   operation.execute = execute_scalar<Function>;
   return operation;
 }
@@ -72,7 +72,7 @@ Operation on_exec() {
       wave.scc = after != 0;
     }
   };
-  return {execute, kWritesExec, kTypeOf<T>, {kTypeOf<T>}};
+  return {execute, kWritesExec | kKnowsShorthand, kTypeOf<T>, {kTypeOf<T>}};
 }
 
 // clang-format off
@@ -140,7 +140,7 @@ Operation scalar_relative() {
       wave.set(std::min<u64>(to, kDiscard), value);
     }
   };
-  return {execute, kWritesExec, kTypeOf<T>, {kTypeOf<T>}};
+  return {execute, kWritesExec | kKnowsShorthand, kTypeOf<T>, {kTypeOf<T>}};
 }
 
 template <typename T, auto Function>

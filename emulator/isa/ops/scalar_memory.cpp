@@ -70,11 +70,11 @@ void update_by_scalars(const Instruction& in, Gang& gang) {
 
 template <auto Locate>
 void add_scalar_accesses(Operations& table, const std::string& prefix) {
-  table.add("*_load_dword *_load_b32", prefix, {load_scalars<Locate, 1>});
-  table.add("*_load_dwordx2 *_load_b64", prefix, {load_scalars<Locate, 2>});
-  table.add("*_load_dwordx4 *_load_b128", prefix, {load_scalars<Locate, 4>});
-  table.add("*_load_dwordx8 *_load_b256", prefix, {load_scalars<Locate, 8>});
-  table.add("*_load_dwordx16 *_load_b512", prefix, {load_scalars<Locate, 16>});
+  table.add("*_load_dword *_load_b32", prefix, {load_scalars<Locate, 1>, kKnowsShorthand});
+  table.add("*_load_dwordx2 *_load_b64", prefix, {load_scalars<Locate, 2>, kKnowsShorthand});
+  table.add("*_load_dwordx4 *_load_b128", prefix, {load_scalars<Locate, 4>, kKnowsShorthand});
+  table.add("*_load_dwordx8 *_load_b256", prefix, {load_scalars<Locate, 8>, kKnowsShorthand});
+  table.add("*_load_dwordx16 *_load_b512", prefix, {load_scalars<Locate, 16>, kKnowsShorthand});
   table.add("*_store_dword", prefix, {.execute = store_scalars<Locate>, .shape = {4}});
   table.add("*_store_dwordx2", prefix, {.execute = store_scalars<Locate>, .shape = {8}});
   table.add("*_store_dwordx4", prefix, {.execute = store_scalars<Locate>, .shape = {16}});

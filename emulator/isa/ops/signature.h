@@ -6,6 +6,7 @@
 #include <tuple>
 
 #include "emulator/isa/operation.h"
+#include "emulator/isa/rows.h"
 
 namespace hsarr::isa {
 
@@ -14,11 +15,6 @@ template <typename T>
 struct Flagged {
   T value;
   bool flag;
-};
-
-// A 64-bit operand as the two registers that hold it.
-struct Words {
-  u32 low, high;
 };
 
 template <typename T>

@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "emulator/isa/ops/vector_alu.h"
+#include "emulator/isa/ops/pattern_move.h"
 #include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
@@ -90,6 +90,7 @@ void write_value(const Gang& gang, unsigned first_register, unsigned lane, unsig
 }
 
 void finish_load(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
+  gang.file().prepare_to_change(in.result.index, in.operation->shape.registers());
   if (!in.to_lds) return load(gang, addresses, route, in.operation->shape, gang.row(in.result));
   Rows<4> loaded;
   load(gang, addresses, route, in.operation->shape, loaded[0]);
@@ -97,6 +98,7 @@ void finish_load(const Instruction& in, const Gang& gang, const LaneAddresses& a
 }
 
 void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
+  gang.file().prepare_to_read(in.sources[1].index, in.operation->shape.registers());
   store(gang, addresses, route, in.operation->shape, gang.row(in.sources[1]));
 }
 
@@ -117,7 +119,7 @@ void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses&
 void add_loads(Operations& table, const std::string& prefix, Handler execute) {
   using enum Shape::Half;
   const auto add = [&](std::string_view names, Shape shape) {
-    for (const auto name : words_of(names)) table.add(prefix + "_load_*", name, {.execute = execute, .shape = shape});
+    for (const auto name : words_of(names)) table.add(prefix + "_load_*", name, load_operation(execute, shape));
   };
   add("ubyte u8 lds_ubyte lds_u8", {1});
   add("sbyte i8 lds_sbyte lds_i8", {1, true});
@@ -137,8 +139,7 @@ void add_loads(Operations& table, const std::string& prefix, Handler execute) {
 
 void add_stores(Operations& table, const std::string& prefix, Handler execute) {
   const auto add = [&](std::string_view names, Shape shape) {
-    for (const auto name : words_of(names))
-      table.add(prefix + "_store_*", name, {.execute = execute, .traits = kStores, .shape = shape});
+    for (const auto name : words_of(names)) table.add(prefix + "_store_*", name, store_operation(execute, shape));
   };
   add("byte b8", {1});
   add("short b16", {2});

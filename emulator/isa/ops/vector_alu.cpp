@@ -43,13 +43,28 @@ Source spread(const Operand& operand, const Gang& gang, u32* spare) {
   return {spare, agrees ? 0 : kEveryLane};
 }
 
-Source bind(const Operand& operand, const Gang& gang, u32* spare) {
-  if (operand.is_vector()) return {gang.row(operand), kEveryLane};
-  return is_64_bit(operand.type) ? spread<u64>(operand, gang, spare) : spread<u32>(operand, gang, spare);
+Source bind_row(const Gang& gang, unsigned index) {
+  VectorFile& file = gang.file();
+  if (file.has_only_first_chunk(index)) return {file.row(index), 0};
+  file.prepare_to_read(index);
+  return {gang.row(index), kEveryLane};
+}
+
+Source bind(const Instruction& in, const Operand& operand, const Gang& gang, u32* spare) {
+  const bool is_wide = is_64_bit(operand.type);
+  if (!operand.is_vector()) return is_wide ? spread<u64>(operand, gang, spare) : spread<u32>(operand, gang, spare);
+  if (is_wide || in.has_dpp) gang.file().prepare_to_read(operand.index, operand.registers());
+  return bind_row(gang, operand.index);
+}
+
+// A result's row is written out if some of it will stay, or if a source could be reading its first chunk again and
+// again. It is given up only when the sources are bound, since it may be one of them.
+void prepare_result(const Gang& gang, unsigned index, bool is_replaced) {
+  if (!is_replaced || gang.file().has_only_first_chunk(index)) gang.file().prepare_to_read(index);
 }
 
 // Inactive lanes give zero.
-void write_flags(const Instruction& in, const Gang& gang, const u8* flags, const LaneMask& written) {
+void write_flags(const Instruction& in, Gang& gang, const u8* flags, const LaneMask& written) {
   LaneMask mask;
   for (size_t chunk = 0; chunk < gang.lanes / kChunk; ++chunk) {
     const auto* bytes = reinterpret_cast<const __m128i*>(flags + chunk * kChunk);
@@ -67,8 +82,11 @@ struct Workspace {
   LaneMask flags;
   LaneArguments arguments;
 
-  Workspace(const Instruction& in, const Gang& gang) {
-    for (unsigned i = 0; i < in.source_count; ++i) arguments.sources[i] = bind(in.sources[i], gang, sources[i][0]);
+  Workspace(const Instruction& in, const Gang& gang, bool replaces_result) {
+    const unsigned end = in.result.index + in.result.registers();
+    for (unsigned index = in.result.index; index < end; ++index) prepare_result(gang, index, replaces_result);
+    for (unsigned i = 0; i < in.source_count; ++i) arguments.sources[i] = bind(in, in.sources[i], gang, sources[i][0]);
+    for (unsigned index = in.result.index; index < end; ++index) gang.file().replace_row(index);
     if (in.flag_source) gang.read_mask(in.flag_source, flags);
     arguments.flags = flags.data();
     arguments.result = result[0];
@@ -187,7 +205,8 @@ class Rounding {
 
 void execute_in_full(const Instruction& in, Gang& gang) {
   const Operation& operation = *in.operation;
-  Workspace space(in, gang);
+  const bool writes_directly = gang.all_active && !in.has_dpp && in.result.bit_count == 32;
+  Workspace space(in, gang, writes_directly && gang.writes_whole_rows());
   auto& sources = space.arguments.sources;
   const LaneMask written = in.has_dpp ? apply_dpp(in, gang, sources[0], space.sources[0][0]) : gang.active;
   for (unsigned i = 0; i < in.source_count; ++i) {
@@ -195,7 +214,6 @@ void execute_in_full(const Instruction& in, Gang& gang) {
     const bool flushes = is_float(type) && (gang.mode.flushes_sources(type) || operation.has(kFlushes));
     modify_source(in.sources[i], flushes, gang.lanes, sources[i], space.sources[i][0]);
   }
-  const bool writes_directly = gang.all_active && !in.has_dpp && in.result.bit_count == 32;
   if (writes_directly) space.arguments.result = gang.row(in.result);
   {
     const bool rounds = is_float(in.result.type) && !operation.has(kApproximate);
@@ -208,7 +226,7 @@ void execute_in_full(const Instruction& in, Gang& gang) {
 }
 
 void execute_plainly(const Instruction& in, Gang& gang) {
-  Workspace space(in, gang);
+  Workspace space(in, gang, gang.writes_whole_rows());
   if (gang.all_active) space.arguments.result = gang.row(in.result);
   in.lanes(space.arguments);
   if (!gang.all_active && in.result) write_result(in.result, gang, space.result[0], gang.active);
@@ -218,17 +236,25 @@ void execute_plainly(const Instruction& in, Gang& gang) {
 const Handler kExecuteInFull = widest<execute_in_full>();
 const Handler kExecutePlainly = widest<execute_plainly>();
 
+}  // namespace
+
 void execute_vector(const Instruction& in, Gang& gang) {
   if (!in.is_plain || (in.heeds_mode && !gang.mode.is_like_host())) return kExecuteInFull(in, gang);
-  if (!in.is_simple || !gang.all_active) return kExecutePlainly(in, gang);
-  const auto source = [&](size_t i) { return Source{gang.row(in.sources[i]), kEveryLane}; };
-  in.lanes({{source(0), source(1), source(2)}, nullptr, gang.row(in.result), nullptr, gang.lanes});
+  if (!in.is_simple || !gang.writes_whole_rows()) return kExecutePlainly(in, gang);
+  prepare_result(gang, in.result.index, true);
+  LaneArguments arguments;
+  arguments.sources[0] = bind_row(gang, in.sources[0].index);
+  if (in.source_count > 1) arguments.sources[1] = bind_row(gang, in.sources[1].index);
+  if (in.source_count > 2) arguments.sources[2] = bind_row(gang, in.sources[2].index);
+  arguments.result = gang.row(in.result);
+  arguments.lanes = gang.lanes;
+  gang.file().replace_row(in.result.index);
+  in.lanes(arguments);
 }
-
-}  // namespace
 
 Operation vector_operation(Operation description, LaneFunction lanes) {
   description.execute = execute_vector;
+  description.traits |= kKnowsShorthand;
   description.lanes = lanes;
   return description;
 }

@@ -3,13 +3,11 @@
 // Turns a function of one lane into a vector operation. The loop made here sees only rows of plain values; modifiers,
 // modes, halves and EXEC are dealt with once, in vector_alu.cpp.
 
+#include "emulator/isa/gang.h"
 #include "emulator/isa/ops/signature.h"
-#include "emulator/isa/simd.h"
-#include "emulator/isa/wave.h"
 
 namespace hsarr::isa {
 
-// The high words of 64-bit values are in the next row.
 struct LaneArguments {
   struct Source {
     const u32* row;
@@ -28,33 +26,6 @@ alignas(64) inline constexpr auto kLaneBits = [] {
   for (unsigned lane = 0; lane < kChunk; ++lane) bits[lane] = 1U << lane;
   return bits;
 }();
-
-template <typename T>
-T load_lane(const u32* lane) {
-  if constexpr (std::is_same_v<T, Words>) {
-    return {lane[0], lane[kRowStride]};
-  } else if constexpr (sizeof(T) == 8) {
-    return from_bits<T>(lane[0] | u64{lane[kRowStride]} << 32);
-  } else {
-    return from_bits<T>(*lane);
-  }
-}
-
-template <typename T>
-void store_lane(u32* lane, T value) {
-  lane[0] = to_bits(value);
-  if constexpr (sizeof(T) == 8) lane[kRowStride] = to_bits(value) >> 32;
-}
-
-inline void store_lane(u32* lane, Words value) {
-  lane[0] = value.low;
-  lane[kRowStride] = value.high;
-}
-
-inline void fill_chunk(u32* chunk, u32 value) {
-  HSARR_LANES_ARE_INDEPENDENT
-  for (size_t lane = 0; lane < kChunk; ++lane) chunk[lane] = value;
-}
 
 template <auto Function, typename Signature = decltype(+Function)>
 struct LaneLoop;
@@ -119,6 +90,8 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
     }
   }
 };
+
+void execute_vector(const Instruction& in, Gang& gang);
 
 Operation vector_operation(Operation description, LaneFunction lanes);
 
