@@ -2,7 +2,8 @@ find_library(DW_LIBRARY dw REQUIRED)
 
 # The page of `export --format html`, as a string literal.
 file(READ export/report.html page)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/export/report.html.inc CONTENT "R\"html(@page@)html\"\n" @ONLY)
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/export/report.html.inc
+  CONTENT "R\"html(@page@)html\"\n" @ONLY)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS export/report.html)
 
 # The files that every exported C++ project has.
@@ -18,11 +19,11 @@ add_library(hsarr_analysis STATIC
   check/lint.cpp
   check/packet_rules.cpp
   check/stalls.cpp
-  coverage.cpp
   decode/code_files.cpp
   decode/disassembly.cpp
   decode/kernargs.cpp
-  decode/packet_fields.cpp
+  decode/packets.cpp
+  decode/scene.cpp
   diff/alignment.cpp
   diff/diff.cpp
   diff/facets.cpp
@@ -43,10 +44,13 @@ add_library(hsarr_analysis STATIC
   order/ordering.cpp
   order/place_set.cpp
   order/signal_model.cpp
+  order/submission.cpp
   order/work_model.cpp
+  output_file.cpp
   races/idle_sightings.cpp
   races/races.cpp
   races/shadow_memory.cpp
+  reduce/cut.cpp
   reduce/live_objects.cpp
   reduce/minimize.cpp
   reduce/order_filter.cpp
@@ -59,7 +63,7 @@ add_library(hsarr_analysis STATIC
   reduce/trim.cpp
   reproducer/project.cpp
   reproducer/reproducer.cpp
-  scene.cpp
+  walk.cpp
   wording.cpp
   ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
 )

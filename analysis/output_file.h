@@ -11,23 +11,13 @@ class OutputFile {
  public:
   explicit OutputFile(const std::filesystem::path& path) : file_(path) {}
 
-  void write(ByteView bytes) {
-    append(pending_, bytes);
-    if (pending_.size() >= kMiB) flush();
-  }
+  void write(ByteView bytes);
   void write(std::string_view text) { write({reinterpret_cast<const uint8_t*>(text.data()), text.size()}); }
 
-  void commit() {
-    flush();
-    file_.commit();
-  }
+  void commit();
 
  private:
-  void flush() {
-    file_.file().write_at(written_, pending_);
-    written_ += pending_.size();
-    pending_.clear();
-  }
+  void flush();
 
   PendingFile file_;
   Bytes pending_;
@@ -40,5 +30,13 @@ void write_whole(const std::filesystem::path& path, const auto& contents) {
   file.write(contents);
   file.commit();
 }
+
+// So that a bad path shows before a long job: throws Error if `output` cannot be written, or is `input`. The message
+// calls that `input_name`.
+void require_new_output(const std::filesystem::path& output, const std::filesystem::path& input,
+                        std::string_view input_name = "trace");
+
+// Creates it and its parents, and returns it. Throws Error.
+std::filesystem::path made_folder(const std::filesystem::path& path);
 
 }  // namespace hsarr::analysis

@@ -1,22 +1,31 @@
 #pragma once
 
+// Ways of reading a trace that several analyses share.
+
+#include <unordered_set>
+
 #include "format/trace_state.h"
 
 namespace hsarr::analysis {
 
-// Calls visit(event) for each readable event. Whatever stops the walk early is left in trace.damage().
-template <typename Visit>
-void walk(TraceReader& trace, Visit visit) {
-  for (const Event event : trace.events()) visit(event);
-}
-
-// The same, while `state` is as it was just before the event.
+// Calls visit(event) for each readable event, while `state` is as it was just before it.
 template <typename Visit>
 void walk(TraceReader& trace, TraceState& state, Visit visit) {
-  walk(trace, [&](Event event) {
+  for (const Event event : trace.events()) {
     visit(event);
     state.apply(event);
-  });
+  }
 }
+
+uint64_t count_dispatches(const std::filesystem::path& trace);
+
+// Those that the runtime refused, so that they never ran.
+std::unordered_set<uint64_t> cancelled_operations(TraceReader& trace);
+
+// Nothing if the trace lacks them, or is damaged there; the reader then notes that, and later events may be whole.
+std::optional<Bytes> stored_bytes(TraceReader& trace, schema::Blob::Reader blob);
+
+// Throws Error if the contents are damaged, or the events that have been read.
+void require_undamaged(TraceReader& trace);
 
 }  // namespace hsarr::analysis

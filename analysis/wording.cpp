@@ -6,6 +6,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "format/text.h"
+
 namespace hsarr::analysis {
 
 std::string hex(uint64_t value) { return fmt::format("{:#x}", value); }
@@ -22,6 +24,17 @@ std::string size_text(uint64_t bytes) {
 std::string counted(uint64_t count, std::string_view singular, std::string_view plural) {
   if (count == 1) return fmt::format("1 {}", singular);
   return plural.empty() ? fmt::format("{} {}s", count, singular) : fmt::format("{} {}", count, plural);
+}
+
+std::string printable_lines(std::string_view text, std::string_view indent) {
+  std::string lines;
+  for (const std::string_view line : split(text, "\n")) lines += fmt::format("{}{}\n", indent, printable(line));
+  return lines;
+}
+
+std::string last_line(std::string_view text) {
+  const std::vector<std::string_view> lines = split(text, "\n");
+  return lines.empty() ? "" : printable(lines.back());
 }
 
 std::string constant_name(const ValueType& type, uint32_t value) {

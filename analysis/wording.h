@@ -16,6 +16,10 @@ std::string size_text(uint64_t bytes);  // "512 bytes", "1.5 MiB"
 // "1 copy", "2 copies". Without a plural, an s is added.
 std::string counted(uint64_t count, std::string_view singular, std::string_view plural = {});
 
+// Each line that is not empty, printable, indented and ended.
+std::string printable_lines(std::string_view text, std::string_view indent = {});
+std::string last_line(std::string_view text);  // Printable too.
+
 // The C name of a constant of one of format/value_types.h's enumerations, or else its number.
 std::string constant_name(const ValueType& type, uint32_t value);
 

@@ -1,5 +1,6 @@
 #include "hsarr/trace.h"
 
+#include "analysis/decode/packets.h"
 #include "analysis/walk.h"
 
 namespace hsarr {
@@ -9,7 +10,7 @@ TraceInfo read_trace(const std::filesystem::path& trace, const std::function<voi
   TraceState state(reader);
   analysis::walk(reader, state, [&](Event event) {
     if (visit && state.is_dispatch(event)) {
-      const auto packet = Packet(view(event.getPacket().getBytes())).dispatch();
+      const auto packet = analysis::packet_of(event.getPacket()).dispatch();
       const ByteView kernargs = view(event.getPacket().getKernargs());
       visit({.number = state.dispatches(),
              .kernel = state.kernel_name(packet.kernel_object),

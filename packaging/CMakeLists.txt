@@ -4,7 +4,7 @@
 include(CMakePackageConfigHelpers)
 
 add_executable(describe describe.cpp)
-target_link_libraries(describe PRIVATE hsarr_tools)
+target_link_libraries(describe PRIVATE hsarr_commands)
 add_custom_command(OUTPUT hsarr.1.gz completion.bash
   COMMAND describe man ${CMAKE_CURRENT_SOURCE_DIR}/hsarr.1 hsarr.1
   COMMAND gzip -9 --no-name --force hsarr.1

@@ -4,6 +4,7 @@
 
 #include <fstream>
 
+#include "format/text.h"
 #include "tools/command_line.h"
 
 namespace {
@@ -18,11 +19,9 @@ std::string roff(std::string_view text) {
 }
 
 std::string usage_of(const ArgumentHelp& argument) {
-  const std::string value =
-      argument.choices.empty() ? argument.value : fmt::to_string(fmt::join(argument.choices, "|"));
-  const bool both = !argument.flags.empty() && !value.empty();
+  const bool both = !argument.flags.empty() && !argument.value.empty();
   return fmt::format("\\fB{}\\fR{}\\fI{}\\fR", roff(fmt::to_string(fmt::join(argument.flags, ", "))), both ? " " : "",
-                     roff(value));
+                     roff(argument.value));
 }
 
 std::string man_section(const CommandHelp& command) {
@@ -42,7 +41,8 @@ std::string bash_entries(const CommandHelp& command) {
     for (const std::string& flag : argument.flags) {
       flags += " " + flag;
       if (argument.value.empty()) continue;
-      values += fmt::format("  words['{} {}']='{}'\n", command.name, flag, fmt::join(argument.choices, " "));
+      const std::string_view choices = std::islower(argument.value[0]) != 0 ? argument.value : std::string_view();
+      values += fmt::format("  words['{} {}']='{}'\n", command.name, flag, fmt::join(hsarr::split(choices, "|,"), " "));
     }
   }
   return fmt::format("  commands+=({0})\n  words[{0}]='{1}'\n{2}", command.name, flags, values);

@@ -1,20 +1,6 @@
+# What the subcommands share, with each other and with the public library.
 add_library(hsarr_tools STATIC
-  command_line.cpp
-  commands/api.cpp
-  commands/check.cpp
-  commands/diff.cpp
-  commands/doctor.cpp
-  commands/dump.cpp
-  commands/emulate.cpp
-  commands/export.cpp
-  commands/export_cpp.cpp
-  commands/extract.cpp
-  commands/info.cpp
-  commands/minimize.cpp
-  commands/record.cpp
-  commands/replay.cpp
-  commands/test.cpp
-  commands/trim.cpp
+  console.cpp
   launch/device.cpp
   launch/process.cpp
   recording/recording.cpp
@@ -35,17 +21,37 @@ add_library(hsarr_tools STATIC
   self_test/diagnosis.cpp
   self_test/run.cpp
 )
-target_link_libraries(hsarr_tools PUBLIC hsarr_emulator_interface fmt::fmt Threads::Threads)
-target_link_libraries(hsarr_tools PUBLIC hsarr_analysis hsarr_replay_request PRIVATE hsarr_isa pugixml::pugixml)
-# Optimising CLI11 takes far longer than it could ever save.
-set_source_files_properties(command_line.cpp PROPERTIES
-  COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS HSARR_VERSION="${PROJECT_VERSION}")
+target_link_libraries(hsarr_tools
+  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_request fmt::fmt Threads::Threads
+  PRIVATE pugixml::pugixml)
+
+add_library(hsarr_commands STATIC
+  command_line.cpp
+  commands/api.cpp
+  commands/check.cpp
+  commands/diff.cpp
+  commands/doctor.cpp
+  commands/dump.cpp
+  commands/emulate.cpp
+  commands/export.cpp
+  commands/export_cpp.cpp
+  commands/extract.cpp
+  commands/info.cpp
+  commands/minimize.cpp
+  commands/record.cpp
+  commands/replay.cpp
+  commands/test.cpp
+  commands/trim.cpp
+  flag_values.cpp
+)
+target_link_libraries(hsarr_commands PUBLIC hsarr_tools PRIVATE hsarr_isa)
+target_compile_definitions(hsarr_commands PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 
 add_executable(hsarr-self-test self_test/kernel.cpp self_test/main.cpp)
 target_link_libraries(hsarr-self-test PRIVATE hsarr_events fmt::fmt)
 set_target_properties(hsarr-self-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
 
 add_executable(hsarr main.cpp)
-target_link_libraries(hsarr PRIVATE hsarr_tools)
+target_link_libraries(hsarr PRIVATE hsarr_commands)
 add_dependencies(hsarr hsarr-capture hsarr-emulator hsarr-replayer hsarr-self-test)
 set_target_properties(hsarr PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_BIN_DIR})

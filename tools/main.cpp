@@ -1,32 +1,36 @@
 #include <csignal>
 #include <cstdio>
-#include <exception>
+#include <system_error>
 
 #include "hsarr/error.h"
-#include "tools/commands/commands.h"
-
-namespace {
-
-int fail(const std::exception& error, int status) {
-  std::fprintf(stderr, "hsarr: %s\n", error.what());
-  return status;
-}
-
-}  // namespace
+#include "tools/command_line.h"
+#include "tools/console.h"
+#include "tools/launch/process.h"
 
 int main(int argc, char** argv) {
   using namespace hsarr::tools;
-  std::signal(SIGCHLD, SIG_DFL);  // If our parent left it ignored, no child's status could be had.
+  // If our parent left it ignored, no child's status could be had.
+  std::signal(SIGCHLD, SIG_DFL);
+  // A closed pipe becomes an exception, so that children are ended and scratch files removed. Unlike SIG_IGN, a handler
+  // is not passed on to the recorded program.
+  if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN) std::signal(SIGPIPE, SIG_IGN);
+
   try {
-    return run_command_line(argc, argv);
+    const int status = run_command_line(argc, argv);
+    flush_output();
+    return status;
   } catch (const Interrupted& interrupted) {
     return 128 + interrupted.signal;
   } catch (const hsarr::Unsupported& error) {
-    return fail(error, kExitUnsupported);
+    warn("{}", error.what());
+    return kExitUnsupported;
   } catch (const std::bad_alloc&) {
-    return fail(hsarr::Error("out of memory; if you trust the input, raise the limit or use a larger machine"),
-                kExitUsage);
+    warn("out of memory; if you trust the input, raise the limit or use a larger machine");
+  } catch (const std::system_error& error) {
+    if (error.code() == std::errc::broken_pipe) return 128 + SIGPIPE;
+    warn("{}", std::ferror(stdout) != 0 ? "cannot write to standard output: " + error.code().message() : error.what());
   } catch (const std::exception& error) {
-    return fail(error, kExitUsage);
+    warn("{}", error.what());
   }
+  return kExitUsage;
 }

@@ -2,9 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/wording.h"
+#include "format/text.h"
 
 namespace hsarr::analysis {
 
@@ -22,17 +21,18 @@ std::string findings_text(const Findings& findings) {
          (findings.unlisted == 0 ? ".\n" : fmt::format("; the first {} are listed.\n", findings.listed.size()));
 }
 
+Json finding_json(const Finding& finding) {
+  return {{"kind", finding.kind},
+          {"dispatch", or_null(finding.dispatch)},
+          {"kernel", or_null(finding.kernel)},
+          {"address", finding.address ? Json(hex(*finding.address)) : Json()},
+          {"message", printable(finding.message)},
+          {"event", or_null(finding.event)}};
+}
+
 Json findings_json(const Findings& findings) {
-  const auto or_null = [](const std::optional<uint64_t>& value) { return value ? Json(*value) : Json(); };
   Json listed = Json::array();
-  for (const Finding& finding : findings.listed) {
-    listed.push_back({{"kind", finding.kind},
-                      {"dispatch", or_null(finding.dispatch)},
-                      {"kernel", finding.kernel.empty() ? Json() : Json(finding.kernel)},
-                      {"address", finding.address ? Json(hex(*finding.address)) : Json()},
-                      {"message", finding.message},
-                      {"event", or_null(finding.event)}});
-  }
+  for (const Finding& finding : findings.listed) listed.push_back(finding_json(finding));
   return {{"findings", listed}, {"unlisted", findings.unlisted}, {"notes", findings.notes}};
 }
 

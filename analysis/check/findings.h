@@ -29,6 +29,7 @@ struct Findings {
 };
 
 std::string findings_text(const Findings& findings);
+Json finding_json(const Finding& finding);  // The fields that a replay's failure has too.
 Json findings_json(const Findings& findings);
 
 }  // namespace hsarr::analysis

@@ -6,6 +6,7 @@
 #include "analysis/check/packet_rules.h"
 #include "analysis/check/stalls.h"
 #include "analysis/decode/kernargs.h"
+#include "analysis/decode/packets.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/trace_writer.h"
@@ -48,7 +49,7 @@ class Linter {
         .kind = std::move(kind), .message = std::move(message), .address = address, .event = state_.events()};
     if (state_.is_dispatch(event)) {
       finding.dispatch = state_.dispatches();
-      finding.kernel = state_.kernel_name(Packet(view(event.getPacket().getBytes())).dispatch().kernel_object);
+      finding.kernel = state_.kernel_name(kernel_object_of(event.getPacket()));
     }
     findings_.add(std::move(finding));
   }
@@ -102,7 +103,7 @@ class Linter {
   }
 
   void check_packet(Event event) {
-    const Packet packet(view(event.getPacket().getBytes()));
+    const Packet packet = packet_of(event.getPacket());
     const uint64_t group_memory = group_memories_[queue_agents_[event.getPacket().getQueue()]];
     for (std::string& fault : packet_faults(packet, state_, group_memory))
       report(event, "malformed_packet", std::move(fault));

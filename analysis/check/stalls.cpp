@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "analysis/order/submission.h"
 #include "analysis/wording.h"
 
 namespace hsarr::analysis {
@@ -19,8 +20,8 @@ std::string condition_text(const Dependency& dependency) {
 void Stalls::apply(Event event, const TraceState& state) {
   model_.apply(event);
   // A thread whose wait timed out is still waiting, until it does something else.
-  const bool goes_on = event.isObserve() ? !event.getObserve().getTimedOut()
-                                         : event.isPacket() || event.isCopy() || event.isChangeSignal();
+  const bool goes_on =
+      event.isObserve() ? !event.getObserve().getTimedOut() : is_submission(event) || event.isChangeSignal();
   if (goes_on) open_waits_.erase(event.getThread());
 
   using E = schema::Event;

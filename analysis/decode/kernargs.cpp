@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "analysis/decode/packets.h"
 #include "analysis/wording.h"
 #include "format/text.h"
 
@@ -38,8 +39,9 @@ std::vector<DecodedArgument> decode_as_words(ByteView kernargs) {
 
 }  // namespace
 
-std::string DecodedArgument::value() const {
-  if (pointer) return hex(*pointer);
+std::string DecodedArgument::value() const { return pointer ? hex(*pointer) : value_text(bytes); }
+
+std::string value_text(ByteView bytes) {
   switch (bytes.size()) {
     case 1:
     case 2:
@@ -75,12 +77,17 @@ std::vector<DecodedArgument> decode_kernargs(const Kernel* kernel, ByteView kern
 }
 
 std::vector<std::string> describe_kernargs(const TraceState& state, schema::Packet::Reader packet) {
-  const Kernel* kernel = state.kernel_at(Packet(view(packet.getBytes())).dispatch().kernel_object);
+  const Kernel* kernel = state.kernel_at(kernel_object_of(packet));
   std::vector<std::string> lines;
   for (const DecodedArgument& argument : decode_kernargs(kernel, view(packet.getKernargs()))) {
     if (argument.hidden) continue;
     std::string& line = lines.emplace_back(argument.name + " = " + argument.value());
     if (argument.pointer.value_or(0) != 0) line += fmt::format(" ({})", state.describe(*argument.pointer));
+    if (argument.bytes.size() <= sizeof(uint64_t)) continue;
+    for_each_word(argument.bytes, sizeof(uint64_t), [&](uint64_t word, size_t offset) {
+      if (!state.buffer_at(word) && !state.freed_buffer_at(word)) return;
+      lines.push_back(fmt::format("{} at byte {} = {:#x} ({})", argument.name, offset, word, state.describe(word)));
+    });
   }
   return lines;
 }

@@ -17,14 +17,17 @@ struct DecodedArgument {
   ByteView bytes;                   // Within the kernargs that were decoded.
   std::optional<uint64_t> pointer;  // If the metadata says that it is one.
 
-  // The metadata gives sizes but no types, so a number that looks like a float is shown as both.
   std::string value() const;
 };
+
+// The metadata gives sizes but no types, so a number that looks like a float is shown as both.
+std::string value_text(ByteView bytes);
 
 // Those that lie within `kernargs`, without padding. With no kernel or no metadata, every 8 bytes are an argument.
 std::vector<DecodedArgument> decode_kernargs(const Kernel* kernel, ByteView kernargs);
 
-// A line for each argument that the source names: "arg0 = 0x7f... (offset 0 of the 4096-byte device buffer at ...)".
+// A line for each argument that the source names, and for each pointer within a structure:
+// "arg0 = 0x7f... (offset 0 of the 4096-byte device buffer at ...)".
 std::vector<std::string> describe_kernargs(const TraceState& state, schema::Packet::Reader packet);
 
 }  // namespace hsarr::analysis

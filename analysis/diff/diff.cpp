@@ -2,13 +2,11 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/diff/alignment.h"
 #include "analysis/diff/order_diff.h"
 #include "analysis/diff/result_diff.h"
+#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -19,12 +17,6 @@ std::string region_text(const Region& region) {
   constexpr std::string_view kKinds[] = {"device buffer", "host buffer", "variable"};
   return fmt::format("the {}-byte {} at {:#x}", region.range.size(), kKinds[static_cast<int>(region.kind)],
                      region.range.begin);
-}
-
-void require_undamaged(TraceReader& trace) {
-  trace.verify_contents();
-  if (trace.damage().empty()) return;
-  throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
 }
 
 class Comparer {
@@ -197,8 +189,8 @@ class Comparer {
 
 Json difference_json(const Difference& difference) {
   return {{"kind", difference.kind},
-          {"dispatch", difference.dispatch ? Json(*difference.dispatch) : Json()},
-          {"kernel", difference.dispatch ? Json(difference.kernel) : Json()},
+          {"dispatch", or_null(difference.dispatch)},
+          {"kernel", or_null(difference.kernel)},
           {"message", difference.message}};
 }
 

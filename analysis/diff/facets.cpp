@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/decode/kernargs.h"
-#include "analysis/decode/packet_fields.h"
+#include "analysis/decode/packets.h"
 #include "analysis/wording.h"
 #include "format/text.h"
 
@@ -68,7 +68,7 @@ bool WorkDescriber::is_work(Event event) {
   if (event.isCopy())
     return event.getCopy().getSize() != 0 && event.getCopy().getKind() != schema::Copy::Kind::PREFETCH;
   if (!event.isPacket()) return false;
-  const Packet packet(view(event.getPacket().getBytes()));
+  const Packet packet = packet_of(event.getPacket());
   return !packet.is_barrier() && packet.kind() != Packet::Kind::pm4;
 }
 
@@ -127,7 +127,7 @@ void WorkDescriber::describe_copy(schema::Copy::Reader copy, WorkDescription& wo
 }
 
 void WorkDescriber::describe_packet(schema::Packet::Reader recorded, WorkDescription& work) {
-  const Packet packet(view(recorded.getBytes()));
+  const Packet packet = packet_of(recorded);
   const bool is_dispatch = packet.kind() == Packet::Kind::dispatch;
   const uint64_t kernel_object = packet.dispatch().kernel_object;
   const Kernel* kernel = is_dispatch ? state_.kernel_at(kernel_object) : nullptr;
@@ -148,17 +148,21 @@ void WorkDescriber::describe_packet(schema::Packet::Reader recorded, WorkDescrip
 
 void WorkDescriber::describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel,
                                        WorkDescription& work) const {
-  const Buffer* own_buffer = state_.buffer_at(Packet(view(recorded.getBytes())).kernarg_address());
+  const Buffer* own_buffer = state_.buffer_at(packet_of(recorded).kernarg_address());
   for (const DecodedArgument& argument : decode_kernargs(kernel, view(recorded.getKernargs()))) {
     // The other hidden arguments repeat the packet, or belong to the runtime.
     if (argument.hidden && !argument.name.starts_with("hidden_global_offset")) continue;
-    for_each_piece(Range::of(0, argument.bytes.size()), 8, 0, [&](Range piece) {
-      DecodedArgument part{.bytes = argument.bytes.subspan(piece.begin, piece.size())};
-      const auto word = value_at<uint64_t>(part.bytes);
-      auto pointer = describe_pointer(word, own_buffer, work);
-      if (!pointer && argument.pointer.value_or(0) != 0) pointer = "an address in no buffer";
-      const std::string within = argument.bytes.size() > 8 ? fmt::format(" at byte {}", piece.begin) : "";
-      work.facets.push_back({"argument " + argument.name + within, pointer ? *pointer : part.value()});
+    const bool is_structure = argument.bytes.size() > 8;
+    const auto bytes_in = [&](Range piece) { return argument.bytes.subspan(piece.begin, piece.size()); };
+    const auto add = [&](Range piece, std::string value) {
+      const std::string within = is_structure ? fmt::format(" at byte {}", piece.begin) : "";
+      work.facets.push_back({"argument " + argument.name + within, std::move(value)});
+    };
+    for_each_piece(Range::of(0, argument.bytes.size()), 8, 0, [&](Range word) {
+      const auto pointer = describe_pointer(value_at<uint64_t>(bytes_in(word)), own_buffer, work);
+      if (pointer || argument.pointer.value_or(0) != 0) return add(word, pointer.value_or("an address in no buffer"));
+      // Most members of a structure are 32 bits wide.
+      for_each_piece(word, is_structure ? 4 : 8, 0, [&](Range piece) { add(piece, value_text(bytes_in(piece))); });
     });
   }
 }

@@ -42,7 +42,7 @@ std::optional<std::string> ResultComparer::compare_bytes(ByteView of_a, ByteView
     }
     const size_t first = start_of(4);
     const auto value_in = [&](ByteView bytes) {
-      return DecodedArgument{.bytes = bytes.subspan(first, std::min<size_t>(4, bytes.size() - first))}.value();
+      return value_text(bytes.subspan(first, std::min<size_t>(4, bytes.size() - first)));
     };
     return fmt::format("at offset {}: the 32-bit word there is {} in A and {} in B", offset + at, value_in(of_a),
                        value_in(of_b));

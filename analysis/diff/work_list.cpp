@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/order/submission.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 
@@ -67,15 +68,15 @@ class WorkList::Reader {
     const uint64_t signature = signature_of(work.facets);
     for (const Use& use : work.uses) add_user(use, event.getThread(), signature);
     if (event.isCopy()) destinations_[list_.items_.size()] = event.getCopy().getDestination().getAddress();
-    list_.items_.push_back(
-        {.event = state_.events(),
-         .operation = event.isCopy() ? event.getCopy().getOperation() : event.getPacket().getOperation(),
-         .thread = event.getThread(),
-         .queue = event.isCopy() ? 0 : event.getPacket().getQueue(),
-         .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
-         .title = &*list_.titles_.insert(work.facets[0].value).first,
-         .signature = signature,
-         .uses = std::move(work.uses)});
+    const Submission submission(event);
+    list_.items_.push_back({.event = state_.events(),
+                            .operation = submission.operation,
+                            .thread = event.getThread(),
+                            .queue = submission.queue,
+                            .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
+                            .title = &*list_.titles_.insert(work.facets[0].value).first,
+                            .signature = signature,
+                            .uses = std::move(work.uses)});
   }
 
   void add_user(const Use& use, uint32_t thread, uint64_t signature) {

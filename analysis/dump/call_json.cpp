@@ -1,7 +1,5 @@
 #include "analysis/dump/call_json.h"
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/wording.h"
 #include "format/text.h"
 

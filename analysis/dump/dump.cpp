@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/dump/event_json.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"

@@ -2,15 +2,14 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "analysis/decode/kernargs.h"
-#include "analysis/decode/packet_fields.h"
+#include "analysis/decode/packets.h"
 #include "analysis/dump/call_json.h"
+#include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/text.h"
-#include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -111,7 +110,8 @@ Json EventDescriber::blob_json(schema::Blob::Reader blob) {
   Json json = {{"size", blob.getSize()}};
   if (content_hash(blob) == Hash{}) {
     json["zeros"] = true;
-  } else if (const auto bytes = with_data_ || blob.getSize() <= kBytesAlwaysShown ? stored_bytes(blob) : std::nullopt) {
+  } else if (const auto bytes =
+                 with_data_ || blob.getSize() <= kBytesAlwaysShown ? stored_bytes(trace_, blob) : std::nullopt) {
     json["bytes"] = hex(*bytes);
   } else {
     const Hash hash = content_hash(blob);
@@ -121,17 +121,9 @@ Json EventDescriber::blob_json(schema::Blob::Reader blob) {
   return json;
 }
 
-std::optional<Bytes> EventDescriber::stored_bytes(schema::Blob::Reader blob) {
-  try {
-    return trace_.has(blob) ? std::optional(trace_.read(blob)) : std::nullopt;
-  } catch (const Error&) {
-    return std::nullopt;  // The reader has noted the damage, and later events may be whole.
-  }
-}
-
 Json EventDescriber::packet_json(Event event) {
   const auto recorded = event.getPacket();
-  const Packet packet(view(recorded.getBytes()));
+  const Packet packet = packet_of(recorded);
   const uint64_t kernel_object = packet.dispatch().kernel_object;
   Json json = object_with_room(24);
   json["type"] = packet.kind_name();
@@ -147,10 +139,7 @@ Json EventDescriber::packet_json(Event event) {
   if (recorded.hasKernargs()) {
     json["kernargs"] = kernargs_json(state_.kernel_at(kernel_object), view(recorded.getKernargs()));
   }
-  if (const auto stack = recorded.hasStack() ? stored_bytes(recorded.getStack()) : std::nullopt) {
-    const std::string lines(stack->begin(), stack->end());
-    for (const std::string_view frame : split(lines, "\n")) json["stack"].push_back(printable(frame));
-  }
+  for (std::string& frame : host_stack_of(trace_, recorded)) json["stack"].push_back(std::move(frame));
   return json;
 }
 

@@ -22,7 +22,6 @@ class EventDescriber {
   Json blob_json(schema::Blob::Reader blob);
   Json packet_json(Event event);
   Json kernargs_json(const Kernel* kernel, ByteView kernargs) const;
-  std::optional<Bytes> stored_bytes(schema::Blob::Reader blob);
 
   TraceReader& trace_;
   const TraceState& state_;

@@ -85,7 +85,7 @@ class BufferPlanner {
 
 std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder) {
   CodeFiles files;
-  walk(trace, [&](Event event) { files.apply(event); });
+  for (const Event event : trace.events()) files.apply(event);
   std::vector<std::string> lines;
   for (const CodeFile& file : files.all()) {
     const std::filesystem::path stem = folder / std::to_string(file.number);
@@ -109,12 +109,6 @@ std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem:
 
 BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice) {
   return BufferPlanner(trace, dispatch, choice).run();
-}
-
-uint64_t count_dispatches(TraceReader& trace) {
-  TraceState state(trace);
-  walk(trace, state, [](Event) {});
-  return state.dispatches();
 }
 
 void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,

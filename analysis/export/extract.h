@@ -35,8 +35,6 @@ enum class BufferChoice {
 // Throws Error if there is no such dispatch, or it can never start.
 BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice);
 
-uint64_t count_dispatches(TraceReader& trace);
-
 // Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each. An element
 // type is u, i or f, and its bits.
 void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,

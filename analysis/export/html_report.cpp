@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 #include <sstream>
 
@@ -26,17 +25,11 @@ pugi::xml_node add_element(pugi::xml_node parent, const char* tag, const std::st
   return element;
 }
 
-void add_lines(pugi::xml_node parent, const std::string& text) {
-  std::string lines;
-  for (const std::string_view line : split(text, "\n")) lines += printable(line) + "\n";
-  add_element(parent, "pre", lines);
-}
-
 void add_failure(pugi::xml_node parent, const replay::Failure& failure) {
   const std::string where =
       failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, failure.kernel) : "";
   add_element(parent, "h3", printable(failure.kind + where));
-  add_lines(parent, failure.message);
+  add_element(parent, "pre", printable_lines(failure.message));
 }
 
 void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& verdict) {
@@ -53,7 +46,7 @@ void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& v
               fmt::format("{} passed and {} failed.{}", counted(result.checks_passed, "check"), result.checks_failed,
                           result.reproduced ? " The replay failed as the recorded run did." : ""));
   if (result.failure) add_failure(box, *result.failure);
-  for (const std::string& output : result.device_output) add_lines(box, output);
+  for (const std::string& output : result.device_output) add_element(box, "pre", printable_lines(output));
   for (const std::string& note : result.notes) add_element(box, "p", printable(note));
 }
 

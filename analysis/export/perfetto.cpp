@@ -1,7 +1,6 @@
 #include "analysis/export/perfetto.h"
 
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "analysis/export/timeline.h"

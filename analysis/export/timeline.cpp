@@ -4,6 +4,8 @@
 
 #include <set>
 
+#include "analysis/decode/packets.h"
+#include "analysis/order/submission.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 
@@ -24,12 +26,10 @@ class TimelineMaker {
   }
 
  private:
-  struct Operation {
+  struct Operation : Submission {
     Span span;  // Which begins at its submission, so far.
-    uint64_t queue = 0;
-    uint64_t completion = 0;
-    std::vector<uint64_t> dependencies;
   };
+
   struct QueueTrack {
     uint32_t number = 0;
     double busy_until = 0;
@@ -41,7 +41,7 @@ class TimelineMaker {
     if (memory_.apply(event)) sink_.memory(now_, memory_.use());
     if (event.hasCall()) add_call(event);
     if (event.isPacket()) add_packet(event);
-    if (event.isCopy()) add_copy(event.getCopy());
+    if (event.isCopy()) submit(event, {Span::Kind::copy, {Track::Kind::copies}, describe(event.getCopy())});
     if (event.isFinished()) add_finished(event.getFinished());
     if (event.isCancel()) pending_.erase(event.getCancel());
     if (event.isFailure()) add_failure(event.getFailure());
@@ -80,34 +80,25 @@ class TimelineMaker {
   void add_packet(Event event) {
     const auto recorded = event.getPacket();
     if (state_.is_soft_queue(recorded.getQueue()) || pending_.contains(recorded.getOperation())) return;
-    const Packet packet(view(recorded.getBytes()));
+    const Packet packet = packet_of(recorded);
     const auto [queue, is_new] = queues_.try_emplace(recorded.getQueue());
     if (is_new) queue->second.number = queues_seen_++;
     queue->second.pending.insert(recorded.getOperation());
 
-    Operation operation{
-        {Span::Kind::barrier, {Track::Kind::queue, queue->second.number}, std::string(packet.kind_name())},
-        recorded.getQueue(),
-        packet.completion_signal()};
+    Span span{Span::Kind::barrier, {Track::Kind::queue, queue->second.number}, std::string(packet.kind_name())};
     if (state_.is_dispatch(event)) {
-      operation.span.kind = Span::Kind::dispatch;
-      operation.span.name = state_.kernel_name(packet.dispatch().kernel_object);
-      operation.span.dispatch = state_.dispatches();
+      span.kind = Span::Kind::dispatch;
+      span.name = state_.kernel_name(packet.dispatch().kernel_object);
+      span.dispatch = state_.dispatches();
     }
-    for (const Dependency& dependency : packet.gate().dependencies) operation.dependencies.push_back(dependency.signal);
-    submit(recorded.getOperation(), std::move(operation));
+    submit(event, std::move(span));
   }
 
-  void add_copy(schema::Copy::Reader copy) {
-    Operation operation{{Span::Kind::copy, {Track::Kind::copies}, describe(copy)}, 0, copy.getCompletion()};
-    for (const uint64_t signal : copy.getDependencies()) operation.dependencies.push_back(signal);
-    submit(copy.getOperation(), std::move(operation));
-  }
-
-  void submit(uint64_t number, Operation operation) {
-    operation.span.begin = now_;
-    operation.span.event = state_.events();
-    pending_.emplace(number, std::move(operation));
+  void submit(Event event, Span span) {
+    span.begin = now_;
+    span.event = state_.events();
+    const Submission submission(event);
+    pending_.emplace(submission.operation, Operation{submission, std::move(span)});
   }
 
   void add_finished(schema::Finished::Reader finished) {
@@ -145,16 +136,16 @@ class TimelineMaker {
     for (const uint64_t number : numbers) {
       if (auto node = pending_.extract(number)) {
         node.mapped().span.finished = finished;
-        place(number, node.mapped(), sharers);
+        place(node.mapped(), sharers);
       }
       --sharers;
     }
   }
 
-  void place(uint64_t number, Operation& operation, size_t sharers) {
+  void place(Operation& operation, size_t sharers) {
     Span& span = operation.span;
-    for (const uint64_t signal : operation.dependencies) {
-      const auto found = completed_by_.find(signal);
+    for (const Dependency& dependency : operation.gate.dependencies) {
+      const auto found = completed_by_.find(dependency.signal);
       if (found == completed_by_.end() || span.causes.size() == kMaxCauses) continue;
       span.begin = std::max(span.begin, found->second.end);
       span.causes.push_back(found->second.cause);
@@ -162,7 +153,7 @@ class TimelineMaker {
     double& busy_until = span.kind == Span::Kind::copy ? choose_copy_track(span) : queues_[operation.queue].busy_until;
     span.begin = std::max(span.begin, busy_until);
     span.end = busy_until = span.begin + (now_ - span.begin) / static_cast<double>(sharers);
-    if (span.kind != Span::Kind::copy) queues_[operation.queue].pending.erase(number);
+    if (span.kind != Span::Kind::copy) queues_[operation.queue].pending.erase(operation.operation);
     if (operation.completion != 0 && span.finished) {
       completed_by_[operation.completion] = {{span.track, (span.begin + span.end) / 2}, span.end};
     }

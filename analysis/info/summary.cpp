@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/decode/code_files.h"
+#include "analysis/decode/packets.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/text.h"
@@ -141,7 +142,7 @@ class Summarizer {
 
     if (state_.dispatches() == 0) summary_.memory_at_first_dispatch = memory_.use();
     summary_.memory_at_last_dispatch = memory_.use();
-    ++kernel_entry(Packet(view(packet.getBytes())).dispatch().kernel_object).dispatches;
+    ++kernel_entry(kernel_object_of(packet)).dispatches;
   }
 
   KernelSummary& kernel_entry(uint64_t kernel_object) {

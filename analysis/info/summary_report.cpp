@@ -3,8 +3,6 @@
 #include <fmt/chrono.h>
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/info/summary.h"
 #include "analysis/wording.h"
 
@@ -84,7 +82,7 @@ Json kernel_json(const KernelSummary& entry) {
   if (!entry.kernel) return json;
   const Kernel& kernel = *entry.kernel;
   json.update({{"isa", entry.isa},
-               {"instructions", entry.code.instructions ? Json(*entry.code.instructions) : Json()},
+               {"instructions", or_null(entry.code.instructions)},
                {"vgprs", kernel.vector_registers},
                {"sgprs", kernel.scalar_registers},
                {"wave_size", kernel.wave_size},
@@ -147,7 +145,6 @@ std::string summary_text(const Summary& summary) {
 }
 
 Json summary_json(const Summary& summary) {
-  const auto or_null = [](const std::string& text) { return text.empty() ? Json() : Json(text); };
   Json kernels = Json::array();
   for (const KernelSummary& entry : summary.kernels) kernels.push_back(kernel_json(entry));
   return {{"format_version", summary.format_version},

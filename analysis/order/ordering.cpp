@@ -1,14 +1,12 @@
 #include "analysis/order/ordering.h"
 
-#include "analysis/walk.h"
-
 namespace hsarr::analysis {
 
 Ordering::Ordering(TraceReader& trace, Evidence evidence) {
   WorkModel model(evidence, [&](const WorkModel::Operation& operation) {
     if (!operation.is_barrier) starts_[operation.number] = {operation.place, operation.earlier};
   });
-  walk(trace, [&](Event event) { model.apply(event); });
+  for (const Event event : trace.events()) model.apply(event);
 }
 
 bool Ordering::before(uint64_t first, uint64_t second) const {

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "analysis/decode/packets.h"
+
 namespace hsarr::analysis {
 namespace {
 
@@ -84,7 +86,7 @@ PlaceSet& WorkModel::known_to(uint32_t thread) { return threads_[evidence_ == Ev
 void WorkModel::submit_packet(Event event) {
   const uint64_t queue = event.getPacket().getQueue();
   if (queue == 0 || soft_queues_.contains(queue)) return;  // The program's own calls complete those.
-  const Packet packet(view(event.getPacket().getBytes()));
+  const Packet packet = packet_of(event.getPacket());
   enqueue({queue, evidence_ == Evidence::all ? 0 : event.getThread()}, {.number = event.getPacket().getOperation(),
                                                                         .event = events_,
                                                                         .queue = queue,

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "analysis/decode/packets.h"
 #include "analysis/order/work_model.h"
 #include "analysis/races/idle_sightings.h"
 #include "analysis/races/shadow_memory.h"
@@ -28,9 +29,7 @@ class RaceFinder {
 
   std::vector<replay::Failure> find() && {
     const std::unordered_set<uint64_t> idle = idle_sightings(trace_);
-    walk(trace_, [&](Event event) {
-      if (event.isCancel()) cancelled_.insert(event.getCancel());
-    });
+
     walk(trace_, state_, [&](Event event) {
       take(event);
       if (!idle.contains(state_.events())) model_.apply(event);
@@ -72,7 +71,7 @@ class RaceFinder {
 
   void take(Event event) {
     if (state_.is_dispatch(event)) {
-      const std::string name = state_.kernel_name(Packet(view(event.getPacket().getBytes())).dispatch().kernel_object);
+      const std::string name = state_.kernel_name(kernel_object_of(event.getPacket()));
       submit({state_.events(), event.getPacket().getOperation(), state_.dispatches(), &*kernels_.insert(name).first});
     } else if (event.isCopy()) {
       take_copy(event.getCopy());
@@ -246,7 +245,7 @@ class RaceFinder {
   TraceState state_{trace_};
   WorkModel model_{Evidence::all, [this](const WorkModel::Operation& operation) { start(operation); }};
   std::unordered_map<uint64_t, std::vector<Range>> supplied_;  // By event.
-  std::unordered_set<uint64_t> cancelled_;
+  const std::unordered_set<uint64_t> cancelled_ = cancelled_operations(trace_);
   std::set<std::string> kernels_;
   RangeSet hostcall_buffers_;
 

@@ -10,21 +10,6 @@ bool has_reached(const std::map<uint64_t, uint64_t>& clock, uint64_t queue, uint
 
 }  // namespace
 
-Submission::Submission(Event event) {
-  if (event.isPacket()) {
-    const Packet packet(view(event.getPacket().getBytes()));
-    operation = event.getPacket().getOperation();
-    queue = event.getPacket().getQueue();
-    completion = packet.completion_signal();
-    gate = packet.gate();
-    has_barrier_bit = packet.has_barrier_bit();
-  } else {
-    operation = event.getCopy().getOperation();
-    completion = event.getCopy().getCompletion();
-    for (const uint64_t signal : event.getCopy().getDependencies()) gate.dependencies.push_back({signal});
-  }
-}
-
 bool OrderFilter::admit(const Submission& submission, bool kept) {
   const auto& [operation, queue, completion, gate, has_barrier_bit] = submission;
   Clock of_copy;

@@ -10,20 +10,10 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "analysis/order/submission.h"
 #include "analysis/order/work_model.h"
 
 namespace hsarr::analysis {
-
-// How a packet or a copy takes part in the ordering.
-struct Submission {
-  explicit Submission(Event event);
-
-  uint64_t operation = 0;
-  uint64_t queue = 0;  // 0 for a copy.
-  uint64_t completion = 0;
-  Gate gate;
-  bool has_barrier_bit = false;
-};
 
 class OrderFilter {
  public:

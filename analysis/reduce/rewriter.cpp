@@ -61,7 +61,7 @@ void Rewriter::add(Fill fill) {
 void Rewriter::keep(Event event, const Footprint& footprint) {
   for (const Range range : footprint.reads) need_memory(range);
   for (const Range range : footprint.writes) need_memory(range);
-  if (event.isPacket() || event.isCopy()) {
+  if (is_submission(event)) {
     submit(event, true);
   } else {
     if (event.isWrite()) need_all_named_in(from_.read(event.getWrite().getData()), sizeof(uint64_t));
@@ -73,7 +73,7 @@ void Rewriter::keep(Event event, const Footprint& footprint) {
 
 void Rewriter::offer(Event event, const Step* step) {
   if (follow_object(event, step)) {
-  } else if (event.isPacket() || event.isCopy()) {
+  } else if (is_submission(event)) {
     submit(event, false);
   } else if (is_image_transfer(event)) {
     if (threads_in_call_.erase(event.getThread()) != 0) write(event);
@@ -87,7 +87,7 @@ void Rewriter::offer(Event event, const Step* step) {
 
 void Rewriter::skip(Event event, const Step* step) {
   follow_object(event, step);
-  if (event.isPacket() || event.isCopy()) stale_signals_.insert(Submission(event).completion);
+  if (is_submission(event)) stale_signals_.insert(Submission(event).completion);
   if (event.isChangeSignal()) stale_signals_.insert(event.getChangeSignal().getSignal());
   advance(event);
 }

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "analysis/decode/packets.h"
 #include "analysis/reduce/search.h"
 #include "analysis/reduce/steps.h"
 #include "analysis/wording.h"
@@ -35,7 +36,7 @@ Payload payload_of(TraceReader& trace, const TraceState& state, Event event, con
     if (state.buffer_at(word) || state.freed_buffer_at(word) || state.has_signal(word)) exempt(offset, sizeof word);
   });
   if (!event.isPacket()) return payload;
-  if (const Kernel* kernel = state.kernel_at(Packet(view(event.getPacket().getBytes())).dispatch().kernel_object)) {
+  if (const Kernel* kernel = state.kernel_at(kernel_object_of(event.getPacket()))) {
     for (const KernelArgument& argument : kernel->arguments) {
       if (argument.kind.starts_with("hidden_") && argument.kind != "hidden_none")
         exempt(argument.offset, argument.size);

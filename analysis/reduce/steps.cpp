@@ -1,9 +1,7 @@
 #include "analysis/reduce/steps.h"
 
-#include <fmt/core.h>
-
+#include "analysis/decode/packets.h"
 #include "analysis/walk.h"
-#include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -12,7 +10,7 @@ namespace {
 Footprint without_kernargs(Footprint footprint, schema::Packet::Reader dispatch) {
   RangeSet reads;
   for (const Range range : footprint.reads) reads.add(range);
-  reads.remove(Range::of(Packet(view(dispatch.getBytes())).kernarg_address(), dispatch.getKernargs().size()));
+  reads.remove(Range::of(packet_of(dispatch).kernarg_address(), dispatch.getKernargs().size()));
   footprint.reads = reads.within();
   return footprint;
 }
@@ -39,7 +37,7 @@ class StepFinder {
 
   void add_packet(Event event) {
     const auto recorded = event.getPacket();
-    const Packet packet(view(recorded.getBytes()));
+    const Packet packet = packet_of(recorded);
     if (state_.is_dispatch(event)) {
       const auto found = seen_.find(recorded.getOperation());
       add(Step::Kind::dispatch, recorded.getOperation(),
@@ -53,7 +51,7 @@ class StepFinder {
 
   Footprint guess(schema::Packet::Reader dispatch) const {
     std::vector<const Buffer*> buffers = state_.buffers_named_in(view(dispatch.getKernargs()));
-    buffers.push_back(state_.buffer_at(Packet(view(dispatch.getBytes())).dispatch().kernel_object));
+    buffers.push_back(state_.buffer_at(kernel_object_of(dispatch)));
     std::vector<Range> ranges = pixels_.within();
     for (const Buffer* buffer : buffers) {
       if (buffer) ranges.push_back(changeable_part(*buffer));
@@ -113,9 +111,7 @@ std::vector<Step> steps_of(TraceReader& trace, const Footprints& seen) {
   TraceState state(trace);
   StepFinder finder(state, seen);
   walk(trace, state, [&](Event event) { finder.apply(event); });
-  if (!trace.damage().empty()) {
-    throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
-  }
+  require_undamaged(trace);
   return std::move(finder.steps);
 }
 

@@ -3,60 +3,12 @@
 #include <fmt/core.h>
 
 #include "analysis/reduce/rewriter.h"
-#include "analysis/walk.h"
-#include "analysis/wording.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
 
 constexpr uint64_t kGrain = 256;  // Scattered bytes are saved as runs at least this long.
-
-class CutFinder {
- public:
-  CutFinder(const TraceState& state, Range wanted) : state_(state), wanted_(wanted) {}
-
-  void apply(Event event) {
-    const bool is_dispatch = state_.is_dispatch(event);
-    done_ |= is_dispatch && cut_.dispatches.end >= wanted_.end;
-    if (done_) return;
-    if (state_.dispatches() <= wanted_.begin && is_idle()) cut_ = {{state_.events()}, {state_.dispatches()}};
-
-    // What follows the last dispatch belongs to the range until that is seen to end, and while it brings results.
-    grows_ |= is_dispatch || running_ != 0 || event.isCheck();
-    model_.apply(event);
-    if (is_dispatch) running_ = event.getPacket().getOperation();
-    if (event.isFinished() && names_running(event.getFinished())) running_ = 0;
-    if (!grows_ || !is_idle()) return;
-    grows_ = false;
-    cut_.events.end = state_.events() + 1;
-    cut_.dispatches.end = state_.dispatches() + is_dispatch;
-  }
-
-  // After the last event.
-  Cut cut() const {
-    if (cut_.dispatches.end >= wanted_.end) return cut_;
-    return {{cut_.events.begin, state_.events()}, {cut_.dispatches.begin, state_.dispatches()}};
-  }
-
- private:
-  bool is_idle() const { return model_.blocked().empty(); }
-
-  bool names_running(schema::Finished::Reader finished) const {
-    bool named = false;
-    for (const uint64_t operation : finished.getThrough()) named |= operation >= running_;
-    for (const uint64_t operation : finished.getOnly()) named |= operation == running_;
-    return named;
-  }
-
-  const TraceState& state_;
-  Range wanted_;
-  WorkModel model_{Evidence::all};
-  uint64_t running_ = 0;
-  Cut cut_;
-  bool grows_ = false;
-  bool done_ = false;
-};
 
 // The buffers at one point of the trace.
 class Layout {
@@ -221,17 +173,6 @@ class Trimmer {
 };
 
 }  // namespace
-
-Cut find_cut(TraceReader& trace, Range dispatches) {
-  TraceState state(trace);
-  CutFinder finder(state, dispatches);
-  walk(trace, state, [&](Event event) { finder.apply(event); });
-  if (state.dispatches() < dispatches.end) {
-    throw Error(fmt::format("{} has {}, numbered from 0, so there is no dispatch {}", trace.path().string(),
-                            counted(state.dispatches(), "dispatch", "dispatches"), dispatches.end - 1));
-  }
-  return finder.cut();
-}
 
 Trimmed trim(TraceReader& trace, const Cut& cut, const Footprints& seen, const MemoryBefore& memory_before,
              const std::filesystem::path& output) {

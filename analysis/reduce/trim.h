@@ -5,19 +5,11 @@
 #include <functional>
 #include <optional>
 
+#include "analysis/reduce/cut.h"
 #include "analysis/reduce/steps.h"
 #include "format/file.h"
 
 namespace hsarr::analysis {
-
-// Where to cut. Work that still waits to start at either end of the range asked for is taken in.
-struct Cut {
-  Range events;
-  Range dispatches;
-};
-
-// Throws Error if the trace has no such dispatches.
-Cut find_cut(TraceReader& trace, Range dispatches);
 
 // Replays the events before `event`, and gives a file with what `ranges` then hold, one after another; or nothing if
 // the replay faults or hangs first.

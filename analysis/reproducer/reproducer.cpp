@@ -5,6 +5,7 @@
 #include <set>
 
 #include "analysis/decode/kernargs.h"
+#include "analysis/decode/packets.h"
 #include "analysis/order/work_model.h"
 #include "analysis/reproducer/project.h"
 #include "analysis/walk.h"
@@ -21,9 +22,6 @@ class Translator {
       : trace_(trace), supplies_(supplies), state_(trace), project_(directory) {}
 
   uint64_t translate() {
-    walk(trace_, [&](Event event) {
-      if (event.isCancel()) cancelled_.insert(event.getCancel());
-    });
     walk(trace_, state_, [&](Event event) {
       translate(event);
       model_.apply(event);
@@ -191,7 +189,7 @@ class Translator {
 
   void submit(Event event) {
     const auto recorded = event.getPacket();
-    const Packet packet(view(recorded.getBytes()));
+    const Packet packet = packet_of(recorded);
     const auto queue = queue_names_.find(recorded.getQueue());
     if (queue == queue_names_.end() || packet.is_barrier()) return;
     if (!state_.is_dispatch(event)) refuse(fmt::format("{} packets", packet.kind_name()));
@@ -247,7 +245,7 @@ class Translator {
   Project project_;
   WorkModel model_{Evidence::all, [this](const WorkModel::Operation& operation) { start(operation.number); }};
 
-  std::set<uint64_t> cancelled_;
+  const std::unordered_set<uint64_t> cancelled_ = cancelled_operations(trace_);
   std::map<uint64_t, std::vector<std::string>> waiting_;  // The lines of operations that cannot start yet.
   std::map<uint64_t, int> gpus_, executables_;
   int executable_count_ = 0;

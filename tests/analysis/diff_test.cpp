@@ -106,6 +106,8 @@ TEST(Diff, NamesTheArgumentOrFieldThatDiffers) {
               ElementsAre(HasSubstr("and another buffer in B")));
   EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) { return Launch{"scale", {0, 0, (7UL + second) << 32}}; }),
               ElementsAre(HasSubstr("argument arg3 is 7 in A, and 8 in B")));
+  EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) { return Launch{"run_job", {(7UL + second) << 32, 0}}; }),
+              ElementsAre(HasSubstr("argument arg0 at byte 4 is 7 in A, and 8 in B")));
   EXPECT_THAT(launching([](uint64_t, uint64_t, bool second) {
                 return Launch{.edit = [=](auto& packet) { packet.grid_size_x += second; }};
               }),

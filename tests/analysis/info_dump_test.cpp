@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/decode/disassembly.h"
+#include "analysis/decode/scene.h"
 #include "format/text.h"
 #include "tests/analysis/trace_script.h"
 #include "tests/support/process.h"
@@ -146,6 +147,17 @@ TEST(InfoAndDump, GiveWhatIsReadableOfACutTrace) {
   const RunResult dump = run_hsarr({"dump", path});
   EXPECT_THAT(dump.out, HasSubstr("bench-7"));
   EXPECT_THAT(dump.err, HasSubstr("cut short"));
+}
+
+TEST(Scene, PlacesThePointersWithinAStructure) {
+  TraceScript script;
+  const uint64_t operation = script.dispatch(script.queue(), {"run_job", {1, script.allocate(256) + 16}});
+  TraceReader trace(script.finish());
+  replay::Failure failure;
+  analysis::Scene(trace, operation).identify(failure);
+  EXPECT_THAT(failure.detail.arguments,
+              testing::ElementsAre(HasSubstr("arg0 = bytes 01"),
+                                   testing::ContainsRegex("arg0 at byte 8 = .*offset 16 of the 256-byte")));
 }
 
 TEST(Disassembler, GivesInstructionsAndSourceLines) {

@@ -17,6 +17,14 @@ kernel __attribute__((reqd_work_group_size(64, 1, 1))) void reverse(global int* 
 #endif
 }
 
+typedef struct {
+  int count;
+  float factor;
+  global float* data;
+} Job;
+
+kernel void run_job(Job job) { job.data[job.count] = job.factor; }
+
 // Last, so that a change in the kernel above moves it away from its table.
 constant int kPrimes[] = {2, 3, 5, 7, 11, 13, 17, 19};
 

@@ -6,4 +6,4 @@ target_compile_definitions(e2e_test PRIVATE HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIB
 add_dependencies(e2e_test hsarr test_programs)
 
 hsarr_test(reduction_test SOURCES minimize_test.cpp trim_test.cpp window_test.cpp LIBRARIES test_support hsarr_format)
-add_dependencies(reduction_test hsarr)
+add_dependencies(reduction_test hsarr test_programs)

@@ -210,6 +210,7 @@ TEST(UserFault, OverrunIsFoundByWatchingTheVictim) {
   ASSERT_EQ(findings.size(), 2U) << findings;  // The upload, and then the overrun.
   EXPECT_EQ(findings[1]["dispatch"], 2);
   EXPECT_EQ(replay(recording.trace, {"--watch", "victim"}).status, 2);
+  EXPECT_THAT(report_of(recording.trace, 0, {"--watch", "0x10"})["notes"].dump(), HasSubstr("Nothing changed"));
 }
 
 TEST(UserFault, MissingBarrierShowsInDiffAndAsARace) {

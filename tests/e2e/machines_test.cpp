@@ -1,6 +1,7 @@
 // A trace replays on a machine that differs from the one that recorded it, or says why it cannot.
 #include <gmock/gmock.h>
 
+#include "format/trace_writer.h"
 #include "tests/e2e/recording.h"
 
 namespace hsarr::test {
@@ -47,6 +48,22 @@ TEST(OtherMachine, WithAnotherIsaIsRefused) {
   const RunResult result = replay(Recording(scenario("dispatch")).trace, {"--isa", "gfx1030"});
   expect_refusal(result, "gfx90a");
   expect_refusal(result, "gfx1030");
+}
+
+TEST(OtherMachine, AGpuThatTheEmulatorLacksIsAnOutcome) {
+  const Recording recording(scenario("dispatch"));
+  const std::string foreign = recording.folder / "foreign.hsarr";
+  TraceReader original(recording.trace);
+  TraceWriter writer(foreign);
+  for (const Event event : original.events()) {
+    writer.copy(event, original, [](schema::Event::Builder copy) {
+      if (copy.isStart()) copy.getStart().getAgents()[1].setIsa("amdgcn-amd-amdhsa--gfx1201");
+    });
+  }
+  writer.finish();
+  const RunResult result = replay(foreign);
+  expect_refusal(result, "the emulator has no gfx1201");
+  EXPECT_EQ(result.json()["outcome"], "unsupported");
 }
 
 TEST(OtherMachine, WithTooFewGpusIsRefused) {

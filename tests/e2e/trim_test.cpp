@@ -75,6 +75,17 @@ TEST(TrimCommand, TheFaultingDispatchAloneStillFaults) {
   EXPECT_THAT(trim(recording, recording.trace, "1").err, HasSubstr("is the trace itself"));
 }
 
+// The host answers the first kernel's `malloc` only after the second has been launched.
+TEST(TrimCommand, TakesInAKernelThatWaitsForMemory) {
+  const Recording recording(hip_scenario("device_malloc"));
+  const std::string output = recording.folder / "part.hsarr";
+  for (const char* dispatch : {"0", "1"}) {
+    const RunResult result = trim(recording, output, dispatch, {"--timeout", "10"});
+    ASSERT_EQ(result.status, 0) << result;
+    EXPECT_TRUE(matched(replay(output)));
+  }
+}
+
 // Exports a trace, and builds the project as a user would.
 struct Exported {
   explicit Exported(const std::string& trace) {

@@ -1,7 +1,5 @@
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "analysis/check/lint.h"
 #include "tools/commands/commands.h"
 
@@ -10,7 +8,7 @@ namespace hsarr::tools {
 int check(const TraceOptions& options) {
   TraceReader trace(options.trace);
   const analysis::Findings findings = analysis::lint(trace);
-  fmt::print("{}", options.json ? findings_json(findings).dump(2) + "\n" : findings_text(findings));
+  options.json ? print_json(findings_json(findings)) : fmt::print("{}", findings_text(findings));
   return findings.listed.empty() ? kExitOk : kExitDiffers;
 }
 

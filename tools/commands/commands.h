@@ -6,21 +6,11 @@
 #include <vector>
 
 #include "capture/session.h"
-#include "replay/request.h"
-#include "tools/launch/device.h"
+#include "tools/console.h"
+#include "tools/reduction/failure_test.h"
+#include "tools/regression/examiner.h"
 
 namespace hsarr::tools {
-
-constexpr int kExitOk = 0;
-constexpr int kExitDiffers = 1;
-constexpr int kExitUsage = 2;
-constexpr int kExitFault = 3;
-constexpr int kExitHang = 4;
-constexpr int kExitUnsupported = 5;
-constexpr int kExitNotRecorded = 125;
-
-// Runs the subcommand that the arguments name.
-int run_command_line(int argc, const char* const* argv);
 
 struct EmulateOptions {
   DeviceOptions device;
@@ -37,14 +27,6 @@ struct RecordOptions {
 };
 int record(const RecordOptions& options);
 
-// What a replay looks for besides wrong results.
-struct Checks {
-  bool races = false;
-  bool nans = false;
-
-  bool any() const { return races || nans; }
-};
-
 struct ReplayOptions {
   DeviceOptions device;
   replay::Request request;
@@ -56,19 +38,13 @@ struct ReplayOptions {
 };
 int replay_trace(const ReplayOptions& options);
 
-struct TestOptions {
-  DeviceOptions device;
-  replay::Request request;  // What every trace's request starts from.
+struct TestOptions : Examiner::Settings {
   std::vector<std::string> paths;
   std::string junit;
   std::string save;
   std::vector<std::string> baselines;
   std::string expect;
-  std::string shard = "1/1";
-  unsigned jobs = 1;
-  std::optional<unsigned> repeat;
-  std::optional<double> threshold;
-  std::filesystem::path good_runtime;
+  Shard shard;
   bool json = false;
 };
 int test_corpus(const TestOptions& options);
@@ -116,34 +92,16 @@ struct ExtractOptions {
   std::string type = "u8";
 };
 int extract(const ExtractOptions& options);
-// How to learn what a dispatch depends on.
-enum class Dependencies {
-  accesses,  // From what it read and wrote, which only the emulator tells.
-  pointers,  // From the pointers in its arguments.
-};
-
-struct ReductionOptions {
-  DeviceOptions device;
-  std::filesystem::path trace;
-  std::filesystem::path output;
-  Dependencies dependencies = Dependencies::accesses;
-};
-
 struct TrimOptions : ReductionOptions {
-  std::string dispatches;
+  Range dispatches;
   double timeout = replay::Request().timeout;
 };
 int trim(const TrimOptions& options);
 
-struct MinimizeOptions : ReductionOptions {
-  Checks checks;
-  std::string test;
-  std::filesystem::path against;
+struct MinimizeOptions : ReductionOptions, FailureCriteria {
   bool scrub = false;
   bool json = false;
-  std::optional<double> timeout;
   std::optional<unsigned> jobs;
-  std::optional<unsigned> retries;
 };
 int minimize(const MinimizeOptions& options);
 

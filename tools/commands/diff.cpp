@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <nlohmann/json.hpp>
-
 #include "tools/commands/commands.h"
 
 namespace hsarr::tools {
@@ -12,7 +10,7 @@ int diff(const DiffOptions& options) {
   TraceReader a(options.a);
   TraceReader b(options.b);
   const analysis::Comparison comparison = analysis::compare(a, b);
-  fmt::print("{}", options.json ? comparison_json(comparison).dump(2) + "\n" : comparison_text(comparison));
+  options.json ? print_json(comparison_json(comparison)) : fmt::print("{}", comparison_text(comparison));
   return comparison.differences.empty() ? kExitOk : kExitDiffers;
 }
 

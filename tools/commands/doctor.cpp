@@ -10,10 +10,10 @@ namespace hsarr::tools {
 int doctor(const DoctorOptions& options) {
   const Diagnosis diagnosis = diagnose(options.device);
   if (options.json) {
-    nlohmann::json json{{"ok", diagnosis.ok()}, {"device", name(diagnosis.device)}};
+    nlohmann::ordered_json json{{"ok", diagnosis.ok()}, {"device", name(diagnosis.device)}};
     for (const auto& [label, text, ok] : diagnosis.lines)
       json["checks"].push_back({{"name", label}, {"text", text}, {"ok", ok}});
-    fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
+    print_json(json);
   } else {
     for (const auto& [label, text, ok] : diagnosis.lines) fmt::print("{:12} {}{}\n", label, ok ? "" : "FAILED: ", text);
     fmt::print("Self-test {} on the {}.\n", diagnosis.ok() ? "passed" : "failed",

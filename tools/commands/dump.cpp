@@ -9,8 +9,8 @@ namespace hsarr::tools {
 int dump(const DumpOptions& options) {
   TraceReader trace(options.trace);
   analysis::dump(trace, {.json = options.json, .data = options.data}, stdout);
-  std::fflush(stdout);
-  if (!trace.complete()) fmt::print(stderr, "hsarr: {} is incomplete: {}\n", options.trace.string(), trace.shortfall());
+
+  if (!trace.complete()) warn("{} is incomplete: {}", options.trace.string(), trace.shortfall());
   return kExitOk;
 }
 

@@ -20,16 +20,14 @@ analysis::Verdict verdict_on(const ExportOptions& options) {
     return {result,
             fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version)};
   } catch (const Error& error) {
-    fmt::print(stderr, "hsarr: the page has no verdict: {}\n", error.what());
+    warn("the page has no verdict: {}", error.what());
     return {.circumstances = error.what()};
   }
 }
 
 void export_html(TraceReader& trace, const ExportOptions& options) {
-  analysis::OutputFile page(options.output);
   const analysis::Summary summary = analysis::summarize(trace, inspect_code);
-  page.write(html_report(trace, summary, verdict_on(options)));
-  page.commit();
+  analysis::write_whole(options.output, html_report(trace, summary, verdict_on(options)));
 }
 
 }  // namespace
@@ -37,13 +35,10 @@ void export_html(TraceReader& trace, const ExportOptions& options) {
 int export_trace(const ExportOptions& options) {
   if (options.format == "cpp") return export_cpp(options);
   TraceReader trace(options.request.trace);
-  std::error_code absent;
-  if (std::filesystem::equivalent(options.request.trace, options.output, absent)) {
-    throw Error(fmt::format("{} is the trace itself; give -o another path", options.output.string()));
-  }
+  analysis::require_new_output(options.output, options.request.trace);
   if (options.format == "html") export_html(trace, options);
   if (options.format == "perfetto") analysis::export_perfetto(trace, options.output);
-  if (!trace.complete()) fmt::print(stderr, "hsarr: {} is incomplete: {}\n", options.request.trace, trace.shortfall());
+  if (!trace.complete()) warn("{} is incomplete: {}", options.request.trace, trace.shortfall());
   fmt::print("Wrote {}\n", options.output.string());
   return kExitOk;
 }

@@ -1,31 +1,45 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "analysis/output_file.h"
 #include "analysis/reproducer/reproducer.h"
 #include "analysis/wording.h"
-#include "format/text.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/reduction/reduction.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Returns how many checks the project lacks.
-uint64_t write_project(TraceReader& trace, const replay::Result& result, const fs::path& directory) {
-  const fs::path beside = fmt::format("{}.{}.partial", directory.string(), getpid());
-  try {
-    const uint64_t unchecked = analysis::write_reproducer(trace, supplies_of(result), beside);
-    fs::rename(beside, directory);
-    return unchecked;
-  } catch (...) {
-    std::error_code ignored;
-    fs::remove_all(beside, ignored);
-    throw;
+// A folder that is filled beside its target, and is deleted unless it is committed.
+class PendingFolder {
+ public:
+  explicit PendingFolder(const fs::path& target)
+      : target_((fs::absolute(target) / "").lexically_normal().parent_path()) {
+    if (std::error_code absent; fs::exists(target_, absent) && !(fs::is_directory(target_) && fs::is_empty(target_))) {
+      throw Error(fmt::format("{} exists; give -o a new or empty folder", target.string()));
+    }
+    path_ = analysis::made_folder(fmt::format("{}.{}.partial", target_.string(), getpid()));
   }
-}
+  PendingFolder(const PendingFolder&) = delete;
+  ~PendingFolder() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const fs::path& path() const { return path_; }
+  const fs::path& commit() {
+    fs::rename(path_, target_);
+    return target_;
+  }
+
+ private:
+  fs::path target_;
+  fs::path path_;
+};
 
 fs::path build(const fs::path& project, const fs::path& in) {
   using Arguments = std::vector<std::string>;
@@ -49,30 +63,26 @@ fs::path build(const fs::path& project, const fs::path& in) {
 
 int export_cpp(const ExportOptions& options) {
   TraceReader trace(options.request.trace);
-  const fs::path directory = (fs::absolute(options.output) / "").parent_path();
-  if (fs::exists(directory) && !(fs::is_directory(directory) && fs::is_empty(directory))) {
-    throw Error(fmt::format("{} exists; give -o a new or empty folder", options.output.string()));
-  }
+  PendingFolder project(options.output);
   const ReplayRunner runner(options.request.trace, options.device);
-  const double timeout = options.request.timeout;
-  const replay::Result result = runner.run({.trace = trace.path(), .timeout = timeout, .list_supplies = true});
+  replay::Request request = options.request;
+  request.list_supplies = true;
+  const replay::Result result = investigate(runner, request);
   if (result.outcome == replay::Outcome::unsupported) throw Unsupported(result.failure->message);
-  if (const uint64_t unchecked = write_project(trace, result, directory)) {
-    fmt::print(stderr, "hsarr: the project lacks {}, of which the trace keeps only a hash\n",
-               analysis::counted(unchecked, "check"));
+  if (const uint64_t unchecked = analysis::write_reproducer(trace, supplies_of(result), project.path())) {
+    warn("the project lacks {}, of which the trace keeps only a hash", analysis::counted(unchecked, "check"));
   }
 
-  const Exit exit = run({.arguments = {build(directory, runner.scratch_file("build")), fmt::format("{}", timeout)},
+  const fs::path program = build(project.commit(), runner.scratch_file("build"));
+  const Exit exit = run({.arguments = {program, fmt::format("{}", request.timeout)},
                          .environment = runner.device().environment(),
                          .capture_output = true});
-  const std::vector<std::string_view> lines = split(exit.output, "\n");
   fmt::print("Wrote {}\nBuilt and run on the {}, it exits with status {}: {}\n", options.output.string(),
-             name(runner.device().kind()), exit.status, lines.empty() ? "no output" : printable(lines.back()));
+             name(runner.device().kind()), exit.status,
+             exit.output.empty() ? "no output" : analysis::last_line(exit.output));
   if (exit.status == exit_status(result)) return kExitOk;
-  fmt::print(stderr,
-             "hsarr: but the trace replays to {}\nhsarr: the project moves buffers and runs one operation at a time, "
-             "so send the trace itself\n",
-             outcome_text(result));
+  warn("but the trace replays to {}", outcome_text(result));
+  warn("the project moves buffers and runs one operation at a time, so send the trace itself");
   return kExitDiffers;
 }
 

@@ -2,23 +2,16 @@
 
 #include <fmt/core.h>
 
-#include "hsarr/error.h"
+#include "analysis/output_file.h"
+#include "analysis/walk.h"
 #include "tools/commands/commands.h"
-#include "tools/replay/runner.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
 
+using analysis::made_folder;
 using replay::Outcome;
-
-std::filesystem::path made_folder(const std::filesystem::path& path) {
-  std::error_code error;
-  std::filesystem::create_directories(path, error);
-  if (error)
-    throw Error(
-        fmt::format("cannot create {}: {}; give -o a folder that you can write to", path.string(), error.message()));
-  return path;
-}
 
 // Returns how the replay went up to that moment.
 replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& runner, const analysis::BufferPlan& plan,
@@ -27,7 +20,7 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
   request.stop_before_event = plan.start_event + after;
   request.save_to = runner.scratch_file("buffers");
   for (const auto& buffer : plan.buffers) request.save_ranges.push_back(buffer.range);
-  replay::Result result = runner.run(request);
+  replay::Result result = investigate(runner, request);
   const char* moment = after ? "after" : "before";
   if (stopped_early(result)) {
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
@@ -51,9 +44,9 @@ int extract(const ExtractOptions& options) {
   TraceReader trace(options.request.trace);
   const auto chosen =
       options.dispatch ? std::optional(plan_buffers(trace, *options.dispatch, BufferChoice::arguments)) : std::nullopt;
+  const std::vector<std::string> code = analysis::extract_code(trace, made_folder(options.output / "code"));
   fmt::print("Code objects\n");
-  for (const std::string& line : analysis::extract_code(trace, made_folder(options.output / "code")))
-    fmt::print("  {}\n", line);
+  for (const std::string& line : code) fmt::print("  {}\n", line);
 
   const ReplayRunner runner(options.request.trace, options.device);
   if (chosen) {
@@ -63,10 +56,10 @@ int extract(const ExtractOptions& options) {
   }
 
   // The moment of most interest: just before the dispatch that fails, or else after the last.
-  const replay::Result whole = runner.run(options.request);
+  const replay::Result whole = investigate(runner, options.request);
   fmt::print("The whole replay gives {}\n", outcome_text(whole));
   if (whole.outcome == Outcome::unsupported) return kExitUnsupported;
-  const uint64_t dispatches = analysis::count_dispatches(trace);
+  const uint64_t dispatches = analysis::count_dispatches(trace.path());
   if (dispatches == 0) return kExitOk;
   const bool has_culprit = stopped_early(whole) && whole.failure && whole.failure->dispatch;
   const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : dispatches - 1;

@@ -2,11 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/output_file.h"
 #include "analysis/reduce/scrub.h"
+#include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "hsarr/error.h"
-#include "tools/reduction/failure_test.h"
-#include "tools/reduction/reduction.h"
+#include "tools/commands/commands.h"
 #include "tools/reduction/trial_runner.h"
 
 namespace hsarr::tools {
@@ -15,7 +16,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void report(const MinimizeOptions& options, const FailureTest& test, DeviceKind device, const fs::path& best) {
-  const uint64_t before = count_dispatches(options.trace), after = count_dispatches(best);
+  const uint64_t before = analysis::count_dispatches(options.trace), after = analysis::count_dispatches(best);
   TraceReader trace(best);
   const auto remains =
       options.scrub && best == options.output ? analysis::list_remains(trace) : std::vector<std::string>();
@@ -23,7 +24,7 @@ void report(const MinimizeOptions& options, const FailureTest& test, DeviceKind 
     nlohmann::ordered_json json{
         {"dispatches_before", before}, {"dispatches_after", after}, {"replays", test.replays()}};
     if (options.scrub) json["remains"] = remains;
-    return fmt::print("{}\n", json.dump(2));
+    return print_json(json);
   }
   fmt::print("The failure: {}\nWrote {} ({}): {} of {}, after {} on the {}.\n", test.description(), best.string(),
              analysis::size_text(trace.file_size()), after, analysis::counted(before, "dispatch", "dispatches"),
@@ -46,15 +47,13 @@ void reduce(const MinimizeOptions& options, const FailureTest& test, const fs::p
 }  // namespace
 
 int minimize(const MinimizeOptions& options) {
-  require_new_output(options.trace, options.output);
-  DeviceOptions device = options.device;
-  if (options.checks.any() && !device.kind) device.kind = DeviceKind::emulator;
-  const ReplayRunner runner(options.trace, device);
-  const FailureTest test(options, runner);
+  analysis::require_new_output(options.output, options.trace);
+  const ReplayRunner runner(options.trace, device_for(options.checks, options.device));
+  const FailureTest test(options, options, runner);
 
   // What has the name that was asked for must be safe to send.
   const fs::path best = options.scrub ? fs::path(options.output).concat(".unscrubbed") : options.output;
-  require_new_output(options.trace, best);
+  analysis::require_new_output(best, options.trace);
   // Trials on one GPU would disturb each other, and a user's command may not expect company.
   const bool alone = runner.device().kind() == DeviceKind::gpu || !options.test.empty();
   std::optional<TrialRunner> trials;
@@ -65,8 +64,7 @@ int minimize(const MinimizeOptions& options) {
   } catch (const Interrupted&) {
     const bool has_best = trials->has_best();
     trials.reset();
-    fmt::print(stderr, "hsarr: interrupted; {}\n",
-               has_best ? "keeping the best so far" : "nothing smaller has failed yet");
+    warn("interrupted; {}", has_best ? "keeping the best so far" : "nothing smaller has failed yet");
     if (has_best) report(options, test, runner.device().kind(), best);
     throw;
   }

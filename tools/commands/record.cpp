@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/recording/recording.h"
 
@@ -7,6 +8,9 @@ namespace hsarr::tools {
 
 int record(const RecordOptions& options) {
   const Device device(device_or_gpu(options.device), options.device);
+  if (std::error_code absent; std::filesystem::equivalent(options.output, options.command[0], absent)) {
+    throw Error(fmt::format("{} is the program itself; give -o a name for the trace", options.output));
+  }
   Recording recording(device, options.output, options.settings);
   Command command{.arguments = options.command, .environment = recording.prepare(device.environment())};
   if (options.timeout) command.timeout = Seconds(*options.timeout);
@@ -16,15 +20,15 @@ int record(const RecordOptions& options) {
   const Exit exit = process.wait();
   auto [traces, problems] = recording.finish(exit);
 
-  if (exit.timed_out) fmt::print(stderr, "hsarr: the program was ended after {} s\n", *options.timeout);
+  if (exit.timed_out) warn("the program was ended after {} s", *options.timeout);
   if (traces.empty() && problems.empty()) {
     problems.push_back(
         fmt::format("'{}' never started HSA, so there is no trace; check that it uses the GPU, and that no script in "
                     "between resets HSA_TOOLS_LIB",
                     options.command[0]));
   }
-  for (const auto& trace : traces) fmt::print(stderr, "hsarr: recorded {}\n", trace.string());
-  for (const std::string& problem : problems) fmt::print(stderr, "hsarr: {}\n", problem);
+  for (const auto& trace : traces) warn("recorded {}", trace.string());
+  for (const std::string& problem : problems) warn("{}", problem);
   return exit.status == 0 && !problems.empty() ? kExitNotRecorded : exit.status;
 }
 

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "analysis/output_file.h"
 #include "tools/commands/commands.h"
 #include "tools/replay/investigation.h"
 #include "tools/replay/locate.h"
@@ -33,8 +34,11 @@ replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions
 }  // namespace
 
 int replay_trace(const ReplayOptions& options) {
-  DeviceOptions device = options.device;
-  if (options.checks.any() && !device.kind) device.kind = DeviceKind::emulator;
+  if (std::error_code absent; std::filesystem::exists(options.output, absent)) {
+    analysis::require_new_output(options.output, options.request.trace);
+    analysis::require_new_output(options.output, options.request.code_object, "code object");
+  }
+  const DeviceOptions device = device_for(options.checks, options.device);
   const ReplayRunner runner(options.request.trace, device);
   Repeats repeats;
   replay::Result result = replay_repeatedly(runner, options, repeats);
@@ -44,7 +48,7 @@ int replay_trace(const ReplayOptions& options) {
   if (options.json) {
     auto json = to_json(result, runner.device().kind());
     if (options.repeat) json["repeat"] = to_json(repeats);
-    fmt::print("{}\n", json.dump(2));
+    print_json(json);
   } else {
     fmt::print("{}{}", to_text(result, runner.device().kind()), options.repeat ? to_text(repeats) : "");
   }

@@ -1,7 +1,9 @@
 #include <fmt/core.h>
+#include <sys/stat.h>
 
 #include "analysis/output_file.h"
 #include "format/text.h"
+#include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/regression/examiner.h"
 
@@ -10,56 +12,79 @@ namespace {
 
 void note_baseline(const Baseline& baseline, const TestReport& report, bool whole_corpus) {
   if (baseline.stacks().empty()) return;
-  for (const std::string& stack : baseline.stacks()) fmt::print(stderr, "hsarr: the baseline was {}\n", stack);
+  for (const std::string& stack : baseline.stacks()) warn("the baseline was {}", stack);
   std::set<std::string> names;
   for (const Verdict& verdict : report.verdicts) {
     if (const Baseline::Entry* entry = baseline.find(verdict.trace, verdict.id)) {
       names.insert({entry->name, printable(verdict.trace.name)});
     } else {
-      fmt::print(stderr, "hsarr: {} is not in the baseline\n", printable(verdict.trace.path.native()));
+      warn("{} is not in the baseline", printable(verdict.trace.path.native()));
     }
   }
   for (const Baseline::Entry& entry : baseline.entries()) {
     if (whole_corpus && !names.contains(entry.name)) {
-      fmt::print(stderr, "hsarr: {} is in the baseline, but was not run\n", printable(entry.name));
+      warn("{} is in the baseline, but was not run", printable(entry.name));
     }
   }
+}
+
+// A path that cannot be written must not come to light after hours of replays. A new baseline may replace the old.
+void require_new_outputs(const TestOptions& options, const std::vector<CorpusEntry>& corpus) {
+  for (const std::filesystem::path output : {options.junit, options.save}) {
+    if (output.empty()) continue;
+    // As when the shell makes `--save *.hsarr` name the first trace.
+    const auto is_output = [&](const CorpusEntry& trace) {
+      std::error_code absent;
+      return std::filesystem::equivalent(trace.path, output, absent);
+    };
+    if (output.extension() == ".hsarr" || std::ranges::any_of(corpus, is_output)) {
+      throw Error(fmt::format("{} is the name of a trace; name another file for the results", output.string()));
+    }
+    analysis::require_new_output(output, options.expect, "--expect file");
+  }
+  if (options.junit.empty()) return;
+  for (const std::string& file : options.baselines) analysis::require_new_output(options.junit, file, "baseline");
+  if (options.junit == options.save) throw Error("--junit and --save name the same file; give each its own");
+}
+
+// Unlike a trace, results are for others to read, such as a CI system's own user.
+void write_results(const std::filesystem::path& path, const std::string& text) {
+  analysis::write_whole(path, text);
+  const mode_t mask = umask(0);
+  umask(mask);
+  chmod(path.c_str(), 0666 & ~mask);
 }
 
 }  // namespace
 
 int test_corpus(const TestOptions& given) {
-  const Shard shard = Shard::parse(given.shard);
   const std::vector<CorpusEntry> corpus = find_traces(given.paths);
   const Expectations expectations = given.expect.empty() ? Expectations() : Expectations(given.expect);
   const Baseline baseline(given.baselines);
-  // A path that cannot be written must not come to light after hours of replays.
-  for (const std::string& output : {given.junit, given.save}) {
-    if (!output.empty()) const PendingFile trial(output);
-  }
+  require_new_outputs(given, corpus);
 
   TestOptions options = given;
   options.device.kind = device_or_gpu(given.device);
+  options.request.time_kernels = !options.save.empty() || !options.baselines.empty();
   const Device device(*options.device.kind, options.device);
   for (const Expectation& line : expectations.unused_by(corpus)) {
-    fmt::print(stderr, "hsarr: {}:{}: no trace is called '{}'\n", options.expect, line.line, printable(line.pattern));
+    warn("{}:{}: no trace is called '{}'", options.expect, line.line, printable(line.pattern));
   }
 
   const auto show = [&](const std::string& text) {
     if (!options.json) fmt::print("{}", text);
-    std::fflush(stdout);
+    flush_output();
   };
   show(table_header());
   TestReport report{.device = device.kind(), .driver = device.driver_version()};
-  report.verdicts = Examiner(options, expectations, baseline).examine(shard.of(corpus), [&](const Verdict& verdict) {
-    show(table_row(verdict));
-  });
+  report.verdicts =
+      Examiner(options, expectations, baseline).examine(options.shard.of(corpus), [&](const Verdict& verdict) {
+        show(table_row(verdict));
+      });
+  if (!options.junit.empty()) write_results(options.junit, report.junit());
+  if (!options.save.empty() && !report.nothing_ran()) write_results(options.save, report.json());
   fmt::print("{}", options.json ? report.json() : report.summary());
-  std::fflush(stdout);
-  note_baseline(baseline, report, shard.count == 1);
-
-  if (!options.junit.empty()) analysis::write_whole(options.junit, report.junit());
-  if (!options.save.empty() && !report.nothing_ran()) analysis::write_whole(options.save, report.json());
+  note_baseline(baseline, report, options.shard.count == 1);
   return report.failed() == 0 && !report.nothing_ran() ? kExitOk : kExitDiffers;
 }
 

@@ -3,32 +3,17 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <charconv>
-
+#include "analysis/output_file.h"
 #include "analysis/wording.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/reduction/reduction.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
 
 using replay::Outcome;
-
-Range parse_dispatches(const std::string& text) {
-  const auto number = [&](std::string_view digits) {
-    uint64_t value = 0;
-    const auto [end, error] = std::from_chars(digits.begin(), digits.end(), value);
-    return error == std::errc() && end == digits.end() && value != UINT64_MAX ? std::optional(value) : std::nullopt;
-  };
-  const size_t dash = text.find('-');
-  const auto first = number(text.substr(0, dash));
-  const auto last = dash == std::string::npos ? first : number(text.substr(dash + 1));
-  if (!first || !last || *last < *first) {
-    throw Error(fmt::format("--dispatches '{}' is no range; give the first and the last, as in 10-12", text));
-  }
-  return {*first, *last + 1};
-}
 
 std::string range_text(Range dispatches) {
   return dispatches.size() == 1 ? fmt::format("dispatch {}", dispatches.begin)
@@ -38,10 +23,9 @@ std::string range_text(Range dispatches) {
 }  // namespace
 
 int trim(const TrimOptions& options) {
-  const Range wanted = parse_dispatches(options.dispatches);
   TraceReader trace(options.trace);
-  require_new_output(options.trace, options.output);
-  const analysis::Cut cut = analysis::find_cut(trace, wanted);
+  analysis::require_new_output(options.output, options.trace);
+  const analysis::Cut cut = analysis::find_cut(trace, options.dispatches);
   const ReplayRunner runner(options.trace, options.device);
 
   const replay::Request request{
@@ -61,23 +45,22 @@ int trim(const TrimOptions& options) {
   const analysis::Trimmed trimmed = analysis::trim(trace, cut, footprints, memory_before, options.output);
   const replay::Result result = investigate(runner, {.trace = options.output, .timeout = options.timeout});
 
-  if (cut.dispatches != wanted) {
-    fmt::print(stderr, "hsarr: the range grew, since work at its edge was still waiting to start\n");
+  if (cut.dispatches != options.dispatches) {
+    warn("the range grew, since work at its edge was still waiting for the host");
   }
   fmt::print("Wrote {} ({}): {}, a snapshot of {}, and checks of {} of results.\nOn the {} it replays to {}\n",
              options.output.string(), analysis::size_text(std::filesystem::file_size(options.output)),
              range_text(cut.dispatches), analysis::size_text(trimmed.snapshot_bytes),
              analysis::size_text(trimmed.checked_bytes), name(runner.device().kind()), outcome_text(result));
   if (original.outcome == Outcome::diverged) {
-    fmt::print(stderr, "hsarr: the snapshot and the checks come from a replay that {}\n", outcome_text(original));
+    warn("the snapshot and the checks come from a replay that {}", outcome_text(original));
   }
   if (result.outcome == Outcome::hang && !result.reproduced) {
-    fmt::print(stderr, "hsarr: a kernel may be waiting for what the host did after the range; try a longer one\n");
+    warn("a kernel may be waiting for what the host did after the range; try a longer one");
     return kExitHang;
   }
   if (result.outcome == original.outcome || (!result.failure && !stopped_early(original))) return kExitOk;
-  fmt::print(stderr, "hsarr: that is not how the range replays in {}; its results may depend on timing\n",
-             options.trace.string());
+  warn("that is not how the range replays in {}; its results may depend on timing", options.trace.string());
   return kExitDiffers;
 }
 

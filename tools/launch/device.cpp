@@ -20,16 +20,6 @@ namespace fs = std::filesystem;
 // The dynamic loader and ROCr give these characters a meaning in their lists of libraries.
 bool is_plain(const fs::path& path) { return path.native().find_first_of(" \t\n:;$\"\\") == std::string::npos; }
 
-fs::path find_runtime_library(const fs::path& folder) {
-  for (const char* file_name : {"libhsa-runtime64.so.1", "libhsa-runtime64.so"}) {
-    if (std::error_code error; fs::is_regular_file(folder / file_name, error)) return fs::canonical(folder) / file_name;
-  }
-  throw Error(
-      fmt::format("there is no libhsa-runtime64.so.1 in '{}'; give --runtime the folder that holds it, such as "
-                  "/opt/rocm/lib",
-                  folder.string()));
-}
-
 }  // namespace
 
 const char* name(DeviceKind kind) { return kind == DeviceKind::gpu ? "gpu" : "emulator"; }
@@ -78,15 +68,20 @@ DeviceKind device_or_best(const DeviceOptions& options, const std::string& proce
   return std::ranges::count(real_gpus(), processor) > 0 ? DeviceKind::gpu : DeviceKind::emulator;
 }
 
-fs::path own_executable() { return fs::read_symlink("/proc/self/exe"); }
+fs::path find_runtime_library(const fs::path& folder) {
+  for (const char* file_name : {"libhsa-runtime64.so.1", "libhsa-runtime64.so"}) {
+    if (std::error_code error; fs::is_regular_file(folder / file_name, error)) return fs::canonical(folder) / file_name;
+  }
+  throw Error(
+      fmt::format("there is no libhsa-runtime64.so.1 in '{}'; name the folder that holds it, such as "
+                  "/opt/rocm/lib",
+                  folder.string()));
+}
 
 Device::Device(DeviceKind kind, const DeviceOptions& options) : kind_(kind), settings_(options.emulator) {
   settings_.isa = options.isa.value_or(settings_.isa);
   settings_.gpus = options.gpus.value_or(settings_.gpus);
-  if (kind == DeviceKind::emulator && std::ranges::count(emulator::kIsaNames, settings_.isa) == 0) {
-    throw Unsupported(fmt::format("the emulator has no {}, only {}; use a real GPU", settings_.isa,
-                                  fmt::join(emulator::kIsaNames, ", ")));
-  }
+  settings_.vram_mib = options.vram_mib.value_or(settings_.vram_mib);
   if (!options.runtime.empty()) runtime_library_ = find_runtime_library(options.runtime);
 }
 
@@ -119,7 +114,7 @@ Environment Device::environment(const emulator::Settings& settings) const {
 }
 
 std::string Device::library(const std::string& file_name) const {
-  const fs::path folder = own_executable().parent_path().parent_path() / "lib/hsarr";
+  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/hsarr";
   if (!fs::exists(folder / file_name)) {
     throw Error(fmt::format("'{}' is missing; build or install hsarr again", (folder / file_name).string()));
   }

@@ -17,12 +17,16 @@ enum class DeviceKind { gpu, emulator };
 
 const char* name(DeviceKind kind);
 
+constexpr uint64_t kLeastVramMib = 16;
+constexpr uint64_t kMostVramMib = 1 << 20;
+
 struct DeviceOptions {
   std::optional<DeviceKind> kind;
   std::filesystem::path runtime;
   // Apart from `emulator`, because a trace supplies what the user leaves open.
   std::optional<std::string> isa;
   std::optional<unsigned> gpus;
+  std::optional<uint64_t> vram_mib;
   emulator::Settings emulator;
 };
 
@@ -39,12 +43,13 @@ DeviceKind device_or_gpu(const DeviceOptions& options);
 // The device asked for, or else a real GPU with this processor, or else the emulator.
 DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor);
 
-std::filesystem::path own_executable();
+// The ROCr in this folder. Throws Error if there is none.
+std::filesystem::path find_runtime_library(const std::filesystem::path& folder);
 
 // Prepares the children that use one device. It must outlive them. Any thread may use it.
 class Device {
  public:
-  // Throws Error if --runtime holds no ROCr, and Unsupported if the emulator lacks the ISA.
+  // Throws Error if --runtime holds no ROCr.
   Device(DeviceKind kind, const DeviceOptions& options);
   ~Device();
 

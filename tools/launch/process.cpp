@@ -22,60 +22,32 @@
 namespace hsarr::tools {
 namespace {
 
-// Passes signals on to the running children, for as long as any Process exists.
-class SignalRelay {
- public:
-  static void hold() {
-    const std::lock_guard lock(mutex_);
-    if (holders_++ > 0) return;
-    struct sigaction action{};
-    action.sa_sigaction = relay;
-    action.sa_flags = SA_SIGINFO | SA_RESTART;
-    for (size_t i = 0; i < kSignals.size(); ++i) {
-      sigaction(kSignals[i], nullptr, &previous_[i]);
-      if (previous_[i].sa_handler != SIG_IGN) sigaction(kSignals[i], &action, nullptr);  // Keeps nohup working.
-    }
+constexpr std::array kRelayedSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+
+std::mutex relay_mutex;
+int relay_count = 0;
+std::array<struct sigaction, kRelayedSignals.size()> actions_before_relay;
+
+// The handler's own.
+std::array<std::atomic<pid_t>, 1024> running_children;
+std::atomic<int> stop_signal;
+
+void replace_child(pid_t from, pid_t to) {
+  for (auto& slot : running_children) {
+    if (pid_t expected = from; slot.compare_exchange_strong(expected, to)) return;
   }
+}
 
-  static void release() {
-    const std::lock_guard lock(mutex_);
-    if (--holders_ > 0) return;
-    for (size_t i = 0; i < kSignals.size(); ++i) sigaction(kSignals[i], &previous_[i], nullptr);
+void relay(int signal, siginfo_t* info, void* /*context*/) {
+  if (signal != SIGUSR1 && signal != SIGUSR2) stop_signal = signal;
+  // The terminal sends its keys to the whole process group, so the children have those already.
+  if (info->si_code == SI_KERNEL && signal != SIGHUP) return;
+  const int saved_errno = errno;
+  for (const pid_t child : running_children) {
+    if (child != 0) ::kill(child, signal);
   }
-
-  static void add(pid_t child) {
-    replace(0, child);
-    if (stop_signal_ != 0) ::kill(child, stop_signal_);  // It came while the child was starting.
-  }
-  static void remove(pid_t child) { replace(child, 0); }
-  static int stop_signal() { return stop_signal_; }
-
- private:
-  static constexpr std::array kSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
-
-  static void replace(pid_t from, pid_t to) {
-    for (auto& slot : children_) {
-      if (pid_t expected = from; slot.compare_exchange_strong(expected, to)) return;
-    }
-  }
-
-  static void relay(int signal, siginfo_t* info, void* /*context*/) {
-    if (signal != SIGUSR1 && signal != SIGUSR2) stop_signal_ = signal;
-    // The terminal sends its keys to the whole process group, so the children have those already.
-    if (info->si_code == SI_KERNEL && signal != SIGHUP) return;
-    const int saved_errno = errno;
-    for (const pid_t child : children_) {
-      if (child != 0) ::kill(child, signal);
-    }
-    errno = saved_errno;
-  }
-
-  static inline std::mutex mutex_;
-  static inline int holders_ = 0;
-  static inline std::array<struct sigaction, kSignals.size()> previous_;
-  static inline std::array<std::atomic<pid_t>, 1024> children_;
-  static inline std::atomic<int> stop_signal_;
-};
+  errno = saved_errno;
+}
 
 std::vector<char*> c_strings(std::vector<std::string>& strings) {
   std::vector<char*> pointers;
@@ -85,10 +57,10 @@ std::vector<char*> c_strings(std::vector<std::string>& strings) {
   return pointers;
 }
 
-std::string captured_text(int file) {
-  std::string text(std::max<off_t>(lseek(file, 0, SEEK_END), 0), '\0');
-  text.resize(std::max<ssize_t>(pread(file, text.data(), text.size(), 0), 0));
-  return text;
+std::string captured_text(const File& file) {
+  Bytes bytes(file ? file.size() : 0);
+  file.read_at(0, bytes);
+  return {bytes.begin(), bytes.end()};
 }
 
 // The child stays in our process group, so that it can use the terminal: its descendants must be found one by one.
@@ -125,39 +97,54 @@ std::vector<std::string> Environment::entries() const {
   return entries;
 }
 
-Process::Process(const Command& command) : timeout_(command.timeout), relays_signals_(command.relay_signals) {
+SignalRelay::SignalRelay() {
+  const std::lock_guard lock(relay_mutex);
+  if (relay_count++ > 0) return;
+  struct sigaction action{};
+  action.sa_sigaction = relay;
+  action.sa_flags = SA_SIGINFO | SA_RESTART;
+  for (size_t i = 0; i < kRelayedSignals.size(); ++i) {
+    sigaction(kRelayedSignals[i], nullptr, &actions_before_relay[i]);
+    if (actions_before_relay[i].sa_handler != SIG_IGN) sigaction(kRelayedSignals[i], &action, nullptr);  // For nohup.
+  }
+}
+
+SignalRelay::~SignalRelay() {
+  const std::lock_guard lock(relay_mutex);
+  if (--relay_count > 0) return;
+  for (size_t i = 0; i < kRelayedSignals.size(); ++i) sigaction(kRelayedSignals[i], &actions_before_relay[i], nullptr);
+}
+
+Process::Process(const Command& command) : timeout_(command.timeout) {
+  if (command.relay_signals) relay_.emplace();
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   if (command.capture_output) {
     // Unlike pipes, these never fill up, so nobody has to read while the child runs.
-    output_ = memfd_create("output", MFD_CLOEXEC);
-    errors_ = memfd_create("errors", MFD_CLOEXEC);
-    posix_spawn_file_actions_adddup2(&actions, output_, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, errors_, STDERR_FILENO);
+    output_ = File(memfd_create("output", MFD_CLOEXEC));
+    errors_ = File(memfd_create("errors", MFD_CLOEXEC));
+    posix_spawn_file_actions_adddup2(&actions, output_.descriptor(), STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, errors_.descriptor(), STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   }
   std::vector<std::string> arguments = command.arguments, environment = command.environment.entries();
   const std::string& program = arguments.at(0);
-  if (relays_signals_) SignalRelay::hold();
+
   const int error = posix_spawnp(&pid_, program.c_str(), &actions, nullptr, c_strings(arguments).data(),
                                  c_strings(environment).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) {
-    if (relays_signals_) SignalRelay::release();
-    close_streams();
     throw Error(fmt::format("cannot run '{}': {}; check its name, its permissions and PATH", program,
                             error == ENOENT ? "program not found" : std::strerror(error)));
   }
-  SignalRelay::add(pid_);
+  replace_child(0, pid_);
+  if (stop_signal != 0) ::kill(pid_, stop_signal);  // It came before the child could get it.
 }
 
 Process::~Process() {
-  if (!exit_) {
-    kill();
-    reap(0);
-  }
-  close_streams();
-  if (relays_signals_) SignalRelay::release();
+  if (exit_) return;
+  kill();
+  reap(0);
 }
 
 Exit Process::wait() {
@@ -188,7 +175,7 @@ void Process::kill() {
 void Process::reap(int options) {
   int status = 0;
   if (waitpid(pid_, &status, options) != pid_) return;
-  SignalRelay::remove(pid_);
+  replace_child(pid_, 0);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   exit_ = Exit{.status = signal != 0 ? 128 + signal : WEXITSTATUS(status),
                .signal = signal,
@@ -197,15 +184,9 @@ void Process::reap(int options) {
                .errors = captured_text(errors_)};
 }
 
-void Process::close_streams() {
-  for (const int file : {output_, errors_}) {
-    if (file >= 0) close(file);
-  }
-}
-
 Exit run(const Command& command) {
   Exit exit = Process(command).wait();
-  if (const int signal = SignalRelay::stop_signal()) throw Interrupted{signal};
+  if (const int signal = stop_signal) throw Interrupted{signal};
   return exit;
 }
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "format/file.h"
+
 namespace hsarr::tools {
 
 using Seconds = std::chrono::duration<double>;
@@ -45,8 +47,16 @@ struct Exit {
   std::string output, errors;
 };
 
-// A running child. While the object lives, a signal that would end hsarr goes to the child instead, so that hsarr
-// can finish its files. Any thread may start one.
+// While any of these exists, a signal that would end hsarr goes to its children instead, so that hsarr can finish its
+// files. run() then throws Interrupted.
+class SignalRelay {
+ public:
+  SignalRelay();
+  ~SignalRelay();
+  SignalRelay(const SignalRelay&) = delete;
+};
+
+// A running child. Any thread may start one.
 class Process {
  public:
   // Throws Error if the program cannot be started.
@@ -68,13 +78,13 @@ class Process {
   using Clock = std::chrono::steady_clock;
 
   void reap(int options);
-  void close_streams();
 
+  std::optional<SignalRelay> relay_;
   pid_t pid_ = 0;
-  int output_ = -1, errors_ = -1;
+  File output_, errors_;
   Clock::time_point started_ = Clock::now();
   std::optional<Seconds> timeout_;
-  bool relays_signals_;
+
   bool timed_out_ = false;
   std::optional<Exit> exit_;
 };

@@ -2,9 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "analysis/walk.h"
 #include "hsarr/error.h"
-#include "tools/reduction/reduction.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
@@ -18,11 +17,11 @@ constexpr unsigned kRetriesIfFlaky = 2;
 
 double default_timeout(const fs::path& path) {
   TraceReader trace(path);
-  bool was_killed = true;
-  analysis::walk(trace, [&](Event event) {
-    if (event.isFailure() || (event.isEnd() && event.getEnd().getHow() == schema::End::How::EXITED)) was_killed = false;
-  });
-  return was_killed ? kTimeoutForHang : replay::Request().timeout;
+  for (const Event event : trace.events()) {
+    const bool exited = event.isEnd() && event.getEnd().getHow() == schema::End::How::EXITED;
+    if (exited || event.isFailure()) return replay::Request().timeout;
+  }
+  return kTimeoutForHang;
 }
 
 const replay::Failure* failure_in(const replay::Result& result) {
@@ -33,15 +32,16 @@ const replay::Failure* failure_in(const replay::Result& result) {
 
 }  // namespace
 
-FailureTest::FailureTest(const MinimizeOptions& options, const ReplayRunner& runner)
+FailureTest::FailureTest(const ReductionOptions& options, const FailureCriteria& criteria, const ReplayRunner& runner)
     : options_(options),
+      criteria_(criteria),
       runner_(runner),
-      timeout_(options.timeout ? *options.timeout : default_timeout(options.trace)) {
-  const bool deterministic = runner.device().kind() == DeviceKind::emulator && options.test.empty();
-  retries_ = options.retries.value_or(deterministic ? 0 : kRetriesIfFlaky);
-  if (!options.against.empty()) {
+      timeout_(criteria.timeout ? *criteria.timeout : default_timeout(options.trace)) {
+  const bool deterministic = runner.device().kind() == DeviceKind::emulator && criteria.test.empty();
+  retries_ = criteria.retries.value_or(deterministic ? 0 : kRetriesIfFlaky);
+  if (!criteria.against.empty()) {
     DeviceOptions other = options.device;
-    other.runtime = options.against;
+    other.runtime = criteria.against;
     other_runtime_.emplace(options.trace, other);
   }
   for (unsigned attempt = 0; !learn(); ++attempt) {
@@ -51,7 +51,7 @@ FailureTest::FailureTest(const MinimizeOptions& options, const ReplayRunner& run
 
 // Leaves in the description how the trace fails, or why not.
 bool FailureTest::learn() {
-  if (!options_.test.empty()) {
+  if (!criteria_.test.empty()) {
     const bool satisfied = satisfies_command(options_.trace);
     description_ =
         satisfied ? "the --test command succeeds" : "the --test command must exit with 0 for it, and does not";
@@ -60,12 +60,12 @@ bool FailureTest::learn() {
   replay::Request request = request_for(options_.trace);
   request.list_supplies = true;
   ++replays_;
-  clues_ = {.needs_checks = !options_.test.empty() || other_runtime_};
+  clues_ = {.needs_checks = !criteria_.test.empty() || other_runtime_};
   Inquiry inquiry = asking_for(clues_.footprints, options_.dependencies);
-  inquiry.checks = options_.checks;
+  inquiry.checks = criteria_.checks;
   const replay::Result result = investigate(runner_, request, inquiry);
   clues_.supplies = supplies_of(result);
-  if (!options_.test.empty()) return true;
+  if (!criteria_.test.empty()) return true;
   if (other_runtime_) {
     const bool differs = differs_on_other_runtime(options_.trace, result);
     description_ = fmt::format("the two runtimes give {} results", differs ? "different" : "the same");
@@ -86,9 +86,9 @@ bool FailureTest::learn() {
 }
 
 bool FailureTest::fails(const fs::path& trace) const {
-  if (!options_.test.empty()) return satisfies_command(trace);
+  if (!criteria_.test.empty()) return satisfies_command(trace);
   ++replays_;
-  const replay::Result result = investigate(runner_, request_for(trace), {.checks = options_.checks});
+  const replay::Result result = investigate(runner_, request_for(trace), {.checks = criteria_.checks});
   if (other_runtime_) return differs_on_other_runtime(trace, result);
   const auto is_same = [&](const replay::Failure& failure) { return signature_of(failure) == signature_; };
   return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
@@ -106,9 +106,10 @@ FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure)
 replay::Request FailureTest::request_for(const fs::path& trace) const { return {.trace = trace, .timeout = timeout_}; }
 
 bool FailureTest::satisfies_command(const fs::path& trace) const {
-  const std::string script = options_.test.find("$1") == std::string::npos ? options_.test + " \"$1\"" : options_.test;
+  const std::string script =
+      criteria_.test.find("$1") == std::string::npos ? criteria_.test + " \"$1\"" : criteria_.test;
   Command command{.arguments = {"sh", "-c", script, "sh", fs::absolute(trace)}, .capture_output = true};
-  command.timeout = Seconds(options_.timeout.value_or(kTimeoutForCommand));
+  command.timeout = Seconds(criteria_.timeout.value_or(kTimeoutForCommand));
   ++replays_;
   return run(command).status == 0;
 }

@@ -5,15 +5,23 @@
 #include <atomic>
 
 #include "analysis/reduce/minimize.h"
-#include "tools/commands/commands.h"
-#include "tools/replay/runner.h"
+#include "tools/reduction/reduction.h"
 
 namespace hsarr::tools {
+
+// With none of the first three, a trace fails if it faults or hangs.
+struct FailureCriteria {
+  Checks checks;
+  std::string test;               // A shell command.
+  std::filesystem::path against;  // Another runtime.
+  std::optional<double> timeout;
+  std::optional<unsigned> retries;
+};
 
 class FailureTest {
  public:
   // Replays the whole trace to see how it fails. Throws Error if it does not.
-  FailureTest(const MinimizeOptions& options, const ReplayRunner& runner);
+  FailureTest(const ReductionOptions& options, const FailureCriteria& criteria, const ReplayRunner& runner);
 
   const std::string& description() const { return description_; }
   const analysis::Clues& clues() const { return clues_; }
@@ -40,7 +48,8 @@ class FailureTest {
   bool satisfies_command(const std::filesystem::path& trace) const;
   bool differs_on_other_runtime(const std::filesystem::path& trace, const replay::Result& here) const;
 
-  const MinimizeOptions& options_;
+  const ReductionOptions& options_;
+  const FailureCriteria& criteria_;
   const ReplayRunner& runner_;
   std::optional<ReplayRunner> other_runtime_;
   double timeout_;

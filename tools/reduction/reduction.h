@@ -8,8 +8,18 @@
 
 namespace hsarr::tools {
 
-// Throws Error if `output` is the input, or cannot be written.
-void require_new_output(const std::filesystem::path& input, const std::filesystem::path& output);
+// How to learn what a dispatch depends on.
+enum class Dependencies {
+  accesses,  // From what it read and wrote, which only the emulator tells.
+  pointers,  // From the pointers in its arguments.
+};
+
+struct ReductionOptions {
+  DeviceOptions device;
+  std::filesystem::path trace;
+  std::filesystem::path output;
+  Dependencies dependencies = Dependencies::accesses;
+};
 
 // An inquiry that fills `footprints`, if those are wanted and the device can tell.
 Inquiry asking_for(analysis::Footprints& footprints, Dependencies dependencies);

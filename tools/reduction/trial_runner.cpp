@@ -13,8 +13,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::atomic<int> signal_between_trials = 0;
-
 void replace_progress_line(std::string_view text) {
   if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", text);
 }
@@ -22,16 +20,9 @@ void replace_progress_line(std::string_view text) {
 }  // namespace
 
 TrialRunner::TrialRunner(const ReplayRunner& runner, Fails fails, Settings settings)
-    : runner_(runner), fails_(std::move(fails)), settings_(std::move(settings)) {
-  for (const int signal : {SIGINT, SIGTERM}) {
-    earlier_handlers_[signal] = std::signal(signal, [](int received) { signal_between_trials = received; });
-  }
-}
+    : runner_(runner), fails_(std::move(fails)), settings_(std::move(settings)) {}
 
-TrialRunner::~TrialRunner() {
-  for (const auto& [signal, handler] : earlier_handlers_) std::signal(signal, handler);
-  replace_progress_line("");
-}
+TrialRunner::~TrialRunner() { replace_progress_line(""); }
 
 std::optional<size_t> TrialRunner::first_failing(const std::vector<Writer>& traces) {
   show_progress();
@@ -51,7 +42,6 @@ std::optional<size_t> TrialRunner::first_failing(const std::vector<Writer>& trac
 
 bool TrialRunner::fails_with_retries(const fs::path& trace) {
   for (unsigned attempt = 0; attempt <= settings_.retries; ++attempt) {
-    if (signal_between_trials != 0) throw Interrupted{signal_between_trials};
     ++trials_;
     if (fails_(trace)) return true;
   }
@@ -63,19 +53,12 @@ void TrialRunner::adopt(const fs::path& trace) {
   fs::copy_file(trace, best.path(), fs::copy_options::overwrite_existing);
   best.commit();
   has_best_ = true;
-  best_text_ = fmt::format("{}, {}", analysis::counted(count_dispatches(trace), "dispatch", "dispatches"),
+  best_text_ = fmt::format("{}, {}", analysis::counted(analysis::count_dispatches(trace), "dispatch", "dispatches"),
                            analysis::size_text(fs::file_size(trace)));
 }
 
 void TrialRunner::show_progress() {
   replace_progress_line(fmt::format("Trial {}. Best so far: {}", trials_ + 1, best_text_));
-}
-
-uint64_t count_dispatches(const fs::path& trace) {
-  TraceReader reader(trace);
-  TraceState state(reader);
-  analysis::walk(reader, state, [](Event) {});
-  return state.dispatches();
 }
 
 }  // namespace hsarr::tools

@@ -3,7 +3,6 @@
 // Tries the traces that a reduction writes, several at once, and keeps the best in a file.
 
 #include <atomic>
-#include <csignal>
 
 #include "analysis/reduce/trials.h"
 #include "tools/replay/runner.h"
@@ -40,9 +39,7 @@ class TrialRunner : public analysis::Trials {
   std::atomic<uint64_t> trials_ = 0;
   bool has_best_ = false;
   std::string best_text_ = "nothing yet";
-  std::map<int, sighandler_t> earlier_handlers_;
+  SignalRelay relay_;
 };
-
-uint64_t count_dispatches(const std::filesystem::path& trace);
 
 }  // namespace hsarr::tools

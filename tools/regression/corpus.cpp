@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include <cstdio>
 #include <set>
 
 #include "analysis/walk.h"
@@ -64,31 +63,17 @@ std::vector<CorpusEntry> find_traces(const std::vector<std::string>& paths) {
   return corpus;
 }
 
-Shard Shard::parse(const std::string& text) {
-  Shard shard;
-  char more = 0;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): nine digits cannot overflow.
-  const bool numbers = std::sscanf(text.c_str(), "%9u/%9u%c", &shard.index, &shard.count, &more) == 2;
-  if (!numbers || text.find('-') != text.npos || shard.count == 0 || shard.index > shard.count) {
-    throw Error(fmt::format("--shard {} is not I/N with I at most N; the second of four shards is 2/4", text));
-  }
-  return shard;
-}
-
 std::vector<CorpusEntry> Shard::of(const std::vector<CorpusEntry>& corpus) const {
   std::vector<CorpusEntry> share;
-  for (size_t i = (index + count - 1) % count; i < corpus.size(); i += count) share.push_back(corpus[i]);
+  for (size_t i = (index == 0 ? count : index) - 1; i < corpus.size(); i += count) share.push_back(corpus[i]);
   return share;
 }
 
 TraceFile read_trace_file(const fs::path& path) {
   TraceReader trace(path);
   TraceFile file{.id = hash_of_file(path)};
-  analysis::walk(trace, [&](Event event) { file.faulted |= event.isFailure(); });
-  trace.verify_contents();
-  if (!trace.damage().empty()) {
-    throw Error(fmt::format("{} is damaged: {}; copy or record it again", path.string(), trace.damage()));
-  }
+  for (const Event event : trace.events()) file.faulted |= event.isFailure();
+  analysis::require_undamaged(trace);
   return file;
 }
 

@@ -22,7 +22,6 @@ struct Shard {
   unsigned index = 1;
   unsigned count = 1;
 
-  static Shard parse(const std::string& text);  // "I/N". Throws Error.
   std::vector<CorpusEntry> of(const std::vector<CorpusEntry>& corpus) const;
 };
 

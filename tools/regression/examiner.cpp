@@ -7,8 +7,8 @@
 #include <thread>
 
 #include "hsarr/error.h"
+#include "tools/replay/investigation.h"
 #include "tools/replay/locate.h"
-#include "tools/replay/runner.h"
 #include "tools/self_test/run.h"
 
 namespace hsarr::tools {
@@ -64,7 +64,7 @@ std::vector<Verdict> Examiner::examine(const std::vector<CorpusEntry>& corpus,
     futures.push_back(tasks.emplace_back([this, &trace] { return examine(trace); }).get_future());
   }
   std::atomic<size_t> next = 0;
-  std::vector<std::jthread> workers(std::min<size_t>(options_.jobs, corpus.size()));
+  std::vector<std::jthread> workers(std::min<size_t>(settings_.jobs, corpus.size()));
   for (std::jthread& worker : workers) {
     worker = std::jthread([&](const std::stop_token& stop) {
       for (size_t i = 0; !stop.stop_requested() && (i = next++) < tasks.size();) tasks[i]();
@@ -92,13 +92,13 @@ Verdict Examiner::examine(const CorpusEntry& trace) {
 void Examiner::replay_and_judge(Verdict& verdict) {
   const TraceFile file = read_trace_file(verdict.trace.path);
   verdict.id = file.id;
-  const bool timed = !options_.save.empty() || !options_.baselines.empty();
-  replay::Request request = options_.request;
+
+  replay::Request request = settings_.request;
   request.trace = verdict.trace.path;
-  request.time_kernels = timed;
+
   Trial trial{.verdict = verdict,
               .request = request,
-              .repeats = options_.repeat.value_or(timed ? kTimedRepeats : 1),
+              .repeats = settings_.repeat.value_or(request.time_kernels ? kTimedRepeats : 1),
               .file = file,
               .listed = expectations_.find(verdict.trace),
               .before = baseline_.find(verdict.trace, file.id)};
@@ -118,12 +118,9 @@ void Examiner::replay_and_judge(Verdict& verdict) {
 // Stops at a surprise, and at a fault or a hang, which a GPU should not be put through more often than need be.
 void Examiner::replay(Trial& trial) const {
   replay::Result& result = trial.verdict.result;
+  const ReplayRunner runner(trial.request.trace, settings_.device);
   for (unsigned i = 0; i < trial.repeats; ++i) {
-    try {
-      result = ReplayRunner(trial.request.trace, options_.device).run(trial.request);
-    } catch (const Unsupported& error) {
-      result = {.outcome = replay::Outcome::unsupported, .failure = replay::Failure{"unsupported", error.what()}};
-    }
+    result = investigate(runner, trial.request);
     trial.verdict.measurement.add(result);
     if (!trial.ended_as_expected() || (result.failure && result.outcome != replay::Outcome::diverged)) break;
   }
@@ -137,18 +134,18 @@ void Examiner::compare_results(Trial& trial) const {
   } else if (trial.before && trial.before->measurement.outcome == verdict.outcome()) {
     // A listed failure may fail as it likes.
     if (trial.listed && verdict.result.failure) return;
-    verdict.problems = changed_results(trial.before->measurement, verdict.measurement, !options_.request.tolerance);
+    verdict.problems = changed_results(trial.before->measurement, verdict.measurement, !settings_.request.tolerance);
   }
   if (verdict.passed()) return;
-  locate_divergence(trial.request, options_.device, options_.good_runtime, verdict.result);
+  locate_divergence(trial.request, settings_.device, settings_.good_runtime, verdict.result);
   if (verdict.result.failure) verdict.problems.push_back(verdict.result.failure->message);
 }
 
 void Examiner::compare_times(Trial& trial) {
-  const DeviceKind device = *options_.device.kind;
+  const DeviceKind device = *settings_.device.kind;
   if (trial.before->device != name(device) || trial.verdict.result.failure) return;
   Threshold threshold = device == DeviceKind::gpu ? kGpuThreshold : kEmulatorThreshold;
-  threshold.percent = options_.threshold.value_or(threshold.percent);
+  threshold.percent = settings_.threshold.value_or(threshold.percent);
   const auto slower = [&] { return slowdowns(trial.before->measurement, trial.verdict.measurement, threshold); };
   if (slower().empty()) return;
 
@@ -162,9 +159,9 @@ void Examiner::compare_times(Trial& trial) {
 void Examiner::check_gpu(Verdict& verdict) {
   const auto lock = take_gpu();
   if (!gpu_lost_after_.empty()) return;
-  const Device device(*options_.device.kind, options_.device);
+  const Device device(*settings_.device.kind, settings_.device);
   const std::string trouble =
-      trouble_of(run_self_test(device, device.environment(), Seconds(kStartUpSeconds + options_.request.timeout)));
+      trouble_of(run_self_test(device, device.environment(), Seconds(kStartUpSeconds + settings_.request.timeout)));
   if (trouble.empty()) return;
   gpu_lost_after_ = verdict.trace.path;
   verdict.problems.push_back(fmt::format("the GPU no longer works: {}; reset it or reboot", trouble));

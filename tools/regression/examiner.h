@@ -6,7 +6,6 @@
 #include <mutex>
 #include <shared_mutex>
 
-#include "tools/commands/commands.h"
 #include "tools/regression/expectations.h"
 #include "tools/regression/report.h"
 
@@ -14,11 +13,19 @@ namespace hsarr::tools {
 
 class Examiner {
  public:
-  // options.device.kind must be set.
-  Examiner(const TestOptions& options, const Expectations& expectations, const Baseline& baseline)
-      : options_(options), expectations_(expectations), baseline_(baseline) {}
+  struct Settings {
+    DeviceOptions device;     // Its kind must be set.
+    replay::Request request;  // What every trace's request starts from.
+    unsigned jobs = 1;
+    std::optional<unsigned> repeat;
+    std::optional<double> threshold;
+    std::filesystem::path good_runtime;
+  };
 
-  // Works on options.jobs traces at a time, and shows each verdict as soon as those before it are known.
+  Examiner(const Settings& settings, const Expectations& expectations, const Baseline& baseline)
+      : settings_(settings), expectations_(expectations), baseline_(baseline) {}
+
+  // Works on settings.jobs traces at a time, and shows each verdict as soon as those before it are known.
   std::vector<Verdict> examine(const std::vector<CorpusEntry>& corpus, const std::function<void(const Verdict&)>& show);
 
  private:
@@ -34,7 +41,7 @@ class Examiner {
   std::shared_lock<std::shared_mutex> share_gpu();
   std::unique_lock<std::shared_mutex> take_gpu();
 
-  const TestOptions& options_;
+  const Settings& settings_;
   const Expectations& expectations_;
   const Baseline& baseline_;
 

@@ -36,10 +36,14 @@ std::string_view without_comment(std::string_view line) {
 
 bool Expectation::applies_to(const CorpusEntry& trace) const {
   const std::string path = std::filesystem::absolute(trace.path).lexically_normal();
-  return std::ranges::any_of(std::array{pattern, pattern + ".hsarr"}, [&](const std::string& name) {
-    const std::string ending = name.starts_with('/') ? name : "/" + name;
-    return path.ends_with(ending) || fnmatch(("*" + ending).c_str(), path.c_str(), 0) == 0;
-  });
+  const int flags = FNM_PATHNAME | (pattern.ends_with("/*") ? FNM_LEADING_DIR : 0);
+  for (size_t slash = 0; slash != path.npos; slash = path.find('/', slash + 1)) {
+    const char* ending = path.c_str() + slash + (pattern.starts_with('/') ? 0 : 1);
+    for (const std::string& name : {pattern, pattern + ".hsarr"}) {
+      if (name == ending || fnmatch(name.c_str(), ending, flags) == 0) return true;
+    }
+  }
+  return false;
 }
 
 bool is_outcome(std::string_view named, replay::Outcome actual) {

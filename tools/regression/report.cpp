@@ -6,6 +6,7 @@
 #include <pugixml.hpp>
 #include <sstream>
 
+#include "analysis/wording.h"
 #include "format/file.h"
 #include "format/text.h"
 #include "hsarr/error.h"
@@ -51,9 +52,7 @@ pugi::xml_node add_test_case(pugi::xml_node suite, const std::string& name, doub
 // Each of the sentences on lines of its own.
 std::string as_lines(const std::vector<std::string>& sentences, std::string_view indent) {
   std::string text;
-  for (const std::string& sentence : sentences) {
-    for (const std::string_view line : split(sentence, "\n")) text += fmt::format("{}{}\n", indent, printable(line));
-  }
+  for (const std::string& sentence : sentences) text += analysis::printable_lines(sentence, indent);
   return text;
 }
 
@@ -130,7 +129,7 @@ std::string table_row(const Verdict& verdict) {
 Baseline::Baseline(const std::vector<std::string>& files) {
   for (const std::string& file : files) {
     try {
-      const auto json = nlohmann::json::parse(read_file(file));
+      const auto json = nlohmann::json::parse(read_file(file), nullptr, true, /*ignore_comments=*/true);
       stacks_.insert(json.get<Stack>().describe());
       for (const auto& trace : json.at("traces")) {
         if (trace.at("outcome") == "error") continue;

@@ -4,7 +4,7 @@
 
 #include "analysis/check/packet_rules.h"
 #include "analysis/decode/disassembly.h"
-#include "analysis/scene.h"
+#include "analysis/decode/scene.h"
 #include "analysis/wording.h"
 #include "format/file.h"
 #include "format/text.h"

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "analysis/races/races.h"
 #include "analysis/wording.h"
 #include "hsarr/error.h"
 #include "tools/replay/explanation.h"
@@ -41,11 +40,11 @@ void Hearing::take(emulator::Record& record, const Inquiry& inquiry) {
   } else if (const auto* nan = std::get_if<emulator::NanRecord>(&record)) {
     if (!first_nan && nan->work.correlation != 0) first_nan = *nan;
   } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
-    if (inquiry.on_accesses) inquiry.on_accesses(*seen);
-    if (!inquiry.checks.races) return;
     const auto& [reads, writes, atomic_reads, atomic_writes] = seen->accesses;
-    accesses.kernels[seen->work.correlation] = {as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
-                                                as_ranges(atomic_writes)};
+    analysis::KernelAccesses ranges{as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
+                                    as_ranges(atomic_writes)};
+    if (inquiry.on_accesses) inquiry.on_accesses(seen->work.correlation, ranges);
+    if (inquiry.checks.races) accesses.kernels[seen->work.correlation] = std::move(ranges);
   }
 }
 
@@ -100,6 +99,11 @@ void add_races(const replay::Request& request, Hearing& hearing) {
 
 }  // namespace
 
+DeviceOptions device_for(Checks checks, DeviceOptions options) {
+  if (checks.any() && !options.kind) options.kind = DeviceKind::emulator;
+  return options;
+}
+
 replay::Result investigate(const ReplayRunner& runner, const replay::Request& request, const Inquiry& inquiry) {
   if (inquiry.checks.any() && runner.device().kind() == DeviceKind::gpu) {
     throw Error("--check needs the emulator, which sees each access and each operation; use --device emulator");
@@ -110,6 +114,9 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   if (hearing.result.outcome > replay::Outcome::diverged) explain_failure(request, hearing.words, hearing.result);
   if (inquiry.checks.races) add_races(request, hearing);
   if (hearing.first_nan) hearing.result.findings.push_back(explain_nan(request, *hearing.first_nan));
+  if (!request.watch.empty() && std::ranges::count(hearing.result.findings, "write", &replay::Failure::kind) == 0) {
+    hearing.result.notes.emplace_back("Nothing changed the watched bytes. `hsarr dump` shows the recorded addresses.");
+  }
   return std::move(hearing.result);
 }
 

@@ -4,17 +4,26 @@
 
 #include <functional>
 
-#include "emulator/report.h"
-#include "tools/commands/commands.h"
+#include "analysis/races/races.h"
 #include "tools/replay/runner.h"
 
 namespace hsarr::tools {
 
+// What a replay looks for besides wrong results.
+struct Checks {
+  bool races = false;
+  bool nans = false;
+  bool any() const { return races || nans; }
+};
+
+// Takes the emulator if there are checks, unless another device was asked for.
+DeviceOptions device_for(Checks checks, DeviceOptions options);
+
 struct Inquiry {
   Checks checks;                 // They need the emulator.
   std::filesystem::path output;  // If not empty, the replay is recorded there.
-  // If set, the emulator also reports what each dispatch reads and writes, and this gets each record.
-  std::function<void(const emulator::AccessRecord&)> on_accesses;
+  // If set, the emulator also reports what each dispatch reads and writes, and this gets it.
+  std::function<void(uint64_t operation, const analysis::KernelAccesses&)> on_accesses;
 };
 
 // Throws Error if the trace is unreadable. Any number of threads may call it at once.

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "analysis/decode/packets.h"
 #include "analysis/walk.h"
 #include "tools/replay/runner.h"
 
@@ -17,13 +18,12 @@ const Failure* divergence_of(const replay::Result& result) {
 // The replayer marks each dispatch with the number that it has in the trace being replayed.
 std::optional<uint64_t> original_operation(const std::filesystem::path& recorded_replay, uint64_t operation) {
   TraceReader trace(recorded_replay);
-  std::optional<uint64_t> original;
-  analysis::walk(trace, [&](Event event) {
+  for (const Event event : trace.events()) {
     if (event.isPacket() && event.getPacket().getOperation() == operation) {
-      original = Packet(view(event.getPacket().getBytes())).dispatch().reserved2;
+      return analysis::packet_of(event.getPacket()).dispatch().reserved2;
     }
-  });
-  return original;
+  }
+  return std::nullopt;
 }
 
 // A recorded replay has the original's addresses, but its own numbers and allocations.

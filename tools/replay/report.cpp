@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
-#include "analysis/json.h"
+#include "analysis/check/findings.h"
 #include "analysis/wording.h"
 #include "format/text.h"
+#include "tools/console.h"
 #include "tools/replay/explanation.h"
 
 namespace hsarr::tools {
@@ -14,15 +13,7 @@ namespace {
 
 using analysis::counted;
 using analysis::Json;
-
-template <typename T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
-
-Json address_or_null(const std::optional<uint64_t>& address) {
-  return address ? Json(analysis::hex(*address)) : Json();
-}
+using analysis::or_null;
 
 Json site_json(const replay::Site& site) {
   return {{"workgroup", site.workgroup},         {"thread", site.thread},           {"lane", site.lane},
@@ -64,15 +55,8 @@ std::string message_text(const replay::Failure& failure) {
   return text + "\n";
 }
 
-}  // namespace
-
-Json to_json(const replay::Failure& failure) {
-  Json json{{"kind", failure.kind},
-            {"dispatch", or_null(failure.dispatch)},
-            {"kernel", failure.kernel.empty() ? Json() : Json(failure.kernel)},
-            {"address", address_or_null(failure.address)},
-            {"message", printable(failure.message)},
-            {"event", or_null(failure.event)}};
+Json failure_json(const replay::Failure& failure) {
+  Json json = analysis::finding_json(failure);
   if (failure.buffer && failure.address) {
     json["buffer"] = analysis::hex(*failure.buffer);
     json["offset"] = *failure.address - *failure.buffer;
@@ -81,16 +65,42 @@ Json to_json(const replay::Failure& failure) {
   return json;
 }
 
+}  // namespace
+
+bool stopped_early(const replay::Result& result) {
+  using enum replay::Outcome;
+  return result.outcome == fault || result.outcome == hang || result.outcome == unsupported;
+}
+
+std::string outcome_text(const replay::Result& result) {
+  return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
+}
+
+int exit_status(const replay::Result& result) {
+  switch (result.outcome) {
+    case replay::Outcome::diverged:
+      return kExitDiffers;
+    case replay::Outcome::fault:
+      return kExitFault;
+    case replay::Outcome::hang:
+      return kExitHang;
+    case replay::Outcome::unsupported:
+      return kExitUnsupported;
+    default:
+      return result.findings.empty() ? kExitOk : kExitDiffers;
+  }
+}
+
 Json to_json(const replay::Result& result, DeviceKind device) {
   Json findings = Json::array();
-  for (const replay::Failure& finding : result.findings) findings.push_back(to_json(finding));
+  for (const replay::Failure& finding : result.findings) findings.push_back(failure_json(finding));
   return {{"outcome", name(result.outcome)},
           {"device", name(device)},
           {"dispatches", result.dispatches},
           {"checks", {{"passed", result.checks_passed}, {"failed", result.checks_failed}}},
           {"digest", result.digest},
           {"reproduced", result.reproduced},
-          {"failure", result.failure ? to_json(*result.failure) : Json()},
+          {"failure", result.failure ? failure_json(*result.failure) : Json()},
           {"findings", findings},
           {"supplied_bytes", result.supplied_bytes},
           {"notes", result.notes},

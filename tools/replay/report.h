@@ -9,7 +9,10 @@
 
 namespace hsarr::tools {
 
-nlohmann::ordered_json to_json(const replay::Failure& failure);
+int exit_status(const replay::Result& result);
+bool stopped_early(const replay::Result& result);
+std::string outcome_text(const replay::Result& result);  // "match", or "fault: dispatch 1 ...".
+
 nlohmann::ordered_json to_json(const replay::Result& result, DeviceKind device);
 
 std::string to_text(const replay::Result& result, DeviceKind device);

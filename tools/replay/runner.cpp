@@ -1,14 +1,14 @@
 #include "tools/replay/runner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstring>
 
+#include "analysis/wording.h"
 #include "format/code_object.h"
 #include "format/text.h"
 #include "format/trace_reader.h"
 #include "hsarr/error.h"
-#include "tools/commands/commands.h"
 #include "tools/recording/recording.h"
 
 namespace hsarr::tools {
@@ -55,19 +55,22 @@ DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   options.isa = options.isa.value_or(recorded.processor);
   options.gpus = options.gpus.value_or(std::min(recorded.count, emulator::kMaxGpus));
   // A failure for lack of memory comes back only on a GPU of the same size.
-  if (options.emulator.vram_mib == emulator::Settings().vram_mib && recorded.vram_mib != 0) {
-    options.emulator.vram_mib = std::clamp<uint64_t>(recorded.vram_mib, 16, 1 << 20);
+  if (!options.vram_mib && recorded.vram_mib != 0) {
+    options.vram_mib = std::clamp(recorded.vram_mib, kLeastVramMib, kMostVramMib);
   }
   return options;
 }
 
+replay::Result refusal(std::string kind, std::string message) {
+  return {.outcome = replay::Outcome::unsupported, .failure = {{std::move(kind), std::move(message)}}};
+}
+
 // The runtime aborts on some errors, and a hostile trace can crash it.
 replay::Result result_of_crash(const Exit& exit) {
-  const std::vector<std::string_view> lines = split(exit.errors, "\n");
   const std::string how = exit.signal != 0 ? strsignal(exit.signal) : fmt::format("status {}", exit.status);
-  return {.outcome = replay::Outcome::unsupported,
-          .failure = {{"crash", fmt::format("the replayer ended inside the runtime ({}){}{}", how,
-                                            lines.empty() ? "" : ": ", lines.empty() ? "" : printable(lines.back()))}}};
+  const std::string words = analysis::last_line(exit.errors);
+  return refusal("crash",
+                 fmt::format("the replayer ended inside the runtime ({}){}{}", how, words.empty() ? "" : ": ", words));
 }
 
 }  // namespace
@@ -82,6 +85,11 @@ fs::path ReplayRunner::scratch_file(std::string_view purpose) const {
 }
 
 replay::Result ReplayRunner::run_once(const replay::Request& request, const Environment& environment) const {
+  const std::string& isa = device_.settings().isa;
+  if (device_.kind() == DeviceKind::emulator && std::ranges::count(emulator::kIsaNames, isa) == 0) {
+    return refusal("unsupported", fmt::format("the emulator has no {}, only {}; use a real GPU", isa,
+                                              fmt::join(emulator::kIsaNames, ", ")));
+  }
   const fs::path request_file = scratch_file("request");
   const fs::path result_file = scratch_file("result");
   save(request, request_file);
@@ -115,38 +123,11 @@ replay::Result ReplayRunner::run(const replay::Request& request, const Environme
 
 replay::Result ReplayRunner::record(const replay::Request& request, const Environment& environment,
                                     const fs::path& output) const {
-  if (std::error_code error; fs::equivalent(request.trace, output, error)) {
-    throw Error("the output is the trace that is being replayed; give -o another name");
-  }
   Recording recording(device_, output, {.checkpoints = true});
   replay::Result result = run(request, recording.prepare(environment));
   const bool hung = result.outcome == replay::Outcome::hang;
   for (const std::string& problem : recording.finish({.timed_out = hung}).problems) throw Error(problem);
   return result;
-}
-
-bool stopped_early(const replay::Result& result) {
-  using enum replay::Outcome;
-  return result.outcome == fault || result.outcome == hang || result.outcome == unsupported;
-}
-
-std::string outcome_text(const replay::Result& result) {
-  return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
-}
-
-int exit_status(const replay::Result& result) {
-  switch (result.outcome) {
-    case replay::Outcome::diverged:
-      return kExitDiffers;
-    case replay::Outcome::fault:
-      return kExitFault;
-    case replay::Outcome::hang:
-      return kExitHang;
-    case replay::Outcome::unsupported:
-      return kExitUnsupported;
-    default:
-      return result.findings.empty() ? kExitOk : kExitDiffers;
-  }
 }
 
 }  // namespace hsarr::tools

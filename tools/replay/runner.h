@@ -37,8 +37,4 @@ class ReplayRunner {
   mutable std::atomic<uint64_t> files_ = 0;
 };
 
-int exit_status(const replay::Result& result);
-bool stopped_early(const replay::Result& result);
-std::string outcome_text(const replay::Result& result);  // "match", or "fault: dispatch 1 ...".
-
 }  // namespace hsarr::tools

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "format/text.h"
+#include "analysis/wording.h"
 
 namespace hsarr::tools {
 
@@ -16,8 +16,8 @@ Exit run_self_test(const Device& device, const Environment& environment, Seconds
 std::string trouble_of(const Exit& exit) {
   if (exit.timed_out) return "the self-test did not finish in time";
   if (exit.status == 0) return "";
-  const std::vector<std::string_view> lines = split(exit.errors, "\n");
-  return lines.empty() ? fmt::format("the self-test ended with status {}", exit.status) : printable(lines.back());
+  const std::string words = analysis::last_line(exit.errors);
+  return words.empty() ? fmt::format("the self-test ended with status {}", exit.status) : words;
 }
 
 }  // namespace hsarr::tools

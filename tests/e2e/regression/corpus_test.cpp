@@ -176,6 +176,27 @@ TEST_F(Corpus, ReadsTheExpectFileAsPeopleWriteIt) {
   }
 }
 
+TEST_F(Corpus, AWildcardStaysWithinOneName) {
+  add("deep/er/other");
+  EXPECT_EQ(verdicts(0, expecting("t* hang"))["deep/er/other"]["expected"], "match");  // As in "traces".
+  EXPECT_EQ(verdicts(1, expecting("deep/* hang"))["deep/er/other"]["expected"], "hang");
+}
+
+TEST_F(Corpus, ExplainsAFailureAsReplayDoes) {
+  add_fault("crash");
+  const json failure = verdicts(0)["crash"]["failure"];
+  EXPECT_TRUE(failure.contains("instruction")) << failure;
+  EXPECT_EQ(failure,
+            run_hsarr({"replay", traces + "/crash.hsarr", "--device", "emulator", "--json"}).json()["failure"]);
+}
+
+TEST_F(Corpus, ResultsAreAsReadableAsOtherFiles) {
+  add("healthy");
+  const Arguments expect = expecting("");
+  ASSERT_EQ(test(expect + Arguments{"--save", baseline}).status, 0);
+  EXPECT_EQ(fs::status(baseline).permissions(), fs::status(expect[1]).permissions());
+}
+
 TEST_F(Corpus, CatchesAndLocatesEachPlantedRegression) {
   add("download", planted::kShortDownload);
   add("healthy");

@@ -1,4 +1,7 @@
-#include "analysis/decode/packet_fields.h"
+#include "analysis/decode/packets.h"
+
+#include "analysis/walk.h"
+#include "format/text.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -73,8 +76,19 @@ std::span<const FieldLayout> body_layout(Packet::Kind kind) {
 
 }  // namespace
 
+std::vector<std::string> host_stack_of(TraceReader& trace, schema::Packet::Reader recorded) {
+  const Bytes bytes = recorded.hasStack() ? stored_bytes(trace, recorded.getStack()).value_or(Bytes()) : Bytes();
+  const std::string stack(bytes.begin(), bytes.end());
+  std::vector<std::string> frames;
+  for (const std::string_view frame : split(stack, "\n")) {
+    frames.push_back(printable(frame.substr(0, frame.find_last_not_of(' ') + 1)));
+  }
+  return frames;
+}
+
 std::vector<PacketField> fields_of(const Packet& packet) {
   std::vector<PacketField> fields;
+  fields.reserve(std::size(kHeaderFields) + body_layout(packet.kind()).size() + 1);
   for (const auto layouts : {std::span<const FieldLayout>(kHeaderFields), body_layout(packet.kind())}) {
     for (const FieldLayout& layout : layouts) {
       const uint64_t word = value_at<uint64_t>(packet.bytes(), layout.byte) >> layout.first_bit;

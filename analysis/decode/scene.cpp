@@ -1,17 +1,17 @@
-#include "analysis/scene.h"
+#include "analysis/decode/scene.h"
 
 #include <fmt/core.h>
 
 #include "analysis/decode/kernargs.h"
+#include "analysis/decode/packets.h"
+#include "analysis/order/submission.h"
 #include "analysis/wording.h"
-#include "format/text.h"
 
 namespace hsarr::analysis {
 
 Scene::Scene(TraceReader& trace, uint64_t operation) : trace_(trace) {
   for (const Event event : trace.events()) {
-    if ((event.isPacket() && event.getPacket().getOperation() == operation) ||
-        (event.isCopy() && event.getCopy().getOperation() == operation)) {
+    if (is_submission(event) && Submission(event).operation == operation) {
       identity_.operation = operation;
       take_operation(event);
       break;
@@ -35,19 +35,14 @@ void Scene::take_operation(Event event) {
   subject_ = fmt::format("the {} of event {}", event.isCopy() ? "copy" : "packet", state_.events());
   if (event.isCopy()) return;
   const auto recorded = event.getPacket();
-  packet_ = Packet(view(recorded.getBytes()));
+  packet_ = packet_of(recorded);
   if (!state_.is_dispatch(event)) return;
 
   identity_.dispatch = state_.dispatches();
   identity_.kernel = state_.kernel_name(packet_->dispatch().kernel_object);
   subject_ = fmt::format("dispatch {} ({})", *identity_.dispatch, identity_.kernel);
   identity_.detail.arguments = describe_kernargs(state_, recorded);
-  if (!recorded.hasStack() || !trace_.has(recorded.getStack())) return;
-  const Bytes bytes = trace_.read(recorded.getStack());
-  const std::string stack(bytes.begin(), bytes.end());
-  for (const std::string_view frame : split(stack, "\n")) {
-    identity_.detail.host_stack.push_back(printable(frame.substr(0, frame.find_last_not_of(' ') + 1)));
-  }
+  identity_.detail.host_stack = host_stack_of(trace_, recorded);
 }
 
 void Scene::identify(replay::Failure& failure) const {

@@ -1,0 +1,33 @@
+#pragma once
+
+// Reading a recorded packet.
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "format/packet.h"
+#include "format/trace_reader.h"
+
+namespace hsarr::analysis {
+
+inline Packet packet_of(schema::Packet::Reader recorded) { return Packet(view(recorded.getBytes())); }
+inline uint64_t kernel_object_of(schema::Packet::Reader dispatch) {
+  return packet_of(dispatch).dispatch().kernel_object;
+}
+
+// The frames of the host's call stack, printable; none unless they were recorded and can be read.
+std::vector<std::string> host_stack_of(TraceReader& trace, schema::Packet::Reader recorded);
+
+struct PacketField {
+  enum class Type { number, signed_number, address, condition };
+
+  std::string_view name;
+  Type type = Type::number;
+  uint64_t value = 0;
+};
+
+// Every field of the packet's kind but the reserved ones, under the names that HSA's headers give them.
+std::vector<PacketField> fields_of(const Packet& packet);
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,41 @@
+#include "analysis/output_file.h"
+
+#include <fmt/core.h>
+
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+
+void OutputFile::write(ByteView bytes) {
+  append(pending_, bytes);
+  if (pending_.size() >= kMiB) flush();
+}
+
+void OutputFile::commit() {
+  flush();
+  file_.commit();
+}
+
+void OutputFile::flush() {
+  file_.file().write_at(written_, pending_);
+  written_ += pending_.size();
+  pending_.clear();
+}
+
+void require_new_output(const std::filesystem::path& output, const std::filesystem::path& input,
+                        std::string_view input_name) {
+  if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
+    throw Error(fmt::format("{} is the {} itself; name another file to write", output.string(), input_name));
+  }
+  const PendingFile probe(output);
+}
+
+std::filesystem::path made_folder(const std::filesystem::path& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (!error) return path;
+  throw Error(
+      fmt::format("cannot create {}: {}; give -o a folder that you can write to", path.string(), error.message()));
+}
+
+}  // namespace hsarr::analysis

@@ -1,0 +1,38 @@
+#include "analysis/walk.h"
+
+#include <fmt/core.h>
+
+#include "hsarr/error.h"
+
+namespace hsarr::analysis {
+
+uint64_t count_dispatches(const std::filesystem::path& trace) {
+  TraceReader reader(trace);
+  TraceState state(reader);
+  for (const Event event : reader.events()) state.apply(event);
+  return state.dispatches();
+}
+
+std::unordered_set<uint64_t> cancelled_operations(TraceReader& trace) {
+  std::unordered_set<uint64_t> cancelled;
+  for (const Event event : trace.events()) {
+    if (event.isCancel()) cancelled.insert(event.getCancel());
+  }
+  return cancelled;
+}
+
+std::optional<Bytes> stored_bytes(TraceReader& trace, schema::Blob::Reader blob) {
+  try {
+    return trace.has(blob) ? std::optional(trace.read(blob)) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void require_undamaged(TraceReader& trace) {
+  trace.verify_contents();
+  if (trace.damage().empty()) return;
+  throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
+}
+
+}  // namespace hsarr::analysis

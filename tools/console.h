@@ -1,0 +1,32 @@
+#pragma once
+
+// How hsarr answers whoever ran it.
+
+#include <fmt/core.h>
+
+#include <nlohmann/json_fwd.hpp>
+
+namespace hsarr::tools {
+
+constexpr int kExitOk = 0;
+constexpr int kExitDiffers = 1;
+constexpr int kExitUsage = 2;
+constexpr int kExitFault = 3;
+constexpr int kExitHang = 4;
+constexpr int kExitUnsupported = 5;
+constexpr int kExitNotRecorded = 125;
+
+// Writes to standard error, with control characters made visible. A failure to do so changes nothing.
+void write_diagnostic(std::string_view message);
+
+template <typename... Values>
+void warn(fmt::format_string<Values...> format, Values&&... values) {
+  write_diagnostic(fmt::format(format, std::forward<Values>(values)...));
+}
+
+void print_json(const nlohmann::ordered_json& json);
+
+// Throws std::system_error if standard output cannot be written, as fmt::print does when its buffer is full.
+void flush_output();
+
+}  // namespace hsarr::tools
