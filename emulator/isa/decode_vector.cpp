@@ -60,8 +60,8 @@ void find_shortcuts(Instruction& in) {
   in.heeds_mode = has_floats(in.result) || std::ranges::any_of(sources, has_floats);
   in.is_plain = is_whole(in.result) && std::ranges::all_of(sources, is_whole) && !in.has_dpp && !in.clamp &&
                 in.output_scale == 1 && !in.operation->has(kFlushes);
-  const auto is_one_row = [](const Operand& operand) { return operand.is_vector() && !is_64_bit(operand.type); };
-  in.is_simple = in.is_plain && is_one_row(in.result) && std::ranges::all_of(sources, is_one_row) && !in.flag_source &&
+  const auto is_narrow = [](const Operand& operand) { return !is_64_bit(operand.type); };
+  in.is_simple = in.is_plain && is_narrow(in.result) && std::ranges::all_of(sources, is_narrow) && !in.flag_source &&
                  !in.flag_result;
 }
 

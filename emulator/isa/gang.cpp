@@ -47,10 +47,10 @@ void Gang::write_mask(unsigned index, const LaneMask& mask) {
 }
 
 void Gang::copy_exec() {
-  read_mask({.kind = Operand::Kind::scalar, .index = kExec}, active);
   u64 everywhere = low_bits(wave_size);
   for (const Wave& wave : waves) everywhere &= wave.mask(kExec);
   all_active = everywhere == low_bits(wave_size);
+  all_active ? active.fill(~0U) : read_mask({.kind = Operand::Kind::scalar, .index = kExec}, active);
 }
 
 Gang Gang::only_wave(unsigned index) const {

@@ -32,14 +32,13 @@ struct Operand {
   // The part of the register that is meant.
   u8 first_bit = 0;
   u8 bit_count = 32;
-  bool sign_extends = false;
-  bool keeps_rest = false;  // Of a destination.
+  u8 high_first_bit = 16;  // For the high half of a packed operation.
+  bool sign_extends : 1 = false;
+  bool keeps_rest : 1 = false;  // Of a destination.
 
-  bool absolute = false;
-  bool negated = false;
-  // As `first_bit` and `negated`, for the high half of a packed operation.
-  u8 high_first_bit = 16;
-  bool high_negated = false;
+  bool absolute : 1 = false;
+  bool negated : 1 = false;
+  bool high_negated : 1 = false;
 
   u64 constant = 0;
 
@@ -66,7 +65,7 @@ struct alignas(64) Instruction {
   i32 immediate = 0;                     // Also the offset of a memory instruction.
   u8 source_count = 0;
   bool is_plain = false;    // A vector operation on whole registers, without modifiers.
-  bool is_simple = false;   // Plain, and each operand is one vector register.
+  bool is_simple = false;   // Plain, and has neither flags nor 64-bit operands.
   bool heeds_mode = false;  // Has floats among its operands.
 
   Operand result;

@@ -41,10 +41,12 @@ const auto kLanesFollow = widest<lanes_follow>();
 }  // namespace
 
 Pattern find_pattern(const u32* row, size_t lanes) {
-  Pattern pattern{.first = row[0]};
+  std::array<u32, Pattern::kLaneBits> steps{};
   u64 span = 0;
-  for (unsigned bit = 0; 1U << bit < lanes; ++bit) span += pattern.steps[bit / 4][bit % 4] = row[1U << bit] - row[0];
-  pattern.span = std::min<u64>(span, Pattern::kSignBit);
+  for (unsigned bit = 0; 1U << bit < lanes; ++bit) span += steps[bit] = row[1U << bit] - row[0];
+  if (span >= Pattern::kSignBit) return Pattern::none();
+  const Pattern pattern{Pattern::Four{steps[0], steps[1], steps[2], steps[3]},
+                        Pattern::Four{steps[4], steps[5], steps[6], steps[7]}, row[0], static_cast<u32>(span)};
   const bool is_likely = pattern.is_valid() && row[lanes - 1] == pattern.first + pattern.offset_of(lanes - 1);
   return is_likely && kLanesFollow(pattern, row, lanes) ? pattern : Pattern::none();
 }

@@ -14,7 +14,7 @@ struct Pattern {
 
   // Steps come in fours, which every host has vectors for.
   using Four = u32 __attribute__((vector_size(16)));
-  std::array<Four, 2> steps{};
+  Four low_steps{}, high_steps{};
   u32 first = 0;
   u32 span = 0;  // The sum of the steps, or kSignBit if there is no pattern.
 
@@ -27,7 +27,7 @@ struct Pattern {
   bool repeats_each_chunk() const { return (step(kChunkBits) | step(kChunkBits + 1) | step(kChunkBits + 2)) == 0; }
   // No lane is above it, though with fewer than kRowLanes none may reach it.
   u32 last() const { return first + span; }
-  u32 step(unsigned bit) const { return steps[bit / 4][bit % 4]; }
+  u32 step(unsigned bit) const { return bit < 4 ? low_steps[bit] : high_steps[bit - 4]; }
 
   // How far a lane's value is above the first's.
   u32 offset_of(unsigned lane) const {
@@ -39,22 +39,22 @@ struct Pattern {
 
   // Calls `visit(first_lane, offset)` for each chunk.
   void for_each_chunk(size_t lanes, auto visit) const {
-    const u32 one = step(kChunkBits), two = step(kChunkBits + 1), four = step(kChunkBits + 2);
-    const std::array<u32, 8> offsets = {0, one, two, two + one, four, four + one, four + two, four + two + one};
-    for (size_t first_lane = 0; first_lane < lanes; first_lane += kChunk) {
-      visit(first_lane, size_t{offsets[first_lane / kChunk]});
+    const size_t one = step(kChunkBits), two = step(kChunkBits + 1), four = step(kChunkBits + 2);
+    for (size_t lane = 0, offset = 0; lane < lanes; lane += kChunk) {
+      visit(lane, offset);
+      offset += (lane & kChunk) == 0 ? one : (lane & 2 * kChunk) == 0 ? two - one : four - two - one;
     }
   }
 
   // Each step has bits that neither `first` nor another step has, so operations on bits can treat them one by one.
   bool adds_without_carry() const {
-    const Four both = steps[0] | steps[1];
+    const Four both = low_steps | high_steps;
     return (both[0] | both[1] | both[2] | both[3]) == span && (first & span) == 0;
   }
 
   Pattern transformed(auto function, u64 new_span) const {
-    return {
-        {function(steps[0]), function(steps[1])}, function(first), static_cast<u32>(std::min<u64>(new_span, kSignBit))};
+    return {function(low_steps), function(high_steps), function(first),
+            static_cast<u32>(std::min<u64>(new_span, kSignBit))};
   }
 };
 
@@ -66,7 +66,7 @@ void write_pattern(const Pattern& pattern, u32* row, size_t lanes);
 
 inline Pattern operator+(const Pattern& a, const Pattern& b) {
   const u32 span = std::min<u64>(u64{a.span} + b.span, Pattern::kSignBit);
-  return {{a.steps[0] + b.steps[0], a.steps[1] + b.steps[1]}, a.first + b.first, span};
+  return {a.low_steps + b.low_steps, a.high_steps + b.high_steps, a.first + b.first, span};
 }
 
 inline Pattern operator-(const Pattern& a, const Pattern& b) {

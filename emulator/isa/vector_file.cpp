@@ -29,7 +29,10 @@ void VectorFile::start(unsigned lanes) {
 }
 
 void VectorFile::clear(unsigned first, unsigned count) {
-  for (unsigned index = first; index < first + count; ++index) assign(index, Pattern::uniform(0));
+  if (count == 0) return;
+  std::fill_n(&storage_->patterns[first], count, Pattern::uniform(0));
+  std::fill_n(&forms_[first], count, Form::pattern);
+  end_of_shorthand_ = std::max(end_of_shorthand_, first + count);
 }
 
 void VectorFile::prepare_to_change_any() {

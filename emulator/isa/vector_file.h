@@ -31,7 +31,12 @@ class VectorFile {
   }
 
   void assign(unsigned index, const Pattern& pattern) {
-    storage_->patterns[index] = pattern;
+    // Field by field, or the host would stall reading as one word what it has just written as two.
+    Pattern& kept = storage_->patterns[index];
+    kept.low_steps = pattern.low_steps;
+    kept.high_steps = pattern.high_steps;
+    kept.first = pattern.first;
+    kept.span = pattern.span;
     set_form(index, Form::pattern);
   }
   void clear(unsigned first, unsigned count);
@@ -42,12 +47,13 @@ class VectorFile {
   bool has_only_first_chunk(unsigned index) const { return forms_[index] == Form::first_chunk; }
 
   // These bring rows up to date.
-  void prepare_to_read(unsigned first, unsigned count = 1) {
-    for (unsigned index = first; index < first + count; ++index) {
-      if (forms_[index] == Form::first_chunk || forms_[index] == Form::pattern) write_out(index);
-    }
+  void prepare_to_read(unsigned index) {
+    if (forms_[index] == Form::first_chunk || forms_[index] == Form::pattern) write_out(index);
   }
-  void prepare_to_change(unsigned first, unsigned count = 1) {
+  void prepare_to_read(unsigned first, unsigned count) {
+    for (unsigned i = 0; i < count; ++i) prepare_to_read(first + i);
+  }
+  void prepare_to_change(unsigned first, unsigned count) {
     prepare_to_read(first, count);
     for (unsigned index = first; index < first + count; ++index) replace_row(index);
   }
@@ -65,8 +71,8 @@ class VectorFile {
     forms_[index] = form;
     end_of_shorthand_ = std::max(end_of_shorthand_, index + 1);
   }
-  void look_for_pattern(unsigned index);
-  void write_out(unsigned index);
+  [[gnu::noinline]] void look_for_pattern(unsigned index);
+  [[gnu::noinline]] void write_out(unsigned index);
 
   std::unique_ptr<void, void (*)(void*)> allocation_;
   Storage* storage_;

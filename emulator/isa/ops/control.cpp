@@ -81,14 +81,16 @@ void read_clock(const Instruction& in, Wave& wave, Gang& gang) {
   wave.set(in.result.index, cycles(gang) / kCyclesPerTick);
 }
 
-void send_message(const Instruction& in, Wave& wave, Gang& gang) {
+void send_message(const Instruction& in, Gang& gang) {
   constexpr u32 kInterrupt = 1, kGetDoorbell = 10;
   const Launch& launch = gang.group->kernel().launch;
   const u32 message = field(in.bits, 0, is_gfx11(in.gpu) ? 8 : 4);
-  if (message == kGetDoorbell && !is_gfx11(in.gpu)) wave.scalars[kExec] = launch.doorbell_id;
+  if (message == kGetDoorbell && !is_gfx11(in.gpu)) {
+    for (Wave& wave : gang.waves) wave.scalars[kExec] = launch.doorbell_id;
+  }
   if (message != kInterrupt || !launch.interrupt) return;
   gang.turn->wait_for_earlier_turns();
-  launch.interrupt(wave.scalars[kM0]);
+  for (unsigned lane = 0; lane < gang.lanes; lane += gang.wave_size) launch.interrupt(gang.wave_of(lane).scalars[kM0]);
 }
 
 template <typename T>
@@ -177,10 +179,10 @@ void add_control_operations(Operations& table) {
   table.add("s_code_end v_illegal",
             {[](const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }, kEndsBlock});
   table.add("s_sethalt", in_each_wave<halt>(kEndsBlock));
-  table.add("s_sleep", {sleep_wave});
+  table.add("s_sleep", {sleep_wave, kKnowsShorthand});
   table.add("s_memtime", in_each_wave<read_clock<1>>(kEndsBlock));
   table.add("s_memrealtime", in_each_wave<read_clock<kCyclesPerRealTimeTick>>(kEndsBlock));
-  table.add("s_sendmsg", in_each_wave<send_message>(kWritesExec));
+  table.add("s_sendmsg", {send_message, kWritesExec | kKnowsShorthand});
   table.add("s_sendmsg_rtn_b32", in_each_wave<ask_message<u32>>(kEndsBlock));
   table.add("s_sendmsg_rtn_b64", in_each_wave<ask_message<u64>>(kEndsBlock));
 

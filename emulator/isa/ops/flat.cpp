@@ -33,8 +33,8 @@ void execute_flat(const Instruction& in, Gang& gang) {
 
 // The emulator is too slow for the host to notice a stream, so it asks for what a later workgroup will want.
 void prefetch_stream(const std::byte* memory, size_t size) {
-  constexpr size_t kCacheLine = 64, kGangsAhead = 2;
-  const uintptr_t ahead = reinterpret_cast<uintptr_t>(memory) + kGangsAhead * size;
+  constexpr size_t kCacheLine = 64, kLeastDistance = 2048;
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(memory) + std::max(2 * size, kLeastDistance);
   for (size_t i = 0; i < size; i += kCacheLine) __builtin_prefetch(reinterpret_cast<const void*>(ahead + i), 0, 2);
 }
 

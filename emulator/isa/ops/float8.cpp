@@ -33,7 +33,7 @@ void execute_narrowing(const Instruction& in, Gang& gang) {
     adapted.result.bit_count = 8;
     adapted.result.keeps_rest = true;
   }
-  execute_vector(adapted, gang);
+  kExecuteVector(adapted, gang);
 }
 
 template <auto Overflowing, auto Saturating>

@@ -8,21 +8,29 @@
 namespace hsarr::isa {
 namespace {
 
+template <bool kIsWrite>
+[[gnu::noinline]] void move_lds_by_rows(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
+  const Shape shape = in.operation->shape;
+  gang.file().prepare_to_read(in.sources[0].index);
+  const LaneAddresses addresses(gang, kLdsAperture, gang.row(in.sources[0]), nullptr, offset);
+  if constexpr (kIsWrite) {
+    gang.file().prepare_to_read(index, shape.registers());
+    store(gang, addresses, kToLds, shape, gang.row(index));
+  } else {
+    gang.file().prepare_to_change(index, shape.registers());
+    load(gang, addresses, kToLds, shape, gang.row(index));
+  }
+}
+
 // Loads or stores the registers from `index` on, at `offset` past each lane's address.
 template <bool kIsWrite>
-void move_lds(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
-  const Shape shape = in.operation->shape;
+[[gnu::always_inline]] inline void move_lds(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
   const std::span<std::byte> lds = gang.group->lds();
-  if (const Pattern* pattern = address_pattern(in, gang);
-      pattern && u64{pattern->last()} + offset + shape.bytes <= lds.size()) {
-    return in.operation->move_by_pattern(gang, *pattern, &lds[pattern->first + offset], index);
+  const Pattern* pattern = address_pattern(in, gang);
+  if (!pattern || u64{pattern->last()} + offset + in.operation->shape.bytes > lds.size()) {
+    return move_lds_by_rows<kIsWrite>(in, gang, offset, index);
   }
-  VectorFile& file = gang.file();
-  file.prepare_to_read(in.sources[0].index);
-  const LaneAddresses addresses(gang, kLdsAperture, gang.row(in.sources[0]), nullptr, offset);
-  kIsWrite ? file.prepare_to_read(index, shape.registers()) : file.prepare_to_change(index, shape.registers());
-  kIsWrite ? store(gang, addresses, kToLds, shape, gang.row(index))
-           : load(gang, addresses, kToLds, shape, gang.row(index));
+  in.operation->move_by_pattern(gang, *pattern, &lds[pattern->first + offset], index);
 }
 
 void read_lds(const Instruction& in, Gang& gang) { move_lds<false>(in, gang, in.immediate, in.result.index); }

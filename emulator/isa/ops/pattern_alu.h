@@ -72,7 +72,7 @@ template <auto Function, auto Rule, typename Result, typename... Sources>
 struct PatternStep<Function, Rule, Result (*)(Sources...)> {
   static void execute(const Instruction& in, Gang& gang) {
     if (!in.is_plain || !gang.writes_whole_rows() || !succeeds(in, gang, PatternSource<Sources>{}...)) {
-      execute_vector(in, gang);
+      kExecuteVector(in, gang);
     }
   }
 
@@ -83,9 +83,9 @@ struct PatternStep<Function, Rule, Result (*)(Sources...)> {
   }
 
   template <typename T>
-  static bool finish(const Instruction& in, Gang& gang, T first, Pattern result) {
+  static bool finish(const Instruction& in, Gang& gang, T first, const Pattern& steps) {
     const auto bits = to_bits(first);
-    result.first = bits;
+    const Pattern result{steps.low_steps, steps.high_steps, static_cast<u32>(bits), steps.span};
     if (!result.is_valid()) return false;
     gang.file().assign(in.result.index, result);
     if constexpr (sizeof bits == 8) gang.file().assign(in.result.index + 1, Pattern::uniform(bits >> 32));

@@ -51,7 +51,8 @@ void move_registers(const Gang& gang, const Pattern& addresses, std::byte* memor
     file.prepare_to_read(index, kRegisters);
     gang.turn->note_change();
   } else {
-    for (unsigned i = index; i < index + kRegisters; ++i) repeats ? file.replace_first_chunk(i) : file.replace_row(i);
+    for (unsigned i = 0; i < kRegisters; ++i)
+      repeats ? file.replace_first_chunk(index + i) : file.replace_row(index + i);
   }
   move_octets<Move>(addresses, memory, gang.row(index), repeats ? kChunk : gang.lanes);
 }

@@ -34,27 +34,31 @@ void merge_row(u32* row, const u32* values, const LaneMask& mask, size_t lanes, 
 // A scalar is spread over `spare`: over just one chunk if all waves agree on it.
 template <typename T>
 Source spread(const Operand& operand, const Gang& gang, u32* spare) {
-  const bool agrees = gang.agrees_on<T>(operand);
-  for (size_t first = 0, end = agrees ? kChunk : gang.lanes; first < end; first += kChunk) {
-    const u64 value = gang.wave_of(first).read<T>(operand);
-    fill_chunk(spare + first, value);
-    if (sizeof(T) == 8) fill_chunk(spare + first + kRowStride, value >> 32);
-  }
-  return {spare, agrees ? 0 : kEveryLane};
+  const auto fill = [&](u32* chunk, const Wave& wave) {
+    const u64 value = wave.read<T>(operand);
+    fill_chunk(chunk, value);
+    if (sizeof(T) == 8) fill_chunk(chunk + kRowStride, value >> 32);
+  };
+  fill(spare, gang.waves[0]);
+  if (gang.agrees_on<T>(operand)) return {spare, 0};
+  for (size_t first = kChunk; first < gang.lanes; first += kChunk) fill(spare + first, gang.wave_of(first));
+  return {spare, kEveryLane};
 }
 
-Source bind_row(const Gang& gang, unsigned index) {
+Source bind_word(const Operand& operand, const Gang& gang, u32* spare) {
+  if (!operand.is_vector()) return spread<u32>(operand, gang, spare);
   VectorFile& file = gang.file();
-  if (file.has_only_first_chunk(index)) return {file.row(index), 0};
-  file.prepare_to_read(index);
-  return {gang.row(index), kEveryLane};
+  if (file.has_only_first_chunk(operand.index)) return {file.row(operand.index), 0};
+  file.prepare_to_read(operand.index);
+  return {gang.row(operand), kEveryLane};
 }
 
 Source bind(const Instruction& in, const Operand& operand, const Gang& gang, u32* spare) {
-  const bool is_wide = is_64_bit(operand.type);
-  if (!operand.is_vector()) return is_wide ? spread<u64>(operand, gang, spare) : spread<u32>(operand, gang, spare);
-  if (is_wide || in.has_dpp) gang.file().prepare_to_read(operand.index, operand.registers());
-  return bind_row(gang, operand.index);
+  if (!is_64_bit(operand.type) && !in.has_dpp) return bind_word(operand, gang, spare);
+  if (!operand.is_vector())
+    return is_64_bit(operand.type) ? spread<u64>(operand, gang, spare) : spread<u32>(operand, gang, spare);
+  gang.file().prepare_to_read(operand.index, operand.registers());
+  return {gang.row(operand), kEveryLane};
 }
 
 // A result's row is written out if some of it will stay, or if a source could be reading its first chunk again and
@@ -236,24 +240,28 @@ void execute_plainly(const Instruction& in, Gang& gang) {
 const Handler kExecuteInFull = widest<execute_in_full>();
 const Handler kExecutePlainly = widest<execute_plainly>();
 
-}  // namespace
-
 void execute_vector(const Instruction& in, Gang& gang) {
   if (!in.is_plain || (in.heeds_mode && !gang.mode.is_like_host())) return kExecuteInFull(in, gang);
   if (!in.is_simple || !gang.writes_whole_rows()) return kExecutePlainly(in, gang);
   prepare_result(gang, in.result.index, true);
+  Rows<3> spare;
   LaneArguments arguments;
-  arguments.sources[0] = bind_row(gang, in.sources[0].index);
-  if (in.source_count > 1) arguments.sources[1] = bind_row(gang, in.sources[1].index);
-  if (in.source_count > 2) arguments.sources[2] = bind_row(gang, in.sources[2].index);
+#pragma GCC unroll 3
+  for (unsigned i = 0; i < 3; ++i) {
+    if (i < in.source_count) arguments.sources[i] = bind_word(in.sources[i], gang, spare[i]);
+  }
   arguments.result = gang.row(in.result);
   arguments.lanes = gang.lanes;
   gang.file().replace_row(in.result.index);
   in.lanes(arguments);
 }
 
+}  // namespace
+
+const Handler kExecuteVector = widest<execute_vector>();
+
 Operation vector_operation(Operation description, LaneFunction lanes) {
-  description.execute = execute_vector;
+  description.execute = kExecuteVector;
   description.traits |= kKnowsShorthand;
   description.lanes = lanes;
   return description;

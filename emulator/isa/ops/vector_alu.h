@@ -91,7 +91,8 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
   }
 };
 
-void execute_vector(const Instruction& in, Gang& gang);
+// Executes any operation that has a function of lanes.
+extern const Handler kExecuteVector;
 
 Operation vector_operation(Operation description, LaneFunction lanes);
 
