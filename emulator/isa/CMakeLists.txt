@@ -1,12 +1,16 @@
 add_library(hsarr_isa STATIC
-  code.cpp decode.cpp decode_vector.cpp dispatch.cpp gang.cpp inspect.cpp kernel.cpp memory.cpp nans.cpp
-  opcodes.cpp operation.cpp pattern.cpp simd.cpp threads.cpp turn.cpp vector_file.cpp workgroup.cpp
-  ops/atomics.cpp ops/buffer.cpp ops/buffer_format.cpp ops/compare.cpp ops/control.cpp ops/convert.cpp
-  ops/cross_lane.cpp ops/flat.cpp ops/float.cpp ops/float8.cpp ops/image.cpp ops/integer.cpp ops/lds.cpp
-  ops/matrix.cpp ops/move.cpp ops/packed.cpp ops/pattern_move.cpp ops/sample.cpp ops/scalar.cpp
-  ops/scalar_memory.cpp ops/texel.cpp ops/transfer.cpp ops/vector_alu.cpp ops/wave_sync.cpp)
+  code.cpp decode.cpp decoder.cpp decoder_vector.cpp dispatch.cpp gang.cpp inspect.cpp kernel.cpp memory.cpp
+  nans.cpp opcodes.cpp operation.cpp pattern.cpp simd.cpp threads.cpp turn.cpp vector_file.cpp workgroup.cpp
+  ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/wave_sync.cpp
+  ops/vector/compare.cpp ops/vector/convert.cpp ops/vector/cross_lane.cpp ops/vector/float.cpp ops/vector/float8.cpp
+  ops/vector/integer.cpp ops/vector/matrix.cpp ops/vector/packed.cpp ops/vector/vector_alu.cpp
+  ops/memory/addresses.cpp ops/memory/atomics.cpp ops/memory/buffer.cpp ops/memory/flat.cpp ops/memory/lds.cpp
+  ops/memory/move.cpp ops/memory/pattern_move.cpp ops/memory/scalar_memory.cpp ops/memory/transfer.cpp
+  ops/image/buffer_format.cpp ops/image/image.cpp ops/image/sample.cpp ops/image/texel.cpp)
 target_link_libraries(hsarr_isa PUBLIC Threads::Threads)
 
 # A multiplication and an addition are never fused unless the operation says so, or results would depend on the host.
 # The other flags let loops over lanes vectorise; they change no result.
 target_compile_options(hsarr_isa PRIVATE -ffp-contract=off -fno-math-errno -fno-trapping-math)
+# GCC would copy a wave's registers with a string instruction, which is slow to start.
+target_compile_options(hsarr_isa PRIVATE $<$<CXX_COMPILER_ID:GNU>:-mstringop-strategy=libcall>)

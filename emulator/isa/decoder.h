@@ -1,6 +1,6 @@
 #pragma once
 
-// Takes one instruction's fields apart. decode.cpp has the scalar and memory formats, decode_vector.cpp the rest.
+// Takes one instruction's fields apart. decoder.cpp has the scalar and memory formats, decoder_vector.cpp the rest.
 
 #include "emulator/isa/instruction.h"
 

@@ -1,5 +1,7 @@
 #include "emulator/isa/memory.h"
 
+#include <utility>
+
 #include "emulator/isa/wave.h"
 
 namespace hsarr::isa {
@@ -82,6 +84,15 @@ void Memory::write(u64 address, std::span<const std::byte> bytes, bool is_atomic
     const auto host = piece(address + done, bytes.size() - done, {true, is_atomic}, thread);
     std::memcpy(host.data(), &bytes[done], host.size());
     done += host.size();
+  }
+}
+
+void Memory::prefetch_ahead(u64 pc, std::span<const std::byte> bytes) {
+  constexpr size_t kCacheLine = 64, kStridesAhead = 4;
+  const auto here = reinterpret_cast<uintptr_t>(bytes.data());
+  const uintptr_t stride = here - std::exchange(streams_[pc / 8 % streams_.size()], here);
+  for (size_t i = 0; i < bytes.size(); i += kCacheLine) {
+    __builtin_prefetch(reinterpret_cast<const void*>(here + kStridesAhead * stride + i), 0, 2);
   }
 }
 

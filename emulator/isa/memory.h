@@ -45,6 +45,10 @@ class Memory {
   // From `address` to the end of its mapping. Not tracked, since it is for code.
   std::span<const std::byte> rest_of_mapping(u64 address);
 
+  // The emulator is too slow for the host to notice a stream. So when the instruction at `pc` takes these bytes, this
+  // asks for those that it will take if it goes on in strides like the last.
+  void prefetch_ahead(u64 pc, std::span<const std::byte> bytes);
+
   void add_accesses_to(Accesses& total);
 
  private:
@@ -58,6 +62,7 @@ class Memory {
   Mapping latest_;
   std::array<Mapping, 8> recent_;
   unsigned misses_ = 0;
+  std::array<uintptr_t, 32> streams_{};  // Where instructions were last, by their own address.
   Accesses accesses_;
 };
 

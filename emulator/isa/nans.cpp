@@ -33,13 +33,9 @@ bool carries_over(u32 from, u32 to) {
   return has(from) || has(from >> 16);
 }
 
-bool is_vector_alu(const Instruction& step) { return step.format >= Format::vop1 && step.format <= Format::vopd; }
-
 u32 mark_key(const Gang& gang, unsigned index, unsigned lane) {
   return index * kMostThreads + gang.first_thread + lane;
 }
-
-unsigned registers_moved(const Instruction& step) { return step.operation->shape.registers(); }
 
 }  // namespace
 
@@ -87,7 +83,7 @@ void NanTracker::note_shared(const Gang& gang) {
   const Instruction& step = *step_;
   if (marks_.empty() || shared_) return;
   for (const Operand& data : step.sources) {
-    for (unsigned dword = 0; data.is_vector() && dword < registers_moved(step); ++dword) {
+    for (unsigned dword = 0; data.is_vector() && dword < step.operation->shape.registers(); ++dword) {
       gang.for_each_active_lane([&](unsigned lane) {
         if (const Birth* birth = stored_birth(gang, data, dword, lane); birth && !shared_) shared_ = *birth;
       });
@@ -99,7 +95,7 @@ void NanTracker::note_store(const Gang& gang, const LaneAddresses& addresses) {
   if (marks_.empty() || !step_->operation->has(kStores)) return;
   gang.for_each_active_lane([&](unsigned lane) {
     if (addresses[lane] >= kLdsAperture) return note_shared(gang);
-    for (unsigned dword = 0; dword < registers_moved(*step_); ++dword) {
+    for (unsigned dword = 0; dword < step_->operation->shape.registers(); ++dword) {
       const Birth* birth = stored_birth(gang, step_->sources[1], dword, lane);
       if (!birth || gang.turn->findings().first_nan) continue;
       const bool is_double =
@@ -155,12 +151,13 @@ void NanTracker::execute(const Instruction& step, Gang& gang) {
 
   const bool is_local = step.format == Format::ds || step.format == Format::mubuf || step.name.starts_with("scratch");
   const unsigned first = step.result.index + (is_64_bit(step.result.type) ? 1 : 0);
-  const unsigned count = registers_moved(step) * (step.operation->has(kTwoAddresses) ? 2 : 1);
+  const unsigned count = step.operation->shape.registers() * (step.operation->has(kTwoAddresses) ? 2 : 1);
   for (unsigned index = first; index < first + count; ++index) {
     gang.for_each_active_lane([&](unsigned lane) {
       const u32 value = gang.row(index)[lane];
       if (!may_be_nan(value)) return;
-      const auto birth = is_vector_alu(step) ? trace(gang, lane, value, std::span(inputs).first(step.source_count))
+      const auto birth = is_vector_alu(step.format)
+                             ? trace(gang, lane, value, std::span(inputs).first(step.source_count))
                          : is_local && is_nan_constant(value) ? shared_
                                                               : std::nullopt;
       if (birth) {

@@ -6,7 +6,7 @@
 #include <optional>
 #include <unordered_map>
 
-#include "emulator/isa/ops/addresses.h"
+#include "emulator/isa/ops/memory/addresses.h"
 
 namespace hsarr::isa {
 

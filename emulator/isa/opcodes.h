@@ -38,6 +38,8 @@ enum class Format : u8 {
   unknown,
 };
 
+constexpr bool is_vector_alu(Format format) { return format >= Format::vop1 && format <= Format::vopd; }
+
 struct Operation;
 
 struct Opcode {

@@ -62,6 +62,7 @@ struct Wave {
 
   // A register, or pair of them, with one bit for each lane.
   u64 mask(unsigned index) const { return size == 64 ? get<u64>(index) : get<u32>(index); }
+  unsigned first_active_lane() const { return std::countr_zero(mask(kExec)) % 64; }  // Or zero if none is.
   void set_mask(unsigned index, u64 bits) { size == 64 ? set(index, bits) : set<u32>(index, bits); }
   u64 read_mask(const Operand& operand) const { return size == 64 ? read<u64>(operand) : read<u32>(operand); }
 

@@ -16,7 +16,7 @@ bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode 
 // Between s_set_gpr_idx_on and _off, M0 says which operands of vector instructions are displaced, and how far.
 Instruction with_indexed_registers(const Instruction& plain, u32 m0) {
   Instruction step = plain;
-  if (step.format < Format::vop1 || step.format > Format::vop3p) return step;
+  if (!is_vector_alu(step.format)) return step;
   const std::array operands = {&step.sources[0], &step.sources[1], &step.sources[2], &step.result};
   for (unsigned i = 0; i < operands.size(); ++i) {
     if (!operands[i]->is_vector() || !field(m0, 12 + i)) continue;
@@ -233,7 +233,7 @@ void Workgroup::list_waves(std::vector<WaveState>& states, Memory& memory) const
     const Wave& wave = squad.waves[squad.in_lockstep ? 0 : first % kRowLanes / size];
     if (wave.state == Wave::State::ended) continue;
     const bool at_barrier = wave.state == Wave::State::at_barrier;
-    Place place{at_barrier ? wave.pc - 4 : wave.pc, id_, first + std::countr_zero(wave.mask(kExec)) % 64};
+    Place place{at_barrier ? wave.pc - 4 : wave.pc, id_, first + wave.first_active_lane()};
     if (const auto code = memory.rest_of_mapping(place.pc); !code.empty()) {
       std::vector<Instruction> steps;
       decode(kernel_->launch.gpu, code, place.pc, steps);

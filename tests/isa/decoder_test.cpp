@@ -3,8 +3,10 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
+#include <map>
 #include <random>
 #include <sstream>
+#include <unordered_set>
 
 #include "emulator/isa/decode.h"
 #include "emulator/isa/inspect.h"
@@ -28,11 +30,21 @@ bool is_for_graphics(const std::string& line) {
   return line.starts_with("\texp ") || line.starts_with("\tv_interp") || line.starts_with("\tlds_");
 }
 
+std::string disassemble(isa::Gpu gpu, std::string_view code) {
+  const TemporaryDirectory folder;
+  const std::string cpu = "--mcpu=" + std::string(isa::name_of(gpu)), object = folder / "code.o";
+  write_file(folder / "code.bin", code);
+  write_file(folder / "code.s", ".incbin \"code.bin\"\n");
+  const RunResult assembly = run({"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", cpu, "-filetype=obj", "-I", folder / "",
+                                  folder / "code.s", "-o", object});
+  const RunResult listing = run({"llvm-objdump-19", "-d", cpu, object});
+  EXPECT_EQ(listing.status, 0) << assembly.err << listing.err;
+  return listing.out;
+}
+
 // Compares each line of llvm-objdump's listing with the decoder's name and length. Gives how many.
-size_t compare_with_objdump(isa::Gpu gpu, const std::string& file, bool all_must_run) {
-  const RunResult listing = run({"llvm-objdump-19", "-d", "--mcpu=" + std::string(isa::name_of(gpu)), file});
-  EXPECT_EQ(listing.status, 0) << listing.err;
-  std::istringstream lines(listing.out);
+size_t compare_with_objdump(isa::Gpu gpu, std::string_view code, bool all_must_run) {
+  std::istringstream lines(disassemble(gpu, code));
   std::vector<isa::Instruction> steps;
   size_t compared = 0, wrong = 0;
   for (std::string line; std::getline(lines, line) && wrong < 10;) {
@@ -79,15 +91,30 @@ void for_each_code_object(const std::string& library, const std::function<void(i
   }
 }
 
+// The decoder looks at nothing but an instruction's own bytes, so each is compared once. If it cuts one in the wrong
+// place, LLVM disagrees about that one's length. Gives how many there are, with repeats.
 size_t compare_library(const std::string& library, const std::vector<isa::Gpu>& gpus) {
   const TemporaryDirectory folder;
-  size_t compared = 0;
+  std::map<isa::Gpu, std::unordered_set<std::string>> distinct;
+  size_t count = 0;
   for_each_code_object(library, [&](isa::Gpu gpu, std::string_view code_object) {
-    if (std::ranges::count(gpus, gpu) == 0 || testing::Test::HasFailure()) return;
+    if (std::ranges::count(gpus, gpu) == 0) return;
     write_file(folder / "code.co", code_object);
-    compared += compare_with_objdump(gpu, folder / "code.co", true);
+    const std::string text = run({"llvm-objcopy-19", "-O", "binary", "-j", ".text", folder / "code.co", "-"}).out;
+    std::vector<isa::Instruction> steps;
+    for (size_t at = 0; at < text.size(); at += steps.back().size, ++count) {
+      steps.clear();
+      isa::decode(gpu, std::as_bytes(std::span(text)).subspan(at), 0, steps);
+      distinct[gpu].insert(text.substr(at, steps.back().size));
+    }
   });
-  return compared;
+  for (auto& [gpu, instructions] : distinct) {
+    instructions.erase(std::string(4, 0));  // Padding.
+    std::string code;
+    for (const std::string& instruction : instructions) code += instruction;
+    EXPECT_EQ(compare_with_objdump(gpu, code, true), instructions.size()) << isa::name_of(gpu);
+  }
+  return count;
 }
 
 TEST(FullDecoder, AgreesWithLlvmOnRocRand) {
@@ -121,21 +148,14 @@ TEST(Decoder, AgreesWithLlvmOnEveryOpcodeWithRandomOperands) {
   std::mt19937_64 random(1);
   for (const Target& target : all_targets()) {
     if (target.wave_size != 64) continue;
-    std::string text;
+    std::string code;
     for (const isa::Opcode& opcode : isa::all_opcodes(target.gpu)) {
-      if (!opcode.operation) continue;
-      for (int i = 0; i < 8; ++i) {
-        for (const uint32_t word : random_instruction(target.gpu, opcode, random))
-          text += ".long " + std::to_string(word) + "\n";
+      for (int i = 0; i < 8 && opcode.operation; ++i) {
+        const auto words = random_instruction(target.gpu, opcode, random);
+        code.append(reinterpret_cast<const char*>(words.data()), sizeof words);
       }
     }
-    const TemporaryDirectory folder;
-    write_file(folder / "random.s", text);
-    ASSERT_EQ(run({"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(isa::name_of(target.gpu)),
-                   "-filetype=obj", folder / "random.s", "-o", folder / "random.o"})
-                  .status,
-              0);
-    EXPECT_GT(compare_with_objdump(target.gpu, folder / "random.o", false), 8000U);
+    EXPECT_GT(compare_with_objdump(target.gpu, code, false), 8000U);
   }
 }
 

@@ -3,7 +3,7 @@
 #include <iostream>
 #include <random>
 
-#include "emulator/isa/ops/vector_alu.h"
+#include "emulator/isa/ops/vector/vector_alu.h"
 
 int main() {
   namespace isa = hsarr::isa;

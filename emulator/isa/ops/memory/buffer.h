@@ -1,0 +1,23 @@
+#pragma once
+
+#include "emulator/isa/ops/memory/transfer.h"
+
+namespace hsarr::isa {
+
+// Four scalar registers that say where a buffer is and how it is laid out.
+struct BufferDescriptor {
+  BufferDescriptor(Gpu gpu, const Wave& wave, unsigned first_register);
+
+  u64 base;
+  u32 stride;
+  u32 records;
+  u32 format_word;  // The fourth register.
+  bool is_swizzled;
+  bool adds_lane_to_index;
+};
+
+// Where each lane finds `size` bytes that are `skip` bytes into its element. A lane that is out of range gets kNowhere.
+// They need route_anywhere.
+void buffer_addresses(const Instruction& in, const Gang& gang, u32 skip, u32 size, Addresses& addresses);
+
+}  // namespace hsarr::isa

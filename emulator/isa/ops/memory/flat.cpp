@@ -1,0 +1,80 @@
+// Flat, global and scratch instructions.
+
+#include "emulator/isa/memory.h"
+#include "emulator/isa/ops/memory/atomics.h"
+#include "emulator/isa/ops/memory/pattern_move.h"
+#include "emulator/isa/ops/memory/transfer.h"
+
+namespace hsarr::isa {
+namespace {
+
+// A 64-bit address in each lane, or a scalar base and a 32-bit offset in each lane.
+LaneAddresses flat_addresses(const Instruction& in, const Gang& gang) {
+  gang.file().prepare_to_read(in.sources[0].index, in.base ? 1 : 2);
+  const u32* low = gang.row(in.sources[0]);
+  return {gang, gang.waves[0].read<u64>(in.base) + in.immediate, low, in.base ? nullptr : low + kRowStride};
+}
+
+LaneAddresses scratch_addresses(const Instruction& in, const Gang& gang) {
+  static constexpr Rows<1> kZeros{};
+  gang.file().prepare_to_read(in.sources[0].index, in.sources[0].registers());
+  const u32* lanes = in.sources[0] ? gang.row(in.sources[0]) : kZeros[0];
+  return {gang, kScratchAperture, lanes, nullptr, gang.waves[0].read<u32>(in.base) + in.immediate};
+}
+
+LaneAddresses addresses_by_lane(const Instruction& in, const Gang& gang) {
+  return {gang, gang.waves[0].read<u64>(in.base) + in.immediate, dword_of_each_lane(gang)};
+}
+
+template <auto FindAddresses, bool kHasApertures, auto Finish>
+void execute_flat(const Instruction& in, Gang& gang) {
+  gang.for_each_part_that_agrees_on(
+      in.base, [&](const Gang& part) { Finish(in, part, FindAddresses(in, part), {kHasApertures, in.coherent}); });
+}
+
+// False if the instruction must go the long way, which is also the only one to fault or to track accesses.
+bool move_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
+  if (in.coherent || in.to_lds || gang.memory->tracks() || !gang.agrees_on<u64>(in.base)) return false;
+  const Pattern* low = address_pattern(in, gang);
+  if (!low) return false;
+  u64 address = gang.waves[0].read<u64>(in.base) + in.immediate + low->first;
+  if (!in.base) {
+    const Pattern* high = gang.file().find_pattern(in.sources[0].index + 1);
+    if (!high || !high->is_uniform()) return false;
+    address += u64{high->first} << 32;
+  }
+  const size_t bytes = in.operation->shape.bytes, size = low->span + bytes;
+  std::byte* memory = in_aperture(address) ? nullptr : gang.memory->find(address, size, {is_write});
+  if (!memory) return false;
+  if (size == bytes * gang.lanes) gang.memory->prefetch_ahead(in.pc, {memory, size});
+  in.operation->move_by_pattern(gang, *low, memory, is_write ? in.sources[1].index : in.result.index);
+  return true;
+}
+
+template <bool kHasApertures, bool kIsWrite>
+void move_flat(const Instruction& in, Gang& gang) {
+  if (move_by_pattern(in, gang, kIsWrite)) return;
+  execute_flat<flat_addresses, kHasApertures, kIsWrite ? finish_store : finish_load>(in, gang);
+}
+
+template <bool kHasApertures>
+void add_segment(Operations& table, const std::string& prefix) {
+  add_loads(table, prefix, move_flat<kHasApertures, false>);
+  add_stores(table, prefix, move_flat<kHasApertures, true>);
+  add_atomics(table, prefix, execute_flat<flat_addresses, kHasApertures, finish_atomic>);
+}
+
+}  // namespace
+
+void add_flat_operations(Operations& table) {
+  add_segment<true>(table, "flat");
+  add_segment<false>(table, "global");
+  add_loads(table, "scratch", execute_flat<scratch_addresses, true, finish_load>);
+  add_stores(table, "scratch", execute_flat<scratch_addresses, true, finish_store>);
+  add_atomics(table, "scratch", execute_flat<scratch_addresses, true, finish_atomic>);
+  table.add("global_load_dword_addtid global_load_addtid_b32", {execute_flat<addresses_by_lane, false, finish_load>});
+  table.add("global_store_dword_addtid global_store_addtid_b32",
+            {execute_flat<addresses_by_lane, false, finish_store>, kStores});
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,92 @@
+// Scalar loads, stores and atomics, by address or through a buffer descriptor.
+
+#include "emulator/isa/memory.h"
+#include "emulator/isa/ops/memory/atomics.h"
+#include "emulator/isa/ops/memory/buffer.h"
+#include "emulator/isa/turn.h"
+
+namespace hsarr::isa {
+namespace {
+
+struct ScalarTarget {
+  u64 address;
+  u64 size;  // How many of the instruction's bytes are in range.
+};
+
+ScalarTarget by_address(const Instruction& in, const Wave& wave, u64 size) {
+  return {(wave.get<u64>(in.base.index) + in.immediate + wave.read<u32>(in.sources[2])) & ~u64{3}, size};
+}
+
+ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
+  const BufferDescriptor buffer(in.gpu, wave, in.base.index);
+  const u64 offset = (wave.read<u32>(in.sources[2]) + in.immediate) & ~3U;
+  const u64 end = u64{buffer.records} * std::max(buffer.stride, 1U) & ~u64{3};
+  return {(buffer.base + offset) & ~u64{3}, std::min(size, end - std::min(end, offset))};
+}
+
+unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }
+
+template <auto Locate, unsigned kDwords>
+void load_scalars(const Instruction& in, Gang& gang) {
+  constexpr u64 kSize = 4 * kDwords;
+  if (in.coherent) {
+    gang.turn->wait_for_earlier_turns();
+    gang.turn->note_poll(Locate(in, gang.waves[0], kSize).address);
+  }
+  for (Wave& wave : gang.waves) {
+    const auto [address, size] = Locate(in, wave, kSize);
+    const auto registers = std::as_writable_bytes(std::span<u32, kDwords>(&wave.scalars[in.result.index], kDwords));
+    if (const std::byte* host = size == kSize ? gang.memory->find(address, kSize, {false, in.coherent}) : nullptr) {
+      std::memcpy(registers.data(), host, kSize);
+    } else {
+      std::ranges::fill(registers, std::byte{0});
+      gang.memory->read(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
+    }
+  }
+}
+
+template <auto Locate>
+void store_scalars(const Instruction& in, Gang& gang) {
+  if (in.coherent) gang.turn->wait_for_earlier_turns();
+  gang.turn->note_change();
+  for (const Wave& wave : gang.waves) {
+    const auto [address, size] = Locate(in, wave, in.operation->shape.bytes);
+    const auto registers = std::as_bytes(std::span(wave.scalars).subspan(in.result.index));
+    gang.memory->write(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
+  }
+}
+
+template <auto Locate>
+void update_by_scalars(const Instruction& in, Gang& gang) {
+  const unsigned bytes = in.operation->shape.bytes, data = in.result.index;
+  for (Wave& wave : gang.waves) {
+    const auto [address, size] = Locate(in, wave, bytes);
+    const auto value = [&](unsigned index) { return wave.get<u64>(index) & low_bits(8 * bytes); };
+    gang.turn->note_poll(address);
+    const u64 old = update(gang, first_lane_of(gang, wave), size == bytes ? address : kNowhere, *in.operation,
+                           value(data), value(data + bytes / 4));
+    if (in.returns) bytes == 8 ? wave.set(data, old) : wave.set<u32>(data, old);
+  }
+}
+
+template <auto Locate>
+void add_scalar_accesses(Operations& table, const std::string& prefix) {
+  table.add("*_load_dword *_load_b32", prefix, {load_scalars<Locate, 1>, kKnowsShorthand});
+  table.add("*_load_dwordx2 *_load_b64", prefix, {load_scalars<Locate, 2>, kKnowsShorthand});
+  table.add("*_load_dwordx4 *_load_b128", prefix, {load_scalars<Locate, 4>, kKnowsShorthand});
+  table.add("*_load_dwordx8 *_load_b256", prefix, {load_scalars<Locate, 8>, kKnowsShorthand});
+  table.add("*_load_dwordx16 *_load_b512", prefix, {load_scalars<Locate, 16>, kKnowsShorthand});
+  table.add("*_store_dword", prefix, {.execute = store_scalars<Locate>, .shape = {4}});
+  table.add("*_store_dwordx2", prefix, {.execute = store_scalars<Locate>, .shape = {8}});
+  table.add("*_store_dwordx4", prefix, {.execute = store_scalars<Locate>, .shape = {16}});
+  add_atomics(table, prefix, update_by_scalars<Locate>);
+}
+
+}  // namespace
+
+void add_scalar_memory_operations(Operations& table) {
+  add_scalar_accesses<by_address>(table, "s");
+  add_scalar_accesses<by_descriptor>(table, "s_buffer");
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,156 @@
+// Operations that move data between lanes, or between registers that M0 chooses.
+
+#include "emulator/isa/ops/vector/vector_alu.h"
+
+namespace hsarr::isa {
+namespace {
+
+// Each active lane gets `value_of(lane)`. All are read before any is written.
+void assign_lanes(const Instruction& in, const Gang& gang, auto value_of) {
+  Rows<1> values;
+  gang.for_each_active_lane([&](unsigned lane) { values[0][lane] = value_of(lane); });
+  write_active_lanes(gang, gang.row(in.result), values[0]);
+}
+
+unsigned chosen_lane(const Instruction& in, const Gang& gang, unsigned first) {
+  return first + (gang.read(in.sources[1], first) & (gang.wave_size - 1));
+}
+
+void read_lane(const Instruction& in, Gang& gang) {
+  for (unsigned first = 0; first < gang.lanes; first += gang.wave_size) {
+    gang.wave_of(first).set(in.result.index, gang.read(in.sources[0], chosen_lane(in, gang, first)));
+  }
+}
+
+void read_first_lane(const Instruction& in, Gang& gang) {
+  for (unsigned first = 0; first < gang.lanes; first += gang.wave_size) {
+    Wave& wave = gang.wave_of(first);
+    wave.set(in.result.index, gang.read(in.sources[0], first + wave.first_active_lane()));
+  }
+}
+
+void write_lane(const Instruction& in, Gang& gang) {
+  for (unsigned first = 0; first < gang.lanes; first += gang.wave_size) {
+    gang.row(in.result)[chosen_lane(in, gang, first)] = gang.read(in.sources[0], first);
+  }
+}
+
+template <unsigned kFirstLane>
+void count_lanes_below(const Instruction& in, Gang& gang) {
+  assign_lanes(in, gang, [&](unsigned lane) {
+    const u32 below = low_bits(lane & (gang.wave_size - 1)) >> kFirstLane;
+    return std::popcount(gang.read(in.sources[0], lane) & below) + gang.read(in.sources[1], lane);
+  });
+}
+
+// Each lane picks from its own row of sixteen, or from the neighbouring row.
+template <unsigned kOtherRow>
+void permute_rows(const Instruction& in, Gang& gang) {
+  const bool reads_inactive = field(in.bits, 11), zero_if_inactive = field(in.bits, 12);
+  assign_lanes(in, gang, [&](unsigned lane) {
+    const u32 selectors = gang.read(in.sources[1 + lane / 8 % 2], lane);
+    const unsigned from = ((lane & ~15U) ^ kOtherRow) + field(selectors, 4 * (lane % 8), 4);
+    if (reads_inactive || gang.is_active(from)) return gang.read(in.sources[0], from);
+    return zero_if_inactive ? 0 : gang.row(in.result)[lane];
+  });
+}
+
+void swap_wave_halves(const Instruction& in, Gang& gang) {
+  if (gang.wave_size == 64) assign_lanes(in, gang, [&](unsigned lane) { return gang.read(in.sources[0], lane ^ 32); });
+}
+
+u32 value_if_active(const Gang& gang, const Operand& operand, unsigned lane) {
+  return gang.is_active(lane) ? gang.row(operand)[lane] : 0;
+}
+
+// The lane that an LDS-style byte address names. RDNA permutes within 32 lanes even in a wave of 64.
+unsigned addressed_lane(const Instruction& in, const Gang& gang, unsigned lane) {
+  const unsigned reach = is_rdna(in.gpu) ? 31 : 63;
+  return (lane & ~reach) + ((gang.row(in.sources[0])[lane] + in.immediate) / 4 & reach);
+}
+
+void pull_from_lanes(const Instruction& in, Gang& gang) {
+  assign_lanes(in, gang,
+               [&](unsigned lane) { return value_if_active(gang, in.sources[1], addressed_lane(in, gang, lane)); });
+}
+
+void push_to_lanes(const Instruction& in, Gang& gang) {
+  Rows<1> values{};
+  gang.for_each_active_lane(
+      [&](unsigned lane) { values[0][addressed_lane(in, gang, lane)] = gang.row(in.sources[1])[lane]; });
+  write_active_lanes(gang, gang.row(in.result), values[0]);
+}
+
+// Both lanes are counted within 32.
+unsigned swizzle_source(u32 pattern, unsigned lane) {
+  const u32 kept = field(pattern, 0, 5);
+  if (pattern >= 0xe000) {  // The bit reversal of an FFT.
+    const u32 backwards = (lane & 1) << 4 | (lane & 2) << 2 | (lane & 4) | (lane & 8) >> 2 | lane >> 4;
+    return backwards >> std::popcount(kept) | (lane & kept);
+  }
+  if (pattern >= 0xc000) {
+    const u32 count = field(pattern, 5, 5);
+    return (lane & kept) | ((field(pattern, 10) ? lane - count : lane + count) & ~kept & 31);
+  }
+  if (pattern >= 0x8000) return (lane & ~3U) + field(pattern, 2 * (lane % 4), 2);
+  return ((lane & kept) | field(pattern, 5, 5)) ^ field(pattern, 10, 5);
+}
+
+void swizzle(const Instruction& in, Gang& gang) {
+  assign_lanes(in, gang, [&](unsigned lane) {
+    return value_if_active(gang, in.sources[0], (lane & ~31U) + swizzle_source(in.immediate, lane % 32));
+  });
+}
+
+// How far M0 displaces an operand.
+enum class Displacement : u8 { none, whole, low_part, high_part };
+
+Operand displaced(Operand operand, Displacement displacement, u32 m0) {
+  const std::array<u64, 4> distances = {0, m0, field(m0, 0, 10), field(m0, 16, 10)};
+  const u64 index = operand.index + distances[static_cast<size_t>(displacement)];
+  if (operand.is_vector()) operand.index = index < kFirstAccumulator ? index : kSpareVector;
+  return operand;
+}
+
+template <Displacement kSource, Displacement kResult, bool kSwaps = false>
+Operation move_relative() {
+  const Handler execute = [](const Instruction& in, Gang& gang) {
+    gang.for_each_active_lane([&](unsigned lane) {
+      const u32 m0 = gang.wave_of(lane).scalars[kM0];
+      Operand source = displaced(in.sources[0], kSource, m0);
+      if (source.index == kSpareVector) source.index = 0;  // Out of range, v0 is read.
+      u32& result = gang.row(displaced(in.result, kResult, m0))[lane];
+      const u32 value = gang.read(source, lane);
+      if (kSwaps && source.is_vector()) gang.row(source)[lane] = result;
+      result = value;
+    });
+  };
+  return {execute, 0, Type::u32, {Type::u32}};
+}
+
+}  // namespace
+
+void add_cross_lane_operations(Operations& table) {
+  constexpr Type kWord = Type::u32;
+  table.add("v_readlane_b32", {read_lane, kScalarResult, kWord, {kWord, kWord}});
+  table.add("v_readfirstlane_b32", {read_first_lane, kScalarResult, kWord, {kWord}});
+  table.add("v_writelane_b32", {write_lane, 0, kWord, {kWord, kWord}});
+  table.add("v_mbcnt_lo_u32_b32", {count_lanes_below<0>, 0, kWord, {kWord, kWord}});
+  table.add("v_mbcnt_hi_u32_b32", {count_lanes_below<32>, 0, kWord, {kWord, kWord}});
+  table.add("v_permlane16_b32", {permute_rows<0>, 0, kWord, {kWord, kWord, kWord}});
+  table.add("v_permlanex16_b32", {permute_rows<16>, 0, kWord, {kWord, kWord, kWord}});
+  table.add("v_permlane64_b32", {swap_wave_halves, 0, kWord, {kWord}});
+  table.add("ds_bpermute_b32", {pull_from_lanes});
+  table.add("ds_permute_b32", {push_to_lanes});
+  table.add("ds_swizzle_b32", {swizzle});
+
+  using enum Displacement;
+  table.add("v_movrels_b32", move_relative<whole, none>());
+  table.add("v_movreld_b32", move_relative<none, whole>());
+  table.add("v_movrelsd_b32", move_relative<whole, whole>());
+  table.add("v_movrelsd_2_b32", move_relative<low_part, high_part>());
+  table.add("v_swap_b32", move_relative<none, none, true>());
+  table.add("v_swaprel_b32", move_relative<low_part, high_part, true>());
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,270 @@
+// Vector floating-point arithmetic.
+
+#include <numbers>
+
+#include "emulator/isa/ops/arithmetic.h"
+#include "emulator/isa/ops/vector/vector_alu.h"
+
+namespace hsarr::isa {
+namespace {
+
+// The first 1201 bits of 2 / pi.
+constexpr std::array<u64, 19> kTwoOverPi = {
+    0xa2f9836e4e441529, 0xfc2757d1f534ddc0, 0xdb6295993c439041, 0xfe5163abdebbc561, 0xb7246e3a424dd2e0,
+    0x06492eea09d1921c, 0xfe1deb1cb129a73e, 0xe88235f52ebb4484, 0xe99c7026b45f7e41, 0x3991d639835339f4,
+    0x9c845f8bbdf9283b, 0x1ff897ffde05980f, 0xef2f118b5a0a6d1f, 0x6d367ecf27cb09b7, 0x4f463f669e5fea2d,
+    0x7527bac7ebe5f17b, 0x3d0739f78a5292ea, 0x6bfb5fb11f8d5d08, 0x56033046fc7b0000};
+
+template <typename T>
+constexpr T kInfinity = std::numeric_limits<T>::infinity();
+
+template <typename T>
+int biased_exponent(T value) {
+  return static_cast<int>(to_bits(std::abs(value)) >> (std::numeric_limits<T>::digits - 1));
+}
+
+// clang-format off
+
+template <typename T> T round_down(T a) { return first_nan_or(std::floor(a), a); }
+template <typename T> T round_up(T a) { return first_nan_or(std::ceil(a), a); }
+template <typename T> T round_to_zero(T a) { return first_nan_or(std::trunc(a), a); }
+template <typename T> T reciprocal(T a) { return 1 / a; }
+template <typename T> T square_root(T a) { return std::sqrt(a); }
+template <typename T> T times_power_of_two(T a, i32 exponent) { return std::ldexp(a, exponent); }
+// clang-format on
+
+// The host is shown no NaN but the first, which is cheaper than correcting its result.
+template <typename T>
+T fused(T a, T b, T c) {
+  return std::fma(a, std::isnan(a) ? 0 : b, std::isunordered(a, b) ? 0 : c);
+}
+
+f32 subtract_floats(f32 a, f32 b) { return first_nan_or(a - b, a); }
+
+// In any rounding mode.
+template <typename T>
+T round_to_even(T a) {
+  const T away = std::round(a);
+  return first_nan_or(std::abs(away - a) == T{0.5} ? 2 * std::round(a / 2) : away, a);
+}
+
+f32 unfused(f32 a, f32 b, f32 c) { return add_floats(flush_denormal(multiply_floats(a, b)), c); }
+
+f32 unfused_halves(f32 a, f32 b, f32 c) {
+  return add_floats(flush_denormal(from_half(to_half(multiply_floats(a, b))), kSmallestNormalHalf), c);
+}
+
+// The result will be rounded again, to a half. An inexact one is made odd, so that it cannot pass for a tie.
+f32 fused_halves(f32 a, f32 b, f32 c) {
+  const f32 product = a * b;  // Exact.
+  const f32 sum = product + c;
+  const f32 error = std::abs(product) > std::abs(c) ? c - (sum - product) : product - (sum - c);
+  const bool is_exact = error == 0 || !std::isfinite(sum);
+  const u32 toward_zero = to_bits(sum) - u32{(error < 0) != (sum < 0)};
+  return first_nan_or(is_exact ? sum : from_bits<f32>(toward_zero | 1), a, b, c);
+}
+
+// Direct3D 9's rule: zero times anything is zero.
+f32 legacy_multiply(f32 a, f32 b) { return a == 0 || b == 0 ? 0 : multiply_floats(a, b); }
+f32 legacy_fused(f32 a, f32 b, f32 c) { return a == 0 || b == 0 ? 0 + c : fused(a, b, c); }
+f32 legacy_unfused(f32 a, f32 b, f32 c) { return add_floats(flush_denormal(legacy_multiply(a, b)), c); }
+
+f32 multiply_for_lighting(f32 a, f32 b, f32 c) {
+  constexpr f32 kLowest = std::numeric_limits<f32>::lowest();
+  return b > kLowest && c > 0 ? legacy_multiply(a, b) : kLowest;
+}
+
+template <typename T, int kDigits = std::numeric_limits<T>::digits>
+T fraction(T a) {
+  constexpr T kBelowOne = 1 - T{1} / (u64{1} << kDigits);
+  const T result = a - round_down(a);
+  return first_nan_or(result > kBelowOne ? kBelowOne : result, a);
+}
+
+template <typename T>
+T mantissa_of(T a) {
+  int exponent = 0;
+  return std::frexp(a, &exponent);
+}
+
+template <typename T>
+i32 exponent_of(T a) {
+  return std::isfinite(a) && a != 0 ? std::ilogb(a) + 1 : 0;
+}
+
+template <typename T>
+T reciprocal_square_root(T a) {
+  using Wider = std::conditional_t<sizeof(T) == 4, f64, long double>;
+  return static_cast<T>(1 / std::sqrt(Wider{a}));
+}
+
+f32 power_of_two(f32 a) { return static_cast<f32>(std::exp2(f64{a})); }
+f32 logarithm(f32 a) { return a < 0 ? kInvalid<f32> : static_cast<f32>(std::log2(f64{a})); }
+
+// Angles are in turns. Folding them into a quarter turn first makes the zeros exact.
+f32 sine(f32 turns) {
+  if (!std::isfinite(turns) || turns == 0) return turns * 0;
+  const f64 angle = turns - std::round(f64{turns});
+  const f64 folded = std::abs(angle) > 0.25 ? std::copysign(0.5, angle) - angle : angle;
+  return static_cast<f32>(std::sin(2 * std::numbers::pi * folded));
+}
+
+f32 cosine(f32 turns) {
+  if (!std::isfinite(turns)) return turns * 0;
+  return static_cast<f32>(std::sin(2 * std::numbers::pi * (0.25 - std::abs(turns - std::round(f64{turns})))));
+}
+
+// 53 bits of 2 / pi, from where they matter for reducing `angle`.
+f64 two_over_pi_segment(f64 angle, u32 segment) {
+  const int exponent = biased_exponent(angle);
+  const int first = 53 * static_cast<int>(segment % 32) + std::max(exponent - 1077, 0);
+  const auto word = [](size_t index) { return index < kTwoOverPi.size() ? kTwoOverPi[index] : 0; };
+  const u64 bits = word(first / 64) << (first % 64) | word(first / 64 + 1) >> 1 >> (63 - first % 64);
+  return std::ldexp(static_cast<f64>(bits >> 11), -53 - first + (exponent >= 1968 ? 128 : 0));
+}
+
+// Division is v_div_scale on both operands, Newton-Raphson steps, v_div_fmas and v_div_fixup. Scaling keeps the steps
+// clear of denormals and overflow; the flag says that it changed the quotient, which v_div_fmas must then undo.
+template <typename T>
+constexpr T kDivisionScale = sizeof(T) == 4 ? 0x1p64 : 0x1p128;
+
+template <typename T>
+Flagged<T> scale_for_division(T value, T denominator, T numerator) {
+  using Limits = std::numeric_limits<T>;
+  constexpr T kScale = kDivisionScale<T>;
+  if (numerator == 0 || denominator == 0) return {kInvalid<T>, false};
+  if (biased_exponent(numerator) - biased_exponent(denominator) >= Limits::max_exponent * 3 / 4) {
+    return {value == denominator ? value * kScale : value, true};
+  }
+  if (std::abs(denominator) < Limits::min()) return {value * kScale, false};
+  const bool reciprocal_is_tiny = std::abs(denominator) > 1 / Limits::min();
+  const bool quotient_is_tiny = std::abs(numerator / denominator) < Limits::min();
+  if (reciprocal_is_tiny) return {!quotient_is_tiny || value == denominator ? value / kScale : value, quotient_is_tiny};
+  if (quotient_is_tiny) return {value == numerator ? value * kScale : value, true};
+  return {biased_exponent(numerator) <= Limits::digits ? value * kScale : value, false};
+}
+
+template <typename T>
+T fused_and_unscaled(T a, T b, T quotient, bool was_scaled) {
+  using Wider = std::conditional_t<sizeof(T) == 4, f64, __float128>;
+  if (!was_scaled) return fused(a, b, quotient);
+  if (std::abs(quotient) >= 2) return fused(a, b, quotient) * kDivisionScale<T>;
+  // The result is denormal, and must be rounded only as that.
+  return first_nan_or(static_cast<T>((Wider{a} * b + quotient) / kDivisionScale<T>), a, b, quotient);
+}
+
+template <typename T>
+T fix_quotient(T quotient, T denominator, T numerator) {
+  using Limits = std::numeric_limits<T>;
+  const bool is_special =
+      !std::isfinite(denominator) || !std::isfinite(numerator) || denominator == 0 || numerator == 0;
+  if (is_special) return first_nan_or(numerator / denominator, numerator);
+  const int exponent = biased_exponent(numerator) - biased_exponent(denominator);
+  T magnitude = std::isfinite(quotient) ? std::abs(quotient) : kInfinity<T>;
+  if (exponent < Limits::min_exponent - Limits::digits - 1) magnitude = 0;
+  return std::signbit(denominator) != std::signbit(numerator) ? -magnitude : magnitude;
+}
+
+struct CubePoint {
+  f32 face, s, t, major_axis;
+};
+
+template <f32 CubePoint::* kPart>
+f32 on_cube(f32 x, f32 y, f32 z) {
+  CubePoint point = x < 0 ? CubePoint{1, z, -y, 2 * x} : CubePoint{0, -z, -y, 2 * x};
+  if (std::abs(y) >= std::abs(x)) point = y < 0 ? CubePoint{3, x, -z, 2 * y} : CubePoint{2, x, z, 2 * y};
+  if (std::abs(z) >= std::abs(x) && std::abs(z) >= std::abs(y)) {
+    point = z < 0 ? CubePoint{5, -x, -y, 2 * z} : CubePoint{4, x, -y, 2 * z};
+  }
+  return point.*kPart;
+}
+
+// Adds the f32 operation, and the f16 one that has the same function.
+void add_f32_f16(Operations& table, std::string_view names, const Operation& operation, u32 f32_traits = 0) {
+  table.add(names, "f32", operation.with(f32_traits));
+  table.add(names, "f16", on_halves(operation));
+}
+
+// The operations that exist for every float type.
+template <typename T>
+void add_common_floats(Operations& table) {
+  const auto add = [&](std::string_view names, const Operation& operation, u32 f32_traits = 0) {
+    if (sizeof(T) == 8) return table.add(names, "f64", operation);
+    add_f32_f16(table, names, operation, f32_traits);
+  };
+  add("v_add_*", hot<add_floats<T>>());
+  add("v_mul_*", hot<multiply_floats<T>>());
+  add("v_min_*", hot<kMin<T>>());
+  add("v_max_*", hot<kMax<T>>());
+  add("v_floor_*", hot<round_down<T>>());
+  add("v_ceil_*", vector<round_up<T>>());
+  add("v_trunc_*", hot<round_to_zero<T>>());
+  add("v_rndne_*", vector<round_to_even<T>>());
+  add("v_frexp_mant_*", vector<mantissa_of<T>>());
+  add("v_rcp_*", hot<reciprocal<T>>().with(kApproximate), kFlushes);
+  add("v_sqrt_*", hot<square_root<T>>().with(kApproximate), kFlushes);
+  add("v_rsq_*", vector<reciprocal_square_root<T>>().with(kApproximate), kFlushes);
+  add("v_div_fixup_*", vector<fix_quotient<T>>().with(kKeepsHalf));
+
+  const std::string_view type = sizeof(T) == 8 ? "f64" : "f32";
+  table.add("v_fract_*", type, vector<fraction<T>>());
+  table.add("v_ldexp_*", type, vector<times_power_of_two<T>>());
+  table.add("v_frexp_exp_i32_*", type, vector<exponent_of<T>>());
+  table.add("v_div_scale_*", type, vector<scale_for_division<T>>());
+  table.add("v_div_fmas_*", type, hot<fused_and_unscaled<T>>());
+}
+
+// `stem` is "fma" or "mad"; each has four ways of giving its operands.
+void add_multiply_adds(Operations& table, std::string_view stem, const std::string& type, const Operation& operation) {
+  table.add("v_*_" + type, stem, operation);
+  table.add("v_*c_" + type, stem == "mad" ? "ma" : stem, operation.with(kAccumulates));
+  table.add("v_*mk_" + type, stem, operation.with(kLiteralSecond));
+  table.add("v_*ak_" + type, stem, operation.with(kLiteralThird));
+}
+
+}  // namespace
+
+void add_float_operations(Operations& table) {
+  add_common_floats<f32>(table);
+  add_common_floats<f64>(table);
+  add_f32_f16(table, "v_sub_*", hot<subtract_floats>());
+  add_f32_f16(table, "v_subrev_*", hot<reversed<subtract_floats, f32>>());
+  add_f32_f16(table, "v_min3_*", vector<chained<f32, kMin<f32>>>().with(kKeepsHalf));
+  add_f32_f16(table, "v_max3_*", vector<chained<f32, kMax<f32>>>().with(kKeepsHalf));
+  add_f32_f16(table, "v_med3_*", vector<median<f32>>().with(kKeepsHalf));
+  add_f32_f16(table, "v_minmax_*", vector<chained<f32, kMin<f32>, kMax<f32>>>());
+  add_f32_f16(table, "v_maxmin_*", vector<chained<f32, kMax<f32>, kMin<f32>>>());
+  add_f32_f16(table, "v_exp_* v_exp_legacy_*", vector<power_of_two>().with(kApproximate), kFlushes);
+  add_f32_f16(table, "v_log_* v_log_legacy_*", vector<logarithm>().with(kApproximate), kFlushes);
+  add_f32_f16(table, "v_sin_*", vector<sine>().with(kApproximate));
+  add_f32_f16(table, "v_cos_*", vector<cosine>().with(kApproximate));
+  table.add("v_rcp_iflag_f32", table["v_rcp_f32"]);
+  table.add("v_trig_preop_f64", vector<two_over_pi_segment>());
+
+  const Operation fma_f16 = on_halves(hot<fused_halves>());
+  const Operation mad_f16 = on_halves(vector<unfused_halves>()).with(kFlushes);
+  add_multiply_adds(table, "fma", "f64", hot<fused<f64>>());
+  add_multiply_adds(table, "fma", "f32", hot<fused<f32>>());
+  add_multiply_adds(table, "fma", "f16", fma_f16.with(kKeepsHalf));
+  add_multiply_adds(table, "mad", "f32", hot<unfused>().with(kFlushes));
+  add_multiply_adds(table, "mad", "f16", mad_f16.with(kKeepsHalf));
+  table.add("v_fma_legacy_f16", fma_f16);
+  table.add("v_mad_legacy_f16", mad_f16);
+  table.add("v_div_fixup_legacy_f16", on_halves(vector<fix_quotient<f32>>()));
+  table.add("v_fract_f16", on_halves(vector<fraction<f32, 11>>()));
+  table.add("v_frexp_exp_i16_f16", with_result(Type::b16, on_halves(table["v_frexp_exp_i32_f32"])));
+  table.add("v_ldexp_f16",
+            on_halves(vector<[](f32 a, i16 b) { return std::ldexp(a, std::clamp<int>(b, -64, 64)); }>()));
+
+  table.add("v_mul_legacy_f32 v_mul_dx9_zero_f32", vector<legacy_multiply>());
+  table.add("v_mad_legacy_f32", vector<legacy_unfused>().with(kFlushes));
+  table.add("v_fma_legacy_f32 v_fma_dx9_zero_f32", vector<legacy_fused>());
+  table.add("v_fmac_legacy_f32 v_fmac_dx9_zero_f32", vector<legacy_fused>().with(kAccumulates));
+  table.add("v_mullit_f32", vector<multiply_for_lighting>());
+  table.add("v_cubeid_f32", vector<on_cube<&CubePoint::face>>());
+  table.add("v_cubesc_f32", vector<on_cube<&CubePoint::s>>());
+  table.add("v_cubetc_f32", vector<on_cube<&CubePoint::t>>());
+  table.add("v_cubema_f32", vector<on_cube<&CubePoint::major_axis>>());
+}
+
+}  // namespace hsarr::isa
