@@ -88,7 +88,7 @@ void Memory::write(u64 address, std::span<const std::byte> bytes, bool is_atomic
 }
 
 void Memory::prefetch_ahead(u64 pc, std::span<const std::byte> bytes) {
-  constexpr size_t kCacheLine = 64, kStridesAhead = 4;
+  constexpr size_t kCacheLine = 64, kStridesAhead = 2;
   const auto here = reinterpret_cast<uintptr_t>(bytes.data());
   const uintptr_t stride = here - std::exchange(streams_[pc / 8 % streams_.size()], here);
   for (size_t i = 0; i < bytes.size(); i += kCacheLine) {
