@@ -10,6 +10,7 @@ namespace hsarr::emulator {
 namespace {
 
 constexpr uint64_t kSilentDoorbell = ~uint64_t{0};
+constexpr uint64_t kStreamLength = 64;
 constexpr uint64_t kFirstProgress = 250'000'000;
 
 // What the queue asks of the runtime through queue_inactive_signal.
@@ -80,6 +81,8 @@ AqlQueue::AqlQueue(Gpu& gpu, const Ring& ring, std::optional<ExceptionChannel> e
   *ring.doorbell = kSilentDoorbell;
 }
 
+bool AqlQueue::is_streaming() const { return unsignalled_ >= kStreamLength; }
+
 Queue::Step AqlQueue::advance() {
   if (dispatch_) return run_dispatch();
   if (!runtime_has_answered() || (!packet_ && !fetch())) return Step::idle;
@@ -126,6 +129,7 @@ bool AqlQueue::fetch() {
 void AqlQueue::retire() {
   store_release(gpu_.memory.at<Packet>(slot_address()).header, HSA_PACKET_TYPE_INVALID);
   store_release(descriptor_.read_dispatch_id, ++read_index_);
+  unsignalled_ = packet_->completion_signal != 0 ? 0 : unsignalled_ + 1;
   if (packet_->completion_signal != 0) complete(packet_->completion_signal);
   packet_.reset();
 }

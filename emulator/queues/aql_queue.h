@@ -21,6 +21,8 @@ class AqlQueue final : public Queue {
   // Throws PageFault if the GPU cannot reach the queue's amd_queue_t.
   AqlQueue(Gpu& gpu, const Ring& ring, std::optional<ExceptionChannel> exceptions);
 
+  bool is_streaming() const override;
+
  private:
   Step advance() override;
   void raise(QueueError error) override;
@@ -52,6 +54,7 @@ class AqlQueue final : public Queue {
   const std::optional<ExceptionChannel> exceptions_;
 
   uint64_t read_index_ = 0;
+  uint64_t unsignalled_ = 0;  // Packets since the last with a completion signal.
   uint64_t rung_index_ = 0;
   std::optional<int64_t> open_request_;
 

@@ -20,6 +20,7 @@ constexpr auto kTurn = 1ms;
 constexpr auto kSpin = 100us;
 constexpr unsigned kMostSkippedSpins = 63;
 constexpr auto kShortestNap = 10us;
+constexpr auto kStreamNap = 50us;
 constexpr auto kLongestNap = 4ms;
 constexpr int kIdleTimePerNap = 8;  // So that waking late adds an eighth, at most, to a gap that the program made.
 
@@ -82,12 +83,17 @@ void CommandProcessor::start() {
 
 // Spinning pays only while the program runs on another core, so each time that it finds nothing it is left out for
 // longer. Naps take its place rather than yields: a thread that waits actively would keep the core for milliseconds.
+// Nor does it pay to follow a stream of launches closely, since each look takes cache lines from the thread that writes
+// them. So those are left to gather.
 void CommandProcessor::run() {
   for (unsigned spins_to_skip = 0, penalty = 0;;) {
     while (run_round()) {
     }
     const Clock::time_point last_work = Clock::now();
-    if (spins_to_skip > 0) {
+    if (streaming_) {
+      nap(kStreamNap);
+      if (run_round()) continue;
+    } else if (spins_to_skip > 0) {
       --spins_to_skip;
     } else if (spin_for_work(last_work + kSpin)) {
       penalty = 0;
@@ -118,6 +124,7 @@ bool CommandProcessor::run_round() {
     const Clock::time_point end = Clock::now() + kTurn;
     while (pausing_ == 0 && queue->step() == Queue::Step::advanced && Clock::now() < end) {
     }
+    streaming_ = queue->is_streaming();
   }
   return worked;
 }

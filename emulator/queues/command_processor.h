@@ -41,6 +41,7 @@ class CommandProcessor {
   std::atomic<unsigned> pausing_ = 0;
   std::map<uint32_t, std::unique_ptr<Queue>> queues_;
   bool started_ = false;
+  bool streaming_ = false;  // The queue that worked last is.
 
   std::mutex nap_mutex_;
   std::condition_variable alarm_;

@@ -76,6 +76,8 @@ class Queue {
 
   // Carries out one packet, or runs a kernel for a few milliseconds.
   Step step();
+  // Whether its latest packets were many, with nobody waiting for any of them.
+  virtual bool is_streaming() const { return false; }
   void suspend(bool suspended) { suspended_ = suspended; }
 
  protected:
