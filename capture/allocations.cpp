@@ -40,6 +40,7 @@ Allocation& Allocations::add(Allocation allocation) {
 
 Allocations::Node Allocations::extract(uint64_t address) {
   Node node = all_.extract(address);
+  recent_ = {};
   std::map<uint64_t, uint64_t>::node_type entry;  // Freed after the lock is let go.
   const std::scoped_lock lock(managed_mutex_);
   entry = managed_begin_by_end_.extract(node.mapped().range.end);

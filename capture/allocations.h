@@ -55,7 +55,11 @@ class Allocations {
   Allocation& add(Allocation allocation);
   Node extract(uint64_t address);
 
-  Allocation* at(uint64_t address) { return bounds_.contains(address) ? find_containing(all_, address) : nullptr; }
+  Allocation* at(uint64_t address) {
+    if (!bounds_.contains(address)) return nullptr;
+    Allocation*& recent = recent_[address / kPageSize % recent_.size()];
+    return recent && recent->range.contains(address) ? recent : recent = find_containing(all_, address);
+  }
   Allocation* first_overlapping(Range range);
   std::map<uint64_t, Allocation>& all() { return all_; }
 
@@ -69,6 +73,7 @@ class Allocations {
  private:
   std::map<uint64_t, Allocation> all_;
   Range bounds_{UINT64_MAX, 0};
+  std::array<Allocation*, 61> recent_{};  // By page. A prime, since allocations start at round addresses.
   std::mutex managed_mutex_;
   std::map<uint64_t, uint64_t> managed_begin_by_end_;
 };

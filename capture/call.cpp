@@ -25,7 +25,7 @@ bool calls_back(Action action) { return action == Action::iterate || action == A
 
 Call::Call(const Function& function, const Arguments& arguments, uint64_t group_size)
     : function_(function), arguments_(arguments), group_size_(group_size) {
-  for (size_t i = 0; i < function_.parameters.size(); ++i) {
+  for (size_t i = 0; function_.has_data && i < function_.parameters.size(); ++i) {
     const Parameter& parameter = function_.parameters[i];
     if (parameter.has_data() && parameter.passing != Passing::out) read_data(i);
   }
@@ -88,7 +88,7 @@ void Call::answer(uint64_t result) {
 }
 
 void Call::read_outputs() {
-  if (!succeeded()) return;
+  if (!function_.has_data || !succeeded()) return;
   for (size_t i = 0; i < function_.parameters.size(); ++i) {
     if (function_.parameters[i].passing == Passing::out) read_data(i);
   }

@@ -147,7 +147,7 @@ bool handle_fault(uint64_t address, bool is_write) {
     });
     return true;
   }
-  if (fault_escape) siglongjmp(*fault_escape, 1);
+  if (hsarr_thread.fault_escape) siglongjmp(*hsarr_thread.fault_escape, 1);
   // Another thread may have lifted the guard since this one ran into it.
   thread_local uint64_t retried = 0;
   return recorder && std::exchange(retried, address) != address;

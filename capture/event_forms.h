@@ -3,9 +3,6 @@
 // Every launch logs a few small calls and a packet, and building each as a new message would cost more than the launch
 // itself. So those events are built once, like blank forms, and then only filled in.
 
-#include <memory>
-#include <unordered_map>
-
 #include "capture/call.h"
 #include "format/packet.h"
 

@@ -40,7 +40,7 @@ void HostMemory::expose(Allocation& allocation) {
   auto shadow = std::make_unique<Shadow>(Shadow{MappedMemory(allocation.range.size()), work_.kernels_finished()});
   for_each_piece(allocation.range, kBlockSize, allocation.range.begin, [&](Range block) {
     if (!try_read(allocation.to_host(block.begin), block.size(), block_) || all_zero(block_)) return;
-    std::ranges::copy(block_, shadow->bytes.data() + (block.begin - allocation.range.begin));
+    copy_bytes(block_, shadow->bytes.data() + (block.begin - allocation.range.begin));
   });
   save_input({allocation.range, 0});
 
@@ -137,7 +137,7 @@ void HostMemory::restate(Allocation& allocation) {
 }
 
 void HostMemory::absorb(Allocation& allocation, uint64_t address, ByteView bytes) {
-  if (allocation.shadow) std::ranges::copy(bytes, shadow_of(allocation, address));
+  if (allocation.shadow) copy_bytes(bytes, shadow_of(allocation, address));
 }
 
 bool HostMemory::spend(uint64_t bytes) {
@@ -231,7 +231,7 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
   const std::span<uint8_t> before(shadow_of(allocation, block.begin), block.size());
   const Range host = allocation.to_host(block);
   for (const Range part : arriving.within(host)) {
-    std::ranges::copy(before.subspan(part.begin - host.begin, part.size()), &block_[part.begin - host.begin]);
+    copy_bytes(before.subspan(part.begin - host.begin, part.size()), &block_[part.begin - host.begin]);
   }
 
   const Writer writer = likely_writer(shadow);
@@ -253,7 +253,7 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
     shadow.device_wrote = true;
     shadow.unchecked.add(changed.widened(kPageSize) & allocation.range);
   }
-  std::ranges::copy(block_, before.begin());
+  copy_bytes(block_, before.data());
 }
 
 // A small change may be the flag that lets a running kernel read a large one. Small buffers are read first, so that

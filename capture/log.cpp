@@ -8,6 +8,7 @@
 
 #include <bit>
 
+#include "capture/preload.h"
 #include "format/layout.h"
 #include "hsarr/error.h"
 
@@ -33,7 +34,6 @@ struct Poll {
 // A loop may poll a few things in turn.
 thread_local std::array<Poll, 8> recent_polls;
 thread_local size_t next_poll = 0;
-thread_local bool has_repeats = false;
 
 uint32_t launcher_rank() {
   for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"}) {
@@ -82,12 +82,8 @@ void Log::stop(int error) {
   if (!stopped_.exchange(true) && journal_.stopped() == 0) journal_.stop(error);
 }
 
-uint64_t Log::now() const {
-  return std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - started_).count();
-}
-
 uint32_t Log::thread_number() {
-  thread_local uint32_t number = 0;
+  uint32_t& number = hsarr_thread.number;
   if (number == 0) number = ++threads_;
   return number;
 }
@@ -95,13 +91,14 @@ uint32_t Log::thread_number() {
 schema::Event::Builder Log::start(uint32_t thread) {
   auto event = builder_.start();
   event.setThread(thread);
-  event.setTime(now());
+  event.setTime(stopwatch_.now());
   return event;
 }
 
 void Log::begin_call(const Call& call) {
-  if (has_repeats) add_repeats();
-  if (!is_poll(call.function())) changes_.store(changes_ + 1, std::memory_order_relaxed);
+  if (hsarr_thread.has_repeats) add_repeats();
+  if (!is_poll(call.function()))
+    changes_.store(changes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
 }
 
 schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
@@ -115,10 +112,12 @@ schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
 void Log::add(const Call& call, Phase phase) {
   if (call.has_data()) return add(call, phase, [](schema::Event::Builder) {});
   begin_call(call);
-  std::unique_ptr<CallForm>& form = call_forms_[&call.function() - all_functions().data()];
+  std::unique_ptr<CallForm>& form = call_forms_[static_cast<size_t>(call.function().id)];
   if (!form) form = std::make_unique<CallForm>(call.function());
   form->event.setThread(thread_number());
-  form->event.setTime(now());
+  // A launch has several of these, and one exact time is enough for it: the doorbell's.
+  const bool on_index = call.function().action == Action::read_index || call.function().action == Action::index_change;
+  form->event.setTime(on_index ? stopwatch_.roughly_now() : stopwatch_.now());
   call.describe(form->call, form->arguments, phase);
   append(form->encoded);
 }
@@ -138,12 +137,14 @@ void Log::add_packet(const Operation& operation, const Packet& packet, ByteView 
       store(recorded.initStack(), stack);
     });
   }
-  PacketForm& form = packet_forms_.try_emplace(kernargs.size(), kernargs.size()).first->second;
+  std::unique_ptr<PacketForm>& made = packet_forms_[kernargs.size()];
+  if (!made) made = std::make_unique<PacketForm>(kernargs.size());
+  PacketForm& form = *made;
   form.event.setThread(thread_number());
-  form.event.setTime(now());
+  form.event.setTime(stopwatch_.roughly_now());
   describe(form.packet);
-  std::ranges::copy(packet.bytes(), form.bytes.begin());
-  std::ranges::copy(kernargs, form.kernargs.begin());
+  copy_bytes(packet.bytes(), form.bytes.begin());
+  copy_bytes(kernargs, form.kernargs.begin());
   append(form.encoded);
 }
 
@@ -155,7 +156,7 @@ bool Log::fold(const Call& call, Phase phase) {
     // A long loop shows up again now and then, since the program may be killed in it.
     if (++poll->total < 64 || !std::has_single_bit(poll->total)) {
       if (phase != Phase::ENTERED) ++poll->repeats;
-      has_repeats = true;
+      hsarr_thread.has_repeats = true;
       return true;
     }
   } else {
@@ -167,7 +168,7 @@ bool Log::fold(const Call& call, Phase phase) {
 }
 
 void Log::add_repeats() {
-  has_repeats = false;
+  hsarr_thread.has_repeats = false;
   for (Poll& poll : recent_polls) {
     if (poll.repeats == 0) continue;
     auto call = start(thread_number()).initCall();

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
 #include <set>
 #include <unordered_set>
 
 #include "capture/event_forms.h"
 #include "capture/session.h"
+#include "capture/stopwatch.h"
 #include "capture/work.h"
 #include "format/file.h"
 #include "format/journal.h"
@@ -62,11 +62,10 @@ class Log {
   void postpone_snapshot() { snapshot_due_at_ = journal_.head() + settings_.window / 16; }
   void switch_journal();  // What is added next refers to no contents from before.
 
-  void show_alive() { journal_.set_alive_time(now()); }
+  void show_alive() { journal_.set_alive_time(stopwatch_.now()); }
   void sync();  // Puts the journal on the disk, if that was asked for.
 
  private:
-  uint64_t now() const;
   uint32_t thread_number();
   schema::Event::Builder start(uint32_t thread);
   schema::Event::Builder start_call(const Call& call, Phase phase);
@@ -82,7 +81,7 @@ class Log {
   session::Settings settings_;
   MappedMemory mapping_;
   Journal journal_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  Stopwatch stopwatch_;
   std::atomic<bool> stopped_ = false;
   std::atomic<uint64_t> changes_ = 0;  // Events that may change what a poll means.
   uint32_t threads_ = 0;
@@ -91,8 +90,8 @@ class Log {
   uint64_t snapshot_due_at_ = settings_.window / 2;
   uint64_t check_budget_;
   EventBuilder builder_;
-  std::vector<std::unique_ptr<CallForm>> call_forms_{all_functions().size()};
-  std::unordered_map<size_t, PacketForm> packet_forms_;
+  std::array<std::unique_ptr<CallForm>, kFunctionIds> call_forms_;
+  std::array<std::unique_ptr<PacketForm>, PacketForm::kMaxKernargs + 1> packet_forms_;  // By size of kernargs.
   std::unordered_set<Hash> stored_;
   std::set<std::string> notes_;
 };

@@ -2,10 +2,9 @@
 
 #include <hsa/amd_hsa_signal.h>
 
-#include <thread>
-
 #include "capture/backtrace.h"
 #include "capture/handlers.h"
+#include "capture/patience.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
 
@@ -59,7 +58,7 @@ void note_plain_pointers(Recorder& recorder, const Kernel& kernel, ByteView kern
   for (const KernelArgument& argument : kernel.arguments) {
     if (argument.kind != std::string_view("global_buffer")) continue;
     const auto address = value_at<uint64_t>(kernargs, argument.offset);
-    if (address == 0 || recorder.memory.allocations().at(address) || recorder.objects.queues.contains(address) ||
+    if (address == 0 || recorder.memory.allocations().at(address) || recorder.objects.find_queue(address) ||
         recorder.objects.signals.contains(align_down(address, alignof(amd_signal_t))) ||
         !recorder.objects.kernels_given_plain_memory.insert(&kernel).second) {
       continue;
@@ -153,19 +152,16 @@ std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& 
 }
 
 void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
-  const auto started = std::chrono::steady_clock::now();
-  for (auto pause = 10us;; pause = std::min(pause * 5 / 4, 2000us)) {
+  for (Patience patience;; patience.pause()) {
     bool waiting = false;
     recorder.record([&] {
       recorder.poll();
       if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
       const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
-      waiting =
-          !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
-          std::chrono::steady_clock::now() - started < (shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
+      waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
+                !patience.has_lasted(shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
     });
     if (!waiting) return;
-    std::this_thread::sleep_for(pause);
   }
 }
 

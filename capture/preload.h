@@ -2,6 +2,7 @@
 
 // What capture needs from the preloaded library, which stands between the program and the C library.
 
+#include <csetjmp>
 #include <cstddef>
 #include <cstdint>
 #include <ctime>
@@ -18,10 +19,22 @@ struct Guard {
   void (*before_unmap)(uint64_t address, size_t size);
 };
 
+// Capture's variables for each thread. In a library that is loaded late, each use of one would cost a call, and that
+// call may allocate, which a signal handler must not.
+struct ThreadState {
+  uint32_t number;           // In the trace; 0 until its first event.
+  uint32_t runtime_depth;    // See InsideRuntime.
+  sigjmp_buf* fault_escape;  // See try_access().
+  bool holds_lock;           // The recorder's.
+  bool has_repeats;          // Of polls that it has not logged yet.
+};
+
 }  // namespace hsarr::preload
 
 #pragma GCC visibility push(default)
 extern "C" {
+
+extern __thread hsarr::preload::ThreadState hsarr_thread __attribute__((tls_model("initial-exec")));
 
 // From now on the guard sees each SIGSEGV first, whatever handlers the program has or installs.
 void hsarr_install_guard(const hsarr::preload::Guard* guard);

@@ -8,13 +8,14 @@
 
 #include <hsa/amd_hsa_queue.h>
 
+#include <memory>
 #include <optional>
 
 #include "format/packet.h"
 
 namespace hsarr::capture {
 
-class ProxyQueue {
+class ProxyQueue : public std::enable_shared_from_this<ProxyQueue> {
  public:
   // Throws Error if the runtime has no memory for it.
   ProxyQueue(amd_queue_t* real_queue, uint64_t pool);
@@ -37,7 +38,7 @@ class ProxyQueue {
   void pass_on(const Packet& packet);
   void ring_real();
 
-  unsigned users = 1;  // A GPU has one cooperative queue, which everyone who asks is given.
+  unsigned users = 0;  // A GPU has one cooperative queue, which everyone who asks is given.
 
  private:
   amd_queue_t* real_;

@@ -55,15 +55,13 @@ void describe_queue(Builder event, const Call& call, uint64_t doorbell) {
 
 void add_proxy(Recorder& recorder, Call& call, ErrorCallback& callback) {
   const uint64_t real_queue = call.pointee("queue");
-  auto& queues = recorder.objects.queues;
-  const auto known =
-      std::ranges::find(queues, real_queue, [](const auto& entry) { return entry.second->real_handle(); });
-  const bool is_new = known == queues.end();
-  const std::shared_ptr<ProxyQueue> queue =
-      is_new ? std::make_shared<ProxyQueue>(pointer_to<amd_queue_t>(real_queue), recorder.machine.system_pool())
-             : known->second;
-  if (!is_new) ++queue->users;
-  queues[queue->handle()] = recorder.objects.queues_by_doorbell[queue->doorbell()] = queue;
+  ProxyQueue* queue = recorder.objects.find_queue(real_queue, &ProxyQueue::real_handle);
+  const bool is_new = !queue;
+  if (is_new) {
+    const auto made = std::make_shared<ProxyQueue>(pointer_to<amd_queue_t>(real_queue), recorder.machine.system_pool());
+    queue = recorder.objects.queues.emplace_back(made).get();
+  }
+  ++queue->users;
   recorder.work.add_queue(queue->handle(), queue->read_index());
   *pointer_to<uint64_t>(call["queue"]) = callback.queue = queue->handle();
   call.read_outputs();
@@ -105,15 +103,12 @@ void on_queue_destroy(Recorder& recorder, Call& call) {
     Objects& objects = recorder.objects;
     bool gone = std::erase_if(objects.soft_queues_by_doorbell,
                               [&](const auto& entry) { return as_word(entry.second.queue) == handle; }) != 0;
-    if (const auto found = objects.queues.find(handle); found != objects.queues.end()) {
-      proxy = found->second;
+    if (ProxyQueue* found = objects.find_queue(handle)) {
+      proxy = found->shared_from_this();
       arguments[0] = proxy->real_handle();
       gone = --proxy->users == 0;
     }
-    if (proxy && gone) {
-      objects.queues.erase(handle);
-      objects.queues_by_doorbell.erase(proxy->doorbell());
-    }
+    if (gone) std::erase(objects.queues, proxy);
     recorder.attempt([&] {
       recorder.poll();
       if (gone) recorder.report(recorder.work.finish_queue(handle));
@@ -129,20 +124,15 @@ void on_queue_destroy(Recorder& recorder, Call& call) {
 void forward_to_real_queue(Recorder& recorder, Call& call) {
   Arguments arguments = call.arguments();
   recorder.locked([&] {
-    const auto found = recorder.objects.queues.find(arguments[0]);
-    if (found != recorder.objects.queues.end()) arguments[0] = found->second->real_handle();
+    if (const ProxyQueue* proxy = recorder.objects.find_queue(arguments[0])) arguments[0] = proxy->real_handle();
   });
   call.forward(arguments);
 }
 
 void on_read_index(Recorder& recorder, Call& call) {
   recorder.locked([&] {
-    const auto proxy = recorder.objects.queues.find(call[0]);
-    if (proxy == recorder.objects.queues.end()) {
-      call.forward();
-    } else {
-      call.answer(__atomic_load_n(proxy->second->read_index(), __ATOMIC_ACQUIRE));
-    }
+    const ProxyQueue* proxy = recorder.objects.find_queue(call[0]);
+    proxy ? call.answer(__atomic_load_n(proxy->read_index(), __ATOMIC_ACQUIRE)) : call.forward();
     if (!recorder.log.fold(call, Phase::WHOLE)) recorder.attempt([&] { recorder.log.add(call); });
   });
 }

@@ -12,6 +12,7 @@
 #include <unordered_map>
 
 #include "capture/memory.h"
+#include "capture/preload.h"
 #include "capture/proxy_queue.h"
 #include "format/code_object.h"
 #include "format/image.h"
@@ -32,7 +33,13 @@ struct SoftQueue {
 
 // The program's objects, by handle.
 struct Objects {
-  std::unordered_map<uint64_t, std::shared_ptr<ProxyQueue>> queues, queues_by_doorbell;
+  // By its handle, real handle or doorbell. Null if there is none.
+  ProxyQueue* find_queue(uint64_t value, uint64_t (ProxyQueue::*key)() const = &ProxyQueue::handle) const {
+    const auto found = std::ranges::find(queues, value, key);
+    return found == queues.end() ? nullptr : found->get();
+  }
+
+  std::vector<std::shared_ptr<ProxyQueue>> queues;  // Few, and looked up several times for each launch.
   std::unordered_map<uint64_t, SoftQueue> soft_queues_by_doorbell;
   std::unordered_set<uint64_t> signals;
   std::unordered_map<uint64_t, int64_t> pointed_signals;  // Those with a value pointer, and their last known value.
@@ -72,7 +79,7 @@ class Recorder {
       memory.bar().release_all();
     }
   }
-  static bool this_thread_holds_lock() { return Holding::now; }
+  static bool this_thread_holds_lock() { return hsarr_thread.holds_lock; }
 
   // Logs what has finished since the last time, with its results.
   void poll();
@@ -99,9 +106,8 @@ class Recorder {
 
  private:
   struct Holding {
-    static inline thread_local bool now = false;
-    Holding() { now = true; }
-    ~Holding() { now = false; }
+    Holding() { hsarr_thread.holds_lock = true; }
+    ~Holding() { hsarr_thread.holds_lock = false; }
   };
 };
 

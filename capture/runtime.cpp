@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 #include <utility>
 
 #include "capture/safe_access.h"
@@ -27,13 +28,14 @@ struct RootTable {
 };
 
 Hook installed_hook;
-std::array<AnyFunction, size_t{5} * 256> real_functions;
+std::array<AnyFunction, kFunctionIds> real_functions;
 
 template <FunctionId id>
 uint64_t entry(uint64_t a, uint64_t b, uint64_t c, uint64_t d, uint64_t e, uint64_t f, StackArguments stack) {
   static const Function& function = function_of(id);
   Arguments arguments;  // Words past the function's own are never read.
-  std::ranges::copy(std::array{a, b, c, d, e, f}, arguments.begin());
+  std::tie(arguments[0], arguments[1], arguments[2], arguments[3], arguments[4], arguments[5]) =
+      std::tie(a, b, c, d, e, f);
   if (function.parameters.size() > kRegisterArguments) std::ranges::copy(stack, arguments.begin() + kRegisterArguments);
   return installed_hook(function, arguments);
 }

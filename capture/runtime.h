@@ -2,6 +2,7 @@
 
 // The runtime below us: its function tables, and what they held before we took their place.
 
+#include "capture/preload.h"
 #include "format/functions.h"
 
 namespace hsarr::capture {
@@ -24,14 +25,11 @@ inline uint64_t invoke_real(const Function& function, const Arguments& a) {
 // ROCr calls some of its own public functions. While one of these lives, such calls are not the program's.
 class InsideRuntime {
  public:
-  InsideRuntime() { ++depth; }
+  InsideRuntime() { ++hsarr_thread.runtime_depth; }
   InsideRuntime(const InsideRuntime&) = delete;
-  ~InsideRuntime() { --depth; }
+  ~InsideRuntime() { --hsarr_thread.runtime_depth; }
 
-  static bool now() { return depth != 0; }
-
- private:
-  static inline thread_local unsigned depth = 0;
+  static bool now() { return hsarr_thread.runtime_depth != 0; }
 };
 
 // Calls the runtime on the recorder's own behalf. Handles are passed as integers.

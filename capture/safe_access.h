@@ -2,28 +2,25 @@
 
 // Reading the program's memory, which may be unmapped: it can free what it has locked, or pass a wild pointer.
 
-#include <csetjmp>
-
+#include "capture/preload.h"
 #include "format/bytes.h"
 
 namespace hsarr::capture {
-
-inline thread_local sigjmp_buf* fault_escape = nullptr;
 
 // Runs `access`, which must own nothing. False if it faulted.
 template <typename Access>
 __attribute__((noinline)) bool try_access(Access access) {
   sigjmp_buf escape;
-  sigjmp_buf* const outer = fault_escape;
+  sigjmp_buf* const outer = hsarr_thread.fault_escape;
   if (sigsetjmp(escape, 0) != 0) {
-    fault_escape = outer;
+    hsarr_thread.fault_escape = outer;
     return false;
   }
-  fault_escape = &escape;
+  hsarr_thread.fault_escape = &escape;
   asm volatile("" ::: "memory");
   access();
   asm volatile("" ::: "memory");
-  fault_escape = outer;
+  hsarr_thread.fault_escape = outer;
   return true;
 }
 

@@ -24,15 +24,15 @@ void describe_observation(Builder event, uint64_t signal, int64_t value, bool ti
 
 // True if the signal is a doorbell of a GPU's queue, which takes the call.
 bool ring_doorbell(Recorder& recorder, Call& call, std::shared_ptr<ProxyQueue>& needs_checkpoints) {
-  const auto found = recorder.objects.queues_by_doorbell.find(call[0]);
-  if (found == recorder.objects.queues_by_doorbell.end()) return false;
+  ProxyQueue* queue = recorder.objects.find_queue(call[0], &ProxyQueue::doorbell);
+  if (!queue) return false;
   call.answer(0);
   recorder.attempt([&] { recorder.log.add(call); });
-  found->second->ring(static_cast<int64_t>(call[1]));
+  queue->ring(static_cast<int64_t>(call[1]));
   if (recorder.log.settings().checkpoints) {
-    needs_checkpoints = found->second;
+    needs_checkpoints = queue->shared_from_this();
   } else {
-    pass_packets_on(recorder, *found->second);
+    pass_packets_on(recorder, *queue);
   }
   return true;
 }
@@ -85,7 +85,7 @@ std::vector<Condition> conditions_of(Recorder& recorder, const Call& call) {
 }
 
 void log_wait_entry(Recorder& recorder, const Call& call, const std::vector<Condition>& conditions) {
-  for (const auto& [handle, queue] : recorder.objects.queues) {
+  for (const auto& queue : recorder.objects.queues) {
     if (!recorder.log.settings().checkpoints) pass_packets_on(recorder, *queue);
     const uint64_t count = queue->unrung_packets();
     if (count == 0 || queue->next_packet()) continue;

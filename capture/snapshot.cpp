@@ -1,8 +1,7 @@
 // `record --window`: now and then, restating all that the trace has accumulated, so that earlier events can go.
 
-#include <thread>
-
 #include "capture/handlers.h"
+#include "capture/patience.h"
 #include "capture/runtime.h"
 
 namespace hsarr::capture {
@@ -14,17 +13,15 @@ using namespace std::chrono_literals;
 constexpr auto kSnapshotPatience = 2s;
 
 bool let_work_finish(Recorder& recorder) {
-  for (const auto& [handle, queue] : recorder.objects.queues) queue->ring_real();
-  const auto started = std::chrono::steady_clock::now();
-  for (auto pause = 10us;; pause = std::min(pause * 5 / 4, 2000us)) {
+  for (const auto& queue : recorder.objects.queues) queue->ring_real();
+  for (Patience patience;; patience.pause()) {
     recorder.poll();
     if (recorder.work.size() == 0) return true;
     if (!recorder.work.will_be_seen_to_finish()) return false;
-    if (std::chrono::steady_clock::now() - started > kSnapshotPatience) {
+    if (patience.has_lasted(kSnapshotPatience)) {
       recorder.log.postpone_snapshot();
       return false;
     }
-    std::this_thread::sleep_for(pause);
   }
 }
 

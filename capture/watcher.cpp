@@ -28,7 +28,7 @@ bool scan_for_messages(Recorder& recorder) {
 }
 
 bool look_around(Recorder& recorder) {
-  for (const auto& [handle, queue] : recorder.objects.queues) {
+  for (const auto& queue : recorder.objects.queues) {
     if (queue->refresh()) {
       recorder.attempt([&] {
         recorder.log.note(schema::Note::Kind::UNREPLAYABLE,

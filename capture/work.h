@@ -57,7 +57,7 @@ class Work {
   // Call before the host changes a signal, and after a poll.
   void signal_will_change(schema::SignalChange::Reader change);
   bool completes_on(uint64_t signal) const { return completions_.contains(signal); }
-  bool waits_on(uint64_t signal) const { return awaited_.contains(signal); }
+  bool waits_on(uint64_t signal) const { return signal != 0 && awaited_.contains(signal); }
 
   size_t size() const { return size_; }
   bool has_kernels() const { return kernels_ != 0; }

@@ -31,9 +31,17 @@ ByteView bytes_of(const T& value) {
 template <typename T>
 T value_at(ByteView bytes, size_t offset = 0) {
   T value{};
-  if (offset < bytes.size()) std::memcpy(&value, bytes.data() + offset, std::min(sizeof value, bytes.size() - offset));
+  if (offset >= bytes.size()) return value;
+  if (bytes.size() - offset >= sizeof value) {
+    std::memcpy(&value, bytes.data() + offset, sizeof value);  // A plain load, as its size is a constant.
+  } else {
+    std::memcpy(&value, bytes.data() + offset, bytes.size() - offset);
+  }
   return value;
 }
+
+// Returns the end of the copy. GCC 12's std::ranges::copy would move constant bytes one at a time.
+inline uint8_t* copy_bytes(ByteView from, uint8_t* to) { return std::copy_n(from.data(), from.size(), to); }
 
 inline void append(Bytes& to, ByteView more) { to.insert(to.end(), more.begin(), more.end()); }
 

@@ -2,9 +2,6 @@
 
 #include <zstd.h>
 
-#include <bit>
-
-#include "format/event_delta.h"
 #include "hsarr/error.h"
 
 namespace hsarr {
@@ -29,10 +26,8 @@ ChunkWriter::ChunkWriter(const File& file, uint64_t offset)
 }
 
 void ChunkWriter::add_event(ByteView encoded) {
-  const auto words = static_cast<uint32_t>(encoded.size() / sizeof(uint64_t));
-  events_.push_back(std::bit_cast<uint64_t>(layout::EventHeader{words, shape_of(encoded)}));
-  const auto* first = reinterpret_cast<const uint64_t*>(encoded.data());
-  events_.insert(events_.end(), first, first + words);
+  events_.add({reinterpret_cast<const uint64_t*>(encoded.data()), encoded.size() / sizeof(uint64_t)},
+              shape_of(encoded));
 }
 
 void ChunkWriter::add_content(Hash hash, ByteView bytes) {
@@ -44,8 +39,7 @@ void ChunkWriter::add_content(Hash hash, ByteView bytes) {
 void ChunkWriter::flush(uint64_t journal_position) {
   if (pending_size() == 0) return;
   if (!contents_.empty()) write_chunk(layout::ChunkKind::contents, entries_, contents_, 0);
-  subtract_previous_events(events_);
-  const ByteView events(reinterpret_cast<const uint8_t*>(events_.data()), events_.size() * sizeof(uint64_t));
+  const ByteView events(reinterpret_cast<const uint8_t*>(events_.words().data()), events_.words().size_bytes());
   write_chunk(layout::ChunkKind::events, {}, events, journal_position);
   entries_.clear();
   contents_.clear();
@@ -71,7 +65,7 @@ void ChunkWriter::write_chunk(layout::ChunkKind kind, ByteView entries, ByteView
                              .frame_checksum = checksum_of(ByteView(output_).subspan(frame_offset, stored)),
                              .journal_position = journal_position};
   header.checksum = layout::checksum_of(header, entries, chunks_);
-  std::ranges::copy(entries, std::ranges::copy(bytes_of(header), output_.begin()).out);
+  copy_bytes(entries, copy_bytes(bytes_of(header), output_.data()));
   file_.write_at(offset_, ByteView(output_).first(frame_offset + stored));
   offset_ += frame_offset + stored;
   written_ += raw.size();

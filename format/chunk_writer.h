@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "format/event_delta.h"
 #include "format/file.h"
-#include "format/layout.h"
 
 struct ZSTD_CCtx_s;
 
@@ -17,7 +17,7 @@ class ChunkWriter {
   void add_event(ByteView encoded);
   void add_content(Hash hash, ByteView bytes);
 
-  uint64_t pending_size() const { return events_.size() * sizeof(uint64_t) + contents_.size(); }
+  uint64_t pending_size() const { return events_.words().size_bytes() + contents_.size(); }
   // Batches start small and grow with what is written, so that damage costs only the last third of what precedes it.
   bool batch_is_full() const { return pending_size() >= std::clamp(written_ / 2, kFirstBatchSize, kBatchSize); }
   uint64_t end_offset() const { return offset_; }
@@ -38,7 +38,7 @@ class ChunkWriter {
   uint64_t offset_;
   uint64_t chunks_ = 0;
   uint64_t written_ = 0;  // Before compression.
-  std::vector<uint64_t> events_;
+  EventDeltas events_;
   Bytes entries_;
   Bytes contents_;
   Bytes output_;

@@ -10,10 +10,21 @@
 
 namespace hsarr {
 
-// Rewrites, in place, the words of a chunk of events, each after its EventHeader.
-void subtract_previous_events(std::span<uint64_t> chunk);
+// The words of a chunk of events, each after its EventHeader, and less the last event of its shape and length.
+class EventDeltas {
+ public:
+  void add(std::span<const uint64_t> event, uint32_t shape);
+  void clear();
 
-// The inverse. False if the headers do not fit the chunk.
+  std::span<const uint64_t> words() const { return std::span(words_).first(size_); }
+
+ private:
+  std::vector<uint64_t> words_;  // Grows and never shrinks, so that it is not filled with zeros for each event.
+  size_t size_ = 0;
+  std::array<std::vector<uint64_t>, layout::kShapes> last_;
+};
+
+// Turns such words back into headers and events, in place. False if the headers do not fit the chunk.
 bool add_previous_events(std::span<uint64_t> chunk);
 
 }  // namespace hsarr

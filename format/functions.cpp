@@ -52,6 +52,7 @@ std::vector<Function> parse_functions() {
     Function& function = functions.emplace_back(Function{row.id, row.name, row.action, &value_type(row.result)});
     const std::vector<std::string_view> all = split(row.parameters, " ");
     for (const std::string_view text : all) function.parameters.push_back(parse_parameter(text, all));
+    function.has_data = std::ranges::any_of(function.parameters, &Parameter::has_data);
   }
   return functions;
 }
@@ -66,7 +67,7 @@ std::span<const Function> all_functions() {
 
 const Function* find_function(uint16_t id) {
   static const auto by_id = [] {
-    std::array<const Function*, size_t{5} * 256> table{};
+    std::array<const Function*, kFunctionIds> table{};
     for (const Function& function : all_functions()) table.at(static_cast<size_t>(function.id)) = &function;
     return table;
   }();
@@ -79,12 +80,6 @@ std::optional<size_t> Function::position_of(std::string_view parameter) const {
   const auto found = std::ranges::find(parameters, parameter, &Parameter::name);
   if (found == parameters.end()) return std::nullopt;
   return found - parameters.begin();
-}
-
-bool is_poll(const Function& function) {
-  using enum Action;
-  constexpr Action kPolls[] = {signal_load, signal_wait, wait_any, wait_all, group_wait, read_index, index_load, query};
-  return std::ranges::find(kPolls, function.action) != std::end(kPolls);
 }
 
 uint64_t invoke(AnyFunction function, const Arguments& arguments) {

@@ -63,6 +63,7 @@ struct Function {
   Action action{};
   const ValueType* result = nullptr;
   std::vector<Parameter> parameters;
+  bool has_data = false;  // Some parameter does.
 
   ApiTable table() const { return static_cast<ApiTable>(static_cast<unsigned>(id) / 256); }
   size_t slot() const { return static_cast<unsigned>(id) % 256; }
@@ -71,7 +72,14 @@ struct Function {
 };
 
 // Whether it only looks, so that a loop of such calls changes nothing.
-bool is_poll(const Function& function);
+inline bool is_poll(const Function& function) {
+  using enum Action;
+  const Action a = function.action;
+  return a == signal_load || a == signal_wait || a == wait_any || a == wait_all || a == group_wait || a == read_index ||
+         a == index_load || a == query;
+}
+
+constexpr size_t kFunctionIds = size_t{5} * 256;  // Each table has 256.
 
 std::span<const Function> all_functions();
 const Function* find_function(uint16_t id);  // Null for an id of a later release.

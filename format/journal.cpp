@@ -8,6 +8,9 @@ namespace {
 using layout::RecordHeader;
 using layout::RecordKind;
 
+constexpr uint64_t kCacheLine = 64;
+constexpr uint64_t kClaimAhead = 2 * kKiB;
+
 uint64_t record_span(uint64_t size) { return sizeof(RecordHeader) + align_up(size, sizeof(RecordHeader)); }
 
 // The position takes part, so that a record left from an earlier lap does not pass for a new one.
@@ -28,17 +31,17 @@ bool Journal::try_append(RecordKind kind, ByteView hash, ByteView bytes) {
   const uint64_t padding = record_span(size) > before_wrap ? before_wrap : 0;
   if (position + padding + record_span(size) - tail() > capacity()) return false;
 
-  const auto put = [&](const RecordHeader& header) {
-    return std::ranges::copy(bytes_of(header), &ring_[position & last]).out;
-  };
+  const auto put = [&](const RecordHeader& header) { return copy_bytes(bytes_of(header), &ring_[position & last]); };
   if (padding != 0) {
     put({RecordKind::padding, static_cast<uint32_t>(padding - sizeof(RecordHeader)), record_checksum({}, position)});
     position += padding;
   }
   uint8_t* body = put({kind, static_cast<uint32_t>(size), record_checksum(hash.empty() ? bytes : hash, position)});
-  std::ranges::copy(bytes, std::ranges::copy(hash, body).out);
-  __builtin_prefetch(&ring_[(position + 1024) & last], 1);
-  __builtin_prefetch(&ring_[(position + 1088) & last], 1);
+  copy_bytes(bytes, copy_bytes(hash, body));
+  // The reader's core has these lines from the last lap. Claiming them early keeps the next lock from waiting on them.
+  for (uint64_t offset = 0; offset < std::min(record_span(size), kClaimAhead); offset += kCacheLine) {
+    asm("prefetchw %0" : : "m"(ring_[(position + kClaimAhead + offset) & last]));
+  }
   __atomic_store_n(&control_->head, position + record_span(size), __ATOMIC_RELEASE);
   return true;
 }

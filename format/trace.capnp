@@ -9,7 +9,7 @@ $Cxx.namespace("hsarr::schema");
 
 struct Event {
   thread @0 :UInt32;  # Numbered from 1 in order of first use. 0 is the recorder itself.
-  time @1 :UInt64;    # Microseconds since the recording began.
+  time @1 :UInt64;    # Microseconds since the recording began. A call on a queue's index may show a few ms less.
 
   # What the program said. Absent when the recorder noticed something by itself.
   call @2 :Call;
@@ -158,7 +158,7 @@ struct Allocation {
     host @0;
     device @1;
     locked @2;
-    managed @3;  # The program's own memory, announced through the SVM calls.
+    managed @3;  # The program's own memory, announced through the SVM calls. docs/format.md says how it grows.
     shared @4;   # Another process's or API's memory. Replay makes a private copy.
     mapped @5;   # Placed by the vmem calls, which replay reissues.
   }

@@ -207,7 +207,7 @@ Bytes Memory::read(Range range) {
   for (auto next = patches_.lower_bound(range.begin); next != patches_.end() && next->first + 8 <= range.end; ++next) {
     const size_t offset = next->first - range.begin;
     const Patch& patch = next->second;
-    if (value_at<Live>(bytes, offset) == patch.live) std::ranges::copy(bytes_of(patch.recorded), &bytes[offset]);
+    if (value_at<Live>(bytes, offset) == patch.live) copy_bytes(bytes_of(patch.recorded), &bytes[offset]);
   }
   return bytes;
 }
@@ -219,9 +219,9 @@ void Memory::store(uint64_t address, ByteView bytes) {
       plain_.write_at(part.begin, from);
     } else if (uint8_t* to = host_pointer(part)) {
       // Reading first keeps untouched pages from taking up memory.
-      if (!std::ranges::equal(from, std::span(to, from.size()))) std::ranges::copy(from, to);
+      if (!std::ranges::equal(from, std::span(to, from.size()))) copy_bytes(from, to);
     } else {
-      std::ranges::copy(from, staging());
+      copy_bytes(from, staging());
       runtime_.require(hsa_memory_copy, part.begin, staging_, part.size());
     }
   });

@@ -43,9 +43,9 @@ void Runtime::report(GpuError error) {
 }
 
 AnyFunction Runtime::find(FunctionId id) {
-  const auto [entry, is_new] = functions_.try_emplace(id);
-  if (is_new) entry->second = reinterpret_cast<AnyFunction>(dlsym(library_, function_of(id).name.data()));
-  return entry->second;
+  AnyFunction& function = functions_[static_cast<size_t>(id)];
+  if (!function) function = reinterpret_cast<AnyFunction>(dlsym(library_, function_of(id).name.data()));
+  return function;
 }
 
 uint64_t Runtime::call_with(FunctionId id, const Arguments& arguments) {

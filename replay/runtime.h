@@ -3,7 +3,6 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
-#include <unordered_map>
 
 #include "format/agents.h"
 #include "replay/request.h"
@@ -74,7 +73,7 @@ class Runtime {
   void report(GpuError error);
 
   void* library_ = nullptr;
-  std::unordered_map<FunctionId, AnyFunction> functions_;
+  std::array<AnyFunction, kFunctionIds> functions_{};
   std::atomic<const GpuError*> error_ = nullptr;
   std::mutex lock_;
   std::optional<CallInProgress> in_progress_;

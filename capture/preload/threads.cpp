@@ -103,6 +103,8 @@ HSARR_EXPORT uint64_t hsarr_activity_apart_from(clockid_t waiter) {
 
 }  // namespace hsarr::preload
 
+__thread hsarr::preload::ThreadState hsarr_thread;
+
 HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                 void* argument) noexcept {
   using namespace hsarr::preload;

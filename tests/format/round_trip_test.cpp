@@ -69,22 +69,19 @@ TEST(TraceWriter, LeavesNothingUntilItFinishesAndThenAPrivateFile) {
   EXPECT_EQ(fs::status(folder / "trace").permissions(), fs::perms::owner_read | fs::perms::owner_write);
 }
 
-std::vector<uint64_t> random_chunk(Random& random) {
-  std::vector<uint64_t> words;
-  for (int event = 0; event < 200; ++event) {
-    const layout::EventHeader header{static_cast<uint32_t>(1 + random() % 3), static_cast<uint32_t>(random() % 4)};
-    words.push_back(std::bit_cast<uint64_t>(header));
-    for (uint32_t i = 0; i < header.words; ++i) words.push_back(random());
-  }
-  return words;
-}
-
 TEST(EventDelta, IsUndoneExactly) {
+  EventDeltas deltas;
   for (unsigned seed = 0; seed < 50; ++seed) {
     Random random(seed);
-    const std::vector<uint64_t> original = random_chunk(random);
-    std::vector<uint64_t> words = original;
-    subtract_previous_events(words);
+    std::vector<uint64_t> original;
+    deltas.clear();
+    for (int event = 0; event < 200; ++event) {
+      const layout::EventHeader header{static_cast<uint32_t>(1 + random() % 3), static_cast<uint32_t>(random() % 4)};
+      original.push_back(std::bit_cast<uint64_t>(header));
+      for (uint32_t i = 0; i < header.words; ++i) original.push_back(random());
+      deltas.add(std::span(original).last(header.words), header.shape);
+    }
+    std::vector<uint64_t> words(deltas.words().begin(), deltas.words().end());
     EXPECT_NE(words, original);
     ASSERT_TRUE(add_previous_events(words));
     ASSERT_EQ(words, original);
@@ -93,9 +90,9 @@ TEST(EventDelta, IsUndoneExactly) {
 
 TEST(EventDelta, TurnsACounterIntoAConstant) {
   const auto header = std::bit_cast<uint64_t>(layout::EventHeader{1, 7});
-  std::vector<uint64_t> words = {header, 100, header, 164, header, 228};
-  subtract_previous_events(words);
-  EXPECT_THAT(words, testing::ElementsAre(header, 100, header, 64, header, 64));
+  EventDeltas deltas;
+  for (const uint64_t counter : {100, 164, 228}) deltas.add({&counter, 1}, 7);
+  EXPECT_TRUE(std::ranges::equal(deltas.words(), std::vector<uint64_t>{header, 100, header, 64, header, 64}));
 }
 
 TEST(EventDelta, RefusesHeadersThatDoNotFit) {

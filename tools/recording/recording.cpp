@@ -152,6 +152,9 @@ void Recording::serve() {
   sigset_t all;
   sigfillset(&all);
   pthread_sigmask(SIG_BLOCK, &all, nullptr);  // SIGXFSZ too: a write past `ulimit -f` then just fails.
+  // When the program wakes this thread, it must not take the program's core, but wait for one that is free.
+  const sched_param no_priority{};
+  pthread_setschedparam(pthread_self(), SCHED_BATCH, &no_priority);
 
   for (bool ending = false;;) {
     std::vector<pollfd> waits{{listener_.descriptor(), POLLIN}, {ending ? -1 : wake_.descriptor(), POLLIN}};
