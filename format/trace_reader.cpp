@@ -234,16 +234,24 @@ bool TraceReader::Events::load_chunk() {
 }
 
 void TraceReader::Events::advance() {
-  reader_.reset();
+  ended_ = true;
   while (rest_.empty()) {
     if (!load_chunk()) return;
   }
   const uint32_t words = std::bit_cast<layout::EventHeader>(rest_[0]).words;
-  const ByteView encoded(reinterpret_cast<const uint8_t*>(rest_.data() + 1), words * sizeof(uint64_t));
+  const std::span event = rest_.subspan(1, words);
   rest_ = rest_.subspan(1 + words);
-  if (!is_well_formed_event(encoded)) return trace_.note_damage(fmt::format("event {} is malformed", count_));
-  ++count_;
-  event_ = reader_.emplace(encoded).event();
+  if (is_plain_call(event)) {
+    event_ = capnp::readMessageUnchecked<schema::Event>(reinterpret_cast<const capnp::word*>(event.data()));
+  } else {
+    const ByteView encoded(reinterpret_cast<const uint8_t*>(event.data()), event.size_bytes());
+    if (count_ >= trace_.well_formed_events_ && !is_well_formed_event(encoded)) {
+      return trace_.note_damage(fmt::format("event {} is malformed", count_));
+    }
+    event_ = reader_.emplace(encoded).event();
+  }
+  trace_.well_formed_events_ = std::max(trace_.well_formed_events_, ++count_);
+  ended_ = false;
 }
 
 }  // namespace hsarr

@@ -75,6 +75,7 @@ class TraceReader {
   bool finished_ = false;
   int stopped_ = 0;
   std::string damage_;
+  uint64_t well_formed_events_ = 0;  // As far as any pass has checked.
   std::vector<Chunk> event_chunks_;
   std::vector<Chunk> content_chunks_;
   std::unordered_map<Hash, Location> contents_;
@@ -94,7 +95,7 @@ class TraceReader::Events {
     Events* events;
     Event operator*() const { return events->event_; }
     void operator++() { events->advance(); }
-    bool operator!=(std::default_sentinel_t) const { return events->reader_.has_value(); }
+    bool operator!=(std::default_sentinel_t) const { return !events->ended_; }
   };
 
   explicit Events(TraceReader& trace) : trace_(trace) { advance(); }
@@ -109,6 +110,7 @@ class TraceReader::Events {
   TraceReader& trace_;
   size_t next_chunk_ = 0;
   uint64_t count_ = 0;
+  bool ended_ = false;
   Words words_;
   std::span<const uint64_t> rest_;
   std::optional<EventReader> reader_;

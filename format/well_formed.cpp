@@ -74,7 +74,40 @@ void follow_effect(Event event) {
   }
 }
 
+// Each of its values has all bits set, or none.
+std::vector<uint64_t> plain_call(size_t arguments, bool set) {
+  const uint64_t bits = set ? UINT64_MAX : 0;
+  EventBuilder builder;
+  auto event = builder.start();
+  event.setThread(bits);
+  event.setTime(bits);
+  auto call = event.initCall();
+  call.setFunction(bits);
+  call.setPhase(static_cast<schema::Call::Phase>(bits));
+  call.setResult(bits);
+  auto list = call.initArguments(arguments);
+  for (size_t i = 0; i < arguments; ++i) list.set(i, bits);
+  std::vector<uint64_t> words;
+  for_each_word(builder.encode(), sizeof(uint64_t), [&](uint64_t word, size_t) { words.push_back(word); });
+  return words;
+}
+
 }  // namespace
+
+bool is_plain_call(std::span<const uint64_t> encoded) {
+  static const auto forms = [] {
+    std::array<std::array<std::vector<uint64_t>, 2>, kRegisterArguments + 1> all;
+    for (size_t count = 0; count < all.size(); ++count)
+      all[count] = {plain_call(count, false), plain_call(count, true)};
+    return all;
+  }();
+  const size_t arguments = encoded.size() - forms[0][0].size();
+  if (arguments >= forms.size()) return false;
+  const auto& [clear, set] = forms[arguments];
+  uint64_t stray_bits = 0;
+  for (size_t i = 0; i < encoded.size(); ++i) stray_bits |= (encoded[i] ^ clear[i]) & (encoded[i] ^ set[i]);
+  return stray_bits == 0;
+}
 
 bool is_well_formed_event(ByteView encoded) try {
   // Enough to visit each word a few times. Cap'n Proto also charges a word for each item that takes no space.

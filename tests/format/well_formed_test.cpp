@@ -73,5 +73,25 @@ TEST(WellFormed, APointerOfTheWrongTypeIsFoundInEveryField) {
   EXPECT_GT(refused, 300);
 }
 
+// A plain call is read with no bounds checks, so no change to a pointer may pass for one.
+TEST(WellFormed, APlainCallDiffersFromOursOnlyInItsValues) {
+  EventBuilder builder;
+  builder.start().initCall().initArguments(2).set(1, 7);
+  std::vector<uint64_t> words;
+  for_each_word(builder.encode(), sizeof(uint64_t), [&](uint64_t word, size_t) { words.push_back(word); });
+  ASSERT_TRUE(is_plain_call(words));
+  EXPECT_FALSE(is_plain_call(std::span(words).first(words.size() - 1)));
+
+  size_t value_bits = 0;
+  for (size_t bit = 0; bit < 64 * words.size(); ++bit) {
+    std::vector<uint64_t> changed = words;
+    changed[bit / 64] ^= uint64_t{1} << bit % 64;
+    if (!is_plain_call(changed)) continue;
+    ++value_bits;
+    EXPECT_TRUE(is_well_formed_event({reinterpret_cast<const uint8_t*>(changed.data()), 8 * changed.size()})) << bit;
+  }
+  EXPECT_EQ(value_bits, 32 + 64 + 16 + 16 + 64 + 2 * 64);  // Thread, time, function, phase, result and arguments.
+}
+
 }  // namespace
 }  // namespace hsarr::test
