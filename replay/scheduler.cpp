@@ -104,7 +104,9 @@ std::optional<Scheduler::Choice> Scheduler::choose() {
         continue;
       }
       // The gate of a barrier is read when the GPU gets to it, so it waits here for what is before it.
-      const bool waits_in_ring = schedule == Schedule::concurrent && operation.gate.dependencies.empty();
+      // So does one whose writes must be told from theirs.
+      const bool waits_in_ring =
+          schedule == Schedule::concurrent && operation.gate.dependencies.empty() && !listener_.wants_alone(operation);
       const bool held = operation.packet.has_barrier_bit() && (i != 0 || (!lane.running.empty() && !waits_in_ring));
       if (held || lane.running.size() >= engines_.capacity(queue) || !operation.gate_is_open()) break;
       ready.push_back({&lane, i});
