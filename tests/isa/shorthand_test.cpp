@@ -56,6 +56,10 @@ const std::vector<std::string> kArithmeticForms = {
     "v_cmp_eq_u32 $m, $x, $v",
     "v_cmp_gt_i64 $m, $y, $p",
     "v_cmp_le_u64 $m, $p, $y",
+    // The lanes lie on both sides of a limit.
+    "s_mov_b32 s7, $k; v_add3_u32 v3, v15, s7, 0; v_cmp_lt_i32 $m, v3, $n",
+    "s_mov_b32 s7, $k; v_add3_u32 v3, v15, s7, 0; v_mad_i32_i24 $v, v3, $n, 0",
+    "s_mov_b32 s7, $k; v_add3_u32 v3, v15, s7, 0; v_mad_i64_i32 $p, $m, v3, $n, 0",
     // These have no rule, or know nothing of shorthand.
     "v_xor_b32 $v, $v, $v",
     "v_fma_f32 $v, $v, -$v, $v",
