@@ -49,6 +49,7 @@ class WorkModel {
 
   // The operations that wait for a signal that nothing so far will set, in trace order. Others may be queued behind.
   std::vector<const Operation*> blocked() const;
+  bool is_waiting(uint64_t operation) const { return line_of_waiting_.contains(operation); }
 
  private:
   // Operations that start in order: a queue's packets, or one copy.

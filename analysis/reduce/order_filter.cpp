@@ -36,9 +36,10 @@ bool OrderFilter::admit(const Submission& submission, bool kept) {
 bool OrderFilter::admit(schema::Observation::Reader observation) {
   if (!matters(observation.getSignal())) return false;
   const SignalModel* signal = model_.signal(observation.getSignal());
-  if (signal && observation.getValue() == signal->final_value()) {
-    merge(seen_, signals_[observation.getSignal()].completes);
-  }
+  const Clock& completes = signals_[observation.getSignal()].completes;
+  // The final value leaves out work that cannot start yet.
+  const bool held_up = std::ranges::any_of(completes, [&](const auto& last) { return model_.is_waiting(last.second); });
+  if (signal && !held_up && observation.getValue() == signal->final_value()) merge(seen_, completes);
   return true;
 }
 

@@ -60,6 +60,17 @@ TEST(Rewriter, KeepsAFreedBufferThatAKeptDispatchNames) {
   EXPECT_EQ(Rewritten(script.finish(), {dispatch}).count(schema::Event::FREE), 1);
 }
 
+// As HIP runs a stream's callback.
+TEST(Rewriter, KeepsTheStoreThatReleasesWorkWhichTheHostHasPolled) {
+  TraceScript script;
+  const uint64_t queue = script.queue(), gate = script.signal(), done = script.signal();
+  script.barrier(queue, {gate}, done);
+  script.observe(done, 1);
+  const uint64_t dispatch = script.dispatch(queue);
+  script.change(gate, 0);
+  EXPECT_EQ(Rewritten(script.finish(), {dispatch}).count(schema::Event::CHANGE_SIGNAL), 1);
+}
+
 // Dispatches and copies on three queues, tied together by barriers, reused signals and host waits.
 std::vector<uint64_t> add_random_work(TraceScript& script, std::mt19937& random) {
   const std::array queues{script.queue(), script.queue(), script.queue()};
