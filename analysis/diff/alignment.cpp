@@ -11,11 +11,13 @@ constexpr size_t kMaxCandidateThreads = 64;
 struct Run {
   std::vector<size_t> items;
   uint64_t signature = 0;
+  uint64_t structures = 0;
   uint64_t sample = 0;
 
   void add(size_t index, const WorkItem& item) {
     items.push_back(index);
     signature = checksum_of(bytes_of(item.signature), signature);
+    structures = checksum_of(bytes_of(item.structures), structures);
     sample = checksum_of(bytes_of(item.sample), sample);
   }
 };
@@ -67,11 +69,14 @@ class Aligner {
   }
 
  private:
-  // Takes out the runs that do the same work, and first those that also have like results.
+  // Takes out the runs that do the same work, and first those that also have like structures and results.
   void pair_equal(Runs& of_a, Runs& of_b) {
-    for (const bool by_sample : {true, false}) {
-      const auto key_of = [&](const Run& run) { return std::pair(run.signature, by_sample ? run.sample : 0); };
-      std::multimap<std::pair<uint64_t, uint64_t>, Runs::iterator> candidates;
+    enum { kBySample = 1, kByStructures = 2 };
+    for (int by = kBySample | kByStructures; by >= 0; --by) {
+      const auto key_of = [&](const Run& run) {
+        return std::array{run.signature, by & kByStructures ? run.structures : 0, by & kBySample ? run.sample : 0};
+      };
+      std::multimap<std::array<uint64_t, 3>, Runs::iterator> candidates;
       for (auto run = of_b.begin(); run != of_b.end(); ++run) candidates.emplace(key_of(*run), run);
       of_a.remove_if([&](const Run& run) {
         const auto found = candidates.lower_bound(key_of(run));

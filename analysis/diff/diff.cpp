@@ -46,38 +46,65 @@ class Comparer {
  private:
   void add(size_t position, std::string kind, const WorkItem* item, std::string message) {
     const bool is_dispatch = item && item->dispatch;
-    differences_.emplace(position, Difference{std::move(kind), is_dispatch ? item->dispatch : std::nullopt,
-                                              is_dispatch ? *item->title : "", std::move(message)});
+    const auto place = kind == "work" ? differences_.lower_bound(position) : differences_.end();  // Causes come first.
+    differences_.emplace_hint(place, position,
+                              Difference{std::move(kind), is_dispatch ? item->dispatch : std::nullopt,
+                                         is_dispatch ? *item->title : "", std::move(message)});
   }
 
   void compare_items() {
     ResultComparer results(a_, b_);
     bool work_differs = false;
     bool results_differ = false;
+    // The first item whose structures differ. That may be padding, so it counts only if it shows in what follows, or
+    // if no results follow.
+    std::optional<size_t> suspect;
+    uint64_t bytes_before_suspect = 0;
     for (size_t i = 0; i < a_.items().size(); ++i) {
       if (alignment_.in_b[i] == kNoItem) continue;
       ++comparison_.operations;
-      const WorkItem& one = a_.items()[i];
-      const WorkItem& other = b_.items()[alignment_.in_b[i]];
-      const Region* exchanged = pair_regions(one, other);
-      if (!work_differs && (one.signature != other.signature || exchanged)) {
-        work_differs = true;
-        add(i, "work", &one,
-            one.label() + (one.signature != other.signature
-                               ? ": " + facet_difference(one, other)
-                               : fmt::format(" names {} in A, and another buffer in B", region_text(*exchanged))));
+      const Region* exchanged = pair_regions(a_.items()[i], counterpart(i));
+      work_differs = work_differs || !compare_work(i, exchanged);
+      if (results_differ) continue;
+      if (!suspect && !work_differs && a_.items()[i].structures != counterpart(i).structures) {
+        suspect = i;
+        bytes_before_suspect = results.compared_bytes();
       }
-      results_differ = results_differ || !compare_results(i, results);
+      results_differ = !compare_results(i, results);
+      if (results_differ && suspect && !work_differs) add_structures(*std::exchange(suspect, {}));
     }
     comparison_.result_bytes = results.compared_bytes();
+    if (!suspect) return;
+    const bool unchecked = comparison_.result_bytes == bytes_before_suspect;
+    if (!work_differs && (unchecked || a_.failure() != b_.failure())) return add_structures(*suspect);
+    comparison_.notes.push_back("perhaps only in padding, " + facet_difference(*suspect, true));
   }
 
-  std::string facet_difference(const WorkItem& one, const WorkItem& other) const {
-    const std::vector<Facet> of_a = a_.facets_of(one);
-    const std::vector<Facet> of_b = b_.facets_of(other);
+  const WorkItem& counterpart(size_t index) const { return b_.items()[alignment_.in_b[index]]; }
+
+  bool compare_work(size_t index, const Region* exchanged) {
+    const WorkItem& item = a_.items()[index];
+    const bool same_facets = item.signature == counterpart(index).signature;
+    if (same_facets && !exchanged) return true;
+    add(index, "work", &item,
+        same_facets ? fmt::format("{} names {} in A, and another buffer in B", item.label(), region_text(*exchanged))
+                    : facet_difference(index, false));
+    return false;
+  }
+
+  void add_structures(size_t index) { add(index, "work", &a_.items()[index], facet_difference(index, true)); }
+
+  std::string facet_difference(size_t index, bool in_structures) const {
+    const auto facets_in = [&](const WorkList& list, const WorkItem& item) {
+      std::vector<Facet> facets = list.facets_of(item);
+      std::erase_if(facets, [&](const Facet& facet) { return facet.may_be_padding != in_structures; });
+      return facets;
+    };
+    const std::vector<Facet> of_a = facets_in(a_, a_.items()[index]), of_b = facets_in(b_, counterpart(index));
     const auto [in_a, in_b] = std::ranges::mismatch(of_a, of_b, {}, &Facet::value, &Facet::value);
-    if (in_a == of_a.end() || in_b == of_b.end()) return "it has more arguments in one than in the other";
-    return fmt::format("{} is {} in A, and {} in B", in_a->name, in_a->value, in_b->value);
+    const std::string label = a_.items()[index].label();
+    if (in_a == of_a.end() || in_b == of_b.end()) return label + ": its arguments are not laid out alike";
+    return fmt::format("{}: {} is {} in A, and {} in B", label, in_a->name, in_a->value, in_b->value);
   }
 
   // Returns a device buffer of A's whose counterpart was another until now. Host buffers may change partners, since

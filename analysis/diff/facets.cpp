@@ -156,7 +156,7 @@ void WorkDescriber::describe_arguments(schema::Packet::Reader recorded, const Ke
     const auto bytes_in = [&](Range piece) { return argument.bytes.subspan(piece.begin, piece.size()); };
     const auto add = [&](Range piece, std::string value) {
       const std::string within = is_structure ? fmt::format(" at byte {}", piece.begin) : "";
-      work.facets.push_back({"argument " + argument.name + within, std::move(value)});
+      work.facets.push_back({"argument " + argument.name + within, std::move(value), is_structure});
     };
     for_each_piece(Range::of(0, argument.bytes.size()), 8, 0, [&](Range word) {
       const auto pointer = describe_pointer(value_at<uint64_t>(bytes_in(word)), own_buffer, work);

@@ -15,7 +15,9 @@ struct Facet {
   std::string name;
   std::string value;
 
-  bool operator==(const Facet&) const = default;
+  // Part of a structure that is passed by value. The metadata does not tell its members from its padding, which holds
+  // whatever was on the stack.
+  bool may_be_padding = false;
 };
 
 // An allocation, or a variable of a code object.

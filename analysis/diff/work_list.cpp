@@ -11,9 +11,10 @@ namespace {
 
 constexpr size_t kSampleSize = 64;
 
-uint64_t signature_of(const std::vector<Facet>& facets) {
+uint64_t signature_of(const std::vector<Facet>& facets, bool may_be_padding) {
   uint64_t signature = 0;
   for (const Facet& facet : facets) {
+    if (facet.may_be_padding != may_be_padding) continue;
     signature = checksum_of({reinterpret_cast<const uint8_t*>(facet.value.data()), facet.value.size()}, signature);
   }
   return signature;
@@ -65,8 +66,8 @@ class WorkList::Reader {
 
   void add_work(Event event) {
     WorkDescription work = describer_.describe(event);
-    const uint64_t signature = signature_of(work.facets);
-    for (const Use& use : work.uses) add_user(use, event.getThread(), signature);
+    const uint64_t signature = signature_of(work.facets, false), structures = signature_of(work.facets, true);
+    for (const Use& use : work.uses) add_user(use, event.getThread(), signature + structures);
     if (event.isCopy()) destinations_[list_.items_.size()] = event.getCopy().getDestination().getAddress();
     const Submission submission(event);
     list_.items_.push_back({.event = state_.events(),
@@ -76,6 +77,7 @@ class WorkList::Reader {
                             .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
                             .title = &*list_.titles_.insert(work.facets[0].value).first,
                             .signature = signature,
+                            .structures = structures,
                             .uses = std::move(work.uses)});
   }
 

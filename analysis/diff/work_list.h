@@ -16,7 +16,8 @@ struct WorkItem {
   uint64_t queue = 0;
   std::optional<uint64_t> dispatch;
   const std::string* title = nullptr;  // The first facet's value.
-  uint64_t signature = 0;              // Of all the facets.
+  uint64_t signature = 0;              // Of the facets that cannot be padding.
+  uint64_t structures = 0;             // Of the others.
   uint64_t sample = 0;                 // Of the first bytes of its results, which tells like work on unlike data apart.
   std::vector<Use> uses;
 

@@ -116,6 +116,20 @@ TEST(Diff, NamesTheArgumentOrFieldThatDiffers) {
               ElementsAre("work at 1: where A has dispatch 1 (reverse), B has dispatch 1 (look_up)"));
 }
 
+TEST(Diff, AStructureThatChangesNoResultMayDifferInItsPadding) {
+  const auto with_results = [](bool equal) {
+    return compare_runs([=](TraceScript& script, bool second) {
+      const uint64_t buffer = script.allocate(256);
+      const uint64_t operation = script.dispatch(script.queue(), {"run_job", {7UL + second, buffer}});
+      script.check(buffer, Bytes(8, equal ? 1 : 1 + second), operation);
+    });
+  };
+  EXPECT_THAT(with_results(true).differences, IsEmpty());
+  EXPECT_THAT(with_results(true).notes,
+              ElementsAre(HasSubstr("padding, dispatch 0 (run_job): argument arg0 at byte 0")));
+  EXPECT_EQ(with_results(false).differences.at(0).kind, "work");
+}
+
 TEST(Diff, FindsWorkThatOnlyOneHas) {
   EXPECT_THAT(differences([](TraceScript& script, bool second) {
                 const uint64_t queue = script.queue();
