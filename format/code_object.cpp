@@ -136,10 +136,11 @@ void CodeObject::read_metadata(ByteView note) {
   msgpack::object_handle metadata;
   try {
     // Parsed first without building anything, since a claimed length would be allocated before its items are read.
+    const std::string_view text = as_text(note);
     msgpack::null_visitor nothing;
-    if (!msgpack::parse(as_text(note).data(), note.size(), nothing)) return;
+    if (!msgpack::parse(text.data(), text.size(), nothing)) return;
     const msgpack::unpack_limit limit(note.size(), note.size(), note.size(), note.size(), note.size(), 16);
-    metadata = msgpack::unpack(as_text(note).data(), note.size(), nullptr, nullptr, limit);
+    metadata = msgpack::unpack(text.data(), text.size(), nullptr, nullptr, limit);
   } catch (const msgpack::unpack_error&) {
     return;  // ROCr loads such a code object too.
   }

@@ -44,7 +44,7 @@ void Runtime::report(GpuError error) {
 
 AnyFunction Runtime::find(FunctionId id) {
   AnyFunction& function = functions_[static_cast<size_t>(id)];
-  if (!function) function = reinterpret_cast<AnyFunction>(dlsym(library_, function_of(id).name.data()));
+  if (!function) function = reinterpret_cast<AnyFunction>(dlsym(library_, std::string(function_of(id).name).c_str()));
   return function;
 }
 

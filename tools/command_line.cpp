@@ -25,7 +25,7 @@ CLI::Option* option(CLI::App& app, const std::string& name, Target& target, cons
   const auto read = [&target, syntax, flag = name.substr(name.find(',') + 1)](const std::string& text) {
     const std::optional<T> value = syntax.parse(text);
     if (!value) throw Error(fmt::format("{} '{}' {}", flag, text, syntax.complaint));
-    target = *value;
+    target = static_cast<T>(*value);
   };
   return app.add_option_function<std::string>(name, read, description)->type_name(syntax.placeholder);
 }
