@@ -10,7 +10,8 @@ function(hsarr_test name)
   target_compile_options(${name} PRIVATE -O0)  # Optimising assertions takes longer than running them.
   set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
   gtest_discover_tests(${name} TEST_FILTER -Full* ${discovery})
-  gtest_discover_tests(${name} TEST_FILTER Full* ${discovery} LABELS full)
+  # ROCr 6.1 sets the affinity of each thread that it starts, and aborts if that thread has already ended.
+  gtest_discover_tests(${name} TEST_FILTER Full* ${discovery} LABELS full ENVIRONMENT HSA_OVERRIDE_CPU_AFFINITY_DEBUG=0)
 endfunction()
 
 add_subdirectory(support)
