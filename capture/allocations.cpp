@@ -3,10 +3,26 @@
 namespace hsarr::capture {
 namespace {
 
+constexpr size_t kStretch = 512;
+
 void note_user(std::vector<Allocation::User>& users, uint64_t queue, uint64_t operation) {
   const auto found = std::ranges::find(users, queue, &Allocation::User::queue);
   Allocation::User& user = found == users.end() ? users.emplace_back(Allocation::User{queue}) : *found;
   user.operation = std::max(user.operation, operation);
+}
+
+// Whether a stretch holds the upper half of any such address. Unlike whole words, halves compare in SSE2 vectors.
+bool may_point_into(Range bounds, const uint8_t* stretch) {
+  const uint32_t lowest = bounds.begin >> 32;
+  const uint32_t spread = (bounds.end >> 32) - lowest;
+  uint32_t found = 0;
+#pragma GCC unroll 4
+  for (size_t offset = 0; offset < kStretch; offset += sizeof found) {
+    uint32_t half = 0;
+    std::memcpy(&half, stretch + offset, sizeof half);
+    found += half - lowest <= spread;
+  }
+  return found != 0;
 }
 
 }  // namespace
@@ -59,16 +75,16 @@ Allocation* Allocations::first_overlapping(Range range) {
 }
 
 void Allocations::find_pointers(uint64_t address, ByteView bytes) {
-  const uint64_t low = bounds_.begin;
-  const uint64_t span = bounds_.size();
-  const auto aligned = bytes.subspan(std::min<size_t>(bytes.size(), -address % sizeof(uint64_t)));
-  for_each_word(aligned, sizeof(uint64_t), [&](uint64_t word, size_t) {
-    if (word - low >= span) [[likely]]
-      return;
+  const auto note_pointer = [&](uint64_t word, size_t) {
     Allocation* target = at(word);
     if (!target || std::exchange(target->escaped, true)) return;
     if (!target->in_vram) to_expose.push_back(target->range.begin);
-  });
+  };
+  bytes = bytes.subspan(std::min<size_t>(bytes.size(), -address % sizeof(uint64_t)));
+  for (; bytes.size() >= kStretch; bytes = bytes.subspan(kStretch)) {
+    if (may_point_into(bounds_, bytes.data())) for_each_word(bytes.first(kStretch), sizeof(uint64_t), note_pointer);
+  }
+  for_each_word(bytes, sizeof(uint64_t), note_pointer);
 }
 
 }  // namespace hsarr::capture

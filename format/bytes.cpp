@@ -5,9 +5,12 @@
 
 namespace hsarr {
 
+XXH128_hash_t hash_with_avx2(const void* bytes, size_t size);
+
 Hash hash_of(ByteView bytes) {
   if (all_zero(bytes)) return {};
-  const XXH128_hash_t hash = XXH3_128bits(bytes.data(), bytes.size());
+  const XXH128_hash_t hash =
+      (__builtin_cpu_supports("avx2") ? hash_with_avx2 : XXH3_128bits)(bytes.data(), bytes.size());
   return {hash.low64, hash.high64};
 }
 

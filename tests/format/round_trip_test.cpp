@@ -1,6 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <bit>
+#include <numeric>
 
 #include "format/event_delta.h"
 #include "format/text.h"
@@ -67,6 +68,13 @@ TEST(TraceWriter, LeavesNothingUntilItFinishesAndThenAPrivateFile) {
   EXPECT_TRUE(fs::is_empty(folder.path()));
   write_samples(folder / "trace", {});
   EXPECT_EQ(fs::status(folder / "trace").permissions(), fs::perms::owner_read | fs::perms::owner_write);
+}
+
+// The figures are from Debian's libxxhash: a trace's hashes do not depend on the vector width that made them.
+TEST(Hash, IsXxh3WhateverTheHost) {
+  Bytes bytes(5000);
+  std::iota(bytes.begin(), bytes.end(), uint8_t{0});
+  EXPECT_EQ(hash_of(bytes), (Hash{0x1b74bda2c82a8c7a, 0x7a681524919c2822}));
 }
 
 TEST(EventDelta, IsUndoneExactly) {

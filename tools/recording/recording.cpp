@@ -1,5 +1,6 @@
 #include "tools/recording/recording.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
 #include <sys/eventfd.h>
@@ -117,6 +118,8 @@ void Recording::admit() {
   }
   try {
     auto trace = std::make_unique<LiveTrace>(name_for(hello), settings_.sync);
+    // Freeing a large file takes long. While this is open, that is put off until the program has its answer.
+    const File replaced(open(trace->path().c_str(), O_PATH | O_CLOEXEC));
     trace->publish();
     outcome_.traces.push_back(trace->path());
     send_file(connection, settings_, trace->file());

@@ -266,13 +266,15 @@ SCENARIO(double_buffering) {
   }
 }
 
-// No kernel argument points to the buffers: a table in pinned memory, then in VRAM, does.
+// No kernel argument points to the buffers: the end of a table does, small or large, pinned or in VRAM.
 SCENARIO(pointers_in_memory) {
   const Queue queue;
-  const Words in = pinned(), out = pinned();
-  const uint32_t* pointers[] = {out.data(), in.data()};
-  for (const Words table : {pinned(4), vram(4)}) {
-    check(hsa_memory_copy(table.data(), static_cast<const void*>(pointers), sizeof pointers));
+  for (const Words whole : {pinned(4), vram(4), pinned(), vram()}) {
+    const Words in = pinned(), out = pinned(), table = whole.last(4);
+    const uint32_t* pointers[] = {out.data(), in.data()};
+    Values contents(whole.size());
+    std::memcpy(&contents[whole.size() - table.size()], static_cast<const void*>(pointers), sizeof pointers);
+    upload(whole, contents);
     for (uint32_t round = 0; round < 2; ++round) {
       store(in, pattern(round));
       queue.run(dispatch(kernel("mix_indirect"), kWords, table.data(), 4));
