@@ -1,7 +1,5 @@
 #include "emulator/isa/kernel.h"
 
-#include "emulator/isa/rows.h"
-
 namespace hsarr::isa {
 namespace {
 
@@ -99,6 +97,33 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
   count_registers(*this, descriptor);
   const unsigned user_scalars = set_user_scalars(first_wave, descriptor, *this);
   if (has_unified_registers(launch.gpu)) preload_kernargs(*this, descriptor, user_scalars, memory);
+}
+
+void Kernel::start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned first_thread, unsigned threads) const {
+  Wave& leader = squad.waves[0] = first_wave;
+  const unsigned size = leader.size, own_threads = std::min(kRowLanes, threads - first_thread);
+  leader.set(kExec, low_bits(size));
+  unsigned next = first_system_scalar;
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    if (has_workgroup_id[axis]) leader.scalars[next++] = id[axis];
+  }
+  squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
+  squad.in_lockstep = true;
+  if (squad.wave_count * size == own_threads && !has_workgroup_info) return;
+
+  squad.leave_lockstep();
+  for (unsigned i = 0; i < squad.wave_count; ++i) {
+    Wave& wave = squad.waves[i];
+    const unsigned number = first_thread / size + i, count = align_up(threads, size) / size;
+    wave.set(kExec, low_bits(std::min(size, own_threads - i * size)));
+    if (has_workgroup_info) wave.scalars[next] = u32{number == 0} << 31 | number << 20 | number << 6 | count;
+  }
+}
+
+void Kernel::clear_vectors(Squad& squad) const {
+  squad.vectors.start(squad.wave_count * first_wave.size);
+  squad.vectors.clear(0, vector_registers);
+  squad.vectors.clear(kFirstAccumulator, accumulators);
 }
 
 u64 Kernel::bytes_per_workgroup() const {

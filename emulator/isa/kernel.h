@@ -2,8 +2,8 @@
 
 // How a launch's waves start, according to the kernel's descriptor.
 
+#include "emulator/isa/gang.h"
 #include "emulator/isa/memory.h"
-#include "emulator/isa/wave.h"
 
 namespace hsarr::isa {
 
@@ -15,6 +15,10 @@ constexpr u64 kScratchBase = u64{1} << 47;
 struct Kernel {
   // Throws a Fault if the descriptor is out of reach, or the launch is more than a GPU can hold.
   Kernel(const Launch& launch, Memory& memory);
+
+  // Together these start the squad that has `first_thread`, of `threads` in workgroup `id`.
+  void start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned first_thread, unsigned threads) const;
+  void clear_vectors(Squad& squad) const;
 
   std::array<u32, 3> workgroup_id(u64 index) const;
   u64 bytes_per_workgroup() const;

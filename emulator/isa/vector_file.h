@@ -15,9 +15,10 @@ class VectorFile {
  public:
   VectorFile();
 
-  // Registers hold what they happen to until they are assigned, but never anything of the host's.
+  // Until they are cleared, registers hold what earlier workgroups left, but never anything of the host's.
   void start(unsigned lanes);
 
+  unsigned lanes() const { return lanes_; }
   u32* row(unsigned index) const { return storage_->rows[index]; }
 
   // Null if none is known. It stays as it is until the register is assigned another.

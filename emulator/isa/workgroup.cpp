@@ -34,76 +34,21 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   for (unsigned axis = 0; axis < 3; ++axis) {
     size[axis] = std::min(size[axis], kernel.launch.grid[axis] - id_[axis] * size[axis]);
   }
-  if (size != numbered_size_) number_threads(size);
-  const unsigned threads = size[0] * size[1] * size[2], lanes = align_up(threads, kernel.first_wave.size);
+  thread_ids_.number(size);
+  const unsigned threads = thread_ids_.count();
   squad_count_ = align_up(threads, kRowLanes) / kRowLanes;
   if (squads_.size() < squad_count_) squads_.resize(squad_count_);
   for (unsigned first = 0; first < threads; first += kRowLanes) {
     Squad& squad = squads_[first / kRowLanes];
-    start_waves(squad, first, threads);
-    start_vectors(squad.vectors, first, std::min(kRowLanes, lanes - first));
+    kernel.start_waves(squad, id_, first, threads);
+    kernel.clear_vectors(squad);
+    thread_ids_.assign(kernel, first, squad.vectors);
   }
   lds_.assign(kernel.lds_size, std::byte{0});
-  private_.assign(size_t{lanes} * kernel.private_size, std::byte{0});
+  private_.assign(align_up(threads, kernel.first_wave.size) * kernel.private_size, std::byte{0});
   executed_ = 0;
   patience_ = kLeastPatience;
   if (kernel.launch.track_nans) nans_ = {};
-}
-
-void Workgroup::start_waves(Squad& squad, unsigned first_thread, unsigned threads) {
-  Wave& leader = squad.waves[0] = kernel_->first_wave;
-  const unsigned size = leader.size, own_threads = std::min(kRowLanes, threads - first_thread);
-  leader.set(kExec, low_bits(size));
-  unsigned next = kernel_->first_system_scalar;
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    if (kernel_->has_workgroup_id[axis]) leader.scalars[next++] = id_[axis];
-  }
-  squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
-  squad.in_lockstep = true;
-  if (squad.wave_count * size == own_threads && !kernel_->has_workgroup_info) return;
-
-  squad.leave_lockstep();
-  for (unsigned i = 0; i < squad.wave_count; ++i) {
-    Wave& wave = squad.waves[i];
-    const unsigned number = first_thread / size + i, count = align_up(threads, size) / size;
-    wave.set(kExec, low_bits(std::min(size, own_threads - i * size)));
-    if (kernel_->has_workgroup_info) wave.scalars[next] = u32{number == 0} << 31 | number << 20 | number << 6 | count;
-  }
-}
-
-void Workgroup::number_threads(const std::array<u32, 3>& size) {
-  numbered_size_ = size;
-  u32* id = thread_ids_.data();
-  for (u32 z = 0; z < size[2]; ++z) {
-    for (u32 y = 0; y < size[1]; ++y) {
-      for (u32 x = 0; x < size[0]; ++x) *id++ = x | y << 10 | z << 20;
-    }
-  }
-  const size_t threads = id - thread_ids_.data(), lanes = align_up(threads, 64);
-  std::fill_n(id, lanes - threads, 0);
-  for (size_t first = 0; first < threads; first += kRowLanes) {
-    thread_id_patterns_[first / kRowLanes] =
-        find_pattern(&thread_ids_[first], std::min<size_t>(kRowLanes, lanes - first));
-  }
-}
-
-void Workgroup::start_vectors(VectorFile& file, unsigned first_thread, unsigned lanes) {
-  file.start(lanes);
-  file.clear(0, kernel_->vector_registers);
-  file.clear(kFirstAccumulator, kernel_->accumulators);
-  const bool fills_one_register = kernel_->packs_thread_ids || numbered_size_[1] * numbered_size_[2] == 1;
-  const u32 mask = fills_one_register ? ~0U : 1023;
-  for (unsigned axis = 0; axis < (fills_one_register ? 1 : kernel_->thread_id_dimensions); ++axis) {
-    const Pattern& all = thread_id_patterns_[first_thread / kRowLanes];
-    const Pattern ids = fills_one_register ? all : all >> Pattern::uniform(10 * axis) & Pattern::uniform(mask);
-    if (ids.is_valid()) {
-      file.assign(axis, ids);
-      continue;
-    }
-    file.replace_row(axis);
-    u32* row = file.row(axis);
-    for (unsigned lane = 0; lane < lanes; ++lane) row[lane] = thread_ids_[first_thread + lane] >> (10 * axis) & mask;
-  }
 }
 
 Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
@@ -227,8 +172,8 @@ Stop Workgroup::stop_for(const Fault& fault, const Gang& gang) const {
 }
 
 void Workgroup::list_waves(std::vector<WaveState>& states, Memory& memory) const {
-  const unsigned threads = numbered_size_[0] * numbered_size_[1] * numbered_size_[2], size = kernel_->first_wave.size;
-  for (unsigned first = 0; first < threads; first += size) {
+  const unsigned size = kernel_->first_wave.size;
+  for (unsigned first = 0; first < thread_ids_.count(); first += size) {
     const Squad& squad = squads_[first / kRowLanes];
     const Wave& wave = squad.waves[squad.in_lockstep ? 0 : first % kRowLanes / size];
     if (wave.state == Wave::State::ended) continue;

@@ -8,6 +8,7 @@
 #include "emulator/isa/gang.h"
 #include "emulator/isa/kernel.h"
 #include "emulator/isa/nans.h"
+#include "emulator/isa/thread_ids.h"
 #include "emulator/isa/turn.h"
 
 namespace hsarr::isa {
@@ -37,9 +38,6 @@ class Workgroup {
 
  private:
   std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
-  void start_waves(Squad& squad, unsigned first_thread, unsigned threads);
-  void start_vectors(VectorFile& file, unsigned first_thread, unsigned lanes);
-  void number_threads(const std::array<u32, 3>& size);
   Gang gang_at(Squad& squad, size_t first_wave);
   bool run_gang(Gang& gang, CodeCache& code);
   void run_block_slowly(const Block& block, Gang& gang);
@@ -55,10 +53,7 @@ class Workgroup {
   unsigned patience_ = 0;  // How many idle polls end a gang's slice.
   const Instruction* current_ = nullptr;
   NanTracker nans_;
-
-  std::array<u32, 3> numbered_size_{};
-  std::array<u32, kMostThreads> thread_ids_{};  // x, y and z in ten bits each.
-  std::array<Pattern, kMostThreads / kRowLanes> thread_id_patterns_;
+  ThreadIds thread_ids_;
 };
 
 }  // namespace hsarr::isa

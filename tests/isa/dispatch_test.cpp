@@ -54,16 +54,21 @@ TEST_F(Launches, GiveEachThreadItsIdsEvenInPartialWorkgroups) {
         target.gpu == isa::Gpu::gfx90a || target.gpu == isa::Gpu::gfx942 || target.gpu == isa::Gpu::gfx1100;
     load(std::string(packs_ids ? "v_bfe_u32 v1, v0, 10, 10; v_bfe_u32 v2, v0, 20, 10; v_and_b32 v0, 1023, v0;" : "") +
          R"(
-      v_mad_u32_u24 v0, s2, 12, v0; v_mad_u32_u24 v1, s3, 5, v1; v_mad_u32_u24 v2, s4, 6, v2
+      s_load_dwordx4 s[8:11], s[0:1], 0x4000; s_mul_i32 s2, s2, s8; s_mul_i32 s3, s3, s9; s_mul_i32 s4, s4, s10
+      v_add3_u32 v0, s2, v0, 0; v_add3_u32 v1, s3, v1, 0; v_add3_u32 v2, s4, v2, 0
       v_mad_u32_u24 v1, v2, 11, v1; v_mad_u32_u24 v0, v1, 30, v0; v_lshlrev_b32 v0, 2, v0
       v_mov_b32 v1, 1; global_atomic_add v0, v1, s[0:1])");
-    launch.workgroup = {12, 5, 6};
     launch.grid = {30, 11, 8};
-    Words expected(30 * 11 * 8, 1);
-    expected.resize(words.size());
-    std::ranges::fill(words, 0);
-    ASSERT_EQ(run(), State::finished);
-    EXPECT_TRUE(words == expected) << target;
+    // With powers of two, the ids follow a pattern.
+    for (const std::array<uint32_t, 3> size : {std::array{12U, 5U, 6U}, {16, 8, 4}, {2, 4, 8}}) {
+      launch.workgroup = size;
+      std::ranges::fill(words, 0);
+      std::ranges::copy(size, &words[0x1000]);
+      Words expected = words;
+      std::fill_n(expected.begin(), 30 * 11 * 8, 1);
+      ASSERT_EQ(run(), State::finished);
+      EXPECT_TRUE(words == expected) << target << ", " << size[0] << " wide";
+    }
   }
 }
 
@@ -80,7 +85,7 @@ TEST_F(Launches, SetTheUserRegistersInOrder) {
   launch.dispatch_id = 33;
   launch.private_segment_size = 48;
   ASSERT_EQ(run(), State::finished);
-  EXPECT_THAT(std::span(words).first(5), ElementsAre(11, 22, 33, 48, 2));
+  EXPECT_THAT(Words(words.begin(), words.begin() + 5), ElementsAre(11, 22, 33, 48, 2));
 }
 
 TEST_F(Launches, PreloadKernargsAndSkipTheStub) {
@@ -190,6 +195,22 @@ TEST_F(Launches, SayWhereWavesWaitForTheHost) {
   EXPECT_EQ(run_to_end(*dispatch), State::finished);
 }
 
+TEST_F(Launches, ListEveryWaveOfThoseThatWaitInLockstep) {
+  load("spin: s_sleep 1; s_branch spin", 1, 320);
+  for (start(); dispatch->run() != State::waiting;) {
+  }
+  Words threads;
+  for (const isa::WaveState& wave : dispatch->waves()) threads.push_back(wave.place.thread);
+  EXPECT_THAT(threads, ElementsAre(0, 64, 128, 192, 256));
+}
+
+TEST_F(Launches, TellEachWaveItsNumberIfAsked) {
+  descriptor.resources2 |= 1 << 10;
+  load("v_lshrrev_b32 v1, 6, v0; v_lshlrev_b32 v1, 2, v1; v_mov_b32 v2, s5; global_store_dword v1, v2, s[0:1]", 1, 320);
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_THAT(Words(words.begin(), words.begin() + 5), ElementsAre(0x80000005, 0x100045, 0x200085, 0x3000c5, 0x400105));
+}
+
 TEST_F(Launches, ReturnFromAnEndlessLoop) {
   load("loop: s_branch loop");
   EXPECT_EQ(start().run(), State::running);
@@ -229,12 +250,12 @@ TEST_F(Launches, CountWithGlobalSemaphores) {
   EXPECT_EQ(passed_after("ds_gws_sema_release_all gds"), 6U);
 }
 
-TEST_F(Launches, InterruptTheHost) {
-  load("s_mov_b32 m0, 37; s_sendmsg sendmsg(MSG_INTERRUPT)");
+TEST_F(Launches, InterruptTheHostOnceForEachWave) {
+  load("s_mov_b32 m0, 37; s_sendmsg sendmsg(MSG_INTERRUPT)", 1, 128);
   Words received;
   launch.interrupt = [&](uint32_t data) { received.push_back(data); };
   ASSERT_EQ(run(), State::finished);
-  EXPECT_THAT(received, ElementsAre(37));
+  EXPECT_THAT(received, ElementsAre(37, 37));
 }
 
 TEST_F(Launches, RunTheCodeThatIsAtTheAddressNow) {

@@ -40,24 +40,16 @@ void texel_addresses(const ImageOperands& operands, const Image& image, const Ga
   }
 }
 
+// The "pck" forms move a texel's bytes as they are, as if they were whole integers.
 template <auto Move>
 void move_texels(const Instruction& in, const Gang& wave) {
   const ImageOperands operands(in, wave);
   const Image image(in, wave.waves[0]);
   Addresses addresses;
   texel_addresses(operands, image, wave, addresses);
-  Move(in, wave, addresses, image.format, operands.data);
-}
-
-// The "pck" forms move a texel's bytes as they are, as if they were whole integers.
-template <auto Move>
-void move_packed_texels(const Instruction& in, const Gang& wave) {
-  const ImageOperands operands(in, wave);
-  const Image image(in, wave.waves[0]);
-  Addresses addresses;
-  texel_addresses(operands, image, wave, addresses);
   const auto number = operands.is_variant("sgn") ? TexelFormat::kSint : TexelFormat::kUint;
-  Move(in, wave, addresses, TexelFormat::raw(image.format.bytes(), number), operands.data);
+  const TexelFormat format = operands.is_variant("pck") ? TexelFormat::raw(image.format.bytes(), number) : image.format;
+  Move(in, wave, addresses, format, operands.data);
 }
 
 void store_bytes(const Instruction& in, const Gang& wave, const Addresses& addresses, const TexelFormat& format,
@@ -147,11 +139,10 @@ u32 ImageOperands::coordinate(unsigned first, unsigned index, unsigned lane) con
 }
 
 void add_image_operations(Operations& table) {
-  table.add("image_load image_load_mip", {wave_by_wave<move_texels<load_texels>>});
+  table.add("image_load image_load_mip image_load_pck image_load_pck_sgn image_load_mip_pck image_load_mip_pck_sgn",
+            {wave_by_wave<move_texels<load_texels>>});
   table.add("image_store image_store_mip", {wave_by_wave<move_texels<store_texels>>});
-  table.add("image_load_pck image_load_pck_sgn image_load_mip_pck image_load_mip_pck_sgn",
-            {wave_by_wave<move_packed_texels<load_texels>>});
-  table.add("image_store_pck image_store_mip_pck", {wave_by_wave<move_packed_texels<store_bytes>>});
+  table.add("image_store_pck image_store_mip_pck", {wave_by_wave<move_texels<store_bytes>>});
   table.add("image_get_resinfo", {wave_by_wave<query_image>});
   add_atomics(table, "image", wave_by_wave<update_texels>);
 }

@@ -33,7 +33,7 @@ void execute_flat(const Instruction& in, Gang& gang) {
 }
 
 // False if the instruction must go the long way, which is also the only one to fault or to track accesses.
-bool move_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
+bool try_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
   if (in.coherent || in.to_lds || gang.memory->tracks() || !gang.agrees_on<u64>(in.base)) return false;
   const Pattern* low = address_pattern(in, gang);
   if (!low) return false;
@@ -53,7 +53,7 @@ bool move_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
 
 template <bool kHasApertures, bool kIsWrite>
 void move_flat(const Instruction& in, Gang& gang) {
-  if (move_by_pattern(in, gang, kIsWrite)) return;
+  if (try_by_pattern(in, gang, kIsWrite)) return;
   execute_flat<flat_addresses, kHasApertures, kIsWrite ? finish_store : finish_load>(in, gang);
 }
 

@@ -30,10 +30,10 @@ void move_octets(const Pattern& addresses, std::byte* memory, typename Move::Row
       return for_each_octet([](std::byte* bytes, auto* octet) { Move::template same<kOctet>(bytes, octet); });
     }
   }
-  const std::array<size_t, 4> quads = {0, eight, sixteen, sixteen + eight};
+  const std::array<size_t, 4> octets = {0, eight, sixteen, sixteen + eight};
   addresses.for_each_chunk(lanes, [&](size_t first, size_t offset) {
     for (size_t lane = 0; lane < kChunk; lane += 4) {
-      std::byte* bytes = memory + offset + quads[lane / kOctet] + ((lane & 4) != 0 ? four : 0);
+      std::byte* bytes = memory + offset + octets[lane / kOctet] + ((lane & 4) != 0 ? four : 0);
       Move::one(bytes, rows + first + lane);
       Move::one(bytes + one, rows + first + lane + 1);
       Move::one(bytes + two, rows + first + lane + 2);
