@@ -81,6 +81,8 @@ Cases full_cases() {
   add(cases, "hip6_small_bar", kWorkloads, workloads_of("hip6"), current_driver + Arguments{"--small-bar"});
   add(cases, "hip6", kHipScenarios, hip_scenarios_of("hip6"), current_driver);
   add(cases, "hip6_gfx942", {"graph", "memsets"}, hip_scenarios_of("hip6"), newest + Arguments{"--isa", "gfx942"});
+  cases.push_back({"openmp_offload_hsa5", {built("tests/programs/openmp_offload")}, {}});
+  cases.push_back({"openmp_offload_hsa6", {built("tests/programs/openmp_offload")}, current_driver});
   add(cases, "code_object_v6", {"sgemm"}, workloads_of("v6"), newest);
   for (const std::string gpu : {"gfx900", "gfx906", "gfx908", "gfx942", "gfx1030", "gfx1100"}) {
     add(cases, gpu, kWorkloads, workloads_of("hip6"), newest + Arguments{"--isa", gpu});

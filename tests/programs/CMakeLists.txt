@@ -34,6 +34,13 @@ hsarr_hip_program(private_data SOURCE private_data.hip)
 hsarr_hip_program(ten_kernels SOURCE ten_kernels.hip)
 hsarr_hip_program(ten_kernels_changed SOURCE ten_kernels.hip OPTIONS -DCHANGED)
 
+set(openmp ${HSARR_CACHE_DIR}/openmp-19/usr/lib/llvm-19/lib)
+hsarr_compile_for_gpu(openmp_offload.cpp ${CMAKE_CURRENT_BINARY_DIR}/openmp_offload
+  ${HSARR_CLANG} --driver-mode=g++ -O2 -fopenmp -fopenmp-offload-mandatory --offload-arch=gfx90a -nogpulib
+  -L${openmp} -Wl,-rpath,${openmp},--disable-new-dtags -lomptarget.devicertl)
+add_custom_target(openmp_program DEPENDS openmp_offload)
+add_dependencies(full openmp_program)
+
 add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
   changed_kernels hip5_random_memory)
 
