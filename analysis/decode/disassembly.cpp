@@ -99,7 +99,10 @@ class Disassembler::SourceLines {
 
  private:
   static void add(const char* file, uint64_t number, std::vector<std::string>& lines) {
-    if (file && number != 0) lines.push_back(fmt::format("{}:{}", printable(file), number));
+    if (!file || number == 0) return;
+    // OpenMP puts several functions of its own on the line of one directive.
+    std::string line = fmt::format("{}:{}", printable(file), number);
+    if (lines.empty() || lines.back() != line) lines.push_back(std::move(line));
   }
 
   static Dwarf_Word number_of(Dwarf_Die& die, unsigned name) {

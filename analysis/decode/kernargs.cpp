@@ -82,7 +82,10 @@ std::vector<std::string> describe_kernargs(const TraceState& state, schema::Pack
   for (const DecodedArgument& argument : decode_kernargs(kernel, view(packet.getKernargs()))) {
     if (argument.hidden) continue;
     std::string& line = lines.emplace_back(argument.name + " = " + argument.value());
-    if (argument.pointer.value_or(0) != 0) line += fmt::format(" ({})", state.describe(*argument.pointer));
+    // Null and all ones are both used for "none".
+    if (const uint64_t pointer = argument.pointer.value_or(0); pointer != 0 && pointer != UINT64_MAX) {
+      line += fmt::format(" ({})", state.describe(pointer));
+    }
     if (argument.bytes.size() <= sizeof(uint64_t)) continue;
     for_each_word(argument.bytes, sizeof(uint64_t), [&](uint64_t word, size_t offset) {
       if (!state.buffer_at(word) && !state.freed_buffer_at(word)) return;

@@ -164,6 +164,13 @@ void add_assertion(const std::vector<std::string>& device_output, Failure& failu
   if (found != device_output.rend()) failure.message += "; " + *found;
 }
 
+// The innermost line in the kernel's own file. Those further in are in headers, such as HIP's.
+const std::string& own_line(const std::vector<std::string>& innermost_first) {
+  const std::string_view outermost = innermost_first.back();
+  const std::string_view file = outermost.substr(0, outermost.rfind(':') + 1);
+  return *std::ranges::find_if(innermost_first, [&](const std::string& line) { return line.starts_with(file); });
+}
+
 }  // namespace
 
 void explain_failure(const replay::Request& request, const LastWords& words, replay::Result& result) {
@@ -211,7 +218,7 @@ std::string thread_text(const Site& site) {
 std::string code_text(const Site& site) {
   return fmt::format("`{}` at offset {:#x} {}{}", site.instruction, site.kernel_offset,
                      site.kernel_offset < 0 ? "from the kernel, in a function that it calls" : "of the kernel",
-                     site.source.empty() ? "" : fmt::format(" ({})", site.source.back()));
+                     site.source.empty() ? "" : fmt::format(" ({})", own_line(site.source)));
 }
 
 }  // namespace hsarr::tools

@@ -43,7 +43,7 @@ std::string detail_text(const replay::Detail& detail) {
     waves.push_back(fmt::format("{} {} {}, first {}", counted(count, "wave"), at_barrier ? "waiting at" : "running at",
                                 code_text(site), thread_text(site)));
   }
-  const bool inlined = detail.site && detail.site->source.size() > 1;  // The message has the outermost line.
+  const bool inlined = detail.site && detail.site->source.size() > 1;  // The message has one of the lines.
   return section("waves", waves) + (inlined ? section("source, innermost first", detail.site->source) : "") +
          section("arguments", detail.arguments) + section("submitted from", detail.host_stack);
 }
