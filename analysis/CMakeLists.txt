@@ -1,17 +1,11 @@
 find_library(DW_LIBRARY dw REQUIRED)
 
-# The page of `export --format html`, as a string literal.
-file(READ export/report.html page)
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/export/report.html.inc
-  CONTENT "R\"html(@page@)html\"\n" @ONLY)
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS export/report.html)
-
-# The files that every exported C++ project has.
-foreach(name CMakeLists.txt.in gpu.h gpu.cpp)
-  file(READ reproducer/project/${name} project_${name})
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS reproducer/project/${name})
+# The page of `export --format html`, and the files that every exported C++ project has, as string literals to include.
+foreach(file export/report.html reproducer/project/CMakeLists.txt.in reproducer/project/gpu.h reproducer/project/gpu.cpp)
+  file(READ ${file} text)
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/${file}.inc CONTENT "R\"file(@text@)file\"\n" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
 endforeach()
-configure_file(reproducer/project_files.cpp.in project_files.cpp @ONLY)
 
 add_library(hsarr_analysis STATIC
   check/destroyed_handles.cpp
@@ -65,7 +59,6 @@ add_library(hsarr_analysis STATIC
   reproducer/reproducer.cpp
   walk.cpp
   wording.cpp
-  ${CMAKE_CURRENT_BINARY_DIR}/project_files.cpp
 )
 target_link_libraries(hsarr_analysis
   PUBLIC hsarr_format hsarr_replay_request nlohmann_json::nlohmann_json

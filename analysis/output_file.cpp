@@ -22,13 +22,14 @@ void OutputFile::flush() {
   pending_.clear();
 }
 
-void require_new_output(const std::filesystem::path& output, const std::filesystem::path& input,
-                        std::string_view input_name) {
+void require_distinct(const std::filesystem::path& output, const std::filesystem::path& input,
+                      std::string_view input_name) {
   if (std::error_code absent; std::filesystem::equivalent(input, output, absent)) {
     throw Error(fmt::format("{} is the {} itself; name another file to write", output.string(), input_name));
   }
-  const PendingFile probe(output);
 }
+
+void require_writable(const std::filesystem::path& output) { const PendingFile probe(output); }
 
 std::filesystem::path made_folder(const std::filesystem::path& path) {
   std::error_code error;

@@ -31,10 +31,12 @@ void write_whole(const std::filesystem::path& path, const auto& contents) {
   file.commit();
 }
 
-// So that a bad path shows before a long job: throws Error if `output` cannot be written, or is `input`. The message
-// calls that `input_name`.
-void require_new_output(const std::filesystem::path& output, const std::filesystem::path& input,
-                        std::string_view input_name = "trace");
+// Throws Error if the two are one file, which the message calls `input_name`.
+void require_distinct(const std::filesystem::path& output, const std::filesystem::path& input,
+                      std::string_view input_name = "trace");
+
+// So that a bad path shows before a long job: throws Error if `output` cannot be written.
+void require_writable(const std::filesystem::path& output);
 
 // Creates it and its parents, and returns it. Throws Error.
 std::filesystem::path made_folder(const std::filesystem::path& path);

@@ -14,15 +14,25 @@ namespace {
 constexpr size_t kStatementsPerFunction = 500;  // Compilers are slow on longer ones.
 constexpr size_t kMaxNameLength = 40;
 
-bool is_letter_or_digit(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
+constexpr std::string_view kProjectCMakeLists =
+#include "analysis/reproducer/project/CMakeLists.txt.in.inc"
+    ;
+constexpr std::string_view kProjectGpuHeader =
+#include "analysis/reproducer/project/gpu.h.inc"
+    ;
+constexpr std::string_view kProjectGpuSource =
+#include "analysis/reproducer/project/gpu.cpp.inc"
+    ;
 
-}  // namespace
+bool is_letter_or_digit(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
 std::string as_comment(std::string_view text) {
   std::string comment = printable(text);
   std::ranges::replace(comment, '\\', '/');  // At the end of a line, one would take in the next.
   return comment;
 }
+
+}  // namespace
 
 std::string as_string_literal(std::string_view text) {
   std::string literal;
@@ -67,7 +77,9 @@ void Project::finish() const {
   source +=
       fmt::format("\nint main(int argc, char** argv) {{\n  start(argc, argv);\n{}  return finish();\n}}\n", calls);
   write_whole(directory_ / "main.cpp", source);
-  for (const auto& [name, text] : kFixedProjectFiles) write_whole(directory_ / name, text);
+  write_whole(directory_ / "CMakeLists.txt", kProjectCMakeLists);
+  write_whole(directory_ / "gpu.h", kProjectGpuHeader);
+  write_whole(directory_ / "gpu.cpp", kProjectGpuSource);
 }
 
 }  // namespace hsarr::analysis

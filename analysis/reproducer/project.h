@@ -12,10 +12,7 @@
 
 namespace hsarr::analysis {
 
-extern const std::map<std::string, std::string_view> kFixedProjectFiles;
-
-// Text from a trace, made harmless for each place in C++ source.
-std::string as_comment(std::string_view text);
+// Text from a trace, made harmless for C++ source.
 std::string as_string_literal(std::string_view text);
 
 class Project {

@@ -82,7 +82,7 @@ struct ExportOptions {
   bool no_replay = false;
 };
 int export_trace(const ExportOptions& options);
-int export_cpp(const ExportOptions& options);
+int export_cpp(const ExportOptions& options);  // Its part for --format cpp.
 
 struct ExtractOptions {
   DeviceOptions device;
@@ -92,6 +92,7 @@ struct ExtractOptions {
   std::string type = "u8";
 };
 int extract(const ExtractOptions& options);
+
 struct TrimOptions : ReductionOptions {
   Range dispatches;
   double timeout = replay::Request().timeout;

@@ -35,7 +35,8 @@ void export_html(TraceReader& trace, const ExportOptions& options) {
 int export_trace(const ExportOptions& options) {
   if (options.format == "cpp") return export_cpp(options);
   TraceReader trace(options.request.trace);
-  analysis::require_new_output(options.output, options.request.trace);
+  analysis::require_distinct(options.output, options.request.trace);
+  analysis::require_writable(options.output);
   if (options.format == "html") export_html(trace, options);
   if (options.format == "perfetto") analysis::export_perfetto(trace, options.output);
   if (!trace.complete()) warn("{} is incomplete: {}", options.request.trace, trace.shortfall());

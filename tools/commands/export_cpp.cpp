@@ -65,8 +65,7 @@ int export_cpp(const ExportOptions& options) {
   TraceReader trace(options.request.trace);
   PendingFolder project(options.output);
   const ReplayRunner runner(options.request.trace, options.device);
-  replay::Request request = options.request;
-  request.list_supplies = true;
+  const replay::Request request{.trace = trace.path(), .timeout = options.request.timeout, .list_supplies = true};
   const replay::Result result = investigate(runner, request);
   if (result.outcome == replay::Outcome::unsupported) throw Unsupported(result.failure->message);
   if (const uint64_t unchecked = analysis::write_reproducer(trace, supplies_of(result), project.path())) {

@@ -47,13 +47,14 @@ void reduce(const MinimizeOptions& options, const FailureTest& test, const fs::p
 }  // namespace
 
 int minimize(const MinimizeOptions& options) {
-  analysis::require_new_output(options.output, options.trace);
+  analysis::require_distinct(options.output, options.trace);
+  analysis::require_writable(options.output);
   const ReplayRunner runner(options.trace, device_for(options.checks, options.device));
   const FailureTest test(options, options, runner);
 
   // What has the name that was asked for must be safe to send.
   const fs::path best = options.scrub ? fs::path(options.output).concat(".unscrubbed") : options.output;
-  analysis::require_new_output(best, options.trace);
+  analysis::require_distinct(best, options.trace);
   // Trials on one GPU would disturb each other, and a user's command may not expect company.
   const bool alone = runner.device().kind() == DeviceKind::gpu || !options.test.empty();
   std::optional<TrialRunner> trials;

@@ -1,6 +1,6 @@
 #include <fmt/core.h>
 
-#include "hsarr/error.h"
+#include "analysis/output_file.h"
 #include "tools/commands/commands.h"
 #include "tools/recording/recording.h"
 
@@ -8,9 +8,7 @@ namespace hsarr::tools {
 
 int record(const RecordOptions& options) {
   const Device device(device_or_gpu(options.device), options.device);
-  if (std::error_code absent; std::filesystem::equivalent(options.output, options.command[0], absent)) {
-    throw Error(fmt::format("{} is the program itself; give -o a name for the trace", options.output));
-  }
+  analysis::require_distinct(options.output, options.command[0], "program");
   Recording recording(device, options.output, options.settings);
   Command command{.arguments = options.command, .environment = recording.prepare(device.environment())};
   if (options.timeout) command.timeout = Seconds(*options.timeout);

@@ -34,10 +34,8 @@ replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions
 }  // namespace
 
 int replay_trace(const ReplayOptions& options) {
-  if (std::error_code absent; std::filesystem::exists(options.output, absent)) {
-    analysis::require_new_output(options.output, options.request.trace);
-    analysis::require_new_output(options.output, options.request.code_object, "code object");
-  }
+  analysis::require_distinct(options.output, options.request.trace);
+  analysis::require_distinct(options.output, options.request.code_object, "code object");
   const DeviceOptions device = device_for(options.checks, options.device);
   const ReplayRunner runner(options.request.trace, device);
   Repeats repeats;

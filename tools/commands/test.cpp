@@ -32,18 +32,15 @@ void note_baseline(const Baseline& baseline, const TestReport& report, bool whol
 void require_new_outputs(const TestOptions& options, const std::vector<CorpusEntry>& corpus) {
   for (const std::filesystem::path output : {options.junit, options.save}) {
     if (output.empty()) continue;
-    // As when the shell makes `--save *.hsarr` name the first trace.
-    const auto is_output = [&](const CorpusEntry& trace) {
-      std::error_code absent;
-      return std::filesystem::equivalent(trace.path, output, absent);
-    };
-    if (output.extension() == ".hsarr" || std::ranges::any_of(corpus, is_output)) {
+    if (output.extension() == ".hsarr") {  // As when the shell makes `--save *.hsarr` name the first trace.
       throw Error(fmt::format("{} is the name of a trace; name another file for the results", output.string()));
     }
-    analysis::require_new_output(output, options.expect, "--expect file");
+    for (const CorpusEntry& trace : corpus) analysis::require_distinct(output, trace.path);
+    analysis::require_distinct(output, options.expect, "--expect file");
+    analysis::require_writable(output);
   }
   if (options.junit.empty()) return;
-  for (const std::string& file : options.baselines) analysis::require_new_output(options.junit, file, "baseline");
+  for (const std::string& file : options.baselines) analysis::require_distinct(options.junit, file, "baseline");
   if (options.junit == options.save) throw Error("--junit and --save name the same file; give each its own");
 }
 

@@ -24,7 +24,8 @@ std::string range_text(Range dispatches) {
 
 int trim(const TrimOptions& options) {
   TraceReader trace(options.trace);
-  analysis::require_new_output(options.output, options.trace);
+  analysis::require_distinct(options.output, options.trace);
+  analysis::require_writable(options.output);
   const analysis::Cut cut = analysis::find_cut(trace, options.dispatches);
   const ReplayRunner runner(options.trace, options.device);
 

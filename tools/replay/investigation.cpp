@@ -5,6 +5,7 @@
 #include "analysis/wording.h"
 #include "hsarr/error.h"
 #include "tools/replay/explanation.h"
+#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
@@ -111,7 +112,7 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   replay::Request asked = request;
   asked.list_supplies |= inquiry.checks.races;
   Hearing hearing = hear_without_idling(runner, asked, inquiry);
-  if (hearing.result.outcome > replay::Outcome::diverged) explain_failure(request, hearing.words, hearing.result);
+  if (stopped_early(hearing.result)) explain_failure(request, hearing.words, hearing.result);
   if (inquiry.checks.races) add_races(request, hearing);
   if (hearing.first_nan) hearing.result.findings.push_back(explain_nan(request, *hearing.first_nan));
   if (!request.watch.empty() && std::ranges::count(hearing.result.findings, "write", &replay::Failure::kind) == 0) {
