@@ -32,7 +32,7 @@ add_library(hsarr_events STATIC
   value_types.cpp)
 set_source_files_properties(hash_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
 target_compile_definitions(hsarr_events PRIVATE MSGPACK_NO_BOOST)
-target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY})
+target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} supc++)
 
 add_library(hsarr_format STATIC
   chunk_writer.cpp

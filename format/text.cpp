@@ -1,15 +1,25 @@
 #include "format/text.h"
 
-#include <cxxabi.h>
 #include <fmt/core.h>
 
 #include <clocale>
-#include <cstdlib>
 #include <cwchar>
 #include <cwctype>
-#include <memory>
+#include <stdexcept>
+
+// The demangler of libsupc++, which hands over its text in pieces. __cxa_demangle has no way to stop it.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+extern "C" int __gcclibcxx_demangle_callback(const char* symbol, void (*take)(const char*, size_t, void*), void* data);
 
 namespace hsarr {
+namespace {
+
+// These are printable, but reorder the rest of the line.
+bool changes_direction(wchar_t character) {
+  return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+}  // namespace
 
 std::vector<std::string_view> split(std::string_view text, std::string_view separators) {
   std::vector<std::string_view> pieces;
@@ -29,7 +39,7 @@ std::string printable(std::string_view text) {
     wchar_t character = 0;
     std::mbstate_t state{};
     const size_t length = std::mbrtowc(&character, text.data(), text.size(), &state);
-    const bool fine = length >= 1 && length <= 4 && std::iswprint(character);
+    const bool fine = length >= 1 && length <= 4 && std::iswprint(character) && !changes_direction(character);
     if (fine) {
       result += text.substr(0, length);
     } else {
@@ -44,9 +54,21 @@ std::string printable(std::string_view text) {
 std::string demangle(const std::string& symbol) {
   // Without the prefix, a kernel called "f" would come back as the type "float".
   if (!symbol.starts_with("_Z")) return symbol;
-  const std::unique_ptr<char, decltype(&std::free)> name(abi::__cxa_demangle(symbol.c_str(), nullptr, nullptr, nullptr),
-                                                         &std::free);
-  return name ? name.get() : symbol;
+  // A symbol may refer to its own parts, so that every few letters double the name.
+  constexpr size_t kMaxGrowth = 64;
+  struct Name {
+    std::string text;
+    size_t limit;
+  } name{"", kMaxGrowth * symbol.size()};
+  const auto take = [](const char* piece, size_t size, void* data) {
+    auto& growing = *static_cast<Name*>(data);
+    if (growing.text.append(piece, size).size() > growing.limit) throw std::length_error("name");
+  };
+  try {
+    return __gcclibcxx_demangle_callback(symbol.c_str(), take, &name) == 0 ? name.text : symbol;
+  } catch (const std::length_error&) {
+    return symbol;
+  }
 }
 
 }  // namespace hsarr

@@ -114,6 +114,16 @@ TEST(Printable, KeepsTextAndEscapesTheRest) {
   EXPECT_EQ(printable("naïve 速度"), "naïve 速度");
   EXPECT_EQ(printable(std::string("a\0\n\x1b\x7f", 5)), R"(a\x00\x0a\x1b\x7f)");
   EXPECT_EQ(printable("\xc3 \xc2\x9b \xed\xa0\x80 \xf4\x90\x80\x80"), R"(\xc3 \xc2\x9b \xed\xa0\x80 \xf4\x90\x80\x80)");
+  EXPECT_EQ(printable("a\u202eb\u202c"), R"(a\xe2\x80\xaeb\xe2\x80\xac)");
+}
+
+TEST(Demangle, GivesUpOnANameThatDoublesAndDoubles) {
+  std::string symbol = "_Z1f1pIiiE";
+  EXPECT_EQ(demangle(symbol + "S_IS0_S0_E"), "f(p<int, int>, p<p<int, int>, p<int, int> >)");
+  for (const char part : std::string_view("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    symbol += {'S', '_', 'I', 'S', part, '_', 'S', part, '_', 'E'};
+  }
+  EXPECT_EQ(demangle(symbol), symbol);
 }
 
 }  // namespace
