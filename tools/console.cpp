@@ -4,12 +4,21 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/wording.h"
+#include "format/trace_reader.h"
 
 namespace hsarr::tools {
 
 void write_diagnostic(std::string_view message) {
   std::fflush(stdout);  // Where both go to one place, they stay in order.
   std::fprintf(stderr, "hsarr: %s", analysis::printable_lines(message).c_str());
+}
+
+void warn_of_damage(const std::filesystem::path& trace) {
+  TraceReader reader(trace);
+  for ([[maybe_unused]] const Event event : reader.events()) continue;
+  reader.verify_contents();
+  if (reader.damage().empty()) return;
+  warn("{} is damaged: {}; only what comes before that can be used", trace.string(), reader.damage());
 }
 
 void print_json(const nlohmann::ordered_json& json) {

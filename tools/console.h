@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 
 namespace hsarr::tools {
@@ -23,6 +24,9 @@ template <typename... Values>
 void warn(fmt::format_string<Values...> format, Values&&... values) {
   write_diagnostic(fmt::format(format, std::forward<Values>(values)...));
 }
+
+// For a command whose answer would not show that it is about only the start of a trace.
+void warn_of_damage(const std::filesystem::path& trace);
 
 void print_json(const nlohmann::ordered_json& json);
 

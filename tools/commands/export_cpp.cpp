@@ -62,6 +62,7 @@ fs::path build(const fs::path& project, const fs::path& in) {
 }  // namespace
 
 int export_cpp(const ExportOptions& options) {
+  warn_of_damage(options.request.trace);
   TraceReader trace(options.request.trace);
   PendingFolder project(options.output);
   const ReplayRunner runner(options.request.trace, options.device);

@@ -41,6 +41,7 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
 
 int extract(const ExtractOptions& options) {
   using analysis::BufferChoice;
+  warn_of_damage(options.request.trace);
   TraceReader trace(options.request.trace);
   const auto chosen =
       options.dispatch ? std::optional(plan_buffers(trace, *options.dispatch, BufferChoice::arguments)) : std::nullopt;

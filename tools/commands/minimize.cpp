@@ -49,6 +49,7 @@ void reduce(const MinimizeOptions& options, const FailureTest& test, const fs::p
 int minimize(const MinimizeOptions& options) {
   analysis::require_distinct(options.output, options.trace);
   analysis::require_writable(options.output);
+  warn_of_damage(options.trace);
   const ReplayRunner runner(options.trace, device_for(options.checks, options.device));
   const FailureTest test(options, options, runner);
 

@@ -23,6 +23,7 @@ std::string range_text(Range dispatches) {
 }  // namespace
 
 int trim(const TrimOptions& options) {
+  warn_of_damage(options.trace);
   TraceReader trace(options.trace);
   analysis::require_distinct(options.output, options.trace);
   analysis::require_writable(options.output);
