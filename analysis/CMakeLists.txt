@@ -41,7 +41,6 @@ add_library(hsarr_analysis STATIC
   order/submission.cpp
   order/work_model.cpp
   output_file.cpp
-  races/idle_sightings.cpp
   races/races.cpp
   races/shadow_memory.cpp
   reduce/cut.cpp

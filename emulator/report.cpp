@@ -25,7 +25,7 @@ namespace hsarr::isa {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, pc, workgroup, thread, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WaveState, place, at_barrier)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressRange, address, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accesses, reads, writes, atomic_reads, atomic_writes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accesses, reads, writes, atomic_reads, atomic_writes, fenced)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NanBirth, place, stored_at)
 }  // namespace hsarr::isa
 

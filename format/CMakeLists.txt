@@ -37,6 +37,7 @@ target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::
 add_library(hsarr_format STATIC
   chunk_writer.cpp
   event_delta.cpp
+  idle_sightings.cpp
   live_trace.cpp
   trace_reader.cpp
   trace_state.cpp

@@ -6,10 +6,10 @@
 
 #include "analysis/decode/packets.h"
 #include "analysis/order/work_model.h"
-#include "analysis/races/idle_sightings.h"
 #include "analysis/races/shadow_memory.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/idle_sightings.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -20,11 +20,34 @@ constexpr PartyId kHostParty = 0;
 constexpr PartyId kAnyParty = SIZE_MAX;   // Whoever waits on a signal that a kernel changes.
 constexpr size_t kNearbyHandshakes = 64;  // How far to look, each way, for one that excuses a pair.
 
+RangeSet set_of(const std::vector<Range>& ranges) {
+  RangeSet set;
+  for (const Range range : ranges) set.add(range);
+  return set;
+}
+
+std::vector<Range> without(const std::vector<Range>& ranges, const RangeSet& removed) {
+  if (removed.empty()) return ranges;
+  RangeSet rest = set_of(ranges);
+  for (const Range range : removed.within()) rest.remove(range);
+  return rest.within();
+}
+
+// What a kernel with no fence both reads and writes atomically: sums, tickets and the like, which order nothing.
+RangeSet counters_of(const KernelAccesses& accesses) {
+  RangeSet counters = accesses.fenced ? RangeSet() : set_of(accesses.atomic_writes);
+  for (const Range range : without(counters.within(), set_of(accesses.atomic_reads))) counters.remove(range);
+  return counters;
+}
+
 // Takes the operations in an order that they could have run in, and checks each against a shadow of memory.
 class RaceFinder {
  public:
   RaceFinder(TraceReader& trace, const SeenAccesses& seen) : trace_(trace), seen_(seen) {
     for (const auto [event, address, size] : seen.host_stores) supplied_[event].push_back(Range::of(address, size));
+    for (const auto& [operation, accesses] : seen.kernels) {
+      for (const Range range : counters_of(accesses).within()) all_counters_.add(range);
+    }
   }
 
   std::vector<replay::Failure> find() && {
@@ -49,6 +72,8 @@ class RaceFinder {
     const std::string* kernel = nullptr;
     uint64_t place = 0;
     PlaceSet earlier;
+    RangeSet counters;
+    bool fenced = false;
   };
   struct Submitted {
     PartyId party = kHostParty;
@@ -81,6 +106,7 @@ class RaceFinder {
       const Range range = Range::of(event.getAllocate().getAddress(), event.getAllocate().getSize());
       plain_.forget(range);
       atomic_.forget(range);
+      counted_.forget(range);
       hostcall_buffers_.remove(range);
     } else if (const Buffer* buffer =
                    event.isHostcallBuffer() ? state_.buffer_at(event.getHostcallBuffer()) : nullptr) {
@@ -131,11 +157,16 @@ class RaceFinder {
     parties_[party].earlier = operation.earlier;
     const auto ran = seen_.kernels.find(operation.number);
     const KernelAccesses& accesses = ran == seen_.kernels.end() ? node.mapped().copied : ran->second;
-    for (const Range range : accesses.reads) access(party, range, false);
+    parties_[party].fenced = accesses.fenced;
+    const RangeSet& counters = parties_[party].counters = counters_of(accesses);
+    // A loop of compare-and-swap starts with a plain load.
+    for (const Range range : without(accesses.reads, counters)) load(party, range);
+    for (const Range range : counters.within()) count(party, range);
     for (const Range range : accesses.writes) store(party, range);
     for (const Range range : accesses.atomic_reads) access_atomically(party, range, false);
     for (const Range range : accesses.atomic_writes) access_atomically(party, range, true);
-    if (std::ranges::any_of(accesses.atomic_writes, [&](Range range) { return host_may_poll(range); })) {
+    if (std::ranges::any_of(without(accesses.atomic_writes, counters),
+                            [&](Range range) { return host_may_poll(range); })) {
       handshakes_.push_back({party, kHostParty});
     }
     if (changes_signal(accesses)) handshakes_.push_back({party, kAnyParty});
@@ -172,23 +203,43 @@ class RaceFinder {
     access_atomically(party, range, true);
   }
 
-  void access(PartyId party, Range range, bool writes) {
-    for (const ShadowMemory::Conflict& conflict : conflicts(plain_, party, range, writes)) {
-      const auto [entry, is_new] = suspect_of_pair_.try_emplace({conflict.earlier, party}, suspects_.size());
-      if (is_new) {
-        const Buffer* buffer = state_.buffer_at(conflict.range.begin);
-        suspects_.push_back({conflict, party, writes, parties_[party].event, 0, state_.describe(conflict.range.begin),
-                             buffer ? std::optional(buffer->range.begin) : std::nullopt, handshakes_.size()});
-      }
-      Suspect& suspect = suspects_[entry->second];
-      if (suspect.later_wrote == writes) suspect.bytes += conflict.range.size();
+  void load(PartyId party, Range range) {
+    access(party, range, false);
+    for (const Range counter : all_counters_.within(range)) {
+      for (const auto& conflict : conflicts(counted_, party, counter, false)) suspect(conflict, party, false);
     }
+  }
+
+  // Counting races with plain accesses of both kinds, but not with other counting.
+  void count(PartyId party, Range range) {
+    access(party, range, false);
+    for (const auto& conflict : conflicts(counted_, party, range, true)) {
+      if (!conflict.earlier_wrote) suspect(conflict, party, true);
+    }
+  }
+
+  void access(PartyId party, Range range, bool writes) {
+    for (const auto& conflict : conflicts(plain_, party, range, writes)) suspect(conflict, party, writes);
+  }
+
+  void suspect(const ShadowMemory::Conflict& conflict, PartyId party, bool writes) {
+    const auto [entry, is_new] = suspect_of_pair_.try_emplace({conflict.earlier, party}, suspects_.size());
+    if (is_new) {
+      const Buffer* buffer = state_.buffer_at(conflict.range.begin);
+      suspects_.push_back({conflict, party, writes, parties_[party].event, 0, state_.describe(conflict.range.begin),
+                           buffer ? std::optional(buffer->range.begin) : std::nullopt, handshakes_.size()});
+    }
+    Suspect& pair = suspects_[entry->second];
+    if (pair.later_wrote == writes) pair.bytes += conflict.range.size();
   }
 
   void access_atomically(PartyId party, Range range, bool writes) {
     for (const ShadowMemory::Conflict& conflict : conflicts(atomic_, party, range, writes)) {
       if (writes && conflict.earlier_wrote) continue;
       const Handshake handshake = writes ? Handshake{party, conflict.earlier} : Handshake{conflict.earlier, party};
+      const bool only_counts = parties_[handshake.acquirer].counters.overlaps(conflict.range) &&
+                               handshake.releaser != kHostParty && !parties_[handshake.releaser].fenced;
+      if (only_counts) continue;
       if (shaken_.emplace(handshake.releaser, handshake.acquirer).second) handshakes_.push_back(handshake);
     }
   }
@@ -214,8 +265,8 @@ class RaceFinder {
     });
   }
 
-  static std::string deed(const Party& party, bool wrote) {
-    const char* verb = wrote ? "writes" : "reads";
+  static std::string deed(const Party& party, bool wrote, Range range) {
+    const char* verb = party.counters.overlaps(range) ? "atomically changes" : wrote ? "writes" : "reads";
     if (party.dispatch) return fmt::format("dispatch {} ({}) {}", *party.dispatch, *party.kernel, verb);
     return fmt::format(fmt::runtime(party.operation != 0 ? "the copy of event {} {}" : "the host (event {}) {}"),
                        party.event, verb);
@@ -229,7 +280,8 @@ class RaceFinder {
     const Party& other = blames_later ? earlier : later;
     return {.kind = "race",
             .message = fmt::format("{} and {} the same {}, from {}, and nothing orders them",
-                                   deed(earlier, suspect.first.earlier_wrote), deed(later, suspect.later_wrote),
+                                   deed(earlier, suspect.first.earlier_wrote, suspect.first.range),
+                                   deed(later, suspect.later_wrote, suspect.first.range),
                                    counted(suspect.bytes, "byte"), suspect.where),
             .dispatch = blamed.dispatch,
             .kernel = blamed.kernel ? *blamed.kernel : "",
@@ -251,7 +303,9 @@ class RaceFinder {
 
   std::vector<Party> parties_{1};  // In order of submission, after the host as it was at its last store.
   std::unordered_map<uint64_t, Submitted> submitted_;  // By operation, until it starts.
+  RangeSet all_counters_;
   ShadowMemory plain_, atomic_;
+  ShadowMemory counted_;  // Of counters alone: counting is its writing, and plain loads are its reading.
   std::vector<Handshake> handshakes_;
   std::set<std::pair<PartyId, PartyId>> shaken_;
   std::vector<Suspect> suspects_;

@@ -12,6 +12,7 @@ namespace hsarr::analysis {
 
 struct KernelAccesses {
   std::vector<Range> reads, writes, atomic_reads, atomic_writes;
+  bool fenced = false;
 };
 
 // What a replay saw, and the trace alone cannot tell.

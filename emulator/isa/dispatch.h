@@ -94,6 +94,7 @@ struct AddressRange {
 // emits for atomic and volatile accesses.
 struct Accesses {
   std::vector<AddressRange> reads, writes, atomic_reads, atomic_writes;
+  bool fenced = false;  // Some wave wrote back or invalidated the caches, as a fence beyond its workgroup does.
 };
 
 // A NaN that an operation made from other values, and that then reached memory.

@@ -105,6 +105,7 @@ void Memory::track(AddressRange range, Access access) {
 }
 
 void Memory::add_accesses_to(Accesses& total) {
+  total.fenced |= accesses_.fenced;
   for (const auto list : {&Accesses::reads, &Accesses::writes, &Accesses::atomic_reads, &Accesses::atomic_writes}) {
     for (const AddressRange& range : accesses_.*list) append_range(total.*list, range);
   }

@@ -49,6 +49,7 @@ class Memory {
   // asks for those that it will take if it goes on in strides like the last.
   void prefetch_ahead(u64 pc, std::span<const std::byte> bytes);
 
+  void note_fence() { accesses_.fenced = true; }
   void add_accesses_to(Accesses& total);
 
  private:

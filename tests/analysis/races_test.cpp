@@ -71,5 +71,30 @@ TEST_F(Races, AreNotOrderedByAFlagThatIsSetTooEarly) {
   EXPECT_THAT(races(), testing::SizeIs(1));
 }
 
+TEST_F(Races, AreNotHiddenByASharedCounter) {
+  launch(one, {.writes = {data}, .atomic_reads = {flag}, .atomic_writes = {flag}});
+  launch(other, {.reads = {data}, .atomic_reads = {flag}, .atomic_writes = {flag}});
+  EXPECT_THAT(races(), ElementsAre(HasSubstr("reads the same 256 bytes")));
+}
+
+TEST_F(Races, AreOrderedByACounterWithAFence) {
+  launch(one, {.writes = {data}, .atomic_reads = {flag}, .atomic_writes = {flag}, .fenced = true});
+  launch(other, {.reads = {data}, .atomic_reads = {flag}, .atomic_writes = {flag}});
+  EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, AreNotFoundBetweenLoopsOfCompareAndSwap) {
+  for (const uint64_t on : {one, other}) launch(on, {.reads = {flag}, .atomic_reads = {flag}, .atomic_writes = {flag}});
+  EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, TakeInClearingOrReadingACounterThatIsInUse) {
+  launch(other, {.writes = {flag}});
+  launch(one, {.atomic_reads = {flag}, .atomic_writes = {flag}});
+  launch(other, {.reads = {flag}});
+  EXPECT_THAT(races(), ElementsAre(testing::ContainsRegex("dispatch 0 .* writes and dispatch 1 .* atomically changes"),
+                                   testing::ContainsRegex("dispatch 1 .* atomically changes and dispatch 2 .* reads")));
+}
+
 }  // namespace
 }  // namespace hsarr::test

@@ -41,9 +41,9 @@ void Hearing::take(emulator::Record& record, const Inquiry& inquiry) {
   } else if (const auto* nan = std::get_if<emulator::NanRecord>(&record)) {
     if (!first_nan && nan->work.correlation != 0) first_nan = *nan;
   } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
-    const auto& [reads, writes, atomic_reads, atomic_writes] = seen->accesses;
+    const auto& [reads, writes, atomic_reads, atomic_writes, fenced] = seen->accesses;
     analysis::KernelAccesses ranges{as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
-                                    as_ranges(atomic_writes)};
+                                    as_ranges(atomic_writes), fenced};
     if (inquiry.on_accesses) inquiry.on_accesses(seen->work.correlation, ranges);
     if (inquiry.checks.races) accesses.kernels[seen->work.correlation] = std::move(ranges);
   }

@@ -152,6 +152,7 @@ void start_indexing(const Instruction& in, Wave& wave) {
 void fence(const Instruction&, Gang& gang) {
   gang.turn->wait_for_earlier_turns();
   std::atomic_thread_fence(std::memory_order_seq_cst);
+  gang.memory->note_fence();
 }
 
 void add_branches(Operations& table) {

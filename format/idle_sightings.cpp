@@ -1,16 +1,15 @@
-#include "analysis/races/idle_sightings.h"
+#include "format/idle_sightings.h"
 
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/order/submission.h"
-
-namespace hsarr::analysis {
+namespace hsarr {
 
 std::unordered_set<uint64_t> idle_sightings(TraceReader& trace) {
   std::unordered_set<uint64_t> idle;
   std::unordered_set<uint32_t> handler_threads;
   std::unordered_map<uint64_t, std::vector<uint64_t>> undecided;  // By signal.
+  std::unordered_set<uint64_t> asked_about;                       // By the program, since it last set them.
   uint64_t handled_signal = 0;
   uint64_t number = 0;
   for (const Event event : trace.events()) {
@@ -21,17 +20,23 @@ std::unordered_set<uint64_t> idle_sightings(TraceReader& trace) {
     }
     const bool in_handler = handler_threads.contains(event.getThread());
     if (event.isObserve() && in_handler) {
-      undecided[signal].push_back(number);
+      if (!asked_about.contains(signal)) undecided[signal].push_back(number);
+    } else if (event.isWait() && !in_handler) {
+      for (const auto condition : event.getWait()) asked_about.insert(condition.getSignal());
     } else if (event.isObserve()) {
+      asked_about.insert(signal);
       if (const auto node = undecided.extract(signal)) idle.insert(node.mapped().begin(), node.mapped().end());
-    } else if (in_handler && (event.isChangeSignal() || is_submission(event))) {
+    } else if (in_handler && (event.isChangeSignal() || event.isPacket() || event.isCopy())) {
       undecided.erase(handled_signal);
     }
-    if (event.isChangeSignal()) undecided.erase(event.getChangeSignal().getSignal());
-    if (event.isDestroySignal()) undecided.erase(event.getDestroySignal());
+    if (event.isChangeSignal() || event.isDestroySignal()) {
+      const uint64_t reset = event.isChangeSignal() ? event.getChangeSignal().getSignal() : event.getDestroySignal();
+      undecided.erase(reset);
+      asked_about.erase(reset);
+    }
     ++number;
   }
   return idle;
 }
 
-}  // namespace hsarr::analysis
+}  // namespace hsarr
