@@ -7,6 +7,8 @@
 namespace hsarr {
 namespace {
 
+constexpr uint64_t kNearNull = 16 * kMiB;
+
 void erase_overlapping(std::map<uint64_t, Buffer>& buffers, Range range) {
   buffers.erase(first_ending_after(buffers, range.begin), buffers.lower_bound(range.end));
 }
@@ -108,6 +110,7 @@ std::string TraceState::describe(uint64_t address) const {
     return fmt::format("offset {} of {}, which event {} freed", address - buffer->range.begin, buffer->describe(),
                        *buffer->freed);
   }
+  if (address < kNearNull) return fmt::format("{} bytes past a null pointer", address);
   if (buffers_.empty()) return "in no buffer";
   const auto above = buffers_.upper_bound(address);
   const uint64_t to_above = above == buffers_.end() ? UINT64_MAX : above->first - address;

@@ -29,7 +29,8 @@ bool may_fail_elsewhere(const Function& function, schema::Call::Reader call) {
   if (function.action == Action::tuning || function.table() == ApiTable::image) return true;
   const auto attribute = function.position_of("attribute");
   if (!attribute) return function.position_of("extension") || function.position_of("isa");
-  return function.parameters[*attribute].type->find(arguments_of(call)[*attribute])->recent;
+  const Enumerator* known = function.parameters[*attribute].type->find(arguments_of(call)[*attribute]);
+  return !known || known->recent;
 }
 
 }  // namespace
@@ -78,9 +79,11 @@ std::optional<Calls::Prepared> Calls::prepare(const Function& function, schema::
       if (kind == ValueKind::opaque || kind == ValueKind::callback) word = 0;
       if (kind != ValueKind::handle || (word == 0 && parameter.type->name == "agent")) continue;
       const auto live = context_.handles.find(parameter.type->name, word);
-      if (!live) return std::nullopt;
+      // Images and samplers share a type of handle, and the runtime takes either for the other.
+      const bool mistaken = parameter.type->name == "image" && images_.contains(word) == (parameter.name == "sampler");
+      if (!live || mistaken) return std::nullopt;
       word = as_word(*live);
-    } else if (word != 0) {
+    } else if (word != 0 || parameter.passing == Passing::out) {  // Not every function looks for a null there.
       const Pointee pointed = pointee_of(function, i, recorded);
       // An answer of unknown length could overrun any buffer.
       if (pointed.size() > kMaxData || (kind == ValueKind::info && pointed.count == 0)) return std::nullopt;
@@ -154,6 +157,7 @@ void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
     return;
   }
 
+  if (function.id == hsa_amd_vmem_unmap) memory_.note_unmapped(range);
   Prepared prepared = require_prepared(function, call);
   std::optional<Placement> placement;
   if (reserves) {
@@ -169,6 +173,7 @@ void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
   if (reserves && value_at<uint64_t>(prepared.data[0]) != range.begin) {
     throw unsupported(fmt::format("this runtime did not reserve {:#x}, where the trace needs it", range.begin));
   }
+  if (function.id == hsa_amd_vmem_map) memory_.note_mapped(range);
   bind_outputs(function, call, prepared);
 }
 
@@ -180,10 +185,13 @@ void Calls::replay_image_life(const Function& function, schema::Call::Reader cal
     throw Runtime::failed(function.id, status);
   }
   bind_outputs(function, call, prepared);
-  if (function.action == Action::image_destroy) context_.handles.unbind("image", arguments_of(call)[1]);
-  if (pixels == 0) return;
-  images_[pointee(function, call, "image")] =
-      ImageShape(pointee<hsa_ext_image_descriptor_t>(function, call, "image_descriptor"));
+  const bool destroys = function.action == Action::image_destroy;
+  const uint64_t handle =
+      destroys ? arguments_of(call)[1] : value_at<uint64_t>(data_of(call, function.parameters.size() - 1));
+  if (destroys) context_.handles.unbind("image", handle);
+  images_.erase(handle);
+  if (pixels != 0)
+    images_[handle] = ImageShape(pointee<hsa_ext_image_descriptor_t>(function, call, "image_descriptor"));
 }
 
 // It is made again where it was entered, and judged where it returned.

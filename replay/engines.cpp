@@ -5,7 +5,7 @@
 
 #include <ranges>
 
-#include "hsarr/error.h"
+#include "replay/malformed.h"
 
 namespace hsarr::replay {
 namespace {
@@ -91,7 +91,8 @@ std::array<Live, 2> Engines::ends_of(Operation& operation, schema::Copy::Reader 
                                                agent_for(copy.getSource()) != context_.machine.cpu());
   if (by_gpu) return {Live{to.begin}, Live{from.begin}};
   if (copy.getKind() != CopyKind::BLOCKING && (memory_.is_vram(to.begin) || memory_.is_vram(from.begin))) {
-    throw unsupported("the trace has a CPU copy VRAM");
+    throw unsupported(
+        "the trace gives the CPU an asynchronous copy to or from VRAM, which only a GPU can be sure to reach");
   }
   return {memory_.pointer_for(to, operation.views[0]), memory_.pointer_for(from, operation.views[1])};
 }
@@ -106,7 +107,7 @@ void Engines::fill(schema::Copy::Reader copy) {
   if (memory_.holds(range))
     return runtime_.require(hsa_amd_memory_fill, range.begin, copy.getPattern(), range.size() / 4);
   // The host's own address of locked memory.
-  if (!memory_.is_locked_host_range(range)) throw Error("the trace fills memory that does not exist");
+  if (!memory_.is_locked_host_range(range)) throw malformed("fills memory that does not exist");
   MappedMemory view;
   std::fill_n(reinterpret_cast<uint32_t*>(memory_.pointer_for(range, view)), range.size() / 4, copy.getPattern());
 }

@@ -4,6 +4,7 @@
 
 #include "format/text.h"
 #include "replay/loadable.h"
+#include "replay/malformed.h"
 #include "replay/placement.h"
 
 namespace hsarr::replay {
@@ -43,7 +44,7 @@ void Executables::load(schema::Code::Reader code) {
   const Live agent = code.getAgent() == 0 ? Live::none : context_.handles.at("agent", code.getAgent());
   memory_.make_room(range);
   Loaded& loaded = executables_[code.getExecutable()].emplace_back(Loaded{range, context_.trace.read(code.getFile())});
-  require_loadable(loaded.file);
+  if (require_loadable(loaded.file) > range.size()) throw malformed("gives a code object too small a block");
   runtime_.require(hsa_code_object_reader_create_from_memory, loaded.file.data(), loaded.file.size(), &loaded.reader);
 
   const Placement placement(range);

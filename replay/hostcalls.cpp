@@ -44,8 +44,13 @@ void Hostcalls::forget(Range allocation) {
   std::erase_if(requests_, [&](const Request& request) { return allocation.contains(request.header); });
 }
 
+void Hostcalls::saw_wait(uint32_t thread, uint64_t signal) {
+  last_awaited_[thread] = signal;
+  has_listener_ |= is_doorbell(signal);
+}
+
 void Hostcalls::saw_allocation(uint32_t thread, Range range) {
-  if (is_doorbell(last_awaited_[thread])) allocations_.push_back(range);
+  if (lacks_listener() ? !requests_.empty() : is_doorbell(last_awaited_[thread])) allocations_.push_back(range);
 }
 
 bool Hostcalls::serve() {

@@ -17,8 +17,11 @@ class Hostcalls {
 
   // The listener is the thread that waits on a buffer's doorbell. What it allocates is an answer to a kernel.
   bool is_doorbell(uint64_t signal) const { return doorbells_.contains(signal); }
-  void saw_wait(uint32_t thread, uint64_t signal) { last_awaited_[thread] = signal; }
+  void saw_wait(uint32_t thread, uint64_t signal);
   void saw_allocation(uint32_t thread, Range range);
+
+  // The trace of a replay has none. There, an answer is what is allocated while a kernel waits for one.
+  bool lacks_listener() const { return !buffers_.empty() && !has_listener_; }
 
   // Answers what it can. False if a kernel waits for memory that the trace has yet to allocate.
   bool serve();
@@ -46,6 +49,7 @@ class Hostcalls {
   std::deque<Range> allocations_;
   std::map<uint64_t, Bytes> messages_;
   uint64_t next_message_ = 0;
+  bool has_listener_ = false;
 };
 
 }  // namespace hsarr::replay

@@ -1,16 +1,15 @@
 #include "replay/loadable.h"
 
 #include <elf.h>
-#include <fmt/core.h>
 
 #include "format/range.h"
-#include "hsarr/error.h"
+#include "replay/malformed.h"
 
 namespace hsarr::replay {
 namespace {
 
 void require_sound(bool condition, const char* part) {
-  if (!condition) throw Error(fmt::format("a code object in the trace has malformed {}; record it again", part));
+  if (!condition) throw malformed("has a code object with unsound {}", part);
 }
 
 bool is_symbol_table(const Elf64_Shdr& section) {
@@ -22,7 +21,7 @@ class RawElf {
  public:
   explicit RawElf(ByteView file) : file_(file), header_(value_at<Elf64_Ehdr>(file)) {}
 
-  void check() {
+  uint64_t check() {
     require_sound(std::memcmp(header_.e_ident, ELFMAG "\2\1\1", EI_OSABI) == 0 && header_.e_version == EV_CURRENT &&
                       header_.e_machine == EM_AMDGPU && header_.e_phentsize == sizeof(Elf64_Phdr) &&
                       header_.e_shentsize == sizeof(Elf64_Shdr) && header_.e_shnum < SHN_LORESERVE,
@@ -37,6 +36,7 @@ class RawElf {
     }
     names_ = string_table(header_.e_shstrndx);
     for (const Elf64_Shdr& section : sections_) check_section(section);
+    return loaded_.end;
   }
 
  private:
@@ -145,6 +145,6 @@ class RawElf {
 
 }  // namespace
 
-void require_loadable(ByteView elf) { RawElf(elf).check(); }
+uint64_t require_loadable(ByteView elf) { return RawElf(elf).check(); }
 
 }  // namespace hsarr::replay

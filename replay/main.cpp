@@ -103,6 +103,7 @@ int main(int argc, char** argv) {
     return 2;
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  std::signal(SIGXFSZ, SIG_IGN);  // Under `ulimit -f`, an error says more.
   try {
     replay(argc, argv);
   } catch (const Stop& stop) {

@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "hsarr/error.h"
+#include "replay/malformed.h"
 #include "replay/placement.h"
 
 namespace hsarr::replay {
@@ -15,8 +17,16 @@ using Kind = schema::Allocation::Kind;
 constexpr Range kPlainMemory{0, uint64_t{1} << 47};
 
 void require_plain(Range range) {
-  if (!kPlainMemory.contains(range))
-    throw Error(fmt::format("the trace names the impossible address {:#x}", range.begin));
+  if (!kPlainMemory.contains(range)) throw malformed("names the impossible address {:#x}", range.begin);
+}
+
+// The kernel does not count the pages of a memory file against `ulimit -d`.
+void require_room_in(const File& file, uint64_t more) {
+  constexpr uint64_t kSectorSize = 512;
+  rlimit limit{};
+  struct stat status{};
+  if (getrlimit(RLIMIT_DATA, &limit) != 0 || fstat(file.descriptor(), &status) != 0) return;
+  if (status.st_blocks * kSectorSize + more > limit.rlim_cur) throw std::bad_alloc();
 }
 
 // The runs of bytes that a mask selects, the longest first: a flag must not arrive before the data that it announces.
@@ -36,15 +46,25 @@ std::vector<Range> runs_of(ByteView mask, size_t size) {
 Memory::Memory(Context& context) : context_(context), plain_(memfd_create("plain host memory", MFD_CLOEXEC)) {
   const auto setting = context.survey.environment.find("HSA_DISABLE_FRAGMENT_ALLOCATOR");
   shares_blocks_ = setting == context.survey.environment.end() || setting->second != "1";
-  if (ftruncate(plain_.descriptor(), kPlainMemory.end) != 0) throw_errno("cannot make a sparse memory file");
+  if (ftruncate(plain_.descriptor(), kPlainMemory.end) != 0)
+    throw_errno("cannot make the sparse file that stands for host memory, which `ulimit -f` must not limit");
+}
+
+void Memory::require_vacant(Range range) const {
+  const auto next = first_ending_after(regions_, range.begin);
+  if (next != regions_.end() && next->first < range.end) {
+    throw malformed("has two allocations at {:#x}", std::max(range.begin, next->first));
+  }
 }
 
 void Memory::make_room(Range range) {
-  const auto next = first_ending_after(regions_, range.begin);
-  if (next != regions_.end() && next->first < range.end) {
-    throw Error(fmt::format("the trace has two allocations at {:#x}", std::max(range.begin, next->first)));
-  }
+  require_vacant(range);
   blocks_.make_room(range.widened(kPageSize));
+}
+
+void Memory::note_unmapped(Range range) {
+  require_vacant(range);
+  mapped_.remove(range);
 }
 
 void Memory::adopt(Range range) {
@@ -54,7 +74,7 @@ void Memory::adopt(Range range) {
 void Memory::allocate(schema::Allocation::Reader allocation) {
   Region region{Range::of(allocation.getAddress(), allocation.getSize()), allocation.getKind()};
   if (region.range.empty()) return;
-  if (region.kind != Kind::DEVICE || holds(Range::of(region.range.begin, 1))) make_room(region.range);
+  region.kind == Kind::DEVICE ? require_vacant(region.range) : make_room(region.range);
   const auto pool = [&] { return context_.handles.at("pool", allocation.getPool()); };
   switch (region.kind) {
     case Kind::DEVICE:
@@ -76,15 +96,17 @@ void Memory::allocate(schema::Allocation::Reader allocation) {
     case Kind::LOCKED:
       lock(region, allocation.getHostAddress());
       break;
-    default:
-      region.kind = Kind::MAPPED;
+    case Kind::MAPPED:
+      if (mapped_.within(region.range) != std::vector{region.range}) {
+        throw malformed("claims a mapping at {:#x} that no call made", region.range.begin);
+      }
   }
   regions_[region.range.begin] = std::move(region);
   if (allocation.getKind() == Kind::SHARED) allow_access(allocation.getAddress(), context_.machine.gpus());
 }
 
 void Memory::allocate_host(Region& region, Live pool, uint32_t flags) {
-  if (!context_.machine.is_host_pool(pool)) throw Error("the trace takes host memory from a GPU's pool");
+  if (!context_.machine.is_host_pool(pool)) throw malformed("takes host memory from a GPU's pool");
   allocate_at(runtime_, pool, region.range, flags & ~kForAllGpus);
   region.host = reinterpret_cast<uint8_t*>(region.range.begin);
   if ((flags & kForAllGpus) != 0) allow_access(region.range.begin, context_.machine.gpus());
@@ -98,20 +120,21 @@ uint32_t Memory::allow_access(uint64_t address, std::vector<Live> agents) {
 MappedMemory Memory::view_of(Range host_range) {
   require_plain(host_range);
   const Range pages = host_range.widened(kPageSize);
+  require_room_in(plain_, pages.size());
   return {plain_, pages.begin, pages.size()};
 }
 
 void Memory::lock(Region& region, uint64_t host_address) {
   const Range range = region.range;
+  region.recorded_host = Range::of(host_address, range.size());
+  region.view = view_of(region.recorded_host);
+  region.host = region.view.data() + host_address % kPageSize;
+  const Placement placement(range);
   const auto lock_here = [&] {
-    const Placement placement(range);
     uint64_t address = 0;
     runtime_.require(hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
     return address;
   };
-  region.recorded_host = Range::of(host_address, range.size());
-  region.view = view_of(region.recorded_host);
-  region.host = region.view.data() + host_address % kPageSize;
   uint64_t address = lock_here();
   if (address == as_word(region.host) && host_address % kPageSize == range.begin % kPageSize) {
     // This driver gives the GPU the host's own address, so the view itself must move.
@@ -167,7 +190,11 @@ uint8_t* Memory::host_pointer(Range range) const {
 }
 
 Live Memory::pointer_for(Range range, MappedMemory& view) {
-  if (holds(range) || is_vram(range.begin)) return Live{range.begin};
+  if (holds(range) || blocks_.hold(range)) return Live{range.begin};
+  if (is_vram(range.begin)) {
+    throw unsupported(fmt::format("the trace copies {} bytes at {}, and so runs off its end, which crashes the runtime",
+                                  range.size(), context_.state.describe(range.begin)));
+  }
   view = view_of(range);
   return Live{as_word(view.data()) + range.begin % kPageSize};
 }

@@ -19,6 +19,8 @@ class Memory {
   // For memory that other calls place: code objects and vmem mappings.
   void make_room(Range range);
   void adopt(Range range);
+  void note_mapped(Range range) { mapped_.add(range); }
+  void note_unmapped(Range range);
 
   // Returns the status of hsa_amd_agents_allow_access.
   uint32_t allow_access(uint64_t address, std::vector<Live> agents);
@@ -33,7 +35,8 @@ class Memory {
   bool is_locked_host_range(Range range) const;
   uint8_t* host_pointer(Range range) const;  // Null unless host memory holds it.
 
-  // A pointer to give the runtime for a range: the address itself in an allocation, else one into `view`.
+  // A pointer to give the runtime for a range: the address itself in an allocation, else one into `view`. Throws
+  // Stop if it runs off the end of VRAM, since the runtime would then take it for host memory.
   Live pointer_for(Range range, MappedMemory& view);
 
  private:
@@ -49,6 +52,7 @@ class Memory {
     Live live;
   };
 
+  void require_vacant(Range range) const;
   void allocate_host(Region& region, Live pool, uint32_t flags);
   void lock(Region& region, uint64_t host_address);
   MappedMemory view_of(Range host_range);
@@ -60,6 +64,7 @@ class Memory {
   Context& context_;
   Runtime& runtime_ = context_.runtime;
   std::map<uint64_t, Region> regions_;
+  RangeSet mapped_;  // By the vmem calls.
   VramBlocks blocks_{runtime_};
   bool shares_blocks_;
   File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.

@@ -2,10 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "hsarr/error.h"
-
 namespace hsarr::replay {
 namespace {
+
+// The program's loads from any other memory are not in the trace.
+bool is_on_device(const Buffer* buffer) { return buffer && buffer->kind == schema::Allocation::Kind::DEVICE; }
 
 void resolve_signals(Operation& operation, Context& context, const Signals& signals) {
   const auto find = [&](uint64_t recorded) {
@@ -60,6 +61,7 @@ Operation packet_operation(Context& context, const Signals& signals, Event event
   operation.kernargs = Range::of(operation.packet.kernarg_address(), recorded.getKernargs().size());
   for (const Buffer* buffer : context.state.buffers_named_in(view(recorded.getKernargs()))) {
     operation.named.push_back(buffer->range);
+    operation.shows_its_end |= !is_on_device(buffer);
   }
   return operation;
 }
@@ -70,7 +72,9 @@ Operation copy_operation(Context& context, const Signals& signals, Event event) 
   operation.copy = std::make_unique<capnp::MallocMessageBuilder>(recorded.totalSize().wordCount + 1);
   operation.copy->setRoot(recorded);
   operation.named = {span_of(recorded, recorded.getDestination())};
-  if (recorded.getDependencies().size() > 1024) throw Error("a copy in the trace has more than 1024 dependencies");
+  const bool blocks =
+      recorded.getKind() == schema::Copy::Kind::BLOCKING || recorded.getKind() == schema::Copy::Kind::FILL;
+  operation.shows_its_end = blocks || !is_on_device(context.state.buffer_at(operation.named[0].begin));
   for (const uint64_t signal : recorded.getDependencies()) operation.gate.dependencies.push_back({signal});
   operation.recorded_completion = recorded.getCompletion();
   resolve_signals(operation, context, signals);

@@ -18,7 +18,8 @@ struct Operation {
   std::optional<uint64_t> dispatch;
   std::shared_ptr<const std::string> kernel;
   Range kernargs;
-  std::vector<Range> named;  // The buffers that its kernargs point into, or a copy's destination.
+  std::vector<Range> named;    // The buffers that its kernargs point into, or a copy's destination.
+  bool shows_its_end = false;  // The program could tell when it had finished.
 
   Gate gate;
   std::vector<std::pair<uint64_t, std::shared_ptr<Signal>>> awaited;  // The gate's signals, by recorded handle.

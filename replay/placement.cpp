@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <mutex>
 #include <utility>
+
+#include "replay/malformed.h"
 
 namespace hsarr::replay {
 namespace {
@@ -14,6 +17,8 @@ constexpr int kReservation = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 constexpr uint64_t kMaxPadding = 4 * kMiB;
 
 const RangeSet* reserved;  // Set before there are other threads.
+std::mutex taken_lock;
+RangeSet& taken = *new RangeSet;
 thread_local Range wanted;
 thread_local Range padding;  // What the driver library believes it has beyond the wanted range, and will give back.
 
@@ -42,7 +47,12 @@ bool reserve_addresses(const RangeSet& addresses) {
 }
 
 Placement::Placement(Range range) {
-  if (range = range.widened(kPageSize); is_reserved(range)) wanted = range;
+  const Range pages = range.widened(kPageSize);
+  const std::scoped_lock lock(taken_lock);
+  if (!is_reserved(pages) || taken.overlaps(pages))
+    throw malformed("places memory at {:#x}, where there is no room", range.begin);
+  taken.add(pages);
+  wanted = pages;
 }
 
 Placement::~Placement() { wanted = padding = {}; }
@@ -67,6 +77,8 @@ extern "C" int munmap(void* address, size_t size) noexcept {
   if (range.overlaps(padding)) return 0;
   if (!is_reserved(range)) return static_cast<int>(syscall(SYS_munmap, address, size));
   // The trace may use these addresses again.
+  const std::scoped_lock lock(taken_lock);
+  taken.remove(range.widened(hsarr::kPageSize));
   return system_mmap(range.begin, size, PROT_NONE, kReservation | MAP_FIXED) == MAP_FAILED ? -1 : 0;
 }
 

@@ -15,9 +15,10 @@ namespace hsarr::replay {
 bool reserve_addresses(const RangeSet& addresses);
 
 // While it lives, the next address space that this thread takes for `range.size()` bytes is at `range.begin`.
+// The range's pages are then taken until they are unmapped.
 class Placement {
  public:
-  explicit Placement(Range range);
+  explicit Placement(Range range);  // Throws Error unless they are reserved, and none is taken.
   Placement(const Placement&) = delete;
   ~Placement();
 };

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "format/text.h"
-#include "hsarr/error.h"
 #include "replay/verdict.h"
 
 namespace hsarr::replay {
@@ -89,6 +88,8 @@ void Replayer::replay(Event event) {
       return signals_.destroy(event.getDestroySignal());
     case E::CHANGE_SIGNAL:
       return change_signal(event.getChangeSignal());
+    case E::OBSERVE:
+      return scheduler_.recorded_observation(event.getObserve());
     case E::WAIT:
       for (const auto condition : event.getWait()) hostcalls_.saw_wait(event.getThread(), condition.getSignal());
       return;
@@ -135,6 +136,7 @@ void Replayer::replay_call(Event event) {
 void Replayer::allocate(Event event) {
   const auto allocation = event.getAllocate();
   const Range range = Range::of(allocation.getAddress(), allocation.getSize());
+  if (hostcalls_.lacks_listener()) scheduler_.run_all();
   memory_.allocate(allocation);
   contested_.watch(range);
   hostcalls_.saw_allocation(event.getThread(), range);
@@ -171,7 +173,6 @@ void Replayer::write(schema::Write::Reader write) {
 }
 
 void Replayer::check(schema::Check::Reader check) {
-  if (check.getExpected().getSize() > kBlockSize) throw Error("a check in the trace is larger than 64 KiB");
   const Range range = Range::of(check.getAddress(), check.getExpected().getSize());
   scheduler_.catch_up();
   contested_.attribute(range, contested_.last_kernel);
@@ -181,7 +182,7 @@ void Replayer::check(schema::Check::Reader check) {
 void Replayer::change_signal(schema::SignalChange::Reader change) {
   const std::shared_ptr<Signal> signal = signals_.find(change.getSignal());
   if (!signal) return;
-  scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.catch_up();
+  scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.keep_order();
   signal->change(change);
   scheduler_.signal_changed();
 }

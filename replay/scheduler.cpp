@@ -4,6 +4,8 @@
 
 #include <thread>
 
+#include "format/idle_sightings.h"
+
 namespace hsarr::replay {
 namespace {
 
@@ -24,7 +26,9 @@ void pause_after(Seconds waited) {
 }  // namespace
 
 Scheduler::Scheduler(Context& context, Engines& engines, Signals& signals, Listener& listener)
-    : context_(context), engines_(engines), signals_(signals), listener_(listener), random_(context.request.seed) {}
+    : context_(context), engines_(engines), signals_(signals), listener_(listener), random_(context.request.seed) {
+  if (context.request.schedule == Schedule::random) idle_sightings_ = idle_sightings(context.trace);
+}
 
 void Scheduler::count_signals(const Operation& operation, int change) {
   const auto count = [&](const Signal* signal) {
@@ -35,12 +39,12 @@ void Scheduler::count_signals(const Operation& operation, int change) {
 }
 
 void Scheduler::add(Operation operation) {
-  if (may_have_due_) run(Goal::due);
+  const Schedule schedule = context_.request.schedule;
+  if (may_have_due_) run(schedule == Schedule::random ? Goal::shown : Goal::due);
   if (running_ + parked_ == 0) kernargs_ = {};
   kernargs_.add(operation.kernargs.widened(kKernargAlignment));
   progress_.submit(operation.number, operation.queue);
   count_signals(operation, 1);
-  const Schedule schedule = context_.request.schedule;
   if (schedule == Schedule::serial && can_follow(operation)) return start(std::move(operation));
 
   lanes_[operation.queue].parked.push_back(std::move(operation));
@@ -73,6 +77,21 @@ bool Scheduler::can_follow(const Operation& operation) {
 void Scheduler::recorded_finish(schema::Finished::Reader finished) {
   progress_.finish(finished);
   may_have_due_ = true;
+}
+
+// Some work must yet bring the signal to that value. If no operation completes it, any kernel may write to it.
+void Scheduler::recorded_observation(schema::Observation::Reader observation) {
+  if (context_.request.schedule != Schedule::random || idle_sightings_.contains(context_.state.events())) return;
+  const std::shared_ptr<Signal> signal = signals_.find(observation.getSignal());
+  if (!signal || signal->value() == observation.getValue()) return;
+  std::vector<Operation*> others, completing;
+  for (auto& [queue, lane] : lanes_) {
+    for (auto* operations : {&lane.running, &lane.parked}) {
+      for (Operation& operation : *operations)
+        (operation.completion == signal ? completing : others).push_back(&operation);
+    }
+  }
+  for (Operation* operation : completing.empty() ? others : completing) operation->shows_its_end = true;
 }
 
 void Scheduler::abandon(uint64_t queue) {
@@ -165,11 +184,13 @@ void Scheduler::retire(Operation& operation) {
   if (operation.done) signals_.give_back(std::move(operation.done));
 }
 
-const Operation* Scheduler::first_due() const {
+const Operation* Scheduler::first_due(Goal goal) const {
+  const auto counts = [&](const Operation& operation) {
+    return (goal != Goal::shown || operation.shows_its_end) && is_due(operation);
+  };
   for (const auto& [queue, lane] : lanes_) {
     for (const auto* operations : {&lane.running, &lane.parked}) {
-      const auto found =
-          std::ranges::find_if(*operations, [&](const Operation& operation) { return is_due(operation); });
+      const auto found = std::ranges::find_if(*operations, counts);
       if (found != operations->end()) return &*found;
     }
   }
@@ -245,11 +266,11 @@ void Scheduler::run(Goal goal) {
     check_for_error();
     changed = reap() || changed;
     if (std::exchange(changed, false)) {
-      due = may_have_due_ ? first_due() : nullptr;
-      may_have_due_ = due != nullptr;
+      due = may_have_due_ ? first_due(goal) : nullptr;
+      if (!due && goal != Goal::shown) may_have_due_ = false;
       began = Clock::now();
     }
-    if (goal == Goal::due && !due && schedule != Schedule::concurrent) return;
+    if (goal <= Goal::due && !due && schedule != Schedule::concurrent) return;
 
     const bool patient = !all_past_grace();
     if (const auto choice = !patient || schedule == Schedule::concurrent ? choose() : std::nullopt) {
@@ -267,7 +288,7 @@ void Scheduler::run(Goal goal) {
                                                                  due->describe(), explain_gate(*due, 0)))};
     }
     if (!listener_.serve() && goal != Goal::end) return;
-    if (!due && (goal == Goal::due || (!patient && goal != Goal::end))) return;
+    if (!due && (goal <= Goal::due || (!patient && goal != Goal::end))) return;
     const auto limit = goal == Goal::end && !due ? context_.request.last_timeout : std::nullopt;
     if (limit && context_.survey.was_interrupted() && Clock::now() - began > Seconds(*limit)) {
       context_.result.cut_short = true;

@@ -8,6 +8,8 @@
 //
 // A kernel may spin on the host or on a later kernel. So one that had not finished at this point of the recording is
 // waited for only so long, and then left running. One that had is due, and must finish within the timeout.
+//
+// A random schedule lets later work pass what is due, for as long as the program could not have known that it was over.
 
 #include <deque>
 #include <functional>
@@ -34,10 +36,13 @@ class Scheduler {
 
   void add(Operation operation);
   void recorded_finish(schema::Finished::Reader finished);
+  void recorded_observation(schema::Observation::Reader observation);
   void abandon(uint64_t queue);  // It is about to be destroyed.
 
   // Call before a step of the host. Runs all that can run, or under the looser schedules, what is due.
   void catch_up() { run(context_.request.schedule == Schedule::serial ? Goal::all : Goal::due); }
+  // The same before a step that touches no memory. A random schedule then runs only what the program could know of.
+  void keep_order() { context_.request.schedule == Schedule::random ? run(Goal::shown) : catch_up(); }
   void run_all() { run(Goal::all); }
   // For when a store by the host may be what a due operation is waiting for.
   void run_all_or_give_way() { run(Goal::all_or_give_way); }
@@ -64,7 +69,7 @@ class Scheduler {
   Stop stop_for(const GpuError& error);
 
  private:
-  enum class Goal { due, all, all_or_give_way, end };
+  enum class Goal { shown, due, all, all_or_give_way, end };
   struct Lane {
     std::deque<Operation> parked, running;
   };
@@ -81,7 +86,7 @@ class Scheduler {
   void retire(Operation& operation);
   void count_signals(const Operation& operation, int change);
   bool is_due(const Operation& operation) const { return !progress_.is_unfinished(operation.number); }
-  const Operation* first_due() const;
+  const Operation* first_due(Goal goal) const;
   bool all_past_grace() const;
   Operation* overdue();
   Stop timed_out(const Operation& operation, double seconds) const;
@@ -101,6 +106,7 @@ class Scheduler {
   RangeSet kernargs_;                               // Of the operations since nothing was last left.
   std::vector<std::unique_ptr<Signal>> abandoned_;  // The GPU may yet write to them.
   std::mt19937_64 random_;
+  std::unordered_set<uint64_t> idle_sightings_;
 };
 
 }  // namespace hsarr::replay

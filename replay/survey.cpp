@@ -6,14 +6,35 @@
 
 #include "format/agents.h"
 #include "format/text.h"
-#include "hsarr/error.h"
+#include "replay/malformed.h"
 
 namespace hsarr::replay {
 namespace {
 
 constexpr Range kUserSpace{64 * kKiB, (uint64_t{1} << 47) - kPageSize};
 constexpr uint64_t kMaxAllocation = uint64_t{16} << 40;
+constexpr size_t kMaxDependencies = 1024;
 constexpr size_t kMaxRemarks = 16;
+
+Error unknown(std::string_view what) {
+  return Error(
+      fmt::format("the trace has a kind of {} that this hsarr does not know; upgrade hsarr, or record it again", what));
+}
+
+// Of a write or a check.
+Range block_at(uint64_t address, schema::Blob::Reader blob) {
+  if (blob.getSize() > kBlockSize) throw malformed("has a write or a check of more than 64 KiB");
+  const Range range = Range::of(address, blob.getSize());
+  if (!kUserSpace.contains(range)) throw malformed("has a write or a check at the impossible address {:#x}", address);
+  return range;
+}
+
+void vet(schema::Copy::Reader copy) {
+  if (copy.getKind() > schema::Copy::Kind::PREFETCH) throw unknown("copy");
+  if (copy.getDependencies().size() > kMaxDependencies) throw malformed("has a copy with more than 1024 dependencies");
+  const size_t rows = rows_of(copy, copy.getDestination()).size();  // Refuses too many.
+  if (rows != 1 && copy.getKind() != schema::Copy::Kind::RECTANGLE) throw malformed("has a plain copy with rows");
+}
 
 }  // namespace
 
@@ -24,9 +45,7 @@ Survey::Survey(TraceReader& trace) {
 void Survey::need(uint64_t address, uint64_t size) {
   if (size == 0) return;
   const Range range = Range::of(address, size);
-  if (!kUserSpace.contains(range) || size > kMaxAllocation) {
-    throw Error(fmt::format("the trace places {} bytes at {:#x}, which no process can have done", size, address));
-  }
+  if (!kUserSpace.contains(range) || size > kMaxAllocation) throw malformed("places {} bytes at {:#x}", size, address);
   // With a margin, so that an access just outside a buffer does not land in the replayer's own memory.
   addresses.add(Range{range.begin - kPageSize, range.end + kPageSize}.widened(kVramBlock) & kUserSpace);
 }
@@ -48,9 +67,7 @@ void Survey::take(Event event) {
       }
       break;
     case E::ALLOCATE:
-      if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) {
-        throw Error("the trace has a kind of memory that this hsarr does not know; upgrade hsarr, or record it again");
-      }
+      if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) throw unknown("memory");
       need(event.getAllocate().getAddress(), event.getAllocate().getSize());
       working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
       break;
@@ -59,15 +76,19 @@ void Survey::take(Event event) {
       working_agents.insert(event.getLoadCode().getAgent());
       break;
     case E::CREATE_QUEUE:
+      if (event.getCreateQueue().getHandle() == 0) throw malformed("creates a queue with a null handle");
       working_agents.insert(event.getCreateQueue().getAgent());
       break;
-    case E::WRITE:
-      if (const auto write = event.getWrite(); has_unknown_writer(write)) {
-        contested.add(Range::of(write.getAddress(), write.getData().getSize()).widened(kPageSize));
-      }
+    case E::WRITE: {
+      const Range range = block_at(event.getWrite().getAddress(), event.getWrite().getData());
+      if (has_unknown_writer(event.getWrite())) contested.add(range.widened(kPageSize));
+      break;
+    }
+    case E::CHECK:
+      block_at(event.getCheck().getAddress(), event.getCheck().getExpected());
       break;
     case E::COPY:
-      rows_of(event.getCopy(), event.getCopy().getDestination());  // Refuses too many.
+      vet(event.getCopy());
       break;
     case E::CANCEL:
       cancelled.insert(event.getCancel());
@@ -96,11 +117,11 @@ void Survey::take(Event event) {
   }
 }
 
-bool Survey::was_interrupted() const {
-  using How = schema::End::How;
+bool Survey::crashed_on_host() const {
   constexpr uint32_t kCrashes[] = {SIGSEGV, SIGABRT, SIGBUS, SIGILL, SIGFPE, SIGTRAP};
-  if (failure || ending == How::EXITED) return false;
-  return ending != How::SIGNALLED || std::ranges::count(kCrashes, ending_code) == 0;
+  return !failure && ending == schema::End::How::SIGNALLED && std::ranges::count(kCrashes, ending_code) != 0;
 }
+
+bool Survey::was_interrupted() const { return !failure && ending != schema::End::How::EXITED && !crashed_on_host(); }
 
 }  // namespace hsarr::replay

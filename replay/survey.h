@@ -21,7 +21,7 @@ struct RecordedFailure {
 };
 
 struct Survey {
-  explicit Survey(TraceReader& trace);  // Throws Error if an address or a size is out of bounds.
+  explicit Survey(TraceReader& trace);  // Throws Error for an event that is wrong in itself.
 
   RangeSet addresses;  // All that the trace will need.
   RangeSet contested;  // Where it has bytes of unknown writer.
@@ -36,6 +36,8 @@ struct Survey {
 
   std::vector<std::string> remarks;
   std::string unseen;  // Why a divergence or a hang would prove nothing.
+
+  bool crashed_on_host() const;
 
   // Whether something outside cut the program short, as one does to a program that hangs.
   bool was_interrupted() const;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <cstring>
+
 namespace hsarr::replay {
 namespace {
 
@@ -71,6 +73,10 @@ void give_verdict(Context& context, Evidence evidence) {
   if (survey.failure && !result.reproduced && !context.request.stop_before_event) {
     context.note(
         fmt::format("The recording ended in {}, which this replay did not bring back.", describe(*survey.failure)));
+  }
+  if (survey.crashed_on_host()) {
+    context.note(fmt::format("The recorded program died on the host, of signal {} ({}), with no failure on the GPU.",
+                             survey.ending_code, strsignal(static_cast<int>(survey.ending_code))));
   }
   if (result.supplied_bytes != 0) {
     context.note(

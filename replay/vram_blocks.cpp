@@ -49,6 +49,11 @@ void VramBlocks::release(Range range) {
   while (empty_.size() > std::max<size_t>(1, 2 * shared_in_use_)) free(empty_.front());
 }
 
+bool VramBlocks::hold(Range range) const {
+  const Block* block = find_containing(blocks_, range.begin);
+  return block && block->range.contains(range);
+}
+
 uint64_t VramBlocks::widen_access(uint64_t address, std::vector<Live>& agents) {
   Block* block = find_containing(blocks_, address);
   if (!block) return address;

@@ -20,6 +20,8 @@ class VramBlocks {
   void acquire(Range range, Live pool, uint32_t flags, bool shared);
   void release(Range range);
 
+  bool hold(Range range) const;  // Whether one block does.
+
   // Access is granted to a whole block. Returns its address, and adds to `agents` those that its other users need.
   uint64_t widen_access(uint64_t address, std::vector<Live>& agents);
 

@@ -53,12 +53,20 @@ TEST(Capture, TellsHostFromDeviceInRandomPrograms) { record_and_replay_random_me
 TEST(FullCapture, TellsHostFromDeviceInRandomProgramsUnderHip6) { record_and_replay_random_memory("hip6"); }
 
 TEST(Capture, HoldsAllTheOrderThatOtherSchedulesNeed) {
-  for (const Arguments& command : {workload("stream_pipeline"), scenario("signal_reuse"), scenario("full_ring")}) {
+  for (const Arguments& command : {workload("stream_pipeline"), scenario("signal_reuse"), scenario("full_ring"),
+                                   scenario("blocking_copies"), hip_scenario("polls_instead_of_waiting")}) {
     const Recording recording(command);
     for (const char* schedule : {"concurrent", "random"}) {
       EXPECT_TRUE(matched(replay(recording.trace, {"--schedule", schedule, "--repeat", "3"})));
     }
   }
+}
+
+TEST(Capture, OfAReplayKeepsTheAnswersToAKernelThatAllocates) {
+  const Recording original(hip_scenario("device_malloc"));
+  const std::string again = original.folder / "again.hsarr";
+  ASSERT_TRUE(matched(replay(original.trace, {"-o", again})));
+  EXPECT_TRUE(matched(replay(again)));
 }
 
 TEST(Capture, OfAReplayHasCheckpointsAndMatches) {

@@ -143,19 +143,20 @@ const auto kVersionName = [](const auto& info) { return "Rocm" + info.param.subs
 INSTANTIATE_TEST_SUITE_P(Quick, FaultyProgram, testing::Values("5.2.3"), kVersionName);
 INSTANTIATE_TEST_SUITE_P(Full, FaultyProgram, testing::Values("6.3.3"), kVersionName);
 
-// On a busy machine the recorder may see the producer finish before the consumer is launched, which fixes their order.
+void expect_failure_rate_and_seed(const Recording& recording) {
+  const json report = replay(recording.trace, {"--schedule", "random", "--repeat", "12"}).json();
+  EXPECT_EQ(report["repeat"]["runs"], 12);
+  ASSERT_GT(report["repeat"]["failures"], 0);
+  const json again = report_of(recording.trace, 1, {"--schedule", "random", "--seed", report["repeat"]["seed"].dump()});
+  EXPECT_EQ(again["digest"], report["digest"]);
+}
+
 TEST(RandomSchedule, GivesAFailureRateAndASeedThatBringsTheFailureBack) {
-  for (int attempt = 0; attempt < 8; ++attempt) {
-    const Recording recording(workload("race", "faulty"));
-    const json report = replay(recording.trace, {"--schedule", "random", "--repeat", "6"}).json();
-    EXPECT_EQ(report["repeat"]["runs"], 6);
-    if (report["repeat"]["failures"] == 0) continue;
-    const json again =
-        report_of(recording.trace, 1, {"--schedule", "random", "--seed", report["repeat"]["seed"].dump()});
-    EXPECT_EQ(again["digest"], report["digest"]);
-    return;
-  }
-  FAIL() << "no order showed the race";
+  expect_failure_rate_and_seed(Recording(workload("race", "faulty")));
+}
+
+TEST(RandomSchedule, MovesWorkThatHadFinishedButThatTheProgramNeverWaitedFor) {
+  expect_failure_rate_and_seed(Recording(hip_scenario("sleeps_instead_of_waiting")));
 }
 
 TEST(MissingInstruction, IsNamedAndIsNoFault) {
@@ -180,7 +181,7 @@ TEST(HealthyProgram, HasNoRace) {
   }
   for (const char* name : {"async_handlers", "kernel_waits_for_kernel", "kernel_writes_signal"})
     expect_no_race(scenario(name));
-  expect_no_race(hip_scenario("wait_value"));
+  for (const char* name : {"polls_instead_of_waiting", "wait_value"}) expect_no_race(hip_scenario(name));
 }
 
 // The maths library has a NaN ready at every turn, for arguments that these are not.
@@ -200,6 +201,15 @@ TEST(OtherRounding, DivergesUnlessToleratedAndStillReachesTheFault) {
   copy_with_other_rounding(faulty.trace, altered);
   expect_culprit(recorded_failure(altered, 3, "memory_fault"), 19, 0, 17);
   EXPECT_GT(report_of(altered, 3)["checks"]["failed"], 0);
+}
+
+TEST(NullPointer, IsCalledThat) {
+  const Recording recording(hip_scenario("null_on_the_gpu"));
+  EXPECT_THAT(message_of(recorded_failure(recording.trace, 3, "memory_fault")), HasSubstr("past a null pointer"));
+}
+
+TEST(HostCrash, IsNamedByTheReplay) {
+  EXPECT_THAT(replay(Recording(hip_scenario("abort_on_the_host")).trace).out, HasSubstr("on the host, of signal 6"));
 }
 
 TEST(UserFault, OverrunIsFoundByWatchingTheVictim) {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <numeric>
+#include <thread>
 
 #include "tests/programs/scenario.h"
 
@@ -99,6 +100,40 @@ SCENARIO(graph) {
     CHECK(hipStreamSynchronize(stream));
     REQUIRE(Values(staging, staging + kCount) == counting(round, {1, 2}));
   }
+}
+
+// A race that the program nearly always wins. The recorder sees the first launch finish, but the program does not.
+SCENARIO(sleeps_instead_of_waiting) {
+  const hipStream_t first = make_stream(), second = make_stream();
+  unsigned* words = on_device(counting(0));
+  for (const hipStream_t stream : {first, second}) launch(on_device(counting(0)), 0, stream);
+  CHECK(hipDeviceSynchronize());
+  launch(words, 1, first);
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  launch(words, 2, second);
+  fetch(words);
+}
+
+// HIP's own signal handler is what learns that the stream is done.
+SCENARIO(polls_instead_of_waiting) {
+  const hipStream_t first = make_stream(), second = make_stream();
+  unsigned* words = on_device(counting(0));
+  for (unsigned round = 0; round < 8; ++round) {
+    const hipStream_t stream = round % 2 == 0 ? first : second;
+    launch(words, 1, stream);
+    while (hipStreamQuery(stream) != hipSuccess) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  REQUIRE(fetch(words) == counting(0, Values(8, 1)));
+}
+
+SCENARIO(null_on_the_gpu) {
+  launch(nullptr, 1);
+  CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(abort_on_the_host) {
+  fetch(on_device(counting(0)));
+  std::abort();
 }
 
 // The callback reads the first launch's result and writes the second's input.
