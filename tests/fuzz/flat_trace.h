@@ -9,7 +9,13 @@
 
 namespace hsarr::fuzz {
 
+std::vector<Bytes> split_events(ByteView flat);
+Bytes join_events(const std::vector<Bytes>& events);
+
 Bytes flatten(const std::filesystem::path& trace);
+
+// A short seed: without bulk data, and with only the first call to a function among those that have no effect.
+Bytes abridge(const std::filesystem::path& trace);
 
 // Makes a trace file with sound checksums of any bytes: a finished one, or one whose recorder died at once.
 void write_in_chunks(ByteView flat, const std::filesystem::path& trace);

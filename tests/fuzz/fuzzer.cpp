@@ -6,6 +6,7 @@
 #include <cstdlib>
 
 #include "tests/fuzz/flat_trace.h"
+#include "tests/fuzz/forgery.h"
 #include "tests/fuzz/targets.h"
 
 namespace {
@@ -36,4 +37,20 @@ extern "C" int LLVMFuzzerInitialize(int* /*argc*/, char*** argv) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   chosen_target->run({data, size});
   return 0;
+}
+
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t max_size);
+
+// Changes to bytes mostly break an event's pointers, and the reader then stops. Changes to fields get further.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+  using namespace hsarr;
+  std::mt19937_64 random(seed);
+  const Bytes forged =
+      chosen_target->takes_flat_trace && random() % 4 != 0 ? fuzz::forge({data, size}, random) : Bytes();
+  if (forged.empty() || forged.size() > max_size) return LLVMFuzzerMutate(data, size, max_size);
+  // The first length stands in the first two bytes, and the target's own choices in the next.
+  const auto choices = value_at<uint32_t>({data, size}, 2);
+  std::ranges::copy(forged, data);
+  std::ranges::copy(bytes_of(choices), data + 2);
+  return forged.size();
 }

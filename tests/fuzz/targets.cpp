@@ -3,18 +3,13 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
-#include <nlohmann/json.hpp>
-
-#include "analysis/dump/dump.h"
-#include "analysis/info/summary.h"
-#include "analysis/order/ordering.h"
 #include "analysis/walk.h"
 #include "format/trace_writer.h"
 #include "hsarr/error.h"
 #include "replay/loadable.h"
 #include "replay/survey.h"
+#include "tests/fuzz/analyses.h"
 #include "tests/fuzz/flat_trace.h"
-#include "tools/inspect_code.h"
 
 namespace hsarr::fuzz {
 namespace {
@@ -32,18 +27,6 @@ void allowing_refusal(Step step) {
   }
 }
 
-void analyse_scratch_trace() {
-  static std::FILE* const nowhere = std::fopen("/dev/null", "w");
-  allowing_refusal([] {
-    TraceReader trace(scratch_trace());
-    trace.verify_contents();
-    const analysis::Summary summary = analysis::summarize(trace, tools::inspect_code);
-    std::fputs((summary_text(summary) + summary_json(summary).dump()).c_str(), nowhere);
-    analysis::dump(trace, {.json = trace.file_size() % 2 == 0}, nowhere);
-    const analysis::Ordering ordering(trace);
-  });
-}
-
 void read_container(ByteView input) {
   Bytes file(input.begin(), input.end());
   reseal(file);
@@ -56,18 +39,34 @@ void read_container(ByteView input) {
         if (trace.has(blob)) trace.read(blob);
       }
     });
+    trace.verify_contents();
+    trace.shortfall();
   });
 }
 
 std::vector<Bytes> containers_of(const std::filesystem::path& trace) {
-  const Bytes flat = flatten(trace);
+  const Bytes flat = abridge(trace);
   write_in_journal(ByteView(flat).first(std::min<size_t>(flat.size(), 1000)), scratch_trace());
   return {read_file(trace), read_file(scratch_trace())};
 }
 
+// These bytes of the first event's length word are otherwise unused.
+constexpr size_t kAnalysisByte = 2, kJournalByte = 3;
+
 void read_events(ByteView input) {
-  (input.size() % sizeof(uint64_t) == 1 ? write_in_journal : write_in_chunks)(input, scratch_trace());
-  analyse_scratch_trace();
+  (value_at<uint8_t>(input, kJournalByte) == 1 ? write_in_journal : write_in_chunks)(input, scratch_trace());
+  allowing_refusal([&] {
+    TraceReader trace(scratch_trace());
+    analyses()[value_at<uint8_t>(input, kAnalysisByte) % analyses().size()](trace);
+  });
+}
+
+std::vector<Bytes> events_of(const std::filesystem::path& trace) { return {abridge(trace)}; }
+
+std::vector<Bytes> events_for_each_analysis(const std::filesystem::path& trace) {
+  std::vector<Bytes> seeds(analyses().size(), abridge(trace));
+  for (size_t i = 0; i < seeds.size(); ++i) seeds[i].at(kAnalysisByte) = i;
+  return seeds;
 }
 
 void vet_for_replay(ByteView input) {
@@ -81,8 +80,6 @@ void vet_for_replay(ByteView input) {
     }
   });
 }
-
-std::vector<Bytes> events_of(const std::filesystem::path& trace) { return {flatten(trace)}; }
 
 void parse_code_object(ByteView input) {
   for (const ByteView elf : code_objects_in(input, "amdgcn-amd-amdhsa--gfx90a:xnack-")) {
@@ -115,8 +112,8 @@ std::vector<Bytes> code_objects_of(const std::filesystem::path& trace) {
 
 const std::vector<Target>& targets() {
   static const std::vector<Target> all{{"container", read_container, containers_of},
-                                       {"events", read_events, events_of},
-                                       {"vetting", vet_for_replay, events_of},
+                                       {"events", read_events, events_for_each_analysis, true},
+                                       {"vetting", vet_for_replay, events_of, true},
                                        {"code_object", parse_code_object, code_objects_of},
                                        {"kernel", run_kernel, kernels_in}};
   return all;

@@ -14,6 +14,7 @@ struct Target {
   std::string_view name;
   void (*run)(ByteView input);
   std::vector<Bytes> (*seeds_from)(const std::filesystem::path& trace);
+  bool takes_flat_trace = false;
 };
 
 const std::vector<Target>& targets();

@@ -3,5 +3,5 @@ hsarr_test(regression_test SOURCES corpus_test.cpp doctor_test.cpp install_test.
 add_dependencies(regression_test hsarr hsarr_library manual subject broken_runtime hsa_scenarios ten_kernels
   ten_kernels_changed)
 
-hsarr_test(robustness_test SOURCES robustness_test.cpp LIBRARIES fuzz_targets test_support)
+hsarr_test(robustness_test SOURCES forgery_test.cpp robustness_test.cpp LIBRARIES fuzz_targets test_support)
 add_dependencies(robustness_test hsarr subject hsa_scenarios)

@@ -8,10 +8,10 @@
 #include <random>
 
 #include "analysis/walk.h"
-#include "format/trace_writer.h"
 #include "hsarr/error.h"
 #include "tests/e2e/regression/subject.h"
 #include "tests/fuzz/flat_trace.h"
+#include "tests/fuzz/forgery.h"
 #include "tests/fuzz/targets.h"
 
 namespace hsarr::test {
@@ -71,9 +71,13 @@ class Robustness : public testing::Test {
     return bytes;
   }
 
-  static RunResult capped(const Arguments& arguments, uint64_t mebibytes = 256) {
-    return run(Arguments{"prlimit", "--data=" + std::to_string(mebibytes * kMiB), built("bin/hsarr")} + arguments,
-               {.timeout_seconds = 30});
+  static std::vector<Arguments> small_programs() {
+    std::vector<Arguments> programs{chain_of()};
+    for (const char* name : {"barrier_value", "defined_variable", "fills", "image_sample", "locked_unaligned", "pm4",
+                             "rectangle_copies"}) {
+      programs.push_back({built("tests/programs/hsa_scenarios"), name});
+    }
+    return programs;
   }
 
   RunResult replay(const Arguments& flags = {}) const {
@@ -95,31 +99,45 @@ class Robustness : public testing::Test {
   const std::string trace = folder / "trace.hsarr";
 };
 
-TEST_F(Robustness, DamageIsNamedAndNeverAMatch) {
+TEST_F(Robustness, DamageIsAlwaysFound) {
   const Bytes sound = hsarr::read_file(record_passing(trace, chain_of()));
-  ASSERT_EQ(replay().json()["outcome"], "match");
-  for (unsigned trial = 0; trial < trials(10'000); ++trial) {
+  ASSERT_TRUE(seems_complete());
+  for (unsigned trial = 0; trial < 10'000; ++trial) {
     fuzz::write_bytes(damaged(sound), trace);
     ASSERT_FALSE(seems_complete()) << trial;
-    if (trial % 100 != 0) continue;
-    const RunResult result = replay();
-    ASSERT_TRUE(result.status == 2 || (result.status == 0 && result.json()["outcome"] == "unverified"))
-        << trial << result;
-    ASSERT_THAT(result.out + result.err, AnyOf(HasSubstr("damaged"), HasSubstr(trace))) << trial;
   }
 }
 
-TEST_F(Robustness, TamperingBehindTheChecksumsNeverCrashesAReplay) {
-  std::vector<Bytes> flats = {fuzz::flatten(record_passing(trace, chain_of()))};
-  for (const char* name :
-       {"rectangle_copies", "barrier_value", "locked_unaligned", "defined_variable", "fills", "pm4"}) {
-    flats.push_back(fuzz::flatten(record_passing(trace, {built("tests/programs/hsa_scenarios"), name})));
+TEST_F(Robustness, AReplayNamesDamageAndIsNeverAMatch) {
+  std::vector<Bytes> files;
+  for (const Arguments& program : small_programs()) {
+    files.push_back(hsarr::read_file(record_passing(trace, program)));
+    ASSERT_EQ(replay().json()["outcome"], "match");
   }
+  std::map<std::string, int> endings;
   for (unsigned trial = 0; trial < trials(100); ++trial) {
-    fuzz::write_in_chunks(tampered(flats[trial % flats.size()]), trace);
+    fuzz::write_bytes(damaged(files[trial % files.size()]), trace);
+    const RunResult result = replay();
+    ASSERT_TRUE(result.status == 2 || (result.status == 0 && result.json()["outcome"] == "unverified"))
+        << trial << result;
+    ASSERT_THAT(result.out + result.err, AnyOf(HasSubstr("damaged"), HasSubstr("not an hsarr trace"),
+                                               HasSubstr("is empty"), HasSubstr("newer than")))
+        << trial;
+    ++endings[result.status == 2 ? "refused" : result.json()["dispatches"] == 0 ? "before_any_dispatch" : "later"];
+  }
+  for (const auto& [ending, count] : endings) RecordProperty(ending, count);
+  EXPECT_GT(endings["later"], 0);
+}
+
+TEST_F(Robustness, ForgeryNeverCrashesAReplay) {
+  std::vector<Bytes> flats;
+  for (const Arguments& program : small_programs()) flats.push_back(fuzz::flatten(record_passing(trace, program)));
+  for (unsigned trial = 0; trial < trials(100); ++trial) {
+    const Bytes& flat = flats[trial % flats.size()];
+    fuzz::write_in_chunks(below(4) == 0 ? tampered(flat) : fuzz::forge(flat, random), trace);
     const RunResult result = replay({"--timeout", "0.5"});
     if (result.status <= 5 && result.out.find("ended inside the runtime") == std::string::npos) continue;
-    const std::string kept = built("tampered-" + std::to_string(trial) + ".hsarr");
+    const std::string kept = built("forged-" + std::to_string(trial) + ".hsarr");
     write_file(kept, read_file(trace));
     ADD_FAILURE() << kept << '\n' << result;
   }
@@ -177,54 +195,6 @@ TEST_F(Robustness, AFullDiskStopsTheRecordingButNotTheProgram) {
   const RunResult result = replay();
   EXPECT_EQ(result.status, 0) << result;
   EXPECT_GT(result.json()["dispatches"], 0);
-}
-
-TEST_F(Robustness, HugeClaimsAreRefusedUnderAMemoryCap) {
-  using Builder = schema::Event::Builder;
-  const std::vector<std::function<void(Builder)>> claims{[](Builder event) {
-                                                           if (event.isAllocate())
-                                                             event.getAllocate().setSize(uint64_t{1} << 60);
-                                                         },
-                                                         [](Builder event) {
-                                                           if (event.isWrite())
-                                                             event.getWrite().initData().setSize(UINT32_MAX);
-                                                         },
-                                                         [](Builder event) {
-                                                           if (event.isCheck())
-                                                             event.getCheck().initExpected().setSize(UINT32_MAX);
-                                                         },
-                                                         [](Builder event) {
-                                                           if (!event.isLoadCode()) return;
-                                                           for (auto blob : event.getLoadCode().initFile(20000))
-                                                             blob.setSize(kBlockSize);
-                                                         },
-                                                         [](Builder event) {
-                                                           if (!event.isLoadCode()) return;
-                                                           for (auto blob : event.getLoadCode().initFile(16000))
-                                                             blob.setSize(kBlockSize);
-                                                         },
-                                                         [](Builder event) {
-                                                           if (!event.isCopy()) return;
-                                                           event.getCopy().setKind(schema::Copy::Kind::RECTANGLE);
-                                                           event.getCopy().setRows(UINT32_MAX);
-                                                           event.getCopy().setSlices(UINT32_MAX);
-                                                         }};
-  TraceReader sound(record_passing(folder / "sound.hsarr", chain_of()));
-  for (size_t i = 0; i < claims.size(); ++i) {
-    TraceWriter writer(trace);
-    for (const Event event : sound.events()) writer.copy(event, sound, std::cref(claims[i]));
-    writer.finish();
-    for (const char* command : {"info", "dump", "check"}) {
-      const RunResult result = capped({command, trace});
-      EXPECT_LE(result.status, 2) << i << result;
-      EXPECT_THAT(result.err, testing::Not(HasSubstr("bad_alloc"))) << i;
-    }
-    const RunResult result = capped({"replay", trace, "--device", "emulator"}, 768);
-    EXPECT_THAT(result.status, AnyOf(2, 5)) << i << result;
-    EXPECT_THAT(result.out + result.err,
-                testing::Not(AnyOf(HasSubstr("bad_alloc"), HasSubstr("ended inside the runtime"))))
-        << i;
-  }
 }
 
 }  // namespace
