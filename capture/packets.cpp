@@ -20,6 +20,7 @@ constexpr size_t kPollEvery = 1024;  // Operations; keeps Work small for a progr
 // A kernel that shares memory with the host may be waiting for the very thread that waits for its checkpoint.
 constexpr auto kCheckpointPatience = 600s;
 constexpr auto kCheckpointPatienceIfShared = 2s;
+constexpr auto kCheckpointPatienceIfCalling = 100ms;
 
 const Kernel* kernel_at(Recorder& recorder, uint64_t kernel_object) {
   const LoadedCode* loaded = find_containing(recorder.objects.code, kernel_object);
@@ -50,6 +51,7 @@ void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernar
   recorder.memory.host().forget(*buffer);
   recorder.memory.host().save_input({buffer->range});
   buffer->ignored = true;
+  recorder.objects.hostcall_buffers.push_back(address);
   recorder.log.add([&](Builder event) { event.setHostcallBuffer(address); });
 }
 
@@ -151,14 +153,27 @@ std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& 
   return number != 0 ? std::optional(number) : std::nullopt;
 }
 
+// HIP has a thread that takes each call at once, but a replay answers on the one that submits.
+bool has_untaken_hostcall(Recorder& recorder) {
+  constexpr uint64_t kReadyStack = 32;
+  return std::ranges::any_of(recorder.objects.hostcall_buffers, [&](uint64_t address) {
+    const Allocation* buffer = recorder.memory.allocations().at(address);
+    Bytes top;
+    return buffer && buffer->ignored && try_read(buffer->to_host(address + kReadyStack), 8, top) && !all_zero(top);
+  });
+}
+
 void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
+  Patience with_call;
   for (Patience patience;; patience.pause()) {
     bool waiting = false;
     recorder.record([&] {
       recorder.poll();
       if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
       const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
+      if (!has_untaken_hostcall(recorder)) with_call = {};
       waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
+                !with_call.has_lasted(kCheckpointPatienceIfCalling) &&
                 !patience.has_lasted(shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
     });
     if (!waiting) return;

@@ -9,7 +9,7 @@ namespace hsarr::capture {
 // For polling work that may take microseconds or minutes: each pause is a little longer than the last.
 class Patience {
  public:
-  bool has_lasted(std::chrono::seconds limit) const { return std::chrono::steady_clock::now() - started_ > limit; }
+  bool has_lasted(std::chrono::milliseconds limit) const { return std::chrono::steady_clock::now() - started_ > limit; }
 
   void pause() {
     std::this_thread::sleep_for(pause_);

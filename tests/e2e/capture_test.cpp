@@ -62,11 +62,13 @@ TEST(Capture, HoldsAllTheOrderThatOtherSchedulesNeed) {
   }
 }
 
-TEST(Capture, OfAReplayKeepsTheAnswersToAKernelThatAllocates) {
-  const Recording original(hip_scenario("device_malloc"));
-  const std::string again = original.folder / "again.hsarr";
-  ASSERT_TRUE(matched(replay(original.trace, {"-o", again})));
-  EXPECT_TRUE(matched(replay(again)));
+TEST(Capture, OfAReplayLetsItAnswerKernelsThatCallTheHost) {
+  for (const Arguments& command : {hip_scenario("device_malloc"), workload("device_printf")}) {
+    const Recording original(command);
+    const std::string again = original.folder / "again.hsarr";
+    ASSERT_TRUE(matched(replay(original.trace, {"-o", again, "--timeout", "10"})));
+    EXPECT_TRUE(matched(replay(again, {"--timeout", "10"})));
+  }
 }
 
 TEST(Capture, OfAReplayHasCheckpointsAndMatches) {
