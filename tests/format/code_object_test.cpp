@@ -15,7 +15,7 @@ TEST(CodeObject, GivesEachKernelsMetadata) {
   const CodeObject code(sound_code_object());
   EXPECT_EQ(processor_of(code.target()), "gfx90a");
   EXPECT_EQ(code.version(), 4);
-  ASSERT_EQ(code.kernels().size(), 3);
+  ASSERT_EQ(code.kernels().size(), 4);
   const Kernel& scale = code.kernels().begin()->second;
   EXPECT_EQ(scale.symbol, "scale");
   ASSERT_GE(scale.arguments.size(), 4);

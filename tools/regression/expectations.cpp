@@ -36,7 +36,7 @@ std::string_view without_comment(std::string_view line) {
 
 bool Expectation::applies_to(const CorpusEntry& trace) const {
   const std::string path = std::filesystem::absolute(trace.path).lexically_normal();
-  const int flags = FNM_PATHNAME | (pattern.ends_with("/*") ? FNM_LEADING_DIR : 0);
+  const int flags = pattern.find('/') == pattern.npos ? FNM_PATHNAME : 0;  // Or `t*` would take in all of /tmp.
   for (size_t slash = 0; slash != path.npos; slash = path.find('/', slash + 1)) {
     const char* ending = path.c_str() + slash + (pattern.starts_with('/') ? 0 : 1);
     for (const std::string& name : {pattern, pattern + ".hsarr"}) {

@@ -176,10 +176,10 @@ TEST_F(Corpus, ReadsTheExpectFileAsPeopleWriteIt) {
   }
 }
 
-TEST_F(Corpus, AWildcardStaysWithinOneName) {
+TEST_F(Corpus, AWildcardReachesIntoFoldersOnlyIfThePatternNamesOne) {
   add("deep/er/other");
   EXPECT_EQ(verdicts(0, expecting("t* hang"))["deep/er/other"]["expected"], "match");  // As in "traces".
-  EXPECT_EQ(verdicts(1, expecting("deep/* hang"))["deep/er/other"]["expected"], "hang");
+  EXPECT_EQ(verdicts(1, expecting("deep/*r.hsarr hang"))["deep/er/other"]["expected"], "hang");
 }
 
 TEST_F(Corpus, ExplainsAFailureAsReplayDoes) {
