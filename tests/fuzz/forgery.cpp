@@ -95,9 +95,9 @@ class Forger {
 
   void rearrange() {
     const auto chosen = events_.begin() + choose_event();
-    const Bytes event = *chosen;
+    Bytes event = *chosen;
     if (below(3) != 0) events_.erase(chosen);
-    if (below(3) != 0) events_.insert(events_.begin() + below(events_.size() + 1), event);
+    if (below(3) != 0) events_.insert(events_.begin() + below(events_.size() + 1), std::move(event));
   }
 
   void change_field() {

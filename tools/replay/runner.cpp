@@ -1,6 +1,7 @@
 #include "tools/replay/runner.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 
 #include <cstring>
 
@@ -69,6 +70,11 @@ replay::Result refusal(std::string kind, std::string message) {
 replay::Result result_of_crash(const Exit& exit) {
   const std::string how = exit.signal != 0 ? strsignal(exit.signal) : fmt::format("status {}", exit.status);
   const std::string words = analysis::last_line(exit.errors);
+  if (rlimit addresses{}; getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) {
+    return refusal("unsupported", fmt::format("ROCr failed ({}), probably since it reserves more addresses than "
+                                              "`ulimit -v` allows; bound memory with `ulimit -d` instead",
+                                              how));
+  }
   return refusal("crash",
                  fmt::format("the replayer ended inside the runtime ({}){}{}", how, words.empty() ? "" : ": ", words));
 }

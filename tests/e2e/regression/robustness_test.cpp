@@ -154,6 +154,14 @@ TEST_F(Robustness, FuzzTargetsSurviveMutatedSeeds) {
   }
 }
 
+TEST_F(Robustness, ALimitOnAddressesIsNamed) {
+  record_passing(trace, chain_of());
+  const RunResult result = run(
+      {"prlimit", "--as=" + std::to_string(512 * kMiB), built("bin/hsarr"), "replay", trace, "--device", "emulator"});
+  EXPECT_EQ(result.status, 5) << result;
+  EXPECT_THAT(result.out, HasSubstr("ulimit -v"));
+}
+
 TEST_F(Robustness, KillsLoseNoPacket) {
   const std::string counts = folder / "counts";
   const auto count_at = [&](size_t offset) { return value_at<pid_t>(hsarr::read_file(counts), offset); };
