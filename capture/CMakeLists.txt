@@ -14,6 +14,7 @@ hsarr_injected_library(hsarr-capture
   bar_guard.cpp
   call.cpp
   changes.cpp
+  checkpoints.cpp
   code_calls.cpp
   copy_calls.cpp
   entry.cpp

@@ -76,9 +76,14 @@ void on_queue_destroy(Recorder& recorder, Call& call);
 void on_read_index(Recorder& recorder, Call& call);
 void forward_to_real_queue(Recorder& recorder, Call& call);
 
-// packets.cpp; the caller holds the lock, except for the last.
+// packets.cpp; the caller holds the lock.
 void pass_packets_on(Recorder& recorder, ProxyQueue& queue);
 void record_soft_packets(Recorder& recorder, SoftQueue& queue, int64_t rung_index);
+// Returns the operation's number. The GPU will decrement `completion`.
+uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet& packet, uint64_t completion);
+uint64_t known_completion(const Recorder& recorder, const Packet& packet);  // 0 unless it is a live signal.
+
+// checkpoints.cpp; the caller does not hold the lock.
 void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue);
 
 // snapshot.cpp; the caller holds the lock, and is about to log an operation.

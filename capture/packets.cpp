@@ -4,23 +4,15 @@
 
 #include "capture/backtrace.h"
 #include "capture/handlers.h"
-#include "capture/patience.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr uint64_t kMaxKernargs = 64 * kKiB;
 constexpr uint64_t kUnknownKernargs = 1 * kKiB;
 constexpr size_t kPollEvery = 1024;  // Operations; keeps Work small for a program that never waits.
-
-// A kernel that shares memory with the host may be waiting for the very thread that waits for its checkpoint.
-constexpr auto kCheckpointPatience = 600s;
-constexpr auto kCheckpointPatienceIfShared = 2s;
-constexpr auto kCheckpointPatienceIfCalling = 100ms;
 
 const Kernel* kernel_at(Recorder& recorder, uint64_t kernel_object) {
   const LoadedCode* loaded = find_containing(recorder.objects.code, kernel_object);
@@ -99,7 +91,8 @@ void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Byt
   }
 }
 
-// Returns the operation's number. The GPU will decrement `completion`.
+}  // namespace
+
 uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet& packet, uint64_t completion) {
   const auto& signals = recorder.objects.signals;
   const uint64_t number = recorder.work.next_number();
@@ -130,58 +123,6 @@ uint64_t known_completion(const Recorder& recorder, const Packet& packet) {
   return signal != 0 && recorder.objects.signals.contains(signal) ? signal : 0;
 }
 
-// Passes one packet on, and returns its number if it is a dispatch that can be waited for.
-std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& queue, Packet packet) {
-  uint64_t& own_signal = recorder.objects.checkpoint_signal;
-  uint64_t number = 0;
-  recorder.attempt([&] {
-    snapshot_if_due(recorder);
-    const Packet original = packet;
-    uint64_t completion = known_completion(recorder, packet);
-    const bool wanted = packet.kind() == Packet::Kind::dispatch && !recorder.work.waits_for_host(queue.handle());
-    if (wanted && packet.completion_signal() == 0) {
-      if (own_signal == 0 || recorder.work.completes_on(own_signal)) {
-        real(FunctionId::hsa_signal_create, 0, 0, nullptr, &own_signal);
-      }
-      packet.set_completion_signal(completion = own_signal);
-    }
-    const uint64_t recorded = record_packet(recorder, queue, original, completion);
-    if (wanted && completion != 0) number = recorded;
-  });
-  queue.pass_on(packet);
-  queue.ring_real();
-  return number != 0 ? std::optional(number) : std::nullopt;
-}
-
-// HIP has a thread that takes each call at once, but a replay answers on the one that submits.
-bool has_untaken_hostcall(Recorder& recorder) {
-  constexpr uint64_t kReadyStack = 32;
-  return std::ranges::any_of(recorder.objects.hostcall_buffers, [&](uint64_t address) {
-    const Allocation* buffer = recorder.memory.allocations().at(address);
-    Bytes top;
-    return buffer && buffer->ignored && try_read(buffer->to_host(address + kReadyStack), 8, top) && !all_zero(top);
-  });
-}
-
-void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
-  Patience with_call;
-  for (Patience patience;; patience.pause()) {
-    bool waiting = false;
-    recorder.record([&] {
-      recorder.poll();
-      if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
-      const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
-      if (!has_untaken_hostcall(recorder)) with_call = {};
-      waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
-                !with_call.has_lasted(kCheckpointPatienceIfCalling) &&
-                !patience.has_lasted(shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
-    });
-    if (!waiting) return;
-  }
-}
-
-}  // namespace
-
 void pass_packets_on(Recorder& recorder, ProxyQueue& queue) {
   while (std::optional<Packet> packet = queue.next_packet()) {
     recorder.attempt([&] {
@@ -193,19 +134,6 @@ void pass_packets_on(Recorder& recorder, ProxyQueue& queue) {
     queue.pass_on(*packet);
   }
   queue.ring_real();
-}
-
-void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue) {
-  const std::scoped_lock alone(recorder.checkpoint_mutex);
-  for (bool more = true; more;) {
-    std::optional<uint64_t> dispatch;
-    recorder.locked([&] {
-      const std::optional<Packet> packet = queue.next_packet();
-      more = packet.has_value();
-      if (packet) dispatch = pass_one_for_checkpoint(recorder, queue, *packet);
-    });
-    if (dispatch) take_checkpoint(recorder, queue.handle(), *dispatch);
-  }
 }
 
 void record_soft_packets(Recorder& recorder, SoftQueue& soft, int64_t rung_index) {

@@ -48,7 +48,7 @@ struct Objects {
   std::map<uint64_t, LoadedCode> code;
   std::unordered_set<const Kernel*> kernels_given_plain_memory;
   ImageShapes images;
-  std::multimap<uint64_t, uint64_t> locks;              // From each lock's host address to its allocation.
+  std::multimap<uint64_t, uint64_t> locks;  // From each lock's host address to its allocation.
   std::vector<uint64_t> hostcall_buffers;
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.
 };
