@@ -1,4 +1,4 @@
-// Times three kernels on the emulator and as vectorised host code, and prints the ratios as one JSON object.
+// Times some kernels on the emulator and as vectorised host code, and prints the ratios as one JSON object.
 // Each figure is the best of several runs, and the results must be equal.
 
 #include <elf.h>
@@ -164,6 +164,8 @@ void run_benchmarks() {
   fmt::print("{{\n");
   print("streaming", measure("saxpy", widest<saxpy>(), kStreamLength, kStreamLength,
                              {.grid = {kStreamLength, 1, 1}, .workgroup = {256, 1, 1}}));
+  print("small_workgroups", measure("saxpy_small", widest<saxpy>(), kStreamLength, kStreamLength,
+                                    {.grid = {kStreamLength, 1, 1}, .workgroup = {64, 1, 1}}));
   print("sgemm",
         measure("sgemm", native_sgemm, 2 * kMatrixSize * kMatrixSize, kMatrixSize,
                 {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}));

@@ -1,10 +1,15 @@
-// What emulator_bench runs. Workgroups have 256 threads.
+// What emulator_bench runs. Workgroups have 256 threads, but for saxpy_small.
 
 #define THREAD(axis) __builtin_amdgcn_workitem_id_##axis()
 #define GROUP(axis) __builtin_amdgcn_workgroup_id_##axis()
 
 kernel void saxpy(global float* y, global const float* x, int n) {
   const int i = GROUP(x) * 256 + THREAD(x);
+  if (i < n) y[i] = fma(2.5f, x[i], y[i]);
+}
+
+kernel void saxpy_small(global float* y, global const float* x, int n) {
+  const int i = GROUP(x) * 64 + THREAD(x);
   if (i < n) y[i] = fma(2.5f, x[i], y[i]);
 }
 

@@ -108,8 +108,7 @@ def recorder_rows(bench: Bench) -> list[Row]:
     ]
 
 
-def emulator_rows(bench: Bench) -> list[Row]:
-    figures = json.loads(subprocess.check_output([bench.programs / "emulator_bench"]))
+def emulator_rows(figures: dict[str, dict[str, float]]) -> list[Row]:
     return [
         Row("Emulator / native: streaming", figures["streaming"]["slowdown"], 8, 3.5),
         Row("Emulator / native: SGEMM", figures["sgemm"]["slowdown"], 20, 11),
@@ -155,12 +154,14 @@ def main() -> None:
     build = Path(sys.argv[1]).resolve()
     with tempfile.TemporaryDirectory(dir=build) as folder:
         bench = Bench(build, Path(folder))
-        rows = recorder_rows(bench) + emulator_rows(bench) + scaling_rows(bench)
+        emulator = json.loads(subprocess.check_output([bench.programs / "emulator_bench"]))
+        rows = recorder_rows(bench) + emulator_rows(emulator) + scaling_rows(bench)
         print("| Measure | Figure | Limit | Aim |\n|---|---|---|---|")
         for row in rows:
             missed = " (missed)" if row.shortfall() > 1 else ""
             print(f"| {row.name} | {row.value:.3g}{missed} | {row.limit} | {row.aim} |")
         print("\n" + hard_case(bench))
+        print(f"Emulator / native: streaming in workgroups of 64: {emulator['small_workgroups']['slowdown']:.3g}")
     if len(sys.argv) > 2:
         plot(rows, sys.argv[2])
 
