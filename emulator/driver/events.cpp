@@ -11,9 +11,6 @@ constexpr uint64_t kEmptyMailbox = ~uint64_t{0};
 constexpr uint32_t kFirstSystemEvent = 0x4000'0000;
 constexpr uint32_t kWaitForever = 0xffff'ffff;
 
-// Since interface 1.14, a signal event's data starts with the age that the waiter last saw; 0 if it does not care.
-__u64& last_age(kfd_event_data& data) { return reinterpret_cast<__u64&>(data); }
-
 }  // namespace
 
 void Events::set_mailboxes(std::shared_ptr<Storage> page) {
@@ -73,6 +70,12 @@ void Events::fire(Event& event) {
   }
 }
 
+// Since interface 1.14, a signal event's data starts with the age that the waiter last saw; 0 if it keeps none.
+__u64& Events::age_seen(Event& event, kfd_event_data& data) {
+  auto& given = reinterpret_cast<__u64&>(data);
+  return given != 0 ? given : event.age_seen_by.try_emplace(std::this_thread::get_id(), kFirstAge).first->second;
+}
+
 void Events::wait(kfd_ioctl_wait_events_args& args) {
   const std::span items(reinterpret_cast<kfd_event_data*>(args.events_ptr), args.num_events);
   std::condition_variable sleeper;
@@ -81,8 +84,8 @@ void Events::wait(kfd_ioctl_wait_events_args& args) {
   for (size_t i = 0; i < items.size(); ++i) watches[i] = {&event(items[i].event_id), &sleeper};
   for (size_t i = 0; i < items.size(); ++i) {
     Event& watched = *watches[i].event;
-    const uint64_t age = watched.type == KFD_IOC_EVENT_SIGNAL ? last_age(items[i]) : 0;
-    watches[i].fired = watched.signaled || (age != 0 && age != watched.age);
+    watches[i].fired =
+        watched.signaled || (watched.type == KFD_IOC_EVENT_SIGNAL && age_seen(watched, items[i]) != watched.age);
     if (watched.auto_reset) watched.signaled = false;
     watched.watches.push_back(&watches[i]);
   }
@@ -104,7 +107,7 @@ void Events::wait(kfd_ioctl_wait_events_args& args) {
     std::erase(watched->watches, &watches[i]);
     if (!watches[i].fired) continue;
     if (watched->type == KFD_IOC_EVENT_MEMORY) items[i].memory_exception_data = watched->fault;
-    if (watched->type == KFD_IOC_EVENT_SIGNAL && last_age(items[i]) != 0) last_age(items[i]) = watched->age;
+    if (watched->type == KFD_IOC_EVENT_SIGNAL) age_seen(*watched, items[i]) = watched->age;
   }
   refuse_unless(!lost(), EIO);
   args.wait_result = over() ? KFD_IOC_WAIT_RESULT_COMPLETE : KFD_IOC_WAIT_RESULT_TIMEOUT;

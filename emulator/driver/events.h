@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 #include <span>
+#include <thread>
 #include <vector>
 
 #include "emulator/driver/kfd.h"
@@ -29,6 +30,8 @@ class Events final : public Interrupts {
   void memory_fault(unsigned gpu, uint64_t page, bool read_only) override;
 
  private:
+  static constexpr uint64_t kFirstAge = 1;
+
   struct Event;
 
   // One event of one call to wait.
@@ -42,13 +45,17 @@ class Events final : public Interrupts {
     uint32_t type = 0;
     bool auto_reset = false;
     bool signaled = false;
-    uint64_t age = 1;  // Counts its firings, so that a waiter can tell whether it has missed one.
+    uint64_t age = kFirstAge;  // Counts its firings, so that a waiter can tell whether it has missed one.
+    // For waiters that keep no age. ROCr's queues share an event, and with the driver's one latch a thread can take
+    // another's wake-up, so that hsa_queue_destroy hangs. Waking too often does no harm, since ROCr looks again.
+    std::map<std::thread::id, __u64> age_seen_by;
     kfd_hsa_memory_exception_data fault{};
     std::vector<Watch*> watches;
   };
 
   Event& event(uint32_t event_id);
   static void fire(Event& event);
+  static __u64& age_seen(Event& event, kfd_event_data& data);
   bool empty_mailbox(uint32_t event_id);
 
   std::mutex mutex_;

@@ -5,7 +5,7 @@ block()
   set(CMAKE_CROSSCOMPILING_EMULATOR ${HSARR_BIN_DIR}/hsarr emulate --)
   hsarr_test(driver_test
     SOURCES machine.cpp memory_test.cpp queues_test.cpp
-    LIBRARIES hsarr_emulator_interface hsa_headers test_support ${HSARR_ROCR_LIBRARY} ${CMAKE_DL_LIBS})
+    LIBRARIES hsarr_emulator_interface drm_headers hsa_headers test_support ${HSARR_ROCR_LIBRARY} ${CMAKE_DL_LIBS})
 endblock()
 add_dependencies(driver_test emulator_kernels hsarr hsarr-emulator)
 

@@ -1,4 +1,7 @@
+#include <fcntl.h>
 #include <hsa/amd_hsa_queue.h>
+#include <linux/kfd_ioctl.h>
+#include <sys/ioctl.h>
 
 #include <thread>
 
@@ -24,6 +27,24 @@ TEST_P(EachGpu, RunsAKernelWithScratch) {
   ASSERT_TRUE(completes(machine.submit(machine.dispatch("use_stack", {address_of(result), 12}))));
   EXPECT_EQ(*result, 144U);
   EXPECT_NE(reinterpret_cast<amd_queue_t*>(machine.queue)->compute_tmpring_size, 0U);
+}
+
+TEST(Events, OneThreadDoesNotTakeAnothersWakeUp) {
+  const Machine machine;
+  const int driver = open("/dev/kfd", O_RDWR);
+  kfd_ioctl_create_event_args event{.event_type = KFD_IOC_EVENT_SIGNAL, .auto_reset = 1};
+  ASSERT_EQ(ioctl(driver, AMDKFD_IOC_CREATE_EVENT, &event), 0);
+  const auto has_fired = [&] {
+    kfd_event_data data{.event_id = event.event_id};
+    kfd_ioctl_wait_events_args wait{.events_ptr = address_of(&data), .num_events = 1};
+    return ioctl(driver, AMDKFD_IOC_WAIT_EVENTS, &wait) == 0 && wait.wait_result == KFD_IOC_WAIT_RESULT_COMPLETE;
+  };
+  EXPECT_FALSE(has_fired());
+  kfd_ioctl_set_event_args set{.event_id = event.event_id};
+  ASSERT_EQ(ioctl(driver, AMDKFD_IOC_SET_EVENT, &set), 0);
+  std::jthread([&] { EXPECT_TRUE(has_fired()); }).join();
+  EXPECT_TRUE(has_fired());
+  EXPECT_FALSE(has_fired());
 }
 
 // With and without exception events and 64-bit doorbells.
