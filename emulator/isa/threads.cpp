@@ -1,5 +1,7 @@
 #include "emulator/isa/threads.h"
 
+#include <sched.h>
+
 #include <atomic>
 #include <chrono>
 #include <mutex>
@@ -8,6 +10,15 @@
 namespace hsarr::isa {
 namespace {
 
+// In a virtual machine, Linux may wake a thread on its waker's core though another is idle, and leave it there.
+void leave_core(int core) {
+  cpu_set_t allowed;
+  if (core < 0 || sched_getcpu() != core || sched_getaffinity(0, sizeof allowed, &allowed) != 0) return;
+  cpu_set_t others = allowed;
+  CPU_CLR(core, &others);
+  if (sched_setaffinity(0, sizeof others, &others) == 0) sched_setaffinity(0, sizeof allowed, &allowed);
+}
+
 class ThreadPool {
  public:
   void share(unsigned helpers, const std::function<void()>& work) {
@@ -15,6 +26,7 @@ class ThreadPool {
     if (!lock) return work();
     hire(helpers);
     work_ = &work;
+    sharers_core_ = sched_getcpu();
     finished_ = 0;
     vacancies_ = helpers;
     vacancies_.notify_all();
@@ -39,6 +51,7 @@ class ThreadPool {
       const auto bedtime = Clock::now() + std::chrono::microseconds(100);
       spin_until([&] { return vacancies_ > 0 || Clock::now() > bedtime; });
       vacancies_.wait(0);
+      leave_core(sharers_core_);
       if (unsigned open = vacancies_; open > 0 && vacancies_.compare_exchange_strong(open, open - 1)) {
         (*work_)();
         ++finished_;
@@ -49,6 +62,7 @@ class ThreadPool {
   std::mutex in_use_;
   unsigned hired_ = 0;
   const std::function<void()>* work_ = nullptr;
+  std::atomic<int> sharers_core_ = -1;
   std::atomic<unsigned> vacancies_ = 0, finished_ = 0;
 };
 
