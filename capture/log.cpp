@@ -97,8 +97,9 @@ schema::Event::Builder Log::start(uint32_t thread) {
 
 void Log::begin_call(const Call& call) {
   if (hsarr_thread.has_repeats) add_repeats();
-  if (!is_poll(call.function()))
-    changes_.store(changes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  if (is_poll(call.function())) return;
+  changes_.store(changes_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  hsarr_thread.index_reads = 0;
 }
 
 schema::Event::Builder Log::start_call(const Call& call, Phase phase) {
@@ -149,6 +150,8 @@ void Log::add_packet(const Operation& operation, const Packet& packet, ByteView 
 }
 
 bool Log::fold(const Call& call, Phase phase) {
+  // HIP reads a queue's index twice for each launch, and that is no loop yet.
+  if (call.function().action == Action::read_index && ++hsarr_thread.index_reads <= 2) return false;
   const uint64_t fingerprint = call.fingerprint(phase);
   const uint64_t changes = changes_.load(std::memory_order_relaxed);
   auto poll = std::ranges::find(recent_polls, fingerprint, &Poll::fingerprint);

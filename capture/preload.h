@@ -24,6 +24,7 @@ struct Guard {
 struct ThreadState {
   uint32_t number;           // In the trace; 0 until its first event.
   uint32_t runtime_depth;    // See InsideRuntime.
+  uint32_t index_reads;      // Since its last call that was no poll.
   sigjmp_buf* fault_escape;  // See try_access().
   bool holds_lock;           // The recorder's.
   bool has_repeats;          // Of polls that it has not logged yet.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "capture/runtime.h"
+#include "format/journal.h"
 #include "hsarr/error.h"
 
 namespace hsarr::capture {
@@ -13,7 +14,7 @@ namespace {
 constexpr int64_t kNotRung = -1;
 
 uint16_t* slot_of(const hsa_queue_t& queue, uint64_t index) {
-  return &(static_cast<hsa_kernel_dispatch_packet_t*>(queue.base_address) + index % queue.size)->header;
+  return &(static_cast<hsa_kernel_dispatch_packet_t*>(queue.base_address) + (index & (queue.size - 1)))->header;
 }
 
 }  // namespace
@@ -65,6 +66,7 @@ uint64_t ProxyQueue::unrung_packets() const {
 void ProxyQueue::pass_on(const Packet& packet) {
   __atomic_store_n(slot_of(proxy_->hsa_queue, next_), HSA_PACKET_TYPE_INVALID, __ATOMIC_RELEASE);
   packet.publish(slot_of(real_->hsa_queue, next_++));
+  claim_cache_line(slot_of(real_->hsa_queue, next_ + 2));
 }
 
 void ProxyQueue::ring_real() {

@@ -38,9 +38,9 @@ bool Journal::try_append(RecordKind kind, ByteView hash, ByteView bytes) {
   }
   uint8_t* body = put({kind, static_cast<uint32_t>(size), record_checksum(hash.empty() ? bytes : hash, position)});
   copy_bytes(bytes, copy_bytes(hash, body));
-  // The reader's core has these lines from the last lap. Claiming them early keeps the next lock from waiting on them.
+  // The reader's core has these lines from the last lap.
   for (uint64_t offset = 0; offset < std::min(record_span(size), kClaimAhead); offset += kCacheLine) {
-    asm("prefetchw %0" : : "m"(ring_[(position + kClaimAhead + offset) & last]));
+    claim_cache_line(&ring_[(position + kClaimAhead + offset) & last]);
   }
   __atomic_store_n(&control_->head, position + record_span(size), __ATOMIC_RELEASE);
   return true;

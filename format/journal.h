@@ -10,6 +10,9 @@
 
 namespace hsarr {
 
+// For memory that another core has used and this one will soon write. Otherwise the next lock waits for that store.
+inline void claim_cache_line(const void* address) { asm volatile("prefetchw (%0)" : : "r"(address)); }
+
 struct JournalRecord {
   layout::RecordKind kind{};
   Hash hash;  // Of a content.
