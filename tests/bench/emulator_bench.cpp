@@ -19,6 +19,8 @@ namespace hsarr::test {
 namespace {
 
 constexpr int kRepeats = 9;
+// For seconds on end, a virtual machine's two cores may be two threads of one real core.
+constexpr int kSpeedUpRepeats = 80;
 constexpr int kStreamLength = 16 << 20, kMatrixSize = 512, kHashCount = 1 << 20, kHashRounds = 64;
 
 void saxpy(float* __restrict y, const float* __restrict x) {
@@ -106,7 +108,7 @@ struct Timing {
 
 template <typename T>
 Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t inputs, uint64_t argument,
-               isa::Launch launch) {
+               isa::Launch launch, int repeats = kRepeats) {
   Image image(built("tests/bench/bench_emulator_kernels.gfx90a.co"));
   std::array<std::vector<T>, 3> storage;
   const size_t outputs = size_t{launch.grid[0]} * launch.grid[1];
@@ -129,7 +131,7 @@ Timing measure(const std::string& kernel, void (*native)(T*, const T*), size_t i
     if (!std::ranges::equal(output, expected))
       throw std::runtime_error(kernel + " gives other results on the emulator");
   };
-  for (int i = 0; i < kRepeats; ++i) {
+  for (int i = 0; i < repeats; ++i) {
     compare(1, CLOCK_THREAD_CPUTIME_ID, best.emulated);
     compare(1, CLOCK_MONOTONIC, best.one_thread);
     compare(2, CLOCK_MONOTONIC, best.two_threads);
@@ -170,7 +172,7 @@ void run_benchmarks() {
         measure("sgemm", native_sgemm, 2 * kMatrixSize * kMatrixSize, kMatrixSize,
                 {.grid = {kMatrixSize, kMatrixSize, 1}, .workgroup = {16, 16, 1}, .group_segment_size = 2048}));
   print("hashing", measure("hash", widest<hash>(), kHashCount, kHashRounds,
-                           {.grid = {kHashCount, 1, 1}, .workgroup = {256, 1, 1}}));
+                           {.grid = {kHashCount, 1, 1}, .workgroup = {256, 1, 1}}, kSpeedUpRepeats));
   fmt::print("  \"tiny_launch_us\": {:.2f}\n}}\n", 1e6 * seconds_per_tiny_launch());
 }
 
