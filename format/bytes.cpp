@@ -6,6 +6,7 @@
 namespace hsarr {
 
 XXH128_hash_t hash_with_avx2(const void* bytes, size_t size);
+uint64_t checksum_with_avx2(const void* bytes, size_t size, uint64_t seed);
 
 Hash hash_of(ByteView bytes) {
   if (all_zero(bytes)) return {};
@@ -14,6 +15,8 @@ Hash hash_of(ByteView bytes) {
   return {hash.low64, hash.high64};
 }
 
-uint64_t checksum_of(ByteView bytes, uint64_t seed) { return XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed); }
+uint64_t checksum_of(ByteView bytes, uint64_t seed) {
+  return (__builtin_cpu_supports("avx2") ? checksum_with_avx2 : XXH3_64bits_withSeed)(bytes.data(), bytes.size(), seed);
+}
 
 }  // namespace hsarr

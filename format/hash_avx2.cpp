@@ -7,4 +7,8 @@ namespace hsarr {
 
 XXH128_hash_t hash_with_avx2(const void* bytes, size_t size) { return XXH3_128bits(bytes, size); }
 
+uint64_t checksum_with_avx2(const void* bytes, size_t size, uint64_t seed) {
+  return XXH3_64bits_withSeed(bytes, size, seed);
+}
+
 }  // namespace hsarr

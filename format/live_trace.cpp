@@ -13,6 +13,7 @@ namespace {
 
 constexpr uint64_t kLargestJournal = 2 * kMiB;  // Small enough to stay in the cache.
 constexpr uint64_t kSmallestJournal = 256 * kKiB;
+constexpr uint64_t kCachedStretch = 8 * kMiB;
 
 // Its blocks are allocated now, since a store into a hole on a full disk would kill the program.
 MappedMemory make_journal(const File& file, const std::filesystem::path& path) {
@@ -88,6 +89,17 @@ void LiveTrace::flush() {
   chunks_.flush(position_);
   if (sync_) fdatasync(file().descriptor());
   journal_.set_tail(position_);
+  release_cache();
+}
+
+// Starts writing the chunks to the disk, and frees the cache of those that have got there. A large trace then goes
+// through the same few pages, rather than take the program's memory.
+void LiveTrace::release_cache() {
+  const uint64_t end = align_down(chunks_.end_offset(), kCachedStretch);
+  if (end <= released_to_) return;
+  const uint64_t begin = std::max<uint64_t>(mapping_.size(), end - std::min(end, 8 * kCachedStretch));
+  posix_fadvise(file().descriptor(), static_cast<off_t>(begin), static_cast<off_t>(end - begin), POSIX_FADV_DONTNEED);
+  released_to_ = end;
 }
 
 void LiveTrace::drain() {

@@ -35,6 +35,7 @@ class LiveTrace {
   void gather(const JournalRecord& record);
   void take_records();
   void flush();
+  void release_cache();
   void drop_journal();
   template <typename Step>
   void attempt(Step step);
@@ -46,6 +47,7 @@ class LiveTrace {
   Journal journal_;
   ChunkWriter chunks_;
   uint64_t position_ = 0;
+  uint64_t released_to_ = 0;
   bool failed_ = false;
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
 };
