@@ -13,7 +13,8 @@ LAUNCHES = 200_000
 FEW_LAUNCHES = 30_000
 MEBIBYTES = 256
 PINNED_LAUNCHES = 10
-ROUNDS = 5
+ROUNDS = 15
+SCALING_ROUNDS = 3
 
 
 @dataclass
@@ -69,9 +70,9 @@ def seconds(command: list[str]) -> float:
     return time.perf_counter() - began
 
 
-def time_ratio(over: list[str], under: list[str]) -> float:
+def time_ratio(over: list[str], under: list[str], rounds: int = ROUNDS) -> float:
     """The two take turns, so that a slow spell of the machine meets both; each counts with its best time."""
-    times = [(seconds(over), seconds(under)) for _ in range(ROUNDS)]
+    times = [(seconds(over), seconds(under)) for _ in range(rounds)]
     best_over, best_under = min(pair[0] for pair in times), min(pair[1] for pair in times)
     print(f"{best_over:8.3f} s / {best_under:.3f} s  {over[1]} {' '.join(over[-2:])}", file=sys.stderr)
     return best_over / best_under
@@ -121,7 +122,7 @@ def scaling_rows(bench: Bench) -> list[Row]:
     rows = []
     for mode, count in ("launches", FEW_LAUNCHES), ("transfers", MEBIBYTES // 8):
         for name in "record", "replay", "info", "dump", "diff":
-            ratio = time_ratio(bench.command(name, mode, 10 * count), bench.command(name, mode, count))
+            ratio = time_ratio(bench.command(name, mode, 10 * count), bench.command(name, mode, count), SCALING_ROUNDS)
             rows.append(Row(f"Ten times the {mode}: time of {name}", ratio, 11, 10))
     for name in "record", "replay", "dump":
         large, small = (own_peak_memory(bench.command(name, "launches", n * FEW_LAUNCHES)) for n in (10, 1))
