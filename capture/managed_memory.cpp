@@ -21,10 +21,8 @@ void drop_locks(Recorder& recorder, Range range) {
 }
 
 void drop(Recorder& recorder, Allocation& allocation) {
-  const Range range = allocation.range;
-  recorder.memory.remove(allocation);
-  recorder.log.add_by_thread([&](Builder event) { event.setFree(range.begin); });
-  drop_locks(recorder, range);
+  drop_locks(recorder, allocation.range);
+  recorder.memory.discard(allocation);
 }
 
 // Puts allocations at `ranges` in the place of the `earlier` ones.

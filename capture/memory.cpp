@@ -31,12 +31,14 @@ void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit vi
 
 Allocation& Memory::add(Allocation allocation) {
   // Managed memory may have gone unseen.
-  while (Allocation* stale = allocations_.first_overlapping(allocation.range)) {
-    const uint64_t address = stale->range.begin;
-    remove(*stale);
-    log_.add_by_thread([&](schema::Event::Builder event) { event.setFree(address); });
-  }
+  while (Allocation* stale = allocations_.first_overlapping(allocation.range)) discard(*stale);
   return allocations_.add(std::move(allocation));
+}
+
+void Memory::discard(Allocation& allocation) {
+  const uint64_t address = allocation.range.begin;
+  remove(allocation);
+  log_.add_by_thread([&](schema::Event::Builder event) { event.setFree(address); });
 }
 
 void Memory::remove(Allocation& allocation) {

@@ -21,6 +21,7 @@ class Memory {
   // Stale allocations in the way are logged as freed, so call this before logging the new one.
   Allocation& add(Allocation allocation);
   void remove(Allocation& allocation);
+  void discard(Allocation& allocation);  // Removes one that no HSA call freed, and logs that.
   void clear();
 
   // The runtime hands out small blocks of VRAM again without clearing them.
