@@ -43,4 +43,4 @@ add_library(hsarr_format STATIC
   trace_state.cpp
   trace_writer.cpp
   well_formed.cpp)
-target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt PRIVATE zstd::libzstd_static)
+target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt-header-only PRIVATE zstd::libzstd_static)

@@ -22,7 +22,7 @@ add_library(hsarr_tools STATIC
   self_test/run.cpp
 )
 target_link_libraries(hsarr_tools
-  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_request fmt::fmt Threads::Threads
+  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_request fmt::fmt-header-only Threads::Threads
   PRIVATE pugixml::pugixml)
 
 add_library(hsarr_commands STATIC
@@ -48,7 +48,7 @@ target_link_libraries(hsarr_commands PUBLIC hsarr_tools PRIVATE hsarr_isa)
 target_compile_definitions(hsarr_commands PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 
 add_executable(hsarr-self-test self_test/kernel.cpp self_test/main.cpp)
-target_link_libraries(hsarr-self-test PRIVATE hsarr_events fmt::fmt)
+target_link_libraries(hsarr-self-test PRIVATE hsarr_events fmt::fmt-header-only)
 set_target_properties(hsarr-self-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
 
 add_executable(hsarr main.cpp)

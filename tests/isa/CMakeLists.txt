@@ -4,7 +4,7 @@ target_link_libraries(isa_machine PUBLIC hsarr_isa test_support)
 hsarr_test(isa_test
   SOURCES cases.cpp coverage_test.cpp decoder_test.cpp dispatch_test.cpp image_test.cpp lanes_test.cpp matrix_test.cpp
     operations_test.cpp shorthand_test.cpp widths_test.cpp
-  LIBRARIES isa_machine fmt::fmt)
+  LIBRARIES isa_machine fmt::fmt-header-only)
 find_library(HSARR_ROCRAND rocrand)
 find_library(HSARR_ROCSPARSE rocsparse)
 set_property(SOURCE decoder_test.cpp PROPERTY COMPILE_DEFINITIONS
