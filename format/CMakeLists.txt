@@ -15,6 +15,9 @@ target_link_libraries(hsarr_schema PUBLIC ${CAPNP_ARCHIVE} ${KJ_ARCHIVE})
 set_target_properties(hsarr_schema PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(generated hsarr_schema)
 
+find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
+find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
+
 # The part that the capture library takes into a program.
 add_library(hsarr_events STATIC
   agents.cpp
@@ -26,13 +29,15 @@ add_library(hsarr_events STATIC
   hash_avx2.cpp
   image.cpp
   journal.cpp
+  kernel_names.cpp
   packet.cpp
   range.cpp
   text.cpp
   value_types.cpp)
 set_source_files_properties(hash_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
 target_compile_definitions(hsarr_events PRIVATE MSGPACK_NO_BOOST)
-target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} supc++)
+target_include_directories(hsarr_events SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} ${IBERTY_ARCHIVE})
 
 add_library(hsarr_format STATIC
   chunk_writer.cpp

@@ -53,14 +53,57 @@ bool is_gpu_elf(ByteView file) {
   return as_text(file).starts_with(ELFMAG) && value_at<Elf64_Ehdr>(file).e_machine == EM_AMDGPU;
 }
 
-ByteView metadata_in(Elf_Data* notes) {
+// A code object that was linked from several objects has a note from each.
+void add_metadata_notes(Elf_Data* section, std::vector<ByteView>& notes) {
   GElf_Nhdr header;
   size_t name = 0;
   size_t description = 0;
-  for (size_t offset = 0; (offset = gelf_getnote(notes, offset, &header, &name, &description)) != 0;) {
-    if (header.n_type == kMetadataNote) return {static_cast<uint8_t*>(notes->d_buf) + description, header.n_descsz};
+  for (size_t offset = 0; (offset = gelf_getnote(section, offset, &header, &name, &description)) != 0;) {
+    if (header.n_type != kMetadataNote) continue;
+    notes.emplace_back(static_cast<uint8_t*>(section->d_buf) + description, header.n_descsz);
   }
-  return {};
+}
+
+// Nil for a malformed note, since ROCr loads such a code object too. The result's text points into the note.
+msgpack::object_handle unpack_note(ByteView note) {
+  try {
+    // Parsed first without building anything, since a claimed length would be allocated before its items are read.
+    const std::string_view text = as_text(note);
+    msgpack::null_visitor nothing;
+    if (!msgpack::parse(text.data(), text.size(), nothing)) return {};
+    const msgpack::unpack_limit limit(note.size(), note.size(), note.size(), note.size(), note.size(), 16);
+    const auto leave_in_place = [](msgpack::type::object_type, size_t, void*) { return true; };
+    return msgpack::unpack(text.data(), text.size(), leave_in_place, nullptr, limit);
+  } catch (const msgpack::unpack_error&) {
+    return {};
+  }
+}
+
+void describe_kernel(const msgpack::object& metadata, Kernel& kernel) {
+  kernel.has_metadata = true;
+  kernel.kernarg_size = std::max(kernel.kernarg_size, number_member(metadata, ".kernarg_segment_size"));
+  kernel.scalar_registers = number_member(metadata, ".sgpr_count");
+  kernel.vector_registers = number_member(metadata, ".vgpr_count");
+  kernel.max_workgroup_size = number_member(metadata, ".max_flat_workgroup_size");
+  const std::span arguments = list_member(metadata, ".args");
+  kernel.arguments.reserve(arguments.size());
+  for (const msgpack::object& argument : arguments) {
+    kernel.arguments.push_back({text_member(argument, ".name"), text_member(argument, ".value_kind"),
+                                number_member(argument, ".offset"), number_member(argument, ".size")});
+    kernel.calls_host |= kernel.arguments.back().kind == std::string_view("hidden_hostcall_buffer");
+  }
+}
+
+// The linker pads code with zeros, and the assembler with s_nop or s_code_end. No function ends in one of those.
+size_t size_without_padding(ByteView code) {
+  constexpr uint32_t kNop = 0xbf80'0000, kCodeEnd = 0xbf9f'0000;
+  constexpr size_t kMostPadding = 2 * kPageSize;
+  size_t size = align_down(code.size(), 4);
+  for (; size != 0 && code.size() - size < kMostPadding; size -= 4) {
+    const auto word = value_at<uint32_t>(code, size - 4);
+    if (word != 0 && word != kNop && word != kCodeEnd) break;
+  }
+  return size;
 }
 
 }  // namespace
@@ -81,25 +124,34 @@ CodeObject::CodeObject(ByteView elf) {
     if (segment.p_type == PT_LOAD) segments_.push_back({segment.p_vaddr, segment.p_offset, segment.p_filesz});
   }
 
-  // The first section of each type: a file that repeats one must not multiply the work.
-  std::map<uint32_t, Elf_Scn*> sections;
+  // A file that repeats a section must not multiply the work.
+  std::map<uint32_t, Elf_Scn*> first_of_type;
+  uint64_t unread = elf.size();
+  std::vector<ByteView> notes;
+  std::vector<Range> code_sections;
   GElf_Shdr header;
   for (Elf_Scn* section = nullptr; (section = elf_nextscn(file.get(), section)) && gelf_getshdr(section, &header);) {
-    sections.emplace(header.sh_type, section);
+    first_of_type.emplace(header.sh_type, section);
     if (header.sh_type == SHT_PROGBITS && header.sh_flags == SHF_ALLOC) read_only_size_ += header.sh_size;
+    if ((header.sh_flags & SHF_EXECINSTR) != 0) code_sections.push_back(Range::of(header.sh_addr, header.sh_size));
+    if (header.sh_type == SHT_NOTE && header.sh_size <= unread) {
+      unread -= header.sh_size;
+      add_metadata_notes(elf_getdata(section, nullptr), notes);
+    }
   }
 
   std::vector<CodeSymbol> descriptors;
-  Elf_Scn* table = sections[SHT_SYMTAB] ? sections[SHT_SYMTAB] : sections[SHT_DYNSYM];
+  Elf_Scn* table = first_of_type[SHT_SYMTAB] ? first_of_type[SHT_SYMTAB] : first_of_type[SHT_DYNSYM];
   Elf_Data* symbols = gelf_getshdr(table, &header) ? elf_getdata(table, nullptr) : nullptr;
   GElf_Sym symbol;
   size_t name_bytes = 0;
   for (int i = 0; gelf_getsym(symbols, i, &symbol); ++i) {
-    const char* name = elf_strptr(file.get(), header.sh_link, symbol.st_name);
+    const unsigned type = GELF_ST_TYPE(symbol.st_info);
+    const bool is_label = symbol.st_info == GELF_ST_INFO(STB_LOCAL, STT_NOTYPE);  // rocBLAS has millions.
+    const char* name = is_label ? nullptr : elf_strptr(file.get(), header.sh_link, symbol.st_name);
     if (!name || symbol.st_shndx == SHN_UNDEF) continue;
     CodeSymbol found{name, symbol.st_value, symbol.st_size};
     if ((name_bytes += found.name.size()) > 4 * elf.size()) throw Error("a code object's symbol names overlap");
-    const unsigned type = GELF_ST_TYPE(symbol.st_info);
     if (type == STT_FUNC) {
       functions_.push_back(std::move(found));
     } else if (type == kLegacyKernelSymbol || found.name.ends_with(kDescriptorSuffix)) {
@@ -109,12 +161,15 @@ CodeObject::CodeObject(ByteView elf) {
     }
   }
   add_kernels(elf, descriptors);
-  if (Elf_Data* notes = elf_getdata(sections[SHT_NOTE], nullptr)) read_metadata(metadata_in(notes));
+  measure_unsized_code(elf, code_sections);
+  read_metadata(notes);
 }
 
 void CodeObject::add_kernels(ByteView elf, const std::vector<CodeSymbol>& descriptors) {
   std::unordered_map<uint64_t, uint64_t> function_sizes;
-  for (const CodeSymbol& function : functions_) function_sizes[function.address] = function.size;
+  for (const CodeSymbol& function : functions_) {
+    if (function.size != 0) function_sizes[function.address] = function.size;
+  }
 
   for (const CodeSymbol& symbol : descriptors) {
     const ByteView descriptor = loaded_bytes(elf, symbol.address, 256);
@@ -131,35 +186,32 @@ void CodeObject::add_kernels(ByteView elf, const std::vector<CodeSymbol>& descri
   }
 }
 
-void CodeObject::read_metadata(ByteView note) {
-  if (note.empty()) return;
-  msgpack::object_handle metadata;
-  try {
-    // Parsed first without building anything, since a claimed length would be allocated before its items are read.
-    const std::string_view text = as_text(note);
-    msgpack::null_visitor nothing;
-    if (!msgpack::parse(text.data(), text.size(), nothing)) return;
-    const msgpack::unpack_limit limit(note.size(), note.size(), note.size(), note.size(), note.size(), 16);
-    metadata = msgpack::unpack(text.data(), text.size(), nullptr, nullptr, limit);
-  } catch (const msgpack::unpack_error&) {
-    return;  // ROCr loads such a code object too.
-  }
-  target_ = text_member(*metadata, "amdhsa.target");
+// Assembly with no .size directive leaves a symbol's size at 0. Its code then reaches to whatever comes next.
+void CodeObject::measure_unsized_code(ByteView elf, const std::vector<Range>& code_sections) {
+  std::vector<uint64_t> limits{UINT64_MAX};
+  for (const Range section : code_sections) limits.push_back(section.end);
+  for (const CodeSymbol& function : functions_) limits.push_back(function.address);
+  for (const CodeSymbol& variable : variables_) limits.push_back(variable.address);
+  for (const auto& [descriptor, kernel] : kernels_) limits.insert(limits.end(), {descriptor, kernel.entry});
+  std::ranges::sort(limits);
 
+  const auto measure = [&](uint64_t address, uint64_t& size) {
+    if (size != 0 || address == UINT64_MAX) return;
+    size = size_without_padding(loaded_bytes(elf, address, *std::ranges::upper_bound(limits, address) - address));
+  };
+  for (CodeSymbol& function : functions_) measure(function.address, function.size);
+  for (auto& [descriptor, kernel] : kernels_) measure(kernel.entry, kernel.code_size);
+}
+
+void CodeObject::read_metadata(const std::vector<ByteView>& notes) {
   std::unordered_map<std::string, Kernel*> by_symbol;
   for (auto& [address, kernel] : kernels_) by_symbol[kernel.symbol + std::string(kDescriptorSuffix)] = &kernel;
-  for (const msgpack::object& entry : list_member(*metadata, "amdhsa.kernels")) {
-    Kernel* kernel = by_symbol[text_member(entry, ".symbol")];
-    if (!kernel) continue;
-    kernel->has_metadata = true;
-    kernel->kernarg_size = std::max(kernel->kernarg_size, number_member(entry, ".kernarg_segment_size"));
-    kernel->scalar_registers = number_member(entry, ".sgpr_count");
-    kernel->vector_registers = number_member(entry, ".vgpr_count");
-    kernel->max_workgroup_size = number_member(entry, ".max_flat_workgroup_size");
-    for (const msgpack::object& argument : list_member(entry, ".args")) {
-      kernel->arguments.push_back({text_member(argument, ".name"), text_member(argument, ".value_kind"),
-                                   number_member(argument, ".offset"), number_member(argument, ".size")});
-      kernel->calls_host |= kernel->arguments.back().kind == "hidden_hostcall_buffer";
+  for (const ByteView note : notes) {
+    const msgpack::object_handle metadata = unpack_note(note);
+    if (target_.empty()) target_ = text_member(*metadata, "amdhsa.target");
+    for (const msgpack::object& entry : list_member(*metadata, "amdhsa.kernels")) {
+      Kernel* kernel = by_symbol[text_member(entry, ".symbol")];
+      if (kernel && !kernel->has_metadata) describe_kernel(entry, *kernel);
     }
   }
 }

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "format/bytes.h"
+#include "format/range.h"
 
 namespace hsarr {
 
@@ -23,7 +24,7 @@ struct Kernel {
   std::string symbol;  // Mangled, without ".kd".
   uint64_t descriptor = 0;
   uint64_t entry = 0;
-  uint64_t code_size = 0;
+  uint64_t code_size = 0;     // Its symbol's; or, where that has none, up to the next function.
   uint32_t kernarg_size = 0;  // The larger of the descriptor's and the metadata's, since Tensile leaves one at 0.
   uint32_t group_segment_size = 0;
   uint32_t private_segment_size = 0;
@@ -35,7 +36,7 @@ struct Kernel {
   bool has_metadata = false;
   bool calls_host = false;  // It takes a hostcall buffer.
 
-  std::string name() const;  // Demangled and printable.
+  std::string name() const;  // Demangled and printable. format/kernel_names.h shortens it for people.
 };
 
 struct CodeSymbol {
@@ -65,7 +66,8 @@ class CodeObject {
   };
 
   void add_kernels(ByteView elf, const std::vector<CodeSymbol>& descriptors);
-  void read_metadata(ByteView note);
+  void measure_unsized_code(ByteView elf, const std::vector<Range>& code_sections);
+  void read_metadata(const std::vector<ByteView>& notes);
 
   std::string target_;
   unsigned version_ = 0;

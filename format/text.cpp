@@ -2,14 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <clocale>
 #include <cwchar>
 #include <cwctype>
 #include <stdexcept>
 
-// The demangler of libsupc++, which hands over its text in pieces. __cxa_demangle has no way to stop it.
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" int __gcclibcxx_demangle_callback(const char* symbol, void (*take)(const char*, size_t, void*), void* data);
+#define HAVE_DECL_BASENAME 1  // Or libiberty's header declares it again, in another way.
+#include <libiberty/demangle.h>
 
 namespace hsarr {
 namespace {
@@ -32,6 +32,7 @@ std::vector<std::string_view> split(std::string_view text, std::string_view sepa
 }
 
 std::string printable(std::string_view text) {
+  if (std::ranges::all_of(text, [](char letter) { return letter >= ' ' && letter <= '~'; })) return std::string(text);
   static const locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", nullptr);
   const locale_t previous = uselocale(utf8);
   std::string result;
@@ -54,7 +55,8 @@ std::string printable(std::string_view text) {
 std::string demangle(const std::string& symbol) {
   // Without the prefix, a kernel called "f" would come back as the type "float".
   if (!symbol.starts_with("_Z")) return symbol;
-  // A symbol may refer to its own parts, so that every few letters double the name.
+  // A symbol may refer to its own parts, so that every few letters double the name. libiberty hands the name over
+  // in pieces and allocates nothing meanwhile, so an exception can stop it.
   constexpr size_t kMaxGrowth = 64;
   struct Name {
     std::string text;
@@ -65,7 +67,7 @@ std::string demangle(const std::string& symbol) {
     if (growing.text.append(piece, size).size() > growing.limit) throw std::length_error("name");
   };
   try {
-    return __gcclibcxx_demangle_callback(symbol.c_str(), take, &name) == 0 ? name.text : symbol;
+    return cplus_demangle_v3_callback(symbol.c_str(), DMGL_PARAMS, take, &name) != 0 ? name.text : symbol;
   } catch (const std::length_error&) {
     return symbol;
   }

@@ -5,6 +5,8 @@
 #include <bit>
 #include <cmath>
 
+#include "format/kernel_names.h"
+
 namespace hsarr::replay {
 namespace {
 
@@ -123,7 +125,7 @@ Failure Checker::describe(schema::Check::Reader check, size_t offset, const std:
     }
   }
   if (dispatch) {
-    failure.message += fmt::format(" ({})", *dispatch->kernel);
+    failure.message += fmt::format(" ({})", shown_name(*dispatch->kernel));
     failure.dispatch = dispatch->number;
     failure.kernel = *dispatch->kernel;
     failure.operation = dispatch->operation;

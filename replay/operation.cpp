@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "format/kernel_names.h"
+
 namespace hsarr::replay {
 namespace {
 
@@ -36,7 +38,7 @@ bool Operation::gate_is_open() const {
 }
 
 std::string Operation::describe() const {
-  if (dispatch) return fmt::format("dispatch {} ({})", *dispatch, *kernel);
+  if (dispatch) return fmt::format("dispatch {} ({})", *dispatch, shown_name(*kernel));
   return fmt::format("the {} of event {}", copy ? "copy" : fmt::format("{} packet", packet.kind_name()), event);
 }
 

@@ -1,0 +1,22 @@
+#pragma once
+
+// Kernels' names for people. Those of templates, lambdas and generated kernels run to hundreds of characters.
+
+#include <string>
+#include <string_view>
+
+namespace hsarr {
+
+constexpr size_t kLongestShortName = 80;
+
+// The name itself if it is short. Otherwise its gist and a hash of the whole, as in "scale<__half, 64>#7m2kqa0d". It
+// depends on nothing but the name, so it is the same in every command and every trace.
+std::string short_name(std::string_view name);
+
+// The name as a message gives it: short, unless whole ones were asked for.
+std::string shown_name(std::string_view name);
+
+// Asks for whole names in this process, and in the replayers that it starts. Call it before any thread is started.
+void show_full_names();
+
+}  // namespace hsarr
