@@ -81,7 +81,9 @@ msgpack::object_handle unpack_note(ByteView note) {
 
 void describe_kernel(const msgpack::object& metadata, Kernel& kernel) {
   kernel.has_metadata = true;
-  kernel.kernarg_size = std::max(kernel.kernarg_size, number_member(metadata, ".kernarg_segment_size"));
+  const uint32_t kernarg_size = number_member(metadata, ".kernarg_segment_size");
+  kernel.hand_written |= kernel.kernarg_size == 0 && kernarg_size != 0;
+  kernel.kernarg_size = std::max(kernel.kernarg_size, kernarg_size);
   kernel.scalar_registers = number_member(metadata, ".sgpr_count");
   kernel.vector_registers = number_member(metadata, ".vgpr_count");
   kernel.max_workgroup_size = number_member(metadata, ".max_flat_workgroup_size");
@@ -179,6 +181,7 @@ void CodeObject::add_kernels(ByteView elf, const std::vector<CodeSymbol>& descri
     kernel.descriptor = symbol.address;
     kernel.entry = symbol.address + value_at<uint64_t>(descriptor, 16);
     kernel.code_size = legacy ? symbol.size - std::min<uint64_t>(symbol.size, 256) : function_sizes[kernel.entry];
+    kernel.hand_written = kernel.code_size == 0;
     kernel.group_segment_size = value_at<uint32_t>(descriptor, legacy ? 64 : 0);
     kernel.private_segment_size = value_at<uint32_t>(descriptor, legacy ? 60 : 4);
     kernel.kernarg_size = value_at<uint32_t>(descriptor, legacy ? 72 : 8);

@@ -35,6 +35,9 @@ struct Kernel {
   std::vector<KernelArgument> arguments;
   bool has_metadata = false;
   bool calls_host = false;  // It takes a hostcall buffer.
+  // It lacks a size that a compiler always gives. Its metadata was written apart from its code then, and need not
+  // agree with it: Tensile's lists arguments that the kernel does not have.
+  bool hand_written = false;
 
   std::string name() const;  // Demangled and printable. format/kernel_names.h shortens it for people.
 };

@@ -143,6 +143,6 @@ std::string shown_name(std::string_view name) {
   return std::getenv(kFullNamesVariable) ? std::string(name) : short_name(name);
 }
 
-void show_full_names() { setenv(kFullNamesVariable, "1", 1); }
+void show_full_names(bool wanted) { wanted ? setenv(kFullNamesVariable, "1", 1) : unsetenv(kFullNamesVariable); }
 
 }  // namespace hsarr

@@ -16,7 +16,7 @@ std::string short_name(std::string_view name);
 // The name as a message gives it: short, unless whole ones were asked for.
 std::string shown_name(std::string_view name);
 
-// Asks for whole names in this process, and in the replayers that it starts. Call it before any thread is started.
-void show_full_names();
+// Chooses for this process, and for the replayers that it starts. Call it before any thread is started.
+void show_full_names(bool wanted);
 
 }  // namespace hsarr
