@@ -71,6 +71,7 @@ ByteView data_of(schema::Call::Reader call, size_t position) {
 
 std::vector<Range> rows_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side) {
   if (uint64_t{copy.getRows()} * copy.getSlices() > kMaxCopyRows) throw Error("a copy has more than 2^24 rows");
+  if (side.getIndirect()) return {span_of(copy, side)};
   std::vector<Range> rows;
   for (uint64_t slice = 0; copy.getRows() != 0 && slice < copy.getSlices(); ++slice) {
     for (uint64_t row = 0; row < copy.getRows(); ++row) {
@@ -83,6 +84,7 @@ std::vector<Range> rows_of(schema::Copy::Reader copy, schema::Copy::Side::Reader
 
 Range span_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side) {
   if (copy.getRows() == 0 || copy.getSlices() == 0) return Range::of(side.getAddress(), 0);
+  if (side.getIndirect()) return Range::of(side.getAddress(), copy.getSize() == 0 ? 0 : sizeof(uint64_t));
   const __uint128_t size = __uint128_t{side.getSlicePitch()} * (copy.getSlices() - 1) +
                            __uint128_t{side.getRowPitch()} * (copy.getRows() - 1) + copy.getSize();
   return Range::of(side.getAddress(), static_cast<uint64_t>(std::min<__uint128_t>(size, UINT64_MAX)));

@@ -75,9 +75,14 @@ Arguments arguments_of(schema::Call::Reader call);
 // What the parameter at `position` pointed to; empty if nothing was recorded.
 ByteView data_of(schema::Call::Reader call, size_t position);
 
-// The rows that one side of a copy covers, and the span from its first byte to its last.
+// The rows that one side of a copy covers, and the span from its first byte to its last. Of an indirect side, only the
+// pointer is known to be covered.
 std::vector<Range> rows_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side);
 Range span_of(schema::Copy::Reader copy, schema::Copy::Side::Reader side);
+
+inline bool is_indirect(schema::Copy::Reader copy) {
+  return copy.getDestination().getIndirect() || copy.getSource().getIndirect();
+}
 
 // What a signal holds after a change.
 int64_t value_after(schema::SignalChange::Reader change, int64_t before);

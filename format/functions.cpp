@@ -141,6 +141,14 @@ Treatment treatment_of(Action action) {
     case copy_rect:
     case fill:
       return {"reissued", "Once its dependencies are met. An engine that is not there gives way to a plain copy."};
+    case copy_batch:
+      return {"substituted", "One copy for each entry, so any runtime will do."};
+    case queue_batch:
+      return {"substituted", "An ordinary queue for each descriptor. A queue of another engine marks the trace."};
+    case signal_batch:
+      return {"substituted", "An ordinary signal for each descriptor."};
+    case svm_discard:
+      return {"substituted", "Keeps only its ordering; what it did to the pages is in the trace."};
     case share:
       return {"substituted", "The trace is marked: a peer's writes are not in it."};
     case attach:
@@ -151,7 +159,7 @@ Treatment treatment_of(Action action) {
     case svm_prefetch:
       return {"substituted", "Pinned host memory at the recorded address; a prefetch keeps only its ordering."};
     case vmem:
-      return {"reissued", "Needs ROCr 6.0 or later."};
+      return {"reissued", "Needs ROCr 6.0 or later, unless it only reserves addresses for managed memory."};
     case signal_attach:
       return {"substituted", "A private signal with the recorded value."};
     case signal_handler:

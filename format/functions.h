@@ -26,12 +26,12 @@ enum class ApiTable { core, amd, image, finalizer, pc_sampling };
 // clang-format off
 enum class Action {
   lifetime, query, lookup, iterate, host_only, timing, setting, tuning, counters, finalizer, unsupported,
-  allocate, free, lock, unlock, allow_access, copy, async_copy, copy_rect, fill,
-  share, attach, detach, svm_register, svm_prefetch, vmem, vmem_import,
-  signal_create, signal_attach, signal_destroy, signal_handler, value_pointer,
+  allocate, free, lock, unlock, allow_access, copy, async_copy, copy_rect, copy_batch, fill,
+  share, attach, detach, svm_register, svm_prefetch, svm_discard, vmem, vmem_import,
+  signal_create, signal_batch, signal_attach, signal_destroy, signal_handler, value_pointer,
   signal_store, signal_add, signal_subtract, signal_and, signal_or, signal_xor, signal_cas,
   signal_load, signal_wait, wait_any, wait_all, group_create, group_destroy, group_wait,
-  queue_create, soft_queue_create, queue_destroy, queue_control, read_index, index_load, index_change,
+  queue_create, queue_batch, soft_queue_create, queue_destroy, queue_control, read_index, index_load, index_change,
   reader_from_memory, reader_from_file, reader_destroy,
   executable_create, define_variable, load_code, executable_freeze, executable_destroy,
   image_create, image_destroy, image_transfer,

@@ -1,5 +1,6 @@
 #include "format/journal.h"
 
+#include "format/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr {
@@ -20,6 +21,18 @@ uint64_t record_checksum(ByteView covered, uint64_t position) { return checksum_
 
 Journal::Journal(std::span<uint8_t> memory)
     : control_(&reinterpret_cast<layout::JournalPage*>(memory.data())->control), ring_(memory.subspan(kPageSize)) {}
+
+void Journal::stop(int error, std::string_view cause) {
+  if (stopped() != 0) return;
+  cause.copy(control_->cause.data(), control_->cause.size());
+  __atomic_store_n(&control_->stopped, error, __ATOMIC_RELEASE);
+}
+
+std::string Journal::stop_cause() const {
+  if (stopped() == 0) return "";
+  const std::string cause(control_->cause.data(), strnlen(control_->cause.data(), control_->cause.size()));
+  return cause.empty() ? std::strerror(stopped()) : printable(cause);
+}
 
 bool Journal::try_append(RecordKind kind, ByteView hash, ByteView bytes) {
   const uint64_t size = hash.size() + bytes.size();

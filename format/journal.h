@@ -5,6 +5,8 @@
 
 #include <functional>
 #include <optional>
+#include <string>
+#include <string_view>
 
 #include "format/layout.h"
 
@@ -33,7 +35,10 @@ class Journal {
 
   void set_tail(uint64_t position) { __atomic_store_n(&control_->tail, position, __ATOMIC_RELEASE); }
   void set_alive_time(uint64_t time) { __atomic_store_n(&control_->alive_time, time, __ATOMIC_RELAXED); }
-  void stop(int error) { __atomic_store_n(&control_->stopped, error, __ATOMIC_RELEASE); }
+
+  // The first to stop the journal has the say.
+  void stop(int error, std::string_view cause = {});
+  std::string stop_cause() const;  // Safe to print. Empty unless it has stopped.
 
   // For one writer at a time. False if there is no room yet; throws Error if there never will be.
   bool try_append_event(ByteView encoded) { return try_append(layout::RecordKind::event, {}, encoded); }

@@ -24,10 +24,11 @@ struct FileHeader {
 
 // Follows a FileHeader in the first page. The ring of `journal_size` bytes starts at the second.
 struct JournalControl {
-  alignas(64) uint64_t head;  // Bytes ever appended by the program.
-  uint64_t alive_time;        // When it was last seen running.
-  alignas(64) uint64_t tail;  // Bytes whose records are safe in chunks.
-  uint32_t stopped;           // An errno: recording ended here, though the program went on.
+  alignas(64) uint64_t head;     // Bytes ever appended by the program.
+  uint64_t alive_time;           // When it was last seen running.
+  alignas(64) uint64_t tail;     // Bytes whose records are safe in chunks.
+  uint32_t stopped;              // An errno: recording ended here, though the program went on.
+  std::array<char, 1000> cause;  // Of that, in words, up to a NUL. May be empty.
 };
 
 struct JournalPage {

@@ -54,14 +54,14 @@ void LiveTrace::attempt(Step step) {
   try {
     errno = 0;
     step();
-  } catch (const std::exception&) {
-    stop(errno != 0 ? errno : EBADMSG);
+  } catch (const std::exception& error) {
+    stop(errno != 0 ? errno : EBADMSG, error.what());
   }
 }
 
-void LiveTrace::stop(int error) {
+void LiveTrace::stop(int error, std::string_view cause) {
   failed_ = true;
-  journal_.stop(error);
+  journal_.stop(error, cause);
 }
 
 void LiveTrace::add(const JournalRecord& record) {

@@ -26,7 +26,8 @@ class LiveTrace {
   void add(const JournalRecord& record);
 
   int stopped() const { return journal_.stopped(); }  // An errno.
-  void stop(int error);
+  std::string stop_cause() const { return journal_.stop_cause(); }
+  void stop(int error, std::string_view cause = {});
 
   // Call when the program has gone. Returns an errno if the recording had stopped early, else 0.
   int finish(schema::End::How how, uint32_t code);

@@ -1,5 +1,7 @@
 #include "format/packet.h"
 
+#include <xmmintrin.h>
+
 namespace hsarr {
 namespace {
 
@@ -80,8 +82,15 @@ Packet Packet::hollowed() const {
   return barrier;
 }
 
+void Packet::release_to_system() {
+  words_[0] &= ~(uint64_t{3} << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
+  words_[0] |= HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+}
+
 void Packet::publish(void* slot) const {
   std::memcpy(static_cast<uint8_t*>(slot) + 4, bytes().data() + 4, sizeof words_ - 4);
+  // ROCr puts a ring in VRAM if HSA_ALLOCATE_QUEUE_DEV_MEM asks, and stores to that may pass one another.
+  _mm_sfence();
   __atomic_store_n(static_cast<uint32_t*>(slot), static_cast<uint32_t>(words_[0]), __ATOMIC_RELEASE);
 }
 

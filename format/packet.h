@@ -70,6 +70,9 @@ class Packet {
   // A barrier that does no work, with this packet's barrier bit, fences and completion signal.
   Packet hollowed() const;
 
+  // Makes it leave what was written where the CPU can see it, and not in the GPU's cache.
+  void release_to_system();
+
   // Stores it in a ring, header last, as a producer must.
   void publish(void* slot) const;
 

@@ -234,6 +234,10 @@ struct Queue {
   privateSegmentSize @4 :UInt32;
   groupSegmentSize @5 :UInt32;
   doorbell @6 :UInt64;
+
+  # If the call that made the queue also set them.
+  priority @7 :UInt32 = 1;  # hsa_amd_queue_priority_t
+  computeUnits @8 :Data;    # A bit for each that the queue may use. Absent for all.
 }
 
 # Packets and copies are the operations. Their numbers start at 1, grow along the trace, and survive trimming.
@@ -272,6 +276,7 @@ struct Copy {
     agent @1 :UInt64;
     rowPitch @2 :UInt64;
     slicePitch @3 :UInt64;
+    indirect @4 :Bool;  # `address` is that of a pointer to the first byte, which is read when the copy starts.
   }
 
   enum Kind {
@@ -280,6 +285,7 @@ struct Copy {
     rectangle @2;
     fill @3;      # Blocking.
     prefetch @4;  # Moves no bytes that a program can see, but takes part in the ordering.
+    swap @5;      # Asynchronous. Each side gets the other's bytes.
   }
 }
 

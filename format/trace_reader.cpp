@@ -111,7 +111,7 @@ void TraceReader::recover_journal(uint64_t size, uint64_t position) {
   const MappedMemory memory(kPageSize + size);
   file_.read_at(0, {memory.data(), memory.size()});
   const Journal journal({memory.data(), memory.size()});
-  stopped_ = journal.stopped();
+  stop_cause_ = journal.stop_cause();
   if (position < journal.tail() || journal.head() - position > size) {
     note_damage("chunks are missing", file_size_);
     return;
@@ -151,7 +151,7 @@ void TraceReader::note_damage(std::string_view what, uint64_t offset) {
 
 std::string TraceReader::shortfall() const {
   if (!damage_.empty()) return "damaged: " + damage_;
-  if (stopped_ != 0) return fmt::format("recording stopped early while the program went on: {}", strerror(stopped_));
+  if (!stop_cause_.empty()) return "recording stopped early while the program went on: " + stop_cause_;
   return finished_ ? "" : "the recorder was killed, or is still running; the trace holds all that happened until then";
 }
 

@@ -73,7 +73,7 @@ class TraceReader {
   uint64_t file_size_ = 0;
   uint32_t version_ = 0;
   bool finished_ = false;
-  int stopped_ = 0;
+  std::string stop_cause_;
   std::string damage_;
   uint64_t well_formed_events_ = 0;  // As far as any pass has checked.
   std::vector<Chunk> event_chunks_;

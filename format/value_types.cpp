@@ -90,7 +90,12 @@ constexpr std::pair<const char*, const char*> kEnumerations[] = {
     {"code_object_info",
      "HSA_CODE_OBJECT_INFO_ VERSION:char[64] TYPE ISA:isa MACHINE_MODEL PROFILE:profile "
      "DEFAULT_FLOAT_ROUNDING_MODE:rounding"},
-    {"queue_info", "HSA_AMD_QUEUE_INFO_ + AGENT:agent DOORBELL_ID:u64"},
+    {"queue_info",
+     "HSA_AMD_QUEUE_INFO_ + AGENT:agent DOORBELL_ID:u64 HSA_QUEUE_INFO_ USE_COUNT HW_ID HSA_AMD_QUEUE_INFO_ "
+     "PREFETCH_METADATA_DISPATCH_PKT_VERSION_MAJOR:byte PREFETCH_METADATA_DISPATCH_PKT_VERSION_MINOR:byte "
+     "PREFETCH_METADATA_BARRIER_PKT_VERSION_MAJOR:byte PREFETCH_METADATA_BARRIER_PKT_VERSION_MINOR:byte "
+     "PREFETCH_METADATA_RING_BUFFER:ptr PROPERTIES:byte[8] VM_FAULT_STATUS:bool VM_FAULT_ADDRESS:addr VM_FAULT_REASON "
+     "ENGINE_TYPE SDMA_ENGINE_ID READ_POINTER:ptr WRITE_POINTER:ptr"},
     {"program_info", "HSA_EXT_PROGRAM_INFO_ MACHINE_MODEL PROFILE:profile DEFAULT_FLOAT_ROUNDING_MODE:rounding"},
 };
 
@@ -133,6 +138,10 @@ std::map<std::string_view, ValueType> make_value_types() {
   add(signed_integer, 8, "i64");
   add(handle, 8, "agent pool signal queue executable symbol isa image vmem");
   add(opaque, 8, "ptr object");
+  // Descriptors, whose fields capture/descriptors.h has.
+  add(opaque, 64, "signal_desc");
+  add(opaque, 96, "queue_desc");
+  add(opaque, 128, "copy_op");
   add(callback, 8, "callback");
   add(address, 8, "addr");
   add(string, 8, "str");

@@ -49,7 +49,7 @@ void follow_effect(Event event) {
     case E::OBSERVE:
       return follow(event.getObserve());
     case E::CREATE_QUEUE:
-      return follow(event.getCreateQueue());
+      return follow(event.getCreateQueue().getComputeUnits());
     case E::PACKET: {
       const auto packet = event.getPacket();
       return follow(packet.getBytes(), packet.getKernargs(), packet.getStack().getBytes());
