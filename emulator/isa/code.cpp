@@ -2,6 +2,7 @@
 
 #include "emulator/isa/decode.h"
 #include "emulator/isa/gang.h"
+#include "emulator/isa/register_range.h"
 
 namespace hsarr::isa {
 namespace {
@@ -66,7 +67,10 @@ void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
   for (bool ended = false; !ended && block.length < kLongestBlock && block.end_pc - block.pc < code.size();) {
     decoded.clear();
     decode(gpu_, code.subspan(block.end_pc - block.pc), block.end_pc, decoded);
-    for (const Instruction& step : decoded) append_with_chores(step, block.steps);
+    for (const Instruction& step : decoded) {
+      append_with_chores(step, block.steps);
+      block.vector_registers = std::max(block.vector_registers, vector_registers_needed(step));
+    }
     const Instruction& last = decoded.back();
     block.end_pc = last.next_pc();
     ++block.length;

@@ -15,7 +15,8 @@ struct Block {
   u64 pc = 0;
   u64 checked_for = 0;  // The last dispatch that found `bytes` still in memory.
   u64 end_pc = 0;
-  unsigned length = 0;  // Counts the instructions that need no step too.
+  unsigned length = 0;            // Counts the instructions that need no step too.
+  unsigned vector_registers = 0;  // How many its steps need.
   std::vector<Instruction> steps;
   std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.
   Gpu gpu = Gpu::gfx90a;

@@ -68,6 +68,17 @@ Instruction packed_half(const Instruction& packed, bool is_high) {
   return in;
 }
 
+// A step that fetches the operand `lds_direct` for the one after it.
+Instruction lds_direct_step(const Instruction& user) {
+  const Operation* operation = find_operation("lds_direct");
+  Instruction step{.execute = operation->execute, .operation = operation};
+  step.result = vector_register(kLdsDirectVector);
+  step.size = user.size;
+  step.pc = user.pc;
+  step.name = user.name;
+  return step;
+}
+
 }  // namespace
 
 void decode(Gpu gpu, std::span<const std::byte> code, u64 pc, std::vector<Instruction>& steps) {
@@ -82,6 +93,9 @@ void decode(Gpu gpu, std::span<const std::byte> code, u64 pc, std::vector<Instru
     append_together(packed_half(in, false), packed_half(in, true), steps);
   } else {
     steps.push_back(in);
+  }
+  if (const Instruction& first = steps[first_step]; first.can_run() && first.sources[0].index == kLdsDirectVector) {
+    steps.insert(steps.begin() + static_cast<i64>(first_step), lds_direct_step(first));
   }
   if (steps.back().size > code.size()) {
     steps.resize(first_step + 1);

@@ -107,9 +107,14 @@ Operand Decoder::source(unsigned code, Type type) {
     case 252: return {Operand::Kind::exec_is_zero, type};
     case 253: return {Operand::Kind::scc, type};
     case kLiteralCode: return literal(type);
-    default: is_illegal_ = true; return constant_operand(0, type);
+    default: break;
   }
   // clang-format on
+  constexpr unsigned kLdsDirectCode = 254;
+  const bool has_lds_direct = is_vector_alu(in_.format) && !gfx11_ && !has_unified_registers(in_.gpu);
+  if (code == kLdsDirectCode && has_lds_direct) return vector_register(kLdsDirectVector, type);
+  is_illegal_ = true;
+  return constant_operand(0, type);
 }
 
 Operand Decoder::data_register(unsigned index, unsigned accumulator_bit) const {

@@ -6,13 +6,14 @@ namespace hsarr::isa {
 namespace {
 
 constexpr unsigned kSdwaCode = 0xf9;
+constexpr unsigned kSdwaDword = 6;
 constexpr unsigned kDpp16Code = 0xfa;
 constexpr unsigned kDpp8Code = 0xe9;
 constexpr unsigned kDpp8InactiveCode = 0xea;
 constexpr std::array<f32, 4> kOutputScales = {1, 2, 4, 0.5};
 
 void select_sdwa_part(Operand& operand, unsigned select) {
-  if (select >= 6) return;
+  if (select >= kSdwaDword) return;
   operand.bit_count = select < 4 ? 8 : 16;
   operand.first_bit = operand.bit_count * (select % 4);
 }
@@ -133,8 +134,9 @@ void Decoder::sdwa() {
     return;
   }
   select_sdwa_part(in_.result, bits(40, 3));
-  in_.result.sign_extends = bits(43, 2) == 1;
-  in_.result.keeps_rest = bits(43, 2) == 2;
+  const bool fills_register = bits(40, 3) >= kSdwaDword;
+  in_.result.sign_extends = bits(43, 2) == 1 && !fills_register;
+  in_.result.keeps_rest = bits(43, 2) == 2 && (!fills_register || in_.result.keeps_rest);
   in_.clamp = bits(45);
   in_.output_scale = kOutputScales[bits(46, 2)];
 }
@@ -166,7 +168,10 @@ void Decoder::long_vector() {
     in_.sources[i].absolute = !has_carry_field && bits(8 + i);
     if (is_16_bit(in_.sources[i].type) && bits(11 + i)) in_.sources[i].first_bit = 16;
   }
-  if (is_16_bit(operation_.result) && bits(14)) in_.result.first_bit = 16;
+  if (is_16_bit(operation_.result) && bits(14)) {
+    in_.result.first_bit = 16;
+    in_.result.keeps_rest = true;
+  }
   in_.clamp = bits(15);
   in_.output_scale = kOutputScales[bits(59, 2)];
   if (in_.flag_source.is_vector() || (has_literal_ && !rdna_)) is_illegal_ = true;

@@ -102,11 +102,14 @@ class Dispatch::Impl {
 
   State run_rounds(Memory& memory) {
     const auto start = SteadyClock::now();
-    for (;;) {
+    for (State state = State::running;;) {
       if (findings_.stopped) return State::stopped;
       if (next_turn_ >= round_.size()) {
-        if (const State state = next_round(); state != State::running) return state;
+        state = next_round();
+        // Waves that wait for a time must make up for the caller's sleep.
+        if (state == State::finished || (state == State::waiting && !pace_.is_late())) return state;
       }
+      if (pace_.is_early()) return State::waiting;
       if (launch_.threads <= 1 || round_.size() == 1) {
         take_turns(memory, start + kTimeSlice);
       } else if (!is_worth_sharing_) {
@@ -115,7 +118,7 @@ class Dispatch::Impl {
       } else {
         share_turns(start + kTimeSlice);
       }
-      if (!is_last_round() && !findings_.stopped && SteadyClock::now() > start + kTimeSlice) return State::running;
+      if (!is_last_round() && !findings_.stopped && SteadyClock::now() > start + kTimeSlice) return state;
     }
   }
 
@@ -125,6 +128,7 @@ class Dispatch::Impl {
   }
 
   State next_round() {
+    pace_.end_round();
     const auto waits = [](const Slot& slot) { return slot.progress == Workgroup::Progress::waiting; };
     const bool all_wait = std::ranges::all_of(round_, waits);
     const size_t finished = std::erase_if(round_, [](const Slot& slot) { return !slot.workgroup; });
@@ -172,12 +176,15 @@ class Dispatch::Impl {
       slot.workgroup->start(*kernel_, slot.index);
     }
     Turn turn({is_over_.data(), position}, findings_);
+    const Clock& clock = slot.workgroup->clock();
+    const u64 first_tick = clock.ticks();
     try {
       slot.progress = slot.workgroup->run(turn, memory, thread.code);
     } catch (const Abandoned&) {
       return kBatchInstructions;
     }
-    const u64 cost = turn.has_waited() ? kBatchInstructions : kStartCost + slot.workgroup->instructions_executed();
+    if (turn.keeps_time()) pace_.note_turn(clock.ticks() - first_tick);
+    const u64 cost = turn.has_waited() ? kBatchInstructions : kStartCost + clock.ticks();
     if (slot.progress == Workgroup::Progress::finished) thread.recycle(std::move(slot.workgroup));
     is_over_[position].store(true, std::memory_order_release);
     return cost;
@@ -194,6 +201,7 @@ class Dispatch::Impl {
   std::vector<Slot> round_;
   std::vector<std::atomic<bool>> is_over_;
   bool is_worth_sharing_ = false;
+  Pace pace_;
   Findings findings_;
   Accesses accesses_;
   std::atomic<size_t> next_turn_ = 0;

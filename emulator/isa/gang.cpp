@@ -1,5 +1,7 @@
 #include "emulator/isa/gang.h"
 
+#include "emulator/isa/workgroup.h"
+
 namespace hsarr::isa {
 namespace {
 
@@ -15,6 +17,9 @@ void Squad::leave_lockstep() {
   if (in_lockstep) std::fill_n(&waves[1], wave_count - 1, waves[0]);
   in_lockstep = false;
 }
+
+const Kernel& Gang::kernel() const { return group->kernel(); }
+Gpu Gang::gpu() const { return kernel().launch.gpu; }
 
 u32 Gang::read(const Operand& operand, unsigned lane, unsigned dword) const {
   if (operand.is_vector()) return row(operand.index + dword)[lane];

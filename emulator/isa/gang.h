@@ -9,6 +9,7 @@
 
 namespace hsarr::isa {
 
+struct Kernel;
 class Memory;
 class NanTracker;
 class Turn;
@@ -44,6 +45,8 @@ struct Gang {
   Memory* memory = nullptr;
   NanTracker* nans = nullptr;  // Null unless they are tracked.
 
+  const Kernel& kernel() const;
+  Gpu gpu() const;
   VectorFile& file() const { return squad->vectors; }
   u32* row(unsigned index) const { return vectors + index * kRowStride; }
   u32* row(const Operand& operand) const { return row(operand.index); }

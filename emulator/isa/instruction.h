@@ -20,6 +20,7 @@ constexpr u16 kScalarRegisters = kDiscard + 16;
 // Vector registers. Behind the last there is room for the widest operand, so no index that decodes needs a check.
 constexpr u16 kFirstAccumulator = 256;
 constexpr u16 kSpareVector = 512;
+constexpr u16 kLdsDirectVector = kSpareVector + 2;  // Holds the operand `lds_direct`.
 constexpr u16 kVectorRegisters = kSpareVector + 32;
 
 struct Operand {

@@ -55,6 +55,10 @@ void count_registers(Kernel& kernel, const KernelDescriptor& descriptor) {
   const unsigned granule = has_unified_registers(gpu) || kernel.first_wave.size == 32 ? 8 : 4;
   const unsigned total = granule * (field(descriptor.resources1, 0, 6) + 1);
   kernel.vector_registers = std::min<unsigned>(total, kFirstAccumulator);
+  const unsigned block = is_gfx11(gpu) ? 3 * granule : is_rdna(gpu) ? 2 * granule : granule;
+  kernel.allocated_vectors = std::min<unsigned>((total + block - 1) / block * block, kFirstAccumulator);
+  const unsigned scalars = 16 * (field(descriptor.resources1, 6, 4) / 2 + 1), with_vcc = kVcc + 2;
+  kernel.allocated_scalars = is_rdna(gpu) ? with_vcc : std::min(scalars, with_vcc);
   if (gpu == Gpu::gfx908) kernel.accumulators = total;
   if (has_unified_registers(gpu)) {
     const unsigned first_accumulator = 4 * (field(descriptor.resources3, 0, 6) + 1);
@@ -87,7 +91,7 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
   if (launch.group_segment_size > kMostLds || launch.private_segment_size > kMostScratchPerWave / first_wave.size) {
     throw Fault{Stop::Kind::illegal_instruction};
   }
-  lds_size = align_up(launch.group_segment_size, 512);
+  lds_size = align_up(launch.group_segment_size, launch.gpu == Gpu::gfx1030 ? 1024 : 512);
   private_size = align_up(launch.private_segment_size, 16);
 
   first_system_scalar = field(descriptor.resources2, 1, 5);

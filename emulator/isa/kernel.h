@@ -32,6 +32,7 @@ struct Kernel {
   bool packs_thread_ids = false;
   unsigned vector_registers = 0;
   unsigned accumulators = 0;
+  unsigned allocated_vectors = 0, allocated_scalars = 0;  // The hardware hands out registers in larger blocks.
   u32 lds_size = 0;
   u32 private_size = 0;  // For each lane.
   std::array<u32, 3> workgroups{};

@@ -16,6 +16,8 @@ constexpr bool is_rdna(Gpu gpu) { return gpu >= Gpu::gfx1030; }
 constexpr bool is_gfx11(Gpu gpu) { return gpu == Gpu::gfx1100; }
 // One file for vector and accumulation registers, which memory instructions can then reach.
 constexpr bool has_unified_registers(Gpu gpu) { return gpu == Gpu::gfx90a || gpu == Gpu::gfx942; }
+// Registers then have check bits, so a load cannot write half of one.
+constexpr bool has_sram_ecc(Gpu gpu) { return gpu != Gpu::gfx900 && !is_rdna(gpu); }
 
 enum class Format : u8 {
   sop1,

@@ -50,6 +50,7 @@ enum Trait : u32 {
   kStores = 1 << 16,          // Writes to memory, and to no register unless it is an atomic.
   kTwoAddresses = 1 << 17,    // Moves its shape twice.
   kKnowsShorthand = 1 << 18,  // Else waves leave lockstep, and all rows are written out, before it runs.
+  kConverts = 1 << 19,        // A buffer instruction that heeds a format.
 };
 
 // How much a lane loads or stores, and where in its registers that is.

@@ -42,12 +42,17 @@ class Turn {
   void note_change() { idle_polls_ = 0; }
   unsigned idle_polls() const { return idle_polls_; }
 
+  // Whether the workgroup may be waiting for a time. One that sleeps between looks at memory waits for something else.
+  bool keeps_time() const { return has_read_clock_ || (has_slept_ && !has_waited_); }
+  void note_clock_reading() { has_read_clock_ = true; }
+  void note_sleep() { has_slept_ = true; }
+
  private:
   void wait();
 
   std::span<const std::atomic<bool>> earlier_;
   Findings& findings_;
-  bool has_waited_ = false;
+  bool has_waited_ = false, has_read_clock_ = false, has_slept_ = false;
   std::array<u64, 8> polled_{};
   unsigned new_polls_ = 0;
   unsigned idle_polls_ = 0;

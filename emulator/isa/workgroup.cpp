@@ -1,29 +1,18 @@
 #include "emulator/isa/workgroup.h"
 
 #include "emulator/isa/decode.h"
+#include "emulator/isa/register_range.h"
 
 namespace hsarr::isa {
 namespace {
 
-// In instructions. Fixed, so that the order in which things happen does not depend on the host.
+// In ticks. Fixed, so that the order in which things happen does not depend on the host.
 constexpr u64 kSliceLength = 2'000;
 constexpr u64 kTurnLength = 20'000;
 constexpr unsigned kLeastPatience = 4;
 constexpr unsigned kMostPatience = 1024;
 
 bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode == b.mode && a.state == b.state; }
-
-// Between s_set_gpr_idx_on and _off, M0 says which operands of vector instructions are displaced, and how far.
-Instruction with_indexed_registers(const Instruction& plain, u32 m0) {
-  Instruction step = plain;
-  if (!is_vector_alu(step.format)) return step;
-  const std::array operands = {&step.sources[0], &step.sources[1], &step.sources[2], &step.result};
-  for (unsigned i = 0; i < operands.size(); ++i) {
-    if (!operands[i]->is_vector() || !field(m0, 12 + i)) continue;
-    operands[i]->index = std::min<unsigned>(operands[i]->index + field(m0, 0, 8), kSpareVector);
-  }
-  return step;
-}
 
 }  // namespace
 
@@ -46,7 +35,7 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   }
   lds_.assign(kernel.lds_size, std::byte{0});
   private_.assign(align_up(threads, kernel.first_wave.size) * kernel.private_size, std::byte{0});
-  executed_ = 0;
+  clock_ = {};
   patience_ = kLeastPatience;
   if (kernel.launch.track_nans) nans_ = {};
 }
@@ -72,7 +61,7 @@ Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
 }
 
 Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) {
-  for (const u64 end = executed_ + kTurnLength; executed_ < end;) {
+  for (const u64 end = clock_.ticks() + kTurnLength; clock_.ticks() < end;) {
     bool any_ran = false, all_wait = true;
     for (Squad& squad : squads()) {
       for (size_t i = 0; i < squad.distinct_waves().size(); ++i) {
@@ -105,13 +94,14 @@ Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) 
 // Runs until the waves part, stop or have had their slice. False if they only poll.
 bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
   const Wave& leader = gang.waves[0];
-  const u64 end = executed_ + kSliceLength;
+  const u64 end = clock_.ticks() + kSliceLength;
   gang.turn->note_change();
   current_ = nullptr;
   for (Block* block = &code.block_at(leader.pc, *gang.memory);;) {
     gang.mode = leader.mode;
     for (Wave& wave : gang.waves) wave.pc = block->end_pc;
-    if (gang.mode.indexes_registers() || gang.nans) [[unlikely]] {
+    if (gang.mode.indexes_registers() || gang.nans || block->vector_registers > kernel_->allocated_vectors)
+        [[unlikely]] {
       run_block_slowly(*block, gang);
     } else {
       for (const Instruction& step : block->steps) {
@@ -120,14 +110,14 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
       }
     }
     current_ = nullptr;
-    executed_ += block->length;
+    clock_.advance(block->length);
 
     if (leader.state != Wave::State::running) return true;
     for (const Wave& wave : gang.waves.subspan(1)) {
       if (!run_together(leader, wave)) return true;
     }
     if (gang.turn->idle_polls() >= patience_) return false;
-    if (executed_ >= end) return gang.turn->idle_polls() < kLeastPatience;
+    if (clock_.ticks() >= end) return gang.turn->idle_polls() < kLeastPatience;
     block = &code.successor(*block, leader.pc, *gang.memory);
   }
 }
@@ -135,16 +125,20 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
 void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
   gang.drop_shorthand();
   gang.may_use_shorthand = false;
+  const unsigned allocated = kernel_->allocated_vectors;
   for (const Instruction& step : block.steps) {
     current_ = &step;
     if (!gang.mode.indexes_registers()) {
-      nans_.execute(step, gang);
+      const Instruction confined = within_allocation(step, allocated);
+      gang.nans ? nans_.execute(confined, gang) : confined.execute(confined, gang);
       continue;
     }
     for (unsigned i = 0; i < gang.waves.size(); ++i) {
       Gang single = gang.only_wave(i);
       single.nans = nullptr;
-      step.execute(with_indexed_registers(step, single.waves[0].scalars[kM0]), single);
+      const Instruction indexed =
+          within_allocation(with_indexed_registers(step, single.waves[0].scalars[kM0]), allocated);
+      indexed.execute(indexed, single);
     }
     gang.copy_exec();
   }

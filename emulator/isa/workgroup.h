@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "emulator/isa/clock.h"
 #include "emulator/isa/code.h"
 #include "emulator/isa/gang.h"
 #include "emulator/isa/kernel.h"
@@ -30,9 +31,7 @@ class Workgroup {
     return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};
   }
 
-  // Stands in for time, so that clocks read the same in every run.
-  u64 instructions_executed() const { return executed_; }
-  void sleep_for(u64 instructions) { executed_ += instructions; }
+  Clock& clock() { return clock_; }
 
   void list_waves(std::vector<WaveState>& states, Memory& memory) const;
 
@@ -49,7 +48,7 @@ class Workgroup {
   std::vector<Squad> squads_;  // Never shrinks.
   unsigned squad_count_ = 0;
   std::vector<std::byte> lds_, private_;
-  u64 executed_ = 0;
+  Clock clock_;
   unsigned patience_ = 0;  // How many idle polls end a gang's slice.
   const Instruction* current_ = nullptr;
   NanTracker nans_;

@@ -204,6 +204,25 @@ TEST_F(Launches, ListEveryWaveOfThoseThatWaitInLockstep) {
   EXPECT_THAT(threads, ElementsAre(0, 64, 128, 192, 256));
 }
 
+TEST_F(Launches, FaultAtAMisalignedAtomicInLds) {
+  load("ds_add_u32 v9, v9 offset:2");
+  ASSERT_EQ(run(), State::stopped);
+  EXPECT_EQ(dispatch->stop().kind, Kind::memory_fault);
+  EXPECT_EQ(dispatch->stop().address, isa::kLdsAperture + 2);
+}
+
+TEST_F(Launches, CheckTheRangeOfEachLaneOfABuffer) {
+  constexpr uint32_t kWordsInRange = 1001, kWordsBeforeScalarOffset = 2;
+  load(R"(s_mov_b64 s[8:9], s[0:1]; s_mov_b32 s10, 4 * 1001; s_mov_b32 s11, 0x20000; v_lshlrev_b32 v1, 4, v0
+          v_mov_b32 v2, 1; v_mov_b32 v3, 1; v_mov_b32 v4, 1; v_mov_b32 v5, 1
+          buffer_store_dwordx4 v[2:5], v1, s[8:11], 8 offen)",
+       1, 512);
+  ASSERT_EQ(run(), State::finished);
+  Words expected(words.size());
+  std::fill(&expected[kWordsBeforeScalarOffset], &expected[kWordsInRange], 1);
+  EXPECT_TRUE(words == expected);
+}
+
 TEST_F(Launches, TellEachWaveItsNumberIfAsked) {
   descriptor.resources2 |= 1 << 10;
   load("v_lshrrev_b32 v1, 6, v0; v_lshlrev_b32 v1, 2, v1; v_mov_b32 v2, s5; global_store_dword v1, v2, s[0:1]", 1, 320);

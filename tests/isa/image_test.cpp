@@ -68,7 +68,8 @@ class ImageTest : public testing::TestWithParam<Target> {
 TEST_P(ImageTest, LoadsStoresAndUpdatesTexels) {
   EXPECT_EQ(run("image_load_mip", 1, {2, 1, 0}, "dmask:1")[0], bits_of(13));
   EXPECT_EQ(run("image_load", 1, {4, 0}, "dmask:1", {7})[0], 0);
-  EXPECT_EQ(run("image_load", 1, {2, 0}, "dmask:1 d16", {0x12340000})[0], 0x12344200);
+  EXPECT_EQ(run("image_load", 1, {2, 0}, "dmask:1 d16", {0x12340000})[0],
+            isa::has_sram_ecc(GetParam().gpu) ? 0x4200 : 0x12344200);
   EXPECT_EQ(run("image_load", 1, {0x10003}, "dmask:1 a16")[0], bits_of(14));
   if (is_rdna()) {
     std::string scattered = text("image_load", 1, 2, "dmask:1");

@@ -38,7 +38,7 @@ struct Descriptor {
   int64_t entry_offset = 256;
   std::array<uint32_t, 5> reserved{};
   uint32_t resources3 = 15;
-  uint32_t resources1 = 0x00af000f;  // At least 64 vector registers; IEEE mode with denormals.
+  uint32_t resources1 = 0x00af030f;  // All scalar and at least 64 vector registers; IEEE mode with denormals.
   uint32_t resources2 = 0x1384;      // Two user registers, then the three workgroup ids; three thread ids.
   uint16_t properties = 8;           // s[0:1] is the kernarg address.
   uint16_t kernarg_preload = 0;

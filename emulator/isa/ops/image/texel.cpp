@@ -148,7 +148,9 @@ void TexelFormat::pack(const Texel& texel, u32* lane) const {
   }
 }
 
-u16 TexelFormat::to_16_bits(u32 colour) const { return is_integer() ? colour : to_half(from_bits<f32>(colour)); }
+u16 TexelFormat::to_16_bits(u32 colour) const {
+  return is_integer() || number_ == kFloat ? narrow(colour, 16, false) : to_half(from_bits<f32>(colour));
+}
 
 u32 TexelFormat::from_16_bits(u16 colour) const {
   if (!is_integer()) return to_bits(from_half(colour));
@@ -170,8 +172,11 @@ void TexelRegisters::write(const Gang& gang, unsigned lane, const TexelFormat& f
   for (unsigned colour = 0, place = first_half; colour < 4; ++colour) {
     if (!field(colours, colour)) continue;
     u32& word = gang.row(first + (are_halves ? place / 2 : place))[lane];
-    const unsigned shift = 16 * (place++ % 2);
-    word = are_halves ? (word & 0xffff0000 >> shift) | u32{format.to_16_bits(texel[colour])} << shift : texel[colour];
+    const unsigned shift = 16 * (place % 2);
+    const bool starts_register = shift == 0 || place == first_half;
+    const u32 kept = starts_register && has_sram_ecc(gang.gpu()) ? 0 : word & 0xffff0000 >> shift;
+    word = are_halves ? kept | u32{format.to_16_bits(texel[colour])} << shift : texel[colour];
+    ++place;
   }
 }
 

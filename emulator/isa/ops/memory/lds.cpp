@@ -52,10 +52,12 @@ void read_two(const Instruction& in, Gang& gang) {
   move_lds<false>(in, gang, pair_offset<kStride>(in, second), in.result.index + second * registers);
 }
 
+// Equal offsets are the way to write only the first value.
 template <unsigned kStride>
 void write_two(const Instruction& in, Gang& gang) {
-  for (const unsigned which : {0, 1})
-    move_lds<true>(in, gang, pair_offset<kStride>(in, which), in.sources[1 + which].index);
+  const u32 first = pair_offset<kStride>(in, 0), second = pair_offset<kStride>(in, 1);
+  move_lds<true>(in, gang, first, in.sources[1].index);
+  if (second != first) move_lds<true>(in, gang, second, in.sources[2].index);
 }
 
 u64 update_lds(const Instruction& in, const Gang& gang, unsigned lane, u32 address, u64 data, u64 compare = 0) {
@@ -106,6 +108,17 @@ void atomic_within_lds(const Instruction& in, Gang& gang) {
 void read_by_lane(const Instruction& in, Gang& gang) { load_lds_by_lane(gang, in.immediate, gang.row(in.result)); }
 void write_by_lane(const Instruction& in, Gang& gang) {
   store_lds_by_lane(gang, in.immediate, gang.row(in.sources[1]));
+}
+
+// M0 has the address and the type of a value that all lanes get.
+void read_directly(const Instruction& in, Gang& gang) {
+  static constexpr Rows<1> kZeros{};
+  gang.for_each_part_that_agrees_on({.kind = Operand::Kind::scalar, .index = kM0}, [&](const Gang& part) {
+    const u32 m0 = part.waves[0].scalars[kM0];
+    const Shape shape{.bytes = static_cast<u8>(field(m0, 17) ? 4 : 1 + field(m0, 16)),
+                      .is_signed = field(m0, 17, 2) == 2};
+    load(part, {part, kLdsAperture, kZeros[0], nullptr, field(m0, 0, 16)}, kToLds, shape, part.row(in.result));
+  });
 }
 
 // Moves a counter by the number of active lanes, and gives them all its old value.
@@ -176,6 +189,7 @@ void add_lds_operations(Operations& table) {
   }
   table.add("ds_read_addtid_b32 ds_load_addtid_b32", {read_by_lane});
   table.add("ds_write_addtid_b32 ds_store_addtid_b32", {write_by_lane, kStores});
+  table.add("lds_direct", {read_directly});
   add_lds_atomics(table);
   add_lds_pairs(table, "b32");
   add_lds_pairs(table, "b64");

@@ -37,6 +37,8 @@ void move_bytes(const Gang& gang, unsigned lane, u64 address, Route route, bool 
     return is_write ? gang.memory->write(address, bytes, route.coherent, gang.first_thread + lane)
                     : gang.memory->read(address, bytes, route.coherent, gang.first_thread + lane);
   }
+  // gfx11 reads all of a value from LDS or none of it.
+  if (address < kScratchAperture && !is_write && is_gfx11(gang.gpu())) return;
   const Window window = window_at(gang, address, route, is_write);
   for (size_t i = 0; i < bytes.size() && window.holds(address + i, 1); ++i) {
     std::byte& place = *window.at(address + i, lane);
@@ -140,8 +142,9 @@ const auto kStoreShape = widest<move_shape<const u32>>();
   Rows<1> loaded;
   kLoadShape(gang, addresses, route, shape, loaded[0]);
   const unsigned shift = shape.half == Shape::Half::high ? 16 : 0;
+  const u32 kept = has_sram_ecc(gang.gpu()) ? 0 : 0xffff0000 >> shift;
   gang.for_each_active_lane(
-      [&](unsigned lane) { row[lane] = (row[lane] & 0xffff0000 >> shift) | (loaded[0][lane] & 0xffff) << shift; });
+      [&](unsigned lane) { row[lane] = (row[lane] & kept) | (loaded[0][lane] & 0xffff) << shift; });
 }
 
 [[gnu::noinline]] void store_high_half(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape,

@@ -13,15 +13,21 @@ struct ScalarTarget {
   u64 size;  // How many of the instruction's bytes are in range.
 };
 
-ScalarTarget by_address(const Instruction& in, const Wave& wave, u64 size) {
-  return {(wave.get<u64>(in.base.index) + in.immediate + wave.read<u32>(in.sources[2])) & ~u64{3}, size};
+// Each part of an address loses its two lowest bits before they are added, in 64 bits.
+u64 scalar_offset(const Instruction& in, const Wave& wave) {
+  return u64{wave.read<u32>(in.sources[2]) & ~3U} + (in.immediate & ~3);
 }
 
+ScalarTarget by_address(const Instruction& in, const Wave& wave, u64 size) {
+  return {(wave.get<u64>(in.base.index) & ~u64{3}) + scalar_offset(in, wave), size};
+}
+
+// A dword is in range if its first byte is.
 ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
   const BufferDescriptor buffer(in.gpu, wave, in.base.index);
-  const u64 offset = (wave.read<u32>(in.sources[2]) + in.immediate) & ~3U;
-  const u64 end = u64{buffer.records} * std::max(buffer.stride, 1U) & ~u64{3};
-  return {(buffer.base + offset) & ~u64{3}, std::min(size, end - std::min(end, offset))};
+  const u64 offset = scalar_offset(in, wave);
+  const u64 end = align_up(u64{buffer.records} * std::max(buffer.stride, 1U), 4);
+  return {(buffer.base & ~u64{3}) + offset, std::min(size, end - std::min(end, offset))};
 }
 
 unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }

@@ -55,8 +55,9 @@ void load_lds_by_lane(const Gang& gang, u32 offset, u32* row) { move_lds_by_lane
 u64 update(const Gang& gang, unsigned lane, u64 address, const Operation& operation, u64 data, u64 compare) {
   const unsigned size = operation.shape.bytes;
   if (in_aperture(address)) {
-    std::byte* place = find_in_aperture(gang, lane, address & ~u64{size - 1}, size);
+    std::byte* place = find_in_aperture(gang, lane, address, size);
     if (!place) return 0;
+    if (address % size != 0) throw Fault{Stop::Kind::memory_fault, gang.first_thread + lane, address, true};
     u64 old = 0;
     size == 4 ? std::memcpy(&old, place, 4) : std::memcpy(&old, place, 8);
     const u64 changed = operation.atomic(old, data, compare);

@@ -7,10 +7,6 @@
 namespace hsarr::isa {
 namespace {
 
-// Near the emulator's own pace, so that a kernel that waits for a time waits about that long.
-constexpr u64 kCyclesPerInstruction = 16;
-constexpr u64 kCyclesPerRealTimeTick = 16;
-
 template <auto Function>
 Operation in_each_wave(u32 traits = 0, Type source = Type::none) {
   constexpr bool kStaysInWave = std::invocable<decltype(Function), const Instruction&, Wave&>;
@@ -69,16 +65,21 @@ void halt(const Instruction& in, Wave& wave, Gang& gang) {
 }
 
 void sleep_wave(const Instruction& in, Gang& gang) {
-  gang.group->sleep_for(64 * field(in.bits, 0, 7) / kCyclesPerInstruction);
+  gang.group->clock().advance(64 * field(in.bits, 0, 7) / kCyclesPerTick);
+  gang.turn->note_sleep();
   gang.turn->note_poll(in.pc);
 }
 
-u64 cycles(const Gang& gang) { return kCyclesPerInstruction * (gang.group->instructions_executed() + 1); }
-
 // Time stands still within a block, so reading a clock ends one.
-template <u64 kCyclesPerTick>
-void read_clock(const Instruction& in, Wave& wave, Gang& gang) {
-  wave.set(in.result.index, cycles(gang) / kCyclesPerTick);
+u64 ticks_now(const Gang& gang) {
+  gang.turn->note_clock_reading();
+  return gang.group->clock().read() + 1;
+}
+
+template <u64 kCountsPerTick>
+void read_clock(const Instruction& in, Gang& gang) {
+  const u64 count = kCountsPerTick * ticks_now(gang);
+  for (Wave& wave : gang.waves) wave.set(in.result.index, count);
 }
 
 void send_message(const Instruction& in, Gang& gang) {
@@ -94,11 +95,12 @@ void send_message(const Instruction& in, Gang& gang) {
 }
 
 template <typename T>
-void ask_message(const Instruction& in, Wave& wave, Gang& gang) {
+void ask_message(const Instruction& in, Gang& gang) {
   constexpr u32 kGetDoorbell = 128, kGetRealTime = 131;
   const u32 message = field(in.bits, 0, 8);
-  const u64 doorbell = message == kGetDoorbell ? gang.group->kernel().launch.doorbell_id : 0;
-  wave.set<T>(in.result.index, message == kGetRealTime ? cycles(gang) / kCyclesPerRealTimeTick : doorbell);
+  const u64 doorbell = message == kGetDoorbell ? gang.kernel().launch.doorbell_id : 0;
+  const u64 answer = message == kGetRealTime ? ticks_now(gang) : doorbell;
+  for (Wave& wave : gang.waves) wave.set<T>(in.result.index, answer);
 }
 
 enum HardwareRegister : u8 { kModeRegister = 1, kStatus = 2, kMemoryBases = 15, kShaderCycles = 29 };
@@ -110,7 +112,7 @@ u32 hardware_register(unsigned id, const Wave& wave, const Gang& gang) {
     case kModeRegister: return wave.mode.bits;
     case kStatus: return u32{wave.scc} | u32{wave.mask(kExec) == 0} << 9 | u32{wave.mask(kVcc) == 0} << 10;
     case kMemoryBases: return kScratchAperture >> 48 | kLdsAperture >> 48 << 16;
-    case kShaderCycles: return field(cycles(gang), 0, 20);
+    case kShaderCycles: return field(kCyclesPerTick * ticks_now(gang), 0, 20);
     default: return 0;
   }
   // clang-format on
@@ -181,11 +183,11 @@ void add_control_operations(Operations& table) {
             {[](const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }, kEndsBlock});
   table.add("s_sethalt", in_each_wave<halt>(kEndsBlock));
   table.add("s_sleep", {sleep_wave, kKnowsShorthand});
-  table.add("s_memtime", in_each_wave<read_clock<1>>(kEndsBlock));
-  table.add("s_memrealtime", in_each_wave<read_clock<kCyclesPerRealTimeTick>>(kEndsBlock));
+  table.add("s_memtime", {read_clock<kCyclesPerTick>, kEndsBlock | kKnowsShorthand});
+  table.add("s_memrealtime", {read_clock<1>, kEndsBlock | kKnowsShorthand});
   table.add("s_sendmsg", {send_message, kWritesExec | kKnowsShorthand});
-  table.add("s_sendmsg_rtn_b32", in_each_wave<ask_message<u32>>(kEndsBlock));
-  table.add("s_sendmsg_rtn_b64", in_each_wave<ask_message<u64>>(kEndsBlock));
+  table.add("s_sendmsg_rtn_b32", {ask_message<u32>, kEndsBlock | kKnowsShorthand});
+  table.add("s_sendmsg_rtn_b64", {ask_message<u64>, kEndsBlock | kKnowsShorthand});
 
   table.add("s_getreg_b32", in_each_wave<get_register>(kEndsBlock));
   table.add("s_setreg_b32", in_each_wave<set_register>(kEndsBlock));

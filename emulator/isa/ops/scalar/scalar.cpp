@@ -1,6 +1,6 @@
 // Scalar arithmetic. The flag is SCC.
 
-#include "emulator/isa/gang.h"
+#include "emulator/isa/kernel.h"
 #include "emulator/isa/ops/arithmetic.h"
 
 namespace hsarr::isa {
@@ -131,16 +131,18 @@ u64 double_each_bit(u32 value) {
 template <typename T, bool kMovesSource, bool kMovesResult>
 Operation scalar_relative() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
+    const unsigned allocated = gang.kernel().allocated_scalars;
     for (Wave& wave : gang.waves) {
       constexpr bool kBoth = kMovesSource && kMovesResult;
-      const u64 m0 = wave.scalars[kM0];
+      const u64 m0 = wave.scalars[kM0] & -u32{sizeof(T) / 4};  // Pairs stay aligned.
       const u64 from = in.sources[0].index + (kBoth ? field(m0, 0, 10) : m0);
       const u64 to = in.result.index + (kBoth ? field(m0, 16, 10) : kMovesResult * m0);
-      const T value = kMovesSource ? wave.get<T>(from < kDiscard ? from : 0) : wave.read<T>(in.sources[0]);
-      wave.set(std::min<u64>(to, kDiscard), value);
+      // Beyond the wave's registers, a source is s0 and a destination is not written.
+      const T value = kMovesSource ? wave.get<T>(from < allocated ? from : 0) : wave.read<T>(in.sources[0]);
+      if (!kMovesResult || to < allocated) wave.set(to, value);
     }
   };
-  return {execute, kWritesExec | kKnowsShorthand, kTypeOf<T>, {kTypeOf<T>}};
+  return {execute, kKnowsShorthand, kTypeOf<T>, {kTypeOf<T>}};
 }
 
 template <typename T, auto Function>

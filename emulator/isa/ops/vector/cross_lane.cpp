@@ -1,5 +1,8 @@
 // Operations that move data between lanes, or between registers that M0 chooses.
 
+#include <utility>
+
+#include "emulator/isa/kernel.h"
 #include "emulator/isa/ops/vector/vector_alu.h"
 
 namespace hsarr::isa {
@@ -105,24 +108,24 @@ void swizzle(const Instruction& in, Gang& gang) {
 // How far M0 displaces an operand.
 enum class Displacement : u8 { none, whole, low_part, high_part };
 
-Operand displaced(Operand operand, Displacement displacement, u32 m0) {
+u64 displaced(const Operand& operand, Displacement displacement, u32 m0) {
   const std::array<u64, 4> distances = {0, m0, field(m0, 0, 10), field(m0, 16, 10)};
-  const u64 index = operand.index + distances[static_cast<size_t>(displacement)];
-  if (operand.is_vector()) operand.index = index < kFirstAccumulator ? index : kSpareVector;
-  return operand;
+  return operand.index + distances[static_cast<size_t>(displacement)];
 }
 
+// Beyond the wave's registers, a source is v0 and a destination cancels the instruction.
 template <Displacement kSource, Displacement kResult, bool kSwaps = false>
 Operation move_relative() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
+    const unsigned allocated = gang.kernel().allocated_vectors;
     gang.for_each_active_lane([&](unsigned lane) {
       const u32 m0 = gang.wave_of(lane).scalars[kM0];
-      Operand source = displaced(in.sources[0], kSource, m0);
-      if (source.index == kSpareVector) source.index = 0;  // Out of range, v0 is read.
-      u32& result = gang.row(displaced(in.result, kResult, m0))[lane];
-      const u32 value = gang.read(source, lane);
-      if (kSwaps && source.is_vector()) gang.row(source)[lane] = result;
-      result = value;
+      const u64 from = displaced(in.sources[0], kSource, m0), to = displaced(in.result, kResult, m0);
+      if (to >= allocated || (kSwaps && from >= allocated)) return;
+      Operand source = in.sources[0];
+      if (kSource != Displacement::none && source.is_vector()) source.index = from < allocated ? from : 0;
+      const u32 old = std::exchange(gang.row(to)[lane], gang.read(source, lane));
+      if (kSwaps && source.is_vector()) gang.row(source)[lane] = old;
     });
   };
   return {execute, 0, Type::u32, {Type::u32}};
