@@ -9,9 +9,12 @@ hsarr_injected_library(hsarr-emulator
   driver/driver.cpp
   driver/events.cpp
   driver/libc.cpp
+  driver/libc_files.cpp
   driver/libdrm.cpp
+  driver/process.cpp
   driver/storage.cpp
   driver/svm.cpp
+  driver/sysfs.cpp
   driver/topology.cpp
   queues/aql_packet.cpp
   queues/aql_queue.cpp

@@ -16,6 +16,7 @@ void for_each_variable(auto& settings, auto visit) {
   visit("HSARR_EMULATOR_THREADS", settings.threads);
   visit("HSARR_EMULATOR_VRAM_MIB", settings.vram_mib);
   visit("HSARR_EMULATOR_CURRENT_DRIVER", settings.current_driver);
+  visit("HSARR_EMULATOR_ONLY_MAPPED_MEMORY", settings.only_mapped_memory);
   visit("HSARR_EMULATOR_REPORT", settings.report);
   visit("HSARR_EMULATOR_REPORT_ACCESSES", settings.report_accesses);
   visit("HSARR_EMULATOR_REPORT_NANS", settings.report_nans);
@@ -27,6 +28,13 @@ bool parse_setting(const char* text, std::string& value) {
 }
 
 bool parse_setting(const char* text, auto& value) { return !(std::istringstream(text) >> value).fail(); }
+
+bool parse_setting(const char* text, std::optional<bool>& value) {
+  return *text == '\0' || parse_setting(text, value.emplace());
+}
+
+std::string setting_text(const auto& value) { return (std::ostringstream() << value).str(); }
+std::string setting_text(const std::optional<bool>& value) { return value ? setting_text(*value) : ""; }
 
 }  // namespace
 
@@ -43,8 +51,7 @@ Settings Settings::from_environment() {
 
 std::map<std::string, std::string> Settings::environment() const {
   std::map<std::string, std::string> variables;
-  for_each_variable(
-      *this, [&](const char* name, const auto& value) { variables[name] = (std::ostringstream() << value).str(); });
+  for_each_variable(*this, [&](const char* name, const auto& value) { variables[name] = setting_text(value); });
   return variables;
 }
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,9 +20,12 @@ struct Settings {
   std::string isa = "gfx90a";
   unsigned gpus = 1;
   bool small_bar = false;
-  unsigned threads = 0;         // That share a dispatch's workgroups; 0 is one for each CPU.
-  uint64_t vram_mib = 16384;    // Of each GPU.
-  bool current_driver = false;  // Shared virtual memory, exception events and 64-bit doorbells.
+  unsigned threads = 0;       // That share a dispatch's workgroups; 0 is one for each CPU.
+  uint64_t vram_mib = 16384;  // Of each GPU.
+  // Shared virtual memory, exception events, 64-bit doorbells and XNACK. Unset, it is on if the process needs it.
+  std::optional<bool> current_driver;
+  // Keeps GPU code out of the rest of the process's memory, which XNACK would open to it.
+  bool only_mapped_memory = false;
 
   std::string report;  // The file that takes the records of report.h. With none, problems go to standard error.
   bool report_accesses = false;

@@ -62,7 +62,8 @@ void device_flags(CLI::App& app, DeviceOptions& options,
   option(app, "--threads", settings.threads, whole_number(1, 1024),
          "Threads that run a kernel (default: one for each CPU)");
   option(app, "--driver", settings.current_driver, one_of<bool>({{"basic", false}, {"current", true}}),
-         "The kernel driver to play; 'current' adds shared virtual memory and exception events");
+         "The kernel driver to play; 'current' adds shared virtual memory and exception events "
+         "(default: 'current' if the runtime or XNACK needs it)");
   app.option_defaults()->group("Options");
 }
 

@@ -15,6 +15,10 @@ bool cpu_may_access(uint32_t flags) {
   return !(flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) || (flags & KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC);
 }
 
+bool is_fine_grained(uint32_t flags) {
+  return flags & (KFD_IOC_ALLOC_MEM_FLAGS_COHERENT | KFD_IOC_ALLOC_MEM_FLAGS_UNCACHED);
+}
+
 bool intersects(const auto& range, uint64_t address, uint64_t size) {
   return address < range.address + range.size && range.address < address + size;
 }
@@ -22,8 +26,16 @@ bool intersects(const auto& range, uint64_t address, uint64_t size) {
 }  // namespace
 
 Buffers::Buffer Buffers::with_storage(uint64_t address, std::shared_ptr<Storage> storage, bool writable) {
-  return {.entry = {{address, storage->info().size, storage->bytes(), writable}, storage},
-          .storage = std::move(storage)};
+  const StorageInfo& info = storage->info();
+  return {.entry = {{address, info.size, storage->bytes(), writable}, storage},
+          .storage = std::move(storage),
+          .flags = info.flags};
+}
+
+isa::Grain Buffers::Buffer::grain_for(const Gpu& gpu) const {
+  if (!is_fine_grained(flags)) return isa::Grain::coarse;
+  const bool is_own_vram = (flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM) && storage && storage->info().gpu == gpu.index;
+  return is_own_vram ? isa::Grain::fine_local : isa::Grain::fine_remote;
 }
 
 Buffers::Buffer& Buffers::buffer(uint64_t handle) {
@@ -54,7 +66,8 @@ void Buffers::allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
     refuse_unless(is_host_memory(host, size), EFAULT);
     // The thunk's own allocations have one address for both sides, and it frees them here before it unmaps them.
     args.handle = add({.entry = {.mapping = {args.va_addr, size, reinterpret_cast<std::byte*>(host), writable},
-                                 .borrowed = host != args.va_addr}});
+                                 .borrowed = host != args.va_addr},
+                       .flags = args.flags});
     const std::lock_guard lock(userptr_mutex_);
     userptr_[args.handle] = {host, size};
     return;
@@ -71,7 +84,9 @@ void Buffers::allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
 }
 
 void Buffers::free(uint64_t handle) {
-  for (Gpu& gpu : gpus_) unmap(buffer(handle), gpu);
+  Buffer& target = buffer(handle);
+  refuse_unless(std::ranges::none_of(gpus_, [&](const Gpu& gpu) { return target.is_pinned_on(gpu); }), EBUSY);
+  for (Gpu& gpu : gpus_) unmap(target, gpu);
   buffers_.erase(handle);
   pool_.drop_closed_dmabufs();
   const std::lock_guard lock(userptr_mutex_);
@@ -83,7 +98,9 @@ void Buffers::map(kfd_ioctl_map_memory_to_gpu_args& args) {
   refuse_unless(target.entry.mapping.address != 0);
   for (const uint32_t gpu_id : device_ids(args)) {
     Gpu& gpu = gpu_with_id(gpus_, gpu_id);
-    gpu.memory.map(target.entry);
+    PageTable::Entry entry = target.entry;
+    entry.mapping.grain = target.grain_for(gpu);
+    gpu.memory.map(entry);
     target.mapped_on.set(gpu.index);
   }
   // The thunk has by now mapped the device file there, and this storage lies elsewhere.
@@ -99,8 +116,20 @@ void Buffers::unmap(kfd_ioctl_unmap_memory_from_gpu_args& args) {
 }
 
 void Buffers::unmap(Buffer& buffer, Gpu& gpu) {
+  refuse_unless(!buffer.is_pinned_on(gpu), EBUSY);
   if (buffer.mapped_on[gpu.index]) gpu.memory.unmap(buffer.entry.mapping.address, buffer.entry.mapping.size);
   buffer.mapped_on.reset(gpu.index);
+}
+
+Buffers::Pins Buffers::pin(const Gpu& gpu, std::initializer_list<uint64_t> addresses) {
+  Pins pins;
+  for (auto& [handle, buffer] : buffers_) {
+    const auto holds = [&mapping = buffer.entry.mapping](uint64_t address) { return intersects(mapping, address, 1); };
+    if (!buffer.mapped_on[gpu.index] || std::ranges::none_of(addresses, holds)) continue;
+    std::weak_ptr<void>& pin = buffer.pin_on[gpu.index];
+    pin = pins.emplace_back(pin.expired() ? std::make_shared<bool>() : pin.lock());
+  }
+  return pins;
 }
 
 void Buffers::export_dmabuf(ExportDmabufArgs& args) {

@@ -13,12 +13,17 @@ namespace hsarr::emulator {
 // Only is_userptr may be called without pausing the command processor.
 class Buffers {
  public:
+  // While these live, some buffers can be neither unmapped from one GPU nor freed.
+  using Pins = std::vector<std::shared_ptr<void>>;
+
   Buffers(const Settings& settings, Gpus& gpus, StoragePool& pool) : settings_(settings), gpus_(gpus), pool_(pool) {}
 
   void allocate(kfd_ioctl_alloc_memory_of_gpu_args& args);
   void free(uint64_t handle);
   void map(kfd_ioctl_map_memory_to_gpu_args& args);
   void unmap(kfd_ioctl_unmap_memory_from_gpu_args& args);
+  // Of the buffers that hold these addresses, if any do.
+  Pins pin(const Gpu& gpu, std::initializer_list<uint64_t> addresses);
 
   void export_dmabuf(ExportDmabufArgs& args);
   void import_dmabuf(kfd_ioctl_import_dmabuf_args& args);
@@ -35,9 +40,14 @@ class Buffers {
   struct Buffer {
     PageTable::Entry entry;
     std::shared_ptr<Storage> storage;
+    uint32_t flags = 0;  // KFD_IOC_ALLOC_MEM_FLAGS_*.
     std::bitset<kMaxGpus> mapped_on;
     File ipc_dmabuf;
     bool needs_cpu_mapping = false;
+    std::map<unsigned, std::weak_ptr<void>> pin_on;  // By GPU.
+
+    isa::Grain grain_for(const Gpu& gpu) const;
+    bool is_pinned_on(const Gpu& gpu) const { return pin_on.contains(gpu.index) && !pin_on.at(gpu.index).expired(); }
   };
 
   static Buffer with_storage(uint64_t address, std::shared_ptr<Storage> storage, bool writable = true);

@@ -1,14 +1,17 @@
 #include "emulator/driver/driver.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 
+#include "base/debug_log.h"
+#include "emulator/driver/process.h"
 #include "emulator/driver/topology.h"
+#include "emulator/isa/opcodes.h"
 #include "emulator/queues/aql_queue.h"
 #include "emulator/queues/sdma_queue.h"
 
@@ -20,14 +23,6 @@ constexpr uint64_t kApertureSize = uint64_t{1} << 32;
 
 std::atomic<Driver*> started_driver;
 std::mutex starting_driver;
-
-Settings process_settings() {
-  Settings settings = Settings::from_environment();
-  if (cpu_set_t cpus; settings.threads == 0) {
-    settings.threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
-  }
-  return settings;
-}
 
 // Lets each handler's parameter say which structure its ioctl takes.
 struct IoctlArgs {
@@ -45,16 +40,20 @@ T& as(void* args) {
 
 }  // namespace
 
-Driver::Driver(const Settings& settings)
+Driver::Driver(const Settings& settings, bool takes_svm_calls)
     : settings_(settings),
+      takes_svm_calls_(takes_svm_calls),
       reporter_(settings.report),
-      topology_(topology_files(settings)),
+      sysfs_(describe_machine(settings)),
       pool_(settings),
       buffers_(settings_, gpus_, pool_),
       svm_(gpus_),
       device_inode_(pool_.file().inode()) {
   for (unsigned index = 0; index < settings.gpus; ++index)
     gpus_.push_back({index, isa_of(settings), settings_, events_, reporter_});
+  std::string variables;
+  for (const auto& [name, value] : settings.environment()) variables += fmt::format(" {}={}", name, value);
+  debug_log("emulator: starts with{}", variables);
 }
 
 Driver& Driver::get() {
@@ -66,18 +65,13 @@ Driver& Driver::get() {
                        if (const Driver* parent = started_driver.exchange(nullptr)) close(parent->pool_.file().get());
                        starting_driver.unlock();
                      });
+  const Settings asked = Settings::from_environment(), settings = completed_for_process(asked);
   const std::lock_guard lock(starting_driver);
-  if (!started_driver) started_driver = new Driver(process_settings());
+  if (!started_driver) started_driver = new Driver(settings, asked.current_driver.value_or(true));
   return *started_driver;
 }
 
 Driver* Driver::if_started() { return started_driver; }
-
-const std::string& Driver::topology_file(std::string_view path) const {
-  const auto found = topology_.find(path);
-  refuse_unless(found != topology_.end(), ENOENT);
-  return found->second;
-}
 
 File Driver::open_kfd() const { return File::duplicate(pool_.file().get()); }
 
@@ -105,9 +99,18 @@ void Driver::protection_changed(uint64_t address, uint64_t size) {
 }
 
 void Driver::ioctl(unsigned number, void* args) {
+  const int error = error_of([&] { dispatch_ioctl(number, args); });
+  if (error == 0) return;
+  debug_log("emulator: refused ioctl {:#x}: {}", number, std::strerror(error));
+  throw Refusal{error};
+}
+
+void Driver::dispatch_ioctl(unsigned number, void* args) {
   if (event_ioctl(number, args) || system_ioctl(number, args)) return;
   const auto paused = processor_.pause();
-  refuse_unless(memory_ioctl(number, args) || queue_ioctl(number, args));
+  if (memory_ioctl(number, args) || queue_ioctl(number, args)) return;
+  debug_log("emulator: ioctl {:#x} is unknown", number);
+  throw Refusal{};
 }
 
 bool Driver::event_ioctl(unsigned number, void* args) {
@@ -150,12 +153,6 @@ bool Driver::system_ioctl(unsigned number, void* args) {
       auto& clocks = as<kfd_ioctl_get_clock_counters_args>(args);
       clocks.gpu_clock_counter = clocks.cpu_clock_counter = clocks.system_clock_counter = timestamp();
       clocks.system_clock_freq = 1'000'000'000;
-      return true;
-    }
-    case ioctl_number(AMDKFD_IOC_SET_XNACK_MODE): {  // A negative value asks. These GPUs never retry a fault.
-      auto& mode = as<kfd_ioctl_set_xnack_mode_args>(args);
-      refuse_unless(mode.xnack_enabled <= 0, EPERM);
-      mode.xnack_enabled = 0;
       return true;
     }
     case ioctl_number(AMDKFD_IOC_GET_TILE_CONFIG): {  // The tile tables ended with gfx8.
@@ -215,6 +212,9 @@ bool Driver::memory_ioctl(unsigned number, void* args) {
     case ioctl_number(AMDKFD_IOC_SVM):
       use_svm(IoctlArgs{args});
       return true;
+    case ioctl_number(AMDKFD_IOC_SET_XNACK_MODE):
+      set_xnack_mode(IoctlArgs{args});
+      return true;
     default:
       return false;
   }
@@ -226,7 +226,7 @@ bool Driver::queue_ioctl(unsigned number, void* args) {
       create_queue(IoctlArgs{args});
       return true;
     case ioctl_number(AMDKFD_IOC_DESTROY_QUEUE):
-      refuse_unless(processor_.remove(as<kfd_ioctl_destroy_queue_args>(args).queue_id));
+      destroy_queue(as<kfd_ioctl_destroy_queue_args>(args).queue_id);
       return true;
     case ioctl_number(AMDKFD_IOC_UPDATE_QUEUE): {  // Every queue gets its turn, whatever its priority.
       const auto& update = as<kfd_ioctl_update_queue_args>(args);
@@ -246,7 +246,7 @@ bool Driver::queue_ioctl(unsigned number, void* args) {
       return true;
     }
     case kRuntimeEnableIoctl:
-      refuse_unless(settings_.current_driver);
+      refuse_unless(settings_.current_driver == true);
       exception_events_ = as<RuntimeEnableArgs>(args).mode_mask & 1;
       return true;
     default:
@@ -269,7 +269,7 @@ void Driver::describe_apertures(kfd_ioctl_get_process_apertures_new_args& args) 
 }
 
 void Driver::use_svm(kfd_ioctl_svm_args& args) {
-  refuse_unless(settings_.current_driver, EPERM);
+  refuse_unless(takes_svm_calls_, EPERM);
   refuse_unless(args.size != 0 && (args.start_addr | args.size) % kPageSize == 0);
   refuse_unless(is_host_memory(args.start_addr, args.size), EFAULT);
   refuse_unless(!buffers_.overlaps(args.start_addr, args.size), EADDRINUSE);
@@ -278,6 +278,25 @@ void Driver::use_svm(kfd_ioctl_svm_args& args) {
     svm_.set(args.start_addr, args.size, attributes);
   } else {
     svm_.get(args.start_addr, args.size, attributes);
+  }
+}
+
+void Driver::set_xnack_mode(kfd_ioctl_set_xnack_mode_args& args) {
+  if (args.xnack_enabled < 0) {  // It only asks.
+    args.xnack_enabled = svm_.has_xnack();
+    return;
+  }
+  const bool enable = args.xnack_enabled > 0;
+  refuse_unless(queue_buffers_.empty(), EBUSY);
+  // RDNA cannot preempt a wave that waits for a page, so the driver never lets it retry.
+  refuse_unless(!enable || (settings_.current_driver == true && !isa::is_rdna(isa_of(settings_))), EPERM);
+  svm_.set_xnack(enable);
+  debug_log("emulator: XNACK is {}", enable ? "on" : "off");
+  for (Gpu& gpu : gpus_) {
+    const auto is_pageable = [this, id = kFirstGpuId + gpu.index](uint64_t page) {
+      return !buffers_.overlaps(page, kPageSize) && !svm_.is_closed(page, id);
+    };
+    gpu.memory.retry_faults(enable && !settings_.only_mapped_memory ? PageTable::IsPageable(is_pageable) : nullptr);
   }
 }
 
@@ -294,15 +313,24 @@ void Driver::create_queue(kfd_ioctl_create_queue_args& args) {
                   reinterpret_cast<uint64_t*>(doorbells.bytes()) + slot, slot};
   args.queue_id = first_id + slot;
   args.doorbell_offset = doorbells.mmap_offset() + slot * sizeof(uint64_t);
-  if (args.queue_type != KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
-    return processor_.add(args.queue_id, std::make_unique<SdmaQueue>(gpu, ring));
+  if (args.queue_type == KFD_IOC_QUEUE_TYPE_COMPUTE_AQL) {
+    std::optional<ExceptionChannel> exceptions;
+    if (exception_events_) {
+      const auto header = gpu.memory.read<ContextSaveHeader>(args.ctx_save_restore_address);
+      exceptions = {header.error_payload_address, header.error_event_id};
+    }
+    processor_.add(args.queue_id, std::make_unique<AqlQueue>(gpu, ring, exceptions));
+  } else {
+    processor_.add(args.queue_id, std::make_unique<SdmaQueue>(gpu, ring));
   }
-  std::optional<ExceptionChannel> exceptions;
-  if (exception_events_) {
-    const auto header = gpu.memory.read<ContextSaveHeader>(args.ctx_save_restore_address);
-    exceptions = {header.error_payload_address, header.error_event_id};
-  }
-  processor_.add(args.queue_id, std::make_unique<AqlQueue>(gpu, ring, exceptions));
+  queue_buffers_[args.queue_id] =
+      buffers_.pin(gpu, {args.ring_base_address, args.read_pointer_address, args.write_pointer_address,
+                         args.eop_buffer_address, args.ctx_save_restore_address});
+}
+
+void Driver::destroy_queue(uint32_t id) {
+  refuse_unless(processor_.remove(id));
+  queue_buffers_.erase(id);
 }
 
 Queue& Driver::queue(uint32_t id) const {

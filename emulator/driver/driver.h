@@ -6,6 +6,7 @@
 #include "emulator/driver/buffers.h"
 #include "emulator/driver/events.h"
 #include "emulator/driver/svm.h"
+#include "emulator/driver/sysfs.h"
 #include "emulator/queues/command_processor.h"
 
 namespace hsarr::emulator {
@@ -18,7 +19,7 @@ class Driver {
   static Driver* if_started();
 
   const Settings& settings() const { return settings_; }
-  const std::string& topology_file(std::string_view path) const;
+  const Sysfs& sysfs() const { return sysfs_; }
 
   File open_kfd() const;
   File open_render_node(unsigned minor);
@@ -36,8 +37,9 @@ class Driver {
   }
 
  private:
-  explicit Driver(const Settings& settings);
+  Driver(const Settings& settings, bool takes_svm_calls);
 
+  void dispatch_ioctl(unsigned number, void* args);
   // Each gives false if the ioctl is not of its kind.
   bool event_ioctl(unsigned number, void* args);
   bool system_ioctl(unsigned number, void* args);
@@ -46,12 +48,16 @@ class Driver {
 
   void describe_apertures(kfd_ioctl_get_process_apertures_new_args& args) const;
   void use_svm(kfd_ioctl_svm_args& args);
+  void set_xnack_mode(kfd_ioctl_set_xnack_mode_args& args);
   void create_queue(kfd_ioctl_create_queue_args& args);
+  void destroy_queue(uint32_t id);
   Queue& queue(uint32_t id) const;
 
   const Settings settings_;
+  // Unless it is told to be basic, the driver takes these calls even where it does not announce SVM.
+  const bool takes_svm_calls_;
   const Reporter reporter_;
-  const std::map<std::string, std::string, std::less<>> topology_;
+  const Sysfs sysfs_;
   StoragePool pool_;
   Events events_;
   Gpus gpus_;
@@ -59,6 +65,7 @@ class Driver {
   Svm svm_;
   CommandProcessor processor_;
   std::map<int, unsigned> render_nodes_;
+  std::map<uint32_t, Buffers::Pins> queue_buffers_;  // By queue id.
   const uint64_t device_inode_;
   bool exception_events_ = false;
 };

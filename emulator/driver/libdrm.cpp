@@ -5,6 +5,7 @@
 
 #include "emulator/driver/driver.h"
 #include "emulator/driver/topology.h"
+#include "emulator/isa/clock.h"
 
 #pragma GCC visibility push(default)
 #include <libdrm/amdgpu.h>
@@ -77,7 +78,7 @@ int amdgpu_query_gpu_info(amdgpu_device_handle /*device*/, amdgpu_gpu_info* info
   *info = {};
   info->asic_id = model.device_id;
   info->family_id = model.family;
-  info->gpu_counter_freq = 100'000;  // In kHz.
+  info->gpu_counter_freq = hsarr::isa::kTicksPerSecond / 1000;  // In kHz.
   return 0;
 }
 

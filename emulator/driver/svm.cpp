@@ -20,12 +20,13 @@ void Svm::set(uint64_t address, uint64_t size, std::span<const kfd_ioctl_svm_att
   for (auto& [start, range] : cover(address, size)) {
     for (const kfd_ioctl_svm_attribute& attribute : attributes) apply(range, attribute);
     const bool writable = !(range.flags & KFD_IOCTL_SVM_FLAG_GPU_RO);
-    for (const auto& [gpu_id, access] : range.access) {
-      PageTable& memory = gpu_with_id(gpus_, gpu_id).memory;
-      if (access == KFD_IOCTL_SVM_ATTR_NO_ACCESS) {
-        memory.unmap(start, range.size);
+    const isa::Grain grain = range.flags & KFD_IOCTL_SVM_FLAG_COHERENT ? isa::Grain::fine_remote : isa::Grain::coarse;
+    for (Gpu& gpu : gpus_) {
+      if (access_of(range, kFirstGpuId + gpu.index) == KFD_IOCTL_SVM_ATTR_NO_ACCESS) {
+        gpu.memory.unmap(start, range.size);
       } else {
-        memory.map({.mapping = {start, range.size, reinterpret_cast<std::byte*>(start), writable}, .borrowed = true});
+        gpu.memory.map(
+            {.mapping = {start, range.size, reinterpret_cast<std::byte*>(start), writable, grain}, .borrowed = true});
       }
     }
   }
@@ -47,6 +48,13 @@ void Svm::forget(uint64_t address, uint64_t size) {
     for (Gpu& gpu : gpus_) gpu.memory.unmap(range->first, range->second.size);
     range = ranges_.erase(range);
   }
+}
+
+bool Svm::is_closed(uint64_t address, uint32_t gpu_id) const {
+  const auto after = ranges_.upper_bound(address);
+  if (after == ranges_.begin()) return false;
+  const auto& [start, range] = *std::prev(after);
+  return address - start < range.size && access_of(range, gpu_id) == KFD_IOCTL_SVM_ATTR_NO_ACCESS;
 }
 
 void Svm::split(uint64_t address) {
@@ -99,16 +107,19 @@ void Svm::apply(Range& range, const kfd_ioctl_svm_attribute& attribute) {
   }
 }
 
-kfd_ioctl_svm_attribute Svm::query(const Range& range, const kfd_ioctl_svm_attribute& question) {
+uint32_t Svm::access_of(const Range& range, uint32_t gpu_id) const {
+  const auto found = range.access.find(gpu_id);
+  return found == range.access.end() ? default_access_ : found->second;
+}
+
+kfd_ioctl_svm_attribute Svm::query(const Range& range, const kfd_ioctl_svm_attribute& question) const {
   switch (question.type) {
     case KFD_IOCTL_SVM_ATTR_PREFERRED_LOC:
       return {question.type, range.preferred};
     case KFD_IOCTL_SVM_ATTR_PREFETCH_LOC:
       return {question.type, range.prefetched};
-    case KFD_IOCTL_SVM_ATTR_ACCESS: {
-      const auto found = range.access.find(question.value);
-      return {found == range.access.end() ? uint32_t{KFD_IOCTL_SVM_ATTR_NO_ACCESS} : found->second, question.value};
-    }
+    case KFD_IOCTL_SVM_ATTR_ACCESS:
+      return {access_of(range, question.value), question.value};
     case KFD_IOCTL_SVM_ATTR_SET_FLAGS:
       return {question.type, range.flags};
     case KFD_IOCTL_SVM_ATTR_CLR_FLAGS:

@@ -9,7 +9,7 @@
 namespace hsarr::emulator {
 
 // Shared virtual memory: ordinary memory of the process, which GPUs see at the same address. Nothing ever migrates,
-// so only access rights take effect. The other attributes are kept to be asked for.
+// so only access rights and the grain take effect. The other attributes are kept to be asked for.
 class Svm {
  public:
   explicit Svm(Gpus& gpus) : gpus_(gpus) {}
@@ -18,6 +18,11 @@ class Svm {
   void get(uint64_t address, uint64_t size, std::span<kfd_ioctl_svm_attribute> attributes);
   // For a range that has been put to another use, so that the program must have unmapped it.
   void forget(uint64_t address, uint64_t size);
+
+  // With XNACK, a GPU has access wherever the program has not said otherwise.
+  void set_xnack(bool enabled) { default_access_ = enabled ? KFD_IOCTL_SVM_ATTR_ACCESS : KFD_IOCTL_SVM_ATTR_NO_ACCESS; }
+  bool has_xnack() const { return default_access_ == KFD_IOCTL_SVM_ATTR_ACCESS; }
+  bool is_closed(uint64_t address, uint32_t gpu_id) const;
 
  private:
   struct Range {
@@ -34,10 +39,12 @@ class Svm {
   // Makes whole ranges cover exactly these bytes.
   std::ranges::subrange<Ranges::iterator> cover(uint64_t address, uint64_t size);
   void apply(Range& range, const kfd_ioctl_svm_attribute& attribute);
-  static kfd_ioctl_svm_attribute query(const Range& range, const kfd_ioctl_svm_attribute& question);
+  uint32_t access_of(const Range& range, uint32_t gpu_id) const;
+  kfd_ioctl_svm_attribute query(const Range& range, const kfd_ioctl_svm_attribute& question) const;
 
   Gpus& gpus_;
   Ranges ranges_;
+  uint32_t default_access_ = KFD_IOCTL_SVM_ATTR_NO_ACCESS;
 };
 
 }  // namespace hsarr::emulator

@@ -7,22 +7,26 @@
 #include <vector>
 
 #include "emulator/driver/kfd.h"
+#include "emulator/isa/clock.h"
+#include "emulator/isa/opcodes.h"
 
 namespace hsarr::emulator {
 namespace {
 
 constexpr std::array<GpuModel, kIsaNames.size()> kModels{{
-    {"Emulated Radeon Instinct MI25", 90000, 0x6860, 141, 0x2a114042, 10, false, false},
-    {"Emulated Radeon Instinct MI50", 90006, 0x66a1, 141, 0x2a114042, 10, false, true},
-    {"Emulated Instinct MI100", 90008, 0x738c, 141, 0x2a114042, 10, false, true},
-    {"Emulated Instinct MI210", 90010, 0x740f, 141, 0x2a114042, 8, false, true},
-    {"Emulated Instinct MI300X", 90402, 0x74a1, 141, 0x2a114042, 8, false, true},
-    {"Emulated Radeon RX 6800", 100300, 0x73bf, 143, 0x444, 16, true, false},
-    {"Emulated Radeon RX 7900", 110000, 0x744c, 145, 0x545, 16, true, false},
+    {"Emulated Radeon Instinct MI25", "vega10", 90000, 0x6860, 141, 0x2a114042, 10},
+    {"Emulated Radeon Instinct MI50", "vega20", 90006, 0x66a1, 141, 0x2a114042, 10},
+    {"Emulated Instinct MI100", "arcturus", 90008, 0x738c, 141, 0x2a114042, 10},
+    {"Emulated Instinct MI210", "aldebaran", 90010, 0x740f, 141, 0x2a114042, 8},
+    {"Emulated Instinct MI300X", "ip discovery", 90402, 0x74a1, 141, 0x2a114042, 8},
+    {"Emulated Radeon RX 6800", "sienna_cichlid", 100300, 0x73bf, 143, 0x444, 16},
+    {"Emulated Radeon RX 7900", "ip discovery", 110000, 0x744c, 145, 0x545, 16},
 }};
 
 // Few, since libraries size their grids and ROCr its scratch by the count.
 constexpr uint64_t kComputeUnits = 8;
+
+constexpr uint64_t kAmdVendorId = 0x1002;
 
 constexpr uint64_t kLegacyDoorbells = 1 << 12;
 constexpr uint64_t kWideDoorbells = 2 << 12;
@@ -48,12 +52,21 @@ std::string data_cache(uint64_t level, uint64_t kib) {
 }
 
 std::string pcie_link(uint64_t from, uint64_t to) {
-  return properties({{"type", 2}, {"node_from", from}, {"node_to", to}, {"weight", 20}, {"flags", 1}});
+  return properties({{"type", 2},
+                     {"node_from", from},
+                     {"node_to", to},
+                     {"weight", 20},
+                     {"min_bandwidth", 0},
+                     {"max_bandwidth", 0},
+                     {"flags", 1}});
 }
+
+uint64_t pci_bus(unsigned gpu) { return gpu + 1; }
+uint64_t unique_id(unsigned gpu) { return 0x6873'6172'7200'0000 + gpu; }
 
 struct Node {
   uint32_t gpu_id = 0;
-  std::string properties;
+  std::string name, properties;
   std::vector<std::string> memory_banks, caches, links;
 };
 
@@ -70,11 +83,13 @@ Node cpu_node(const Settings& settings) {
 
 Node gpu_node(const Settings& settings, unsigned index) {
   const GpuModel& model = gpu_model(settings);
-  const uint64_t simds_per_cu = model.is_rdna ? 2 : 4, arrays = model.is_rdna ? 2 : 1;
-  const uint64_t capability = (model.has_sram_ecc ? kSramEcc : 0) |
-                              (settings.current_driver ? kWideDoorbells | kSvmApi | kDebugFirmware : kLegacyDoorbells);
+  const bool is_rdna = isa::is_rdna(isa_of(settings));
+  const uint64_t simds_per_cu = is_rdna ? 2 : 4, arrays = is_rdna ? 2 : 1;
+  const uint64_t features =
+      settings.current_driver == true ? kWideDoorbells | kSvmApi | kDebugFirmware : kLegacyDoorbells;
   return {
       .gpu_id = kFirstGpuId + index,
+      .name = model.chip_name,
       .properties = properties({
           {"cpu_cores_count", 0},
           {"simd_count", kComputeUnits * simds_per_cu},
@@ -82,18 +97,20 @@ Node gpu_node(const Settings& settings, unsigned index) {
           {"array_count", arrays},
           {"simd_arrays_per_engine", arrays},
           {"cu_per_simd_array", kComputeUnits / arrays},
-          {"wave_front_size", model.is_rdna ? 32 : 64},
+          {"wave_front_size", is_rdna ? 32 : 64},
           {"max_waves_per_simd", model.waves_per_simd},
           {"max_slots_scratch_cu", 32},
           {"lds_size_in_kb", 64},
           {"gfx_target_version", model.target_version},
-          {"capability", capability},
-          {"vendor_id", 0x1002},
+          {"capability", features | (isa::has_sram_ecc(isa_of(settings)) ? kSramEcc : 0)},
+          {"vendor_id", kAmdVendorId},
           {"device_id", model.device_id},
-          {"location_id", (index + 1) << 8},
-          {"unique_id", 0x6873'6172'7200'0000 + index},
+          {"domain", 0},
+          {"location_id", pci_bus(index) << 8},
+          {"hive_id", 0},
+          {"unique_id", unique_id(index)},
           {"drm_render_minor", kFirstRenderMinor + index},
-          {"max_engine_clk_fcompute", 1700},
+          {"max_engine_clk_fcompute", isa::kCyclesPerSecond / 1'000'000},
           {"num_sdma_engines", 2},
           {"num_sdma_queues_per_engine", 8},
           {"num_cp_queues", 24},
@@ -108,6 +125,62 @@ Node gpu_node(const Settings& settings, unsigned index) {
   };
 }
 
+void add_node(Sysfs& sysfs, const std::string& folder, const Node& node) {
+  std::string text = node.properties;
+  const auto add_list = [&](const char* name, const std::vector<std::string>& items) {
+    text += fmt::format("{}_count {}\n", name, items.size());
+    sysfs.add_folder(folder + name);
+    for (size_t i = 0; i < items.size(); ++i) {
+      sysfs.add_file(fmt::format("{}{}/{}/properties", folder, name, i), items[i]);
+    }
+  };
+  add_list("mem_banks", node.memory_banks);
+  add_list("caches", node.caches);
+  add_list("io_links", node.links);
+  add_list("p2p_links", {});
+  sysfs.add_file(folder + "properties", text);
+  sysfs.add_file(folder + "gpu_id", fmt::format("{}\n", node.gpu_id));
+  sysfs.add_file(folder + "name", node.name + "\n");
+}
+
+void add_kfd(Sysfs& sysfs, const Settings& settings) {
+  const std::string topology = "/sys/devices/virtual/kfd/kfd/topology/";
+  sysfs.add_link("/sys/class/kfd/kfd", "../../devices/virtual/kfd/kfd");
+  sysfs.add_folder("/sys/devices/virtual/kfd/kfd/proc");
+  sysfs.add_file(topology + "generation_id", "1\n");
+  sysfs.add_file(topology + "system_properties",
+                 properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}}));
+  add_node(sysfs, topology + "nodes/0/", cpu_node(settings));
+  for (unsigned gpu = 0; gpu < settings.gpus; ++gpu) {
+    add_node(sysfs, fmt::format("{}nodes/{}/", topology, gpu + 1), gpu_node(settings, gpu));
+  }
+}
+
+// ROCm SMI pairs a card with its KFD node by the PCI address in the card's link. The device is not under a PCI root,
+// where the machine may have a real one at that address.
+void add_card(Sysfs& sysfs, const Settings& settings, unsigned gpu) {
+  const GpuModel& model = gpu_model(settings);
+  const std::string address = fmt::format("0000:{:02x}:00.0", pci_bus(gpu));
+  const std::string device = "devices/virtual/amdgpu/" + address;
+  for (const std::string& name : {fmt::format("card{}", gpu), fmt::format("renderD{}", kFirstRenderMinor + gpu)}) {
+    sysfs.add_link("/sys/class/drm/" + name, fmt::format("../../{}/drm/{}", device, name));
+    sysfs.add_link(fmt::format("/sys/{}/drm/{}/device", device, name), "../../../" + address);
+  }
+  const auto add = [&](const char* name, const auto& value) {
+    sysfs.add_file(fmt::format("/sys/{}/{}", device, name), fmt::format("{}\n", value));
+  };
+  const auto pci_id = [](uint64_t id) { return fmt::format("{:#06x}", id); };
+  add("vendor", pci_id(kAmdVendorId));
+  add("device", pci_id(model.device_id));
+  add("subsystem_vendor", pci_id(kAmdVendorId));
+  add("subsystem_device", pci_id(model.device_id));
+  add("revision", "0x00");
+  add("numa_node", 0);
+  add("product_name", model.marketing_name);
+  add("unique_id", fmt::format("{:016x}", unique_id(gpu)));
+  add("mem_info_vram_total", settings.vram_mib << 20);
+}
+
 }  // namespace
 
 isa::Gpu isa_of(const Settings& settings) {
@@ -116,25 +189,12 @@ isa::Gpu isa_of(const Settings& settings) {
 
 const GpuModel& gpu_model(const Settings& settings) { return kModels.at(static_cast<size_t>(isa_of(settings))); }
 
-std::map<std::string, std::string, std::less<>> topology_files(const Settings& settings) {
-  std::map<std::string, std::string, std::less<>> files{
-      {"generation_id", "1\n"},
-      {"system_properties", properties({{"platform_oem", 0}, {"platform_id", 0}, {"platform_rev", 0}})},
-  };
-  for (unsigned number = 0; number <= settings.gpus; ++number) {
-    const Node node = number == 0 ? cpu_node(settings) : gpu_node(settings, number - 1);
-    const std::string folder = fmt::format("nodes/{}/", number);
-    files[folder + "gpu_id"] = fmt::format("{}\n", node.gpu_id);
-    files[folder + "properties"] = node.properties;
-    const auto add_list = [&](const char* name, const std::vector<std::string>& items) {
-      files[folder + "properties"] += fmt::format("{}_count {}\n", name, items.size());
-      for (size_t i = 0; i < items.size(); ++i) files[fmt::format("{}{}/{}/properties", folder, name, i)] = items[i];
-    };
-    add_list("mem_banks", node.memory_banks);
-    add_list("caches", node.caches);
-    add_list("io_links", node.links);
-  }
-  return files;
+Sysfs describe_machine(const Settings& settings) {
+  Sysfs sysfs;
+  sysfs.add_file("/sys/module/amdgpu/initstate", "live\n");
+  add_kfd(sysfs, settings);
+  for (unsigned gpu = 0; gpu < settings.gpus; ++gpu) add_card(sysfs, settings, gpu);
+  return sysfs;
 }
 
 }  // namespace hsarr::emulator

@@ -18,12 +18,16 @@ enum class Gpu { gfx900, gfx906, gfx908, gfx90a, gfx942, gfx1030, gfx1100 };
 constexpr uint64_t kLdsAperture = uint64_t{1} << 48;
 constexpr uint64_t kScratchAperture = uint64_t{2} << 48;
 
+// Fine-grained memory is coherent while a kernel runs. It is local if it is the VRAM of the GPU that uses it.
+enum class Grain : uint8_t { coarse, fine_local, fine_remote };
+
 // GPU addresses [address, address + size) and the host bytes behind them.
 struct Mapping {
   uint64_t address = 0;
   uint64_t size = 0;
   std::byte* host = nullptr;
   bool writable = true;
+  Grain grain = Grain::coarse;
 };
 
 // The GPU's page table. What it returns stays valid until the running call of Dispatch::run returns.

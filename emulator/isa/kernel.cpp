@@ -96,6 +96,7 @@ Kernel::Kernel(const Launch& launch, Memory& memory) : launch(launch) {
 
   first_system_scalar = field(descriptor.resources2, 1, 5);
   has_workgroup_info = field(descriptor.resources2, 10);
+  has_private_base = field(descriptor.properties, 0) && private_size != 0;
   thread_id_dimensions = std::min(field(descriptor.resources2, 11, 2) + 1, 3U);
   packs_thread_ids = has_unified_registers(launch.gpu) || is_gfx11(launch.gpu);
   count_registers(*this, descriptor);
@@ -113,13 +114,15 @@ void Kernel::start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned fi
   }
   squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
   squad.in_lockstep = true;
-  if (squad.wave_count * size == own_threads && !has_workgroup_info) return;
+  const bool waves_differ = has_workgroup_info || (has_private_base && threads > size);
+  if (squad.wave_count * size == own_threads && !waves_differ) return;
 
   squad.leave_lockstep();
   for (unsigned i = 0; i < squad.wave_count; ++i) {
     Wave& wave = squad.waves[i];
     const unsigned number = first_thread / size + i, count = align_up(threads, size) / size;
     wave.set(kExec, low_bits(std::min(size, own_threads - i * size)));
+    if (has_private_base) wave.set(0, wave.get<u64>(0) + number * kScratchSpacing);
     if (has_workgroup_info) wave.scalars[next] = u32{number == 0} << 31 | number << 20 | number << 6 | count;
   }
 }

@@ -9,9 +9,6 @@ namespace hsarr::isa {
 
 constexpr unsigned kMostThreads = 1024;
 
-// The base in the buffer descriptor of private memory. It is above every address that the driver maps.
-constexpr u64 kScratchBase = u64{1} << 47;
-
 struct Kernel {
   // Throws a Fault if the descriptor is out of reach, or the launch is more than a GPU can hold.
   Kernel(const Launch& launch, Memory& memory);
@@ -28,6 +25,7 @@ struct Kernel {
   unsigned first_system_scalar = 0;
   std::array<bool, 3> has_workgroup_id{};
   bool has_workgroup_info = false;
+  bool has_private_base = false;  // In the first two scalar registers. It is another for each wave.
   unsigned thread_id_dimensions = 1;
   bool packs_thread_ids = false;
   unsigned vector_registers = 0;

@@ -37,7 +37,15 @@ void normalise(std::vector<AddressRange>& ranges) {
   ranges.resize(kept);
 }
 
+bool Memory::select_scratch(u64 address) {
+  const u64 wave = (address - kScratchBase) / kScratchSpacing, offset = address % kScratchSpacing;
+  if (offset >= scratch_per_wave_ || wave >= scratch_.size() / scratch_per_wave_) return false;
+  latest_ = {address - offset, scratch_per_wave_, &scratch_[wave * scratch_per_wave_]};
+  return true;
+}
+
 bool Memory::select_mapping(u64 address) {
+  if (address >= kScratchBase) return select_scratch(address);
   for (const Mapping& mapping : recent_) {
     if (holds(mapping, address)) {
       latest_ = mapping;
@@ -54,7 +62,7 @@ std::byte* Memory::find_slowly(u64 address, u64 size, Access access) {
   if (!select_mapping(address)) return nullptr;
   const u64 offset = address - latest_.address;
   if (size > latest_.size - offset || (access.is_write && !latest_.writable)) return nullptr;
-  if (tracks_) track({address, size}, access);
+  if (tracks_ && address < kScratchBase) track({address, size}, access);
   return latest_.host + offset;
 }
 

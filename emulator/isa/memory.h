@@ -11,6 +11,12 @@
 
 namespace hsarr::isa {
 
+// The base in the buffer descriptor of a wave's private memory is an address like any other, and GCC keeps its stack
+// there. The waves of a workgroup have theirs far apart, above every address that the driver maps: so far that
+// the distance drops out of the 32-bit offset that a buffer instruction makes of the base.
+constexpr u64 kScratchBase = u64{1} << 47;
+constexpr u64 kScratchSpacing = u64{1} << 38;
+
 struct Access {
   bool is_write = false;
   bool is_atomic = false;
@@ -22,6 +28,13 @@ void normalise(std::vector<AddressRange>& ranges);
 class Memory {
  public:
   Memory(const AddressSpace& space, bool tracks) : space_(space), tracks_(tracks) {}
+
+  // The private memory of the workgroup that runs from now on, wave after wave.
+  void use_scratch(std::span<std::byte> bytes, u64 bytes_per_wave) {
+    scratch_ = bytes;
+    scratch_per_wave_ = bytes_per_wave;
+    if (latest_.address >= kScratchBase) latest_ = {};
+  }
 
   // The host bytes behind a range, or null unless one mapping holds all of it and allows the access.
   std::byte* find(u64 address, u64 size, Access access) {
@@ -55,11 +68,14 @@ class Memory {
  private:
   std::byte* find_slowly(u64 address, u64 size, Access access);
   bool select_mapping(u64 address);
+  bool select_scratch(u64 address);
   std::span<std::byte> piece(u64 address, u64 size, Access access, unsigned thread);
   void track(AddressRange range, Access access);
 
   const AddressSpace& space_;
   const bool tracks_;
+  std::span<std::byte> scratch_;
+  u64 scratch_per_wave_ = 0;
   Mapping latest_;
   std::array<Mapping, 8> recent_;
   unsigned misses_ = 0;

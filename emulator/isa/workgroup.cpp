@@ -61,6 +61,7 @@ Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
 }
 
 Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) {
+  memory.use_scratch(private_, u64{kernel_->private_size} * kernel_->first_wave.size);
   for (const u64 end = clock_.ticks() + kTurnLength; clock_.ticks() < end;) {
     bool any_ran = false, all_wait = true;
     for (Squad& squad : squads()) {

@@ -107,7 +107,7 @@ Queue::Step AqlQueue::advance() {
 // legacy doorbells ROCr itself keeps the highest index rung, so nothing is lost. With 64-bit ones, a ring has to
 // release all that has been written.
 uint64_t AqlQueue::rung_index() {
-  if (!gpu_.settings.current_driver) {
+  if (gpu_.settings.current_driver != true) {
     return load_acquire(descriptor_.max_legacy_doorbell_dispatch_id_plus_1);
   }
   if (load_acquire(*ring_.doorbell) == kSilentDoorbell) return rung_index_;

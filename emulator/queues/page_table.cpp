@@ -38,7 +38,7 @@ std::optional<isa::Mapping> probe(const isa::Mapping& whole, uint64_t address) {
   const bool writable = host_allows(host, Access::write);
   if (writable && is_host_memory(reinterpret_cast<uint64_t>(whole.host), whole.size)) return whole;
   if (!writable && !host_allows(host, Access::read)) return std::nullopt;
-  return isa::Mapping{page, kPageSize, host, writable && whole.writable};
+  return isa::Mapping{page, kPageSize, host, writable && whole.writable, whole.grain};
 }
 
 }  // namespace
@@ -66,17 +66,25 @@ void PageTable::split(uint64_t address) {
   const uint64_t offset = address - head.mapping.address;
   if (offset >= head.mapping.size) return;
   Entry tail = head;
-  tail.mapping = {address, head.mapping.size - offset, head.mapping.host + offset, head.mapping.writable};
+  tail.mapping.address = address;
+  tail.mapping.size -= offset;
+  tail.mapping.host += offset;
   head.mapping.size = offset;
   entries_.emplace(address, std::move(tail));
 }
 
 std::optional<isa::Mapping> PageTable::find(uint64_t address) const {
   const auto after = entries_.upper_bound(address);
-  if (after == entries_.begin()) return std::nullopt;
+  if (after == entries_.begin()) return find_pageable(address);
   const Entry& entry = std::prev(after)->second;
-  if (address - entry.mapping.address >= entry.mapping.size) return std::nullopt;
+  if (address - entry.mapping.address >= entry.mapping.size) return find_pageable(address);
   return entry.borrowed ? probe(entry.mapping, address) : entry.mapping;
+}
+
+std::optional<isa::Mapping> PageTable::find_pageable(uint64_t address) const {
+  const uint64_t page = address & ~(kPageSize - 1);
+  if (!is_pageable_ || !is_pageable_(page)) return std::nullopt;
+  return probe({page, kPageSize, reinterpret_cast<std::byte*>(page), true, isa::Grain::fine_remote}, address);
 }
 
 std::span<std::byte> PageTable::reach(uint64_t address, uint64_t size, Access access) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstring>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -34,6 +35,10 @@ class PageTable final : public isa::AddressSpace {
   void map(Entry entry);
   void unmap(uint64_t address, uint64_t size);
 
+  // XNACK: a page that is not in the table is the process's own page at that address, if `is_pageable` says so.
+  using IsPageable = std::function<bool(uint64_t page)>;
+  void retry_faults(IsPageable is_pageable) { is_pageable_ = std::move(is_pageable); }
+
   std::optional<isa::Mapping> find(uint64_t address) const override;
 
   // The host bytes behind `address`: `size` of them, or fewer if the mapping ends first. These throw PageFault.
@@ -59,8 +64,10 @@ class PageTable final : public isa::AddressSpace {
 
  private:
   void split(uint64_t address);
+  std::optional<isa::Mapping> find_pageable(uint64_t address) const;
 
   std::map<uint64_t, Entry> entries_;
+  IsPageable is_pageable_;
 };
 
 // Whether the process has memory at every page of a range.

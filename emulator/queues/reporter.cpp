@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/debug_log.h"
+
 namespace hsarr::emulator {
 namespace {
 
@@ -37,27 +39,41 @@ std::string describe(const StopRecord& stop) {
   return text;
 }
 
+// Kernel names are untrusted.
+std::string plain_line(std::string_view text) {
+  std::string line(text);
+  std::ranges::replace_if(line, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');
+  return line;
+}
+
+// Empty unless the record means trouble.
+std::string trouble_in(const Record& record) {
+  if (const auto* stop = std::get_if<StopRecord>(&record)) return describe(*stop);
+  const auto* change = std::get_if<ProtectionRecord>(&record);
+  if (!change) return {};
+  return fmt::format(
+      "the protection of {} bytes of userptr memory at {:#x} changed; the real driver halts every queue when that "
+      "happens",
+      change->size, change->address);
+}
+
 }  // namespace
 
 void Reporter::report(const Record& record) const {
+  const std::string trouble = trouble_in(record);
   if (!file_.empty()) {
-    if (append_record(file_, record)) return;
+    if (append_record(file_, record)) {
+      if (!trouble.empty()) debug_log("emulator: {}", plain_line(trouble));
+      return;
+    }
     complain(fmt::format("cannot write to {}: {}", file_, std::strerror(errno)));
   }
-  if (const auto* stop = std::get_if<StopRecord>(&record)) complain(describe(*stop));
-  if (const auto* change = std::get_if<ProtectionRecord>(&record)) {
-    complain(
-        fmt::format("the protection of {} bytes of userptr memory at {:#x} changed; the real driver halts every "
-                    "queue when that happens",
-                    change->size, change->address));
-  }
+  if (!trouble.empty()) complain(trouble);
 }
 
 void complain(std::string_view message) {
-  std::string line = fmt::format("hsarr emulator: {}", message);
-  std::ranges::replace_if(
-      line, [](unsigned char c) { return c < ' ' || c > '~'; }, '?');  // Kernel names are untrusted.
-  line += '\n';
+  debug_log("emulator: {}", plain_line(message));
+  const std::string line = fmt::format("hsarr emulator: {}\n", plain_line(message));
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }
 

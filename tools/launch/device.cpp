@@ -92,7 +92,8 @@ Device::~Device() {
 
 std::string Device::driver_version() const {
   if (kind_ == DeviceKind::gpu) return amdgpu_version();
-  return fmt::format("the emulator's {} driver", settings_.current_driver ? "current" : "basic");
+  if (!settings_.current_driver.has_value()) return "the emulator's default driver";
+  return fmt::format("the emulator's {} driver", *settings_.current_driver ? "current" : "basic");
 }
 
 Environment Device::environment(const emulator::Settings& settings) const {

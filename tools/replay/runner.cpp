@@ -53,6 +53,7 @@ RecordedGpus recorded_gpus(const fs::path& path) {
 DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   const RecordedGpus recorded = recorded_gpus(trace);
   options.kind = device_or_best(options, recorded.processor);
+  options.emulator.only_mapped_memory = true;  // A trace is untrusted, and may ask for XNACK.
   options.isa = options.isa.value_or(recorded.processor);
   options.gpus = options.gpus.value_or(std::min(recorded.count, emulator::kMaxGpus));
   // A failure for lack of memory comes back only on a GPU of the same size.

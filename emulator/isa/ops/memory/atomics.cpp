@@ -41,7 +41,14 @@ u64 on_bits(u64 old, u64 data, u64 compare) {
 template <auto Function>
 constexpr Atomic atomic_of(std::string_view names, std::string_view lds_names) {
   using T = typename decltype(std::function(Function))::result_type;
-  return {names, lds_names, sizeof(T), on_bits<Function, T>};
+  return {names, lds_names, sizeof(T), on_bits<Function, T>, false};
+}
+
+template <auto Function>
+constexpr Atomic float_atomic_of(std::string_view names, std::string_view lds_names) {
+  Atomic atomic = atomic_of<Function>(names, lds_names);
+  atomic.is_float_arithmetic = true;
+  return atomic;
 }
 
 constexpr std::array kAtomics = {
@@ -72,14 +79,14 @@ constexpr std::array kAtomics = {
     atomic_of<kMin<i64>>("smin_x2 min_i64", "min*_i64"),
     atomic_of<kMin<u32>>("umin min_u32", "min*_u32"),
     atomic_of<kMin<u64>>("umin_x2 min_u64", "min*_u64"),
-    atomic_of<kMin<f32>>("fmin min_f32", "min*_f32"),
-    atomic_of<kMin<f64>>("fmin_x2 min_f64", "min*_f64"),
+    float_atomic_of<kMin<f32>>("fmin min_f32", "min*_f32"),
+    float_atomic_of<kMin<f64>>("fmin_x2 min_f64", "min*_f64"),
     atomic_of<kMax<i32>>("smax max_i32", "max*_i32"),
     atomic_of<kMax<i64>>("smax_x2 max_i64", "max*_i64"),
     atomic_of<kMax<u32>>("umax max_u32", "max*_u32"),
     atomic_of<kMax<u64>>("umax_x2 max_u64", "max*_u64"),
-    atomic_of<kMax<f32>>("fmax max_f32", "max*_f32"),
-    atomic_of<kMax<f64>>("fmax_x2 max_f64", "max*_f64"),
+    float_atomic_of<kMax<f32>>("fmax max_f32", "max*_f32"),
+    float_atomic_of<kMax<f64>>("fmax_x2 max_f64", "max*_f64"),
     atomic_of<kAnd<u32>>("and and_b32", "and*_b32"),
     atomic_of<kAnd<u64>>("and_x2 and_b64", "and*_b64"),
     atomic_of<kOr<u32>>("or or_b32", "or*_b32"),
@@ -88,15 +95,22 @@ constexpr std::array kAtomics = {
     atomic_of<kXor<u64>>("xor_x2 xor_b64", "xor*_b64"),
     atomic_of<mask_and_set<u32>>("", "mskor*_b32"),
     atomic_of<mask_and_set<u64>>("", "mskor*_b64"),
-    atomic_of<add_floats<f32>>("add_f32", "add*_f32"),
-    atomic_of<add_floats<f64>>("add_f64", "add*_f64"),
-    atomic_of<add_pairs<from_half, to_half>>("pk_add_f16", "pk_add*_f16"),
-    atomic_of<add_pairs<from_bfloat, to_bfloat>>("pk_add_bf16", "pk_add*_bf16"),
+    float_atomic_of<add_floats<f32>>("add_f32", "add*_f32"),
+    float_atomic_of<add_floats<f64>>("add_f64", "add*_f64"),
+    float_atomic_of<add_pairs<from_half, to_half>>("pk_add_f16", "pk_add*_f16"),
+    float_atomic_of<add_pairs<from_bfloat, to_bfloat>>("pk_add_bf16", "pk_add*_bf16"),
 };
 
 }  // namespace
 
 std::span<const Atomic> atomics() { return kAtomics; }
+
+// The L2 cache does the arithmetic, so it cannot be done on memory that the cache passes by, and PCIe has no such
+// operation. gfx942 does it all the same. gfx90a passes by even its own fine-grained VRAM.
+bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain) {
+  if (grain == Grain::coarse || gpu == Gpu::gfx942 || (grain == Grain::fine_local && gpu != Gpu::gfx90a)) return false;
+  return std::ranges::find(kAtomics, function, &Atomic::function)->is_float_arithmetic;
+}
 
 void add_atomics(Operations& table, const std::string& prefix, Handler execute) {
   for (const Atomic& atomic : kAtomics) {

@@ -14,9 +14,13 @@ struct Atomic {
   std::string_view lds_names;  // What follows "ds_". A * marks where the returning form has "_rtn".
   u8 bytes;
   AtomicFunction function;
+  bool is_float_arithmetic;
 };
 
 std::span<const Atomic> atomics();
+
+// Whether the GPU leaves such memory as it is, and gives 0 for its old value.
+bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain);
 
 // Adds `prefix`_atomic_* in every size and spelling.
 void add_atomics(Operations& table, const std::string& prefix, Handler execute);

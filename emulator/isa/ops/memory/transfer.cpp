@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
 #include "emulator/isa/workgroup.h"
 
@@ -70,6 +71,7 @@ u64 update(const Gang& gang, unsigned lane, u64 address, const Operation& operat
     throw Fault{Stop::Kind::memory_fault, gang.first_thread + lane, address, true};
   }
   gang.memory->find(address, size, {.is_write = false, .is_atomic = true});  // It counts as a read too.
+  if (is_dropped(gang.group->kernel().launch.gpu, operation.atomic, gang.memory->mapping_at(address).grain)) return 0;
   return size == 4 ? update_shared<u32>(gang, place, operation.atomic, data, compare)
                    : update_shared<u64>(gang, place, operation.atomic, data, compare);
 }
