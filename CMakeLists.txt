@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(hsarr VERSION 0.1.0 DESCRIPTION "Record and replay for HSA (AMD ROCm) workloads" LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -22,6 +22,7 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
+link_libraries(Threads::Threads ${CMAKE_DL_LIBS})  # Parts of the C library only from glibc 2.34.
 
 add_subdirectory(format)
 add_subdirectory(capture)

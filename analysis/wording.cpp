@@ -48,8 +48,13 @@ std::string describe(schema::End::Reader end) {
     case schema::End::How::EXITED:
       return fmt::format("exited with status {}", code);
     case schema::End::How::SIGNALLED: {
-      const char* name = sigabbrev_np(static_cast<int>(code));
-      return name ? fmt::format("killed by SIG{}", name) : fmt::format("killed by signal {}", code);
+      // Linux's, from 1. The C library tells them only from version 2.32.
+      static const auto names = split(
+          "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT CHLD CONT STOP "
+          "TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH POLL PWR SYS",
+          " ");
+      return code - 1 < names.size() ? fmt::format("killed by SIG{}", names[code - 1])
+                                     : fmt::format("killed by signal {}", code);
     }
     case schema::End::How::TIMED_OUT:
       return "stopped by the time limit";

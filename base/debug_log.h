@@ -17,9 +17,15 @@ namespace hsarr {
 constexpr const char* kLogVariable = "HSARR_LOG";
 
 // Empty if the log is off. Never destroyed, since exit handlers still log.
-inline const std::string& debug_log_path() {
-  static const auto* const path = new std::string(std::getenv(kLogVariable) ? std::getenv(kLogVariable) : "");
+inline std::string& debug_log_path() {
+  static auto* const path = new std::string(std::getenv(kLogVariable) ? std::getenv(kLogVariable) : "");
   return *path;
+}
+
+// For this process and those that it starts. Call it while there is one thread.
+inline void start_debug_log(const std::string& path) {
+  debug_log_path() = path;
+  setenv(kLogVariable, path.c_str(), 1);
 }
 
 // The file is opened for each line, since a program may close descriptors that it does not know. The calls go straight

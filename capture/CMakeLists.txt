@@ -20,7 +20,6 @@ hsarr_injected_library(hsarr-capture
   entry.cpp
   host_memory.cpp
   image_calls.cpp
-  kj_errors.cpp
   log.cpp
   machine.cpp
   managed_memory.cpp

@@ -1,10 +1,8 @@
 #include "capture/backtrace.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <gelf.h>
-#include <link.h>
 #include <unwind.h>
 
 #include <map>
@@ -12,6 +10,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "capture/loaded_object.h"
 #include "format/file.h"
 #include "format/functions.h"
 #include "format/range.h"
@@ -53,15 +52,15 @@ FunctionSymbols read_function_symbols(const char* path) {
 // Nothing for a frame of the recorder.
 std::string describe_frame(uint64_t address) {
   static auto& symbols_by_file = *new std::map<std::string, FunctionSymbols>;
-  dl_find_object object;
-  if (_dl_find_object(reinterpret_cast<void*>(address), &object) != 0) return fmt::format("{:#x}\n", address);
-  if (Range{as_word(object.dlfo_map_start), as_word(object.dlfo_map_end)}.contains(as_word(&describe_frame))) return "";
+  const LoadedObject object = object_containing(address);
+  if (!object.path) return fmt::format("{:#x}\n", address);
+  if (object.base == object_containing(as_word(&describe_frame)).base) return "";
 
-  const bool is_program = *object.dlfo_link_map->l_name == 0;
-  const std::string path = is_program ? "/proc/self/exe" : object.dlfo_link_map->l_name;
+  const bool is_program = *object.path == 0;
+  const std::string path = is_program ? "/proc/self/exe" : object.path;
   const auto [symbols, is_new] = symbols_by_file.try_emplace(path);
   if (is_new) symbols->second = read_function_symbols(path.c_str());
-  const uint64_t offset = address - object.dlfo_link_map->l_addr;
+  const uint64_t offset = address - object.base;
   const FunctionSymbol* function = find_containing(symbols->second, offset - 1);
   return fmt::format("{}+{:#x} {}\n", is_program ? program_invocation_short_name : basename(path.c_str()), offset,
                      function ? demangle(function->name).substr(0, kMaxNameLength) : "");

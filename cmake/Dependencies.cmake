@@ -2,8 +2,8 @@ find_package(Threads REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 
-# The libraries that are injected into a program must not bring shared dependencies along, so these link statically
-# or are used as headers alone.
+# The libraries that are injected into a program should bring few shared dependencies along, so most of these link
+# statically or are used as headers alone.
 find_package(fmt REQUIRED)
 
 # ROCr is loaded at run time, so that one build serves every version: only its headers are needed here.
@@ -11,11 +11,14 @@ find_path(HSA_INCLUDE_DIR hsa/hsa.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUF
 add_library(hsa_headers INTERFACE)
 target_include_directories(hsa_headers SYSTEM INTERFACE ${HSA_INCLUDE_DIR})
 
-find_package(zstd REQUIRED)
+find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
+find_path(DEMANGLE_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
+find_library(IBERTY_ARCHIVE libiberty.a HINTS /usr/lib/x86_64-linux-gnu REQUIRED)
 find_program(CAPNP_TOOL capnp REQUIRED)
 find_path(CAPNP_INCLUDE_DIRECTORY capnp/message.h REQUIRED)
-find_library(CAPNP_ARCHIVE libcapnp.a REQUIRED)
-find_library(KJ_ARCHIVE libkj.a REQUIRED)
+# Shared, since Debian's static Cap'n Proto cannot go into a shared library. scripts/package names a static one that can.
+find_library(CAPNP_LIBRARY capnp REQUIRED)
+find_library(KJ_LIBRARY kj REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)  # Shared, since ROCr loads it anyway.
 
 # The emulator plays libdrm, so it needs only the headers. The kernel's kfd_ioctl.h looks for them under drm/.

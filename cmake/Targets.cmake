@@ -13,5 +13,11 @@ function(hsarr_injected_library name)
     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
 endfunction()
 
+# One of hsarr's own programs that loads a ROCr. It leaves the choice of a shared C++ runtime to that ROCr.
+function(hsarr_runtime_host name)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
+  target_link_options(${name} PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+endfunction()
+
 # Each target that generates source files is a dependency of this one, which is all that the linter has to build.
 add_custom_target(generated)

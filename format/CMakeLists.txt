@@ -11,12 +11,9 @@ add_library(hsarr_schema STATIC ${generated}/format/trace.capnp.c++)
 target_include_directories(hsarr_schema SYSTEM PUBLIC ${generated} ${CAPNP_INCLUDE_DIRECTORY})
 target_compile_definitions(hsarr_schema PUBLIC NDEBUG)
 target_compile_options(hsarr_schema PUBLIC $<$<CXX_COMPILER_ID:Clang>:--include=${PROJECT_SOURCE_DIR}/cmake/kj_with_clang.h>)
-target_link_libraries(hsarr_schema PUBLIC ${CAPNP_ARCHIVE} ${KJ_ARCHIVE})
+target_link_libraries(hsarr_schema PUBLIC ${CAPNP_LIBRARY} ${KJ_LIBRARY})
 set_target_properties(hsarr_schema PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(generated hsarr_schema)
-
-find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
-find_library(IBERTY_ARCHIVE libiberty.a REQUIRED)
 
 # The part that the capture library takes into a program.
 add_library(hsarr_events STATIC
@@ -36,7 +33,7 @@ add_library(hsarr_events STATIC
   value_types.cpp)
 set_source_files_properties(hash_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
 target_compile_definitions(hsarr_events PRIVATE MSGPACK_NO_BOOST)
-target_include_directories(hsarr_events SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+target_include_directories(hsarr_events SYSTEM PRIVATE ${DEMANGLE_INCLUDE_DIR})
 target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} ${IBERTY_ARCHIVE})
 
 add_library(hsarr_format STATIC
@@ -47,5 +44,6 @@ add_library(hsarr_format STATIC
   trace_reader.cpp
   trace_state.cpp
   trace_writer.cpp
+  visible_gpus.cpp
   well_formed.cpp)
-target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt-header-only PRIVATE zstd::libzstd_static)
+target_link_libraries(hsarr_format PUBLIC hsarr_events fmt::fmt-header-only PRIVATE ${ZSTD_ARCHIVE})

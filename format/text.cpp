@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #define HAVE_DECL_BASENAME 1  // Or libiberty's header declares it again, in another way.
-#include <libiberty/demangle.h>
+#include <demangle.h>
 
 namespace hsarr {
 namespace {

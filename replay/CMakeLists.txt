@@ -7,6 +7,11 @@ target_compile_options(hsarr_replay_request PRIVATE -O0)
 add_library(hsarr_replay_vetting STATIC loadable.cpp survey.cpp)
 target_link_libraries(hsarr_replay_vetting PUBLIC hsarr_format)
 
+# ROCr's driver library must find its mmap and munmap.
+add_library(hsarr_placement OBJECT placement.cpp)
+target_link_libraries(hsarr_placement PUBLIC hsarr_format)
+target_link_options(hsarr_placement INTERFACE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
+
 add_executable(hsarr-replayer
   calls.cpp
   checker.cpp
@@ -21,7 +26,6 @@ add_executable(hsarr-replayer
   memory.cpp
   open_waits.cpp
   operation.cpp
-  placement.cpp
   replacements.cpp
   replayer.cpp
   runtime.cpp
@@ -29,7 +33,5 @@ add_executable(hsarr-replayer
   signals.cpp
   verdict.cpp
   vram_blocks.cpp)
-target_link_libraries(hsarr-replayer PRIVATE hsarr_replay_request hsarr_replay_vetting Threads::Threads)
-# ROCr's driver library must find the mmap and munmap of placement.cpp.
-target_link_options(hsarr-replayer PRIVATE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
-set_target_properties(hsarr-replayer PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
+target_link_libraries(hsarr-replayer PRIVATE hsarr_placement hsarr_replay_request hsarr_replay_vetting Threads::Threads)
+hsarr_runtime_host(hsarr-replayer)

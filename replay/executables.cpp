@@ -13,9 +13,8 @@ namespace {
 // A runtime that cannot load sound code is too old for it, or has another GPU.
 Stop load_failure(ByteView file, const std::string& isa, uint32_t status) {
   const CodeObject code(file);
-  return unsupported(fmt::format(
-      "this ROCr cannot load a code object of version {} for {} on {} ({}); name a newer one with --runtime",
-      code.version(), printable(code.target()), isa, status_name(status)));
+  return runtime_lacks(fmt::format("this ROCr cannot load a code object of version {} for {} on {} ({})",
+                                   code.version(), printable(code.target()), isa, status_name(status)));
 }
 
 }  // namespace

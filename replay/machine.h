@@ -9,7 +9,8 @@ namespace hsarr::replay {
 // This machine's agents and pools, matched to the recording's by ISA and by role.
 class Machine {
  public:
-  explicit Machine(Runtime& runtime) : agents_(survey_agents(runtime.caller())) {}
+  // Leaves out the GPUs that HIP_VISIBLE_DEVICES hides, since they may be someone else's.
+  explicit Machine(Runtime& runtime);
 
   // Binds the agents and pools. Throws Stop if an agent that did work has no counterpart.
   void match(schema::Start::Reader start, const Survey& survey, Handles& handles);
@@ -20,9 +21,15 @@ class Machine {
   Live cpu() const { return Live{agents_.front().handle}; }
   const std::vector<Live>& gpus() const { return gpus_; }  // Those in use.
   const std::string& isa_of(Live agent) const;
+  const std::vector<std::string>& working_gpus() const { return working_gpus_; }  // Named for the user.
 
  private:
+  Stop mismatch(schema::Start::Reader start, const Survey& survey) const;
+
+  Runtime& runtime_;
   std::vector<AgentInfo> agents_;
+  std::map<uint64_t, std::string> gpu_names_;
+  std::vector<std::string> working_gpus_;
   std::vector<Live> gpus_;
 };
 

@@ -8,6 +8,7 @@
 #include <cstdio>
 #include <thread>
 
+#include "base/debug_log.h"
 #include "hsarr/error.h"
 #include "replay/placement.h"
 #include "replay/replayer.h"
@@ -30,6 +31,7 @@ constexpr int kMaxAttempts = 32;
 void start_again(char** argv, int attempt, rlimit stack) {
   if (attempt >= kMaxAttempts)
     throw unsupported("the trace's addresses cannot be had in this process; is `ulimit -v` set?");
+  debug_log("replay: the trace's addresses are taken; starting again");
   const std::string next = std::to_string(attempt + 1);
   const std::string usual_stack = std::to_string(stack.rlim_cur);
   stack.rlim_cur = std::min(stack.rlim_max, static_cast<rlim_t>(attempt + 1) << 40);
@@ -104,10 +106,13 @@ int main(int argc, char** argv) {
   }
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   std::signal(SIGXFSZ, SIG_IGN);  // Under `ulimit -f`, an error says more.
+  // ROCr would write a core file of the GPU at each trap, and `minimize` brings on hundreds.
+  const rlimit no_core_files{};
+  setrlimit(RLIMIT_CORE, &no_core_files);
   try {
     replay(argc, argv);
   } catch (const Stop& stop) {
-    finish({.outcome = stop.outcome, .failure = stop.failure}, argv[2]);
+    finish({.outcome = stop.outcome, .failure = stop.failure, .runtime_lacking = stop.runtime_lacking}, argv[2]);
   } catch (const std::bad_alloc&) {
     finish({.error = "the replay ran out of memory; if you trust the trace, raise the limit or use a larger machine"},
            argv[2]);

@@ -300,6 +300,8 @@ Result Replayer::abandon(FunctionId stuck_in) {
 
 Result Replayer::conclude(std::optional<Stop> stop) {
   context_.result.digest = checker_.digest();
+  context_.result.gpus = context_.machine.working_gpus();
+  context_.result.runtime_lacking = stop && stop->runtime_lacking;
   context_.result.dispatches += scheduler_.unreaped_dispatches();
   for (auto& [kernel, time] : kernel_times_) {
     context_.result.kernel_times.push_back({kernel, time.dispatches, time.seconds});

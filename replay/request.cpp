@@ -30,7 +30,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, add
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
                                    cut_short, failure, findings, supplied_bytes, supplies, notes, device_output,
-                                   kernel_times, runtime, runtime_version, error)
+                                   kernel_times, runtime, runtime_version, runtime_lacking, gpus, error)
 
 namespace {
 

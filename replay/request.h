@@ -127,6 +127,8 @@ struct Result {
   std::vector<KernelTime> kernel_times;
   std::string runtime;  // The path of the ROCr that was loaded.
   std::string runtime_version;
+  bool runtime_lacking = false;   // The outcome is `unsupported` for want of a ROCr, or of something in this one.
+  std::vector<std::string> gpus;  // Those that did the work, as in "GPU 5 (gfx90a, 0000:c1:00.0)".
 
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };

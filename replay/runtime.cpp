@@ -10,6 +10,12 @@ namespace hsarr::replay {
 
 Stop unsupported(std::string message) { return {Outcome::unsupported, {"unsupported", std::move(message)}}; }
 
+Stop runtime_lacks(std::string message) {
+  Stop stop = unsupported(std::move(message));
+  stop.runtime_lacking = true;
+  return stop;
+}
+
 std::string status_name(uint32_t status) {
   const Enumerator* known = value_type("status").find(status);
   return known ? fmt::format("{}{}", known->prefix, known->name) : fmt::format("status {:#x}", status);
@@ -18,7 +24,7 @@ std::string status_name(uint32_t status) {
 Runtime::Runtime() {
   lock_.lock();
   library_ = open_runtime();
-  if (!library_) throw unsupported(kNoRuntime);
+  if (!library_) throw runtime_lacks(kNoRuntime);
   if (const uint32_t status = status_of(hsa_init)) {
     throw unsupported(fmt::format("ROCr does not start: {}; `hsarr doctor` may say why", status_name(status)));
   }
@@ -50,10 +56,7 @@ AnyFunction Runtime::find(FunctionId id) {
 
 uint64_t Runtime::call_with(FunctionId id, const Arguments& arguments) {
   const AnyFunction function = find(id);
-  if (!function) {
-    throw unsupported(fmt::format("the trace needs {}, which this ROCr lacks; name a newer one with --runtime",
-                                  function_of(id).name));
-  }
+  if (!function) throw runtime_lacks(fmt::format("the trace needs {}, which this ROCr lacks", function_of(id).name));
   in_progress_ = {id, ++calls_};
   lock_.unlock();
   const uint64_t result = invoke(function, arguments);

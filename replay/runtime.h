@@ -17,8 +17,11 @@ using Seconds = std::chrono::duration<double>;
 struct Stop {
   Outcome outcome;
   Failure failure;
+  bool runtime_lacking = false;
 };
 Stop unsupported(std::string message);
+// Unsupported, though another ROCr may do. Whoever started the replayer adds that advice.
+Stop runtime_lacks(std::string message);
 
 // What the runtime reported by itself.
 struct GpuError {

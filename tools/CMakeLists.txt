@@ -18,12 +18,14 @@ add_library(hsarr_tools STATIC
   replay/locate.cpp
   replay/report.cpp
   replay/runner.cpp
+  self_test/bug_report.cpp
   self_test/diagnosis.cpp
   self_test/run.cpp
 )
 target_link_libraries(hsarr_tools
   PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_request fmt::fmt-header-only Threads::Threads
   PRIVATE pugixml::pugixml)
+target_compile_definitions(hsarr_tools PUBLIC HSARR_VERSION="${PROJECT_VERSION}")
 
 add_library(hsarr_commands STATIC
   command_line.cpp
@@ -45,11 +47,11 @@ add_library(hsarr_commands STATIC
   flag_values.cpp
 )
 target_link_libraries(hsarr_commands PUBLIC hsarr_tools PRIVATE hsarr_isa)
-target_compile_definitions(hsarr_commands PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 
-add_executable(hsarr-self-test self_test/kernel.cpp self_test/main.cpp)
-target_link_libraries(hsarr-self-test PRIVATE hsarr_events fmt::fmt-header-only)
-set_target_properties(hsarr-self-test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
+add_library(hsarr_self_test_kernel STATIC self_test/kernel.cpp)
+add_executable(hsarr-self-test self_test/assumptions.cpp self_test/gpu.cpp self_test/main.cpp self_test/rocr.cpp)
+target_link_libraries(hsarr-self-test PRIVATE hsarr_format hsarr_placement hsarr_self_test_kernel)
+hsarr_runtime_host(hsarr-self-test)
 
 add_executable(hsarr main.cpp)
 target_link_libraries(hsarr PRIVATE hsarr_commands)

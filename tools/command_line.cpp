@@ -228,6 +228,8 @@ void test_flags(CLI::App& app, TestOptions& options) {
 }
 
 void doctor_flags(CLI::App& app, DoctorOptions& options) {
+  app.add_option("-o,--output", options.output, "Write the report here, and not to a new temporary file")
+      ->type_name("FILE");
   json_flag(app, options.json);
   device_flags(app, options.device, "gpu, if there is one");
 }
@@ -262,7 +264,7 @@ class CommandLine {
     add("trim", "Cut out a range of dispatches, with the memory that it needs", trim, trim_flags);
     add("minimize", "Write the smallest trace that fails in the same way", minimize, minimize_flags);
     add("test", "Replay a corpus of traces, and report what changed", test_corpus, test_flags);
-    add("doctor", "Say what this machine has, and record and replay a self-test on it", doctor, doctor_flags);
+    add("doctor", "Test this machine, and write a report to attach to a bug", doctor, doctor_flags);
     add("api", "List what hsarr does with each HSA function", api, api_flags);
     app_.footer(kFooter);  // Last, or each subcommand would inherit it.
   }

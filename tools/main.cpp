@@ -1,11 +1,28 @@
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <system_error>
 
+#include "base/debug_log.h"
+#include "format/text.h"
 #include "hsarr/error.h"
 #include "tools/command_line.h"
 #include "tools/console.h"
 #include "tools/launch/process.h"
+
+namespace {
+
+// The children may change their folder, and a log that cannot be written should not be missed only afterwards.
+void check_debug_log() {
+  using namespace hsarr;
+  if (debug_log_path().empty()) return;
+  start_debug_log(std::filesystem::absolute(debug_log_path()));
+  if (!File(open(debug_log_path().c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0600))) {
+    throw_errno(fmt::format("set {} to another file; cannot write to '{}'", kLogVariable, debug_log_path()));
+  }
+}
+
+}  // namespace
 
 int main(int argc, char** argv) {
   using namespace hsarr::tools;
@@ -16,6 +33,8 @@ int main(int argc, char** argv) {
   if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN) std::signal(SIGPIPE, SIG_IGN);
 
   try {
+    check_debug_log();
+    hsarr::debug_log("hsarr: {}", hsarr::printable(argc > 1 ? argv[1] : ""));
     const int status = run_command_line(argc, argv);
     flush_output();
     return status;

@@ -1,7 +1,6 @@
 // Follows the program's threads. If none of them ran while memory changed, the GPU changed it; and when one pauses, it
 // may have left a message for a kernel.
 
-#include <link.h>
 #include <pthread.h>
 #include <unistd.h>
 #include <unwind.h>
@@ -11,6 +10,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "capture/loaded_object.h"
 #include "capture/preload/next.h"
 
 namespace hsarr::preload {
@@ -43,11 +43,8 @@ bool called_from_runtime() {
   bool found = false;
   _Unwind_Backtrace(
       [](_Unwind_Context* context, void* result) {
-        dl_find_object object;
-        if (_dl_find_object(reinterpret_cast<void*>(_Unwind_GetIP(context)), &object) != 0 ||
-            !std::strstr(object.dlfo_link_map->l_name, "libhsa-runtime64")) {
-          return _URC_NO_REASON;
-        }
+        const char* path = object_containing(_Unwind_GetIP(context)).path;
+        if (!path || !std::strstr(path, "libhsa-runtime64")) return _URC_NO_REASON;
         *static_cast<bool*>(result) = true;
         return _URC_END_OF_STACK;
       },

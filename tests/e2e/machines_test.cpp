@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "format/trace_writer.h"
+#include "format/visible_gpus.h"
 #include "tests/e2e/recording.h"
 
 namespace hsarr::test {
@@ -70,6 +71,36 @@ TEST(OtherMachine, WithTooFewGpusIsRefused) {
   expect_refusal(replay(Recording(scenario("two_gpus"), {"--gpus", "2"}).trace, {"--gpus", "1"}), "gfx90a");
 }
 
+// Inside `hsarr emulate`, hsarr takes the emulated GPUs for real ones.
+RunResult replay_on_shared_machine(const Recording& recording, const std::string& variable) {
+  return run_hsarr({"emulate", "--gpus", "3", "--", "env", variable, built("bin/hsarr"), "replay", recording.trace});
+}
+
+TEST(SharedMachine, ReplayKeepsToTheUsersGpus) {
+  const Recording one(scenario("dispatch")), two(scenario("two_gpus"), {"--gpus", "2"});
+  using testing::HasSubstr;
+  EXPECT_THAT(replay_on_shared_machine(one, "NOTHING=").out, HasSubstr("ran on: GPU 0 (gfx90a, 0000:"));
+  EXPECT_THAT(replay_on_shared_machine(one, "HIP_VISIBLE_DEVICES=2").out, HasSubstr("ran on: GPU 2 "));
+  EXPECT_THAT(replay_on_shared_machine(one, "CUDA_VISIBLE_DEVICES=1,0").out, HasSubstr("ran on: GPU 1 "));
+  EXPECT_THAT(replay_on_shared_machine(two, "HIP_VISIBLE_DEVICES=2,1").out, testing::ContainsRegex("GPU 2 .*, GPU 1 "));
+  expect_refusal(replay_on_shared_machine(two, "HIP_VISIBLE_DEVICES=2,2,7,1"), "HIP_VISIBLE_DEVICES");
+  EXPECT_THAT(replay_on_shared_machine(one, "HIP_VISIBLE_DEVICES=").out,
+              HasSubstr("match: 1 dispatch on the emulator"));
+}
+
+TEST(SharedMachine, ListsOfRealGpusHideNoEmulatedOne) {
+  const Recording recording(scenario("dispatch"));
+  EXPECT_TRUE(matched(run_hsarr({"replay", recording.trace, "--device", "emulator", "--json"},
+                                {.environment = {"HIP_VISIBLE_DEVICES=5", "ROCR_VISIBLE_DEVICES=5"}})));
+}
+
+TEST(SharedMachine, AGpuMayBeListedByItsUuid) {
+  const std::vector<DriverGpu> gpus{{"gfx906", "GPU-12ab"}, {"gfx90a", "GPU-34cd"}};
+  const auto listed = listed_gpus(gpus, "GPU-34, 0,GPU-99,1");
+  ASSERT_EQ(listed.size(), 2U);
+  EXPECT_EQ(listed[0].processor, "gfx90a");
+}
+
 class OtherRuntime : public testing::TestWithParam<std::string> {};
 
 TEST_P(OtherRuntime, GivesTheSameDigest) {
@@ -86,6 +117,13 @@ INSTANTIATE_TEST_SUITE_P(Full, OtherRuntime, testing::Values("5.2.3", "6.1.0", "
 
 TEST(FullOlderRuntime, FallsBackToPlainCopies) {
   expect_one_digest_on_all_runtimes(Recording(scenario("copy_on_engine"), on_runtime("6.3.3")));
+}
+
+TEST(FullOlderRuntime, NamesTheGpuThatItLacksAndWhereTheRecordingsRuntimeWas) {
+  const RunResult result =
+      replay(Recording(scenario("dispatch"), Arguments{"--isa", "gfx942"} + on_runtime("6.3.3")).trace);
+  expect_refusal(result, "does not know gfx942; pass --runtime");
+  expect_refusal(result, runtime_directory("6.3.3"));
 }
 
 TEST(FullOlderRuntime, NamesTheFunctionThatItLacks) {

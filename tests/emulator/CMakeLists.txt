@@ -1,12 +1,11 @@
 hsarr_code_object(emulator_kernels SOURCE kernels.cl GPUS ${HSARR_GPUS})
 
 # Uses the real ROCr, so CTest starts it through `hsarr emulate`.
-block()
-  set(CMAKE_CROSSCOMPILING_EMULATOR ${HSARR_BIN_DIR}/hsarr emulate --)
-  hsarr_test(driver_test
-    SOURCES machine.cpp memory_test.cpp queues_test.cpp
-    LIBRARIES hsarr_emulator_interface drm_headers hsa_headers test_support ${HSARR_ROCR_LIBRARY} ${CMAKE_DL_LIBS})
-endblock()
+set(CMAKE_CROSSCOMPILING_EMULATOR ${HSARR_BIN_DIR}/hsarr emulate --)
+hsarr_test(driver_test
+  SOURCES machine.cpp memory_test.cpp queues_test.cpp
+  LIBRARIES hsarr_emulator_interface drm_headers hsa_headers test_support ${HSARR_ROCR_LIBRARY} ${CMAKE_DL_LIBS})
+unset(CMAKE_CROSSCOMPILING_EMULATOR)
 add_dependencies(driver_test emulator_kernels hsarr hsarr-emulator)
 
 hsarr_test(launcher_test SOURCES launcher_test.cpp LIBRARIES hsarr_tools test_support)

@@ -51,6 +51,7 @@ int test_corpus(const TestOptions& options);
 
 struct DoctorOptions {
   DeviceOptions device;
+  std::filesystem::path output;
   bool json = false;
 };
 int doctor(const DoctorOptions& options);

@@ -2,22 +2,29 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/debug_log.h"
+#include "format/text.h"
+#include "format/visible_gpus.h"
 #include "tools/commands/commands.h"
-#include "tools/self_test/diagnosis.h"
+#include "tools/self_test/bug_report.h"
 
 namespace hsarr::tools {
 
 int doctor(const DoctorOptions& options) {
-  const Diagnosis diagnosis = diagnose(options.device);
+  DeviceOptions chosen = options.device;
+  chosen.kind = chosen.kind.value_or(visible_processors().empty() ? DeviceKind::emulator : DeviceKind::gpu);
+  const Device device(*chosen.kind, chosen);
+  if (debug_log_path().empty()) start_debug_log(device.directory() / "debug.log");
+  const Diagnosis diagnosis = diagnose(device, chosen);
+  const std::string report =
+      printable(write_bug_report(diagnosis, options.output, device.directory().parent_path()).native());
   if (options.json) {
-    nlohmann::ordered_json json{{"ok", diagnosis.ok()}, {"device", name(diagnosis.device)}};
+    nlohmann::ordered_json json{{"ok", diagnosis.ok()}, {"device", name(diagnosis.device)}, {"report", report}};
     for (const auto& [label, text, ok] : diagnosis.lines)
       json["checks"].push_back({{"name", label}, {"text", text}, {"ok", ok}});
     print_json(json);
   } else {
-    for (const auto& [label, text, ok] : diagnosis.lines) fmt::print("{:12} {}{}\n", label, ok ? "" : "FAILED: ", text);
-    fmt::print("Self-test {} on the {}.\n", diagnosis.ok() ? "passed" : "failed",
-               diagnosis.device == DeviceKind::gpu ? "GPU" : "emulator");
+    fmt::print("{}To report a bug, attach {}\n", to_text(diagnosis), report);
   }
   return diagnosis.ok() ? kExitOk : kExitDiffers;
 }

@@ -75,7 +75,7 @@ int export_cpp(const ExportOptions& options) {
 
   const fs::path program = build(project.commit(), runner.scratch_file("build"));
   const Exit exit = run({.arguments = {program, fmt::format("{}", request.timeout)},
-                         .environment = runner.device().environment(),
+                         .environment = runner.device().own_environment(),
                          .capture_output = true});
   fmt::print("Wrote {}\nBuilt and run on the {}, it exits with status {}: {}\n", options.output.string(),
              name(runner.device().kind()), exit.status,

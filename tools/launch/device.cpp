@@ -1,6 +1,5 @@
 #include "tools/launch/device.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -9,7 +8,10 @@
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
+#include <sstream>
 
+#include "base/debug_log.h"
+#include "format/visible_gpus.h"
 #include "hsarr/error.h"
 
 namespace hsarr::tools {
@@ -17,29 +19,24 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr const char* kBundledRuntime = "rocr/libhsa-runtime64.so.1";  // Only scripts/package puts one there.
+
 // The dynamic loader and ROCr give these characters a meaning in their lists of libraries.
 bool is_plain(const fs::path& path) { return path.native().find_first_of(" \t\n:;$\"\\") == std::string::npos; }
+
+fs::path private_folder() { return fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/hsarr"; }
+
+// The major and minor number at the start of a text such as "1.14.0-local-build". Zeros if there are none.
+std::pair<unsigned, unsigned> version_in(const std::string& text) {
+  std::pair<unsigned, unsigned> version;
+  char dot = 0;
+  std::istringstream(text) >> version.first >> dot >> version.second;
+  return version;
+}
 
 }  // namespace
 
 const char* name(DeviceKind kind) { return kind == DeviceKind::gpu ? "gpu" : "emulator"; }
-
-std::vector<std::string> real_gpus() {
-  const int driver = open("/dev/kfd", O_RDWR | O_CLOEXEC);
-  if (driver < 0) return {};
-  close(driver);
-
-  std::vector<std::string> gpus;
-  for (int node = 0;; ++node) {
-    std::ifstream properties(fmt::format("/sys/devices/virtual/kfd/kfd/topology/nodes/{}/properties", node));
-    if (!properties) return gpus;
-    std::string key;
-    for (uint64_t value = 0; properties >> key >> value;) {
-      if (key != "gfx_target_version" || value == 0) continue;
-      gpus.push_back(fmt::format("gfx{}{:x}{:x}", value / 10000, value / 100 % 100, value % 100));
-    }
-  }
-}
 
 std::string amdgpu_version() {
   utsname system{};
@@ -55,7 +52,7 @@ std::string amdgpu_version() {
 
 DeviceKind device_or_gpu(const DeviceOptions& options) {
   const DeviceKind kind = options.kind.value_or(DeviceKind::gpu);
-  if (kind == DeviceKind::gpu && real_gpus().empty()) {
+  if (kind == DeviceKind::gpu && driver_gpus().empty()) {
     throw Error(
         "no AMD GPU was found: check that the amdgpu driver is loaded and that you may open /dev/kfd, "
         "or pass --device emulator");
@@ -65,7 +62,7 @@ DeviceKind device_or_gpu(const DeviceOptions& options) {
 
 DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor) {
   if (options.kind) return device_or_gpu(options);
-  return std::ranges::count(real_gpus(), processor) > 0 ? DeviceKind::gpu : DeviceKind::emulator;
+  return std::ranges::count(visible_processors(), processor) > 0 ? DeviceKind::gpu : DeviceKind::emulator;
 }
 
 fs::path find_runtime_library(const fs::path& folder) {
@@ -78,11 +75,14 @@ fs::path find_runtime_library(const fs::path& folder) {
                   folder.string()));
 }
 
-Device::Device(DeviceKind kind, const DeviceOptions& options) : kind_(kind), settings_(options.emulator) {
+Device::Device(DeviceKind kind, const DeviceOptions& options)
+    : kind_(kind), settings_(options.emulator), gpu_lists_apply_(kind == DeviceKind::gpu || options.gpus) {
   settings_.isa = options.isa.value_or(settings_.isa);
   settings_.gpus = options.gpus.value_or(settings_.gpus);
   settings_.vram_mib = options.vram_mib.value_or(settings_.vram_mib);
   if (!options.runtime.empty()) runtime_library_ = find_runtime_library(options.runtime);
+  debug_log("launch: the device is the {}, under {}", name(kind),
+            runtime_library_.empty() ? "the usual ROCr" : runtime_library_.string());
 }
 
 Device::~Device() {
@@ -96,26 +96,47 @@ std::string Device::driver_version() const {
   return fmt::format("the emulator's {} driver", *settings_.current_driver ? "current" : "basic");
 }
 
-Environment Device::environment(const emulator::Settings& settings) const {
+bool Device::switch_to_bundled_runtime(const std::string& lacking_version) const {
+  const fs::path bundled = private_folder() / kBundledRuntime;
+  if (!runtime_library_.empty() || !fs::exists(bundled)) return false;
+  // What a newer ROCr lacks is a regression, which an older one must not cover up.
+  const std::string file_name = fs::canonical(bundled).filename();
+  if (version_in(lacking_version) > version_in(file_name.substr(file_name.find(".so.") + 4))) return false;
+  debug_log("launch: switching to {}", bundled.string());
+  uses_bundled_runtime_ = true;
+  return true;
+}
+
+Environment Device::own_environment(const emulator::Settings& settings) const {
+  Environment environment =
+      environment_under(uses_bundled_runtime_ ? private_folder() / kBundledRuntime : runtime_library_, settings);
+  if (!gpu_lists_apply_) {
+    environment.unset(kRuntimeGpuList);
+    for (const char* variable : kHipGpuLists) environment.unset(variable);
+  }
+  return environment;
+}
+
+Environment Device::environment_under(const fs::path& runtime, const emulator::Settings& settings) const {
   Environment environment;
-  if (!runtime_library_.empty()) {
+  if (!runtime.empty()) {
     // The preload outranks a program's RPATH. The search path brings the runtime's own dependencies.
-    const fs::path folder = plain_path(runtime_library_.parent_path(), "runtime");
-    environment.prepend("LD_PRELOAD", folder / runtime_library_.filename());
+    const fs::path folder = plain_path(runtime.parent_path(), "runtime");
+    environment.prepend("LD_PRELOAD", folder / runtime.filename());
     environment.prepend("LD_LIBRARY_PATH", folder);
   }
   if (kind_ == DeviceKind::emulator) {
     environment.prepend("LD_PRELOAD", library("libhsarr-emulator.so"));
     for (const auto& [name, value] : settings.environment()) environment.set(name, value);
   }
-  if (kind_ == DeviceKind::emulator || !runtime_library_.empty()) {
+  if (kind_ == DeviceKind::emulator || !runtime.empty()) {
     environment.prepend("ASAN_OPTIONS", "verify_asan_link_order=0");  // ASan refuses to start behind a preload.
   }
   return environment;
 }
 
 std::string Device::library(const std::string& file_name) const {
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "lib/hsarr";
+  const fs::path folder = private_folder();
   if (!fs::exists(folder / file_name)) {
     throw Error(fmt::format("'{}' is missing; build or install hsarr again", (folder / file_name).string()));
   }

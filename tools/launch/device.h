@@ -2,6 +2,7 @@
 
 // Where GPU work runs: on a real GPU or the emulator, and under which ROCr.
 
+#include <atomic>
 #include <filesystem>
 #include <mutex>
 #include <optional>
@@ -30,9 +31,6 @@ struct DeviceOptions {
   emulator::Settings emulator;
 };
 
-// The processor, such as "gfx90a", of each real GPU that this user may use.
-std::vector<std::string> real_gpus();
-
 // The kernel driver that is loaded now, whichever is installed.
 std::string amdgpu_version();
 
@@ -58,9 +56,16 @@ class Device {
 
   std::string driver_version() const;
 
-  Environment environment() const { return environment(settings_); }
-  // With changed settings, such as a report file for one child. A real GPU ignores them.
-  Environment environment(const emulator::Settings& settings) const;
+  // For the user's program, which keeps its own ROCr unless --runtime names another.
+  Environment environment() const { return environment_under(runtime_library_, settings_); }
+  // For the replayer and the self-test. The settings may name a report file for one child; a real GPU ignores them.
+  Environment own_environment(const emulator::Settings& settings) const;
+  Environment own_environment() const { return own_environment(settings_); }
+
+  // Gives hsarr's own programs the ROCr that came with it from now on, since the machine's, of this version, lacks
+  // something; the version is empty if it has none. False if there is no such ROCr, or --runtime chose another.
+  bool switch_to_bundled_runtime(const std::string& lacking_version) const;
+  bool uses_bundled_runtime() const { return uses_bundled_runtime_; }
 
   // A path to one of hsarr's own libraries that is safe in LD_PRELOAD and HSA_TOOLS_LIB, which split at spaces.
   std::string library(const std::string& file_name) const;
@@ -69,11 +74,14 @@ class Device {
   std::filesystem::path directory() const;
 
  private:
+  Environment environment_under(const std::filesystem::path& runtime, const emulator::Settings& settings) const;
   std::filesystem::path plain_path(const std::filesystem::path& folder, const std::string& link_name) const;
 
   DeviceKind kind_;
   emulator::Settings settings_;
+  bool gpu_lists_apply_;  // HIP_VISIBLE_DEVICES and its kin mean real GPUs, unless --gpus asks for emulated ones.
   std::filesystem::path runtime_library_;
+  mutable std::atomic<bool> uses_bundled_runtime_ = false;
   mutable std::once_flag directory_made_;
   mutable std::filesystem::path directory_;
 };

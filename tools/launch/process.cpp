@@ -17,6 +17,8 @@
 #include <mutex>
 #include <thread>
 
+#include "base/debug_log.h"
+#include "format/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::tools {
@@ -138,6 +140,7 @@ Process::Process(const Command& command) : timeout_(command.timeout) {
                             error == ENOENT ? "program not found" : std::strerror(error)));
   }
   replace_child(0, pid_);
+  debug_log("launch: process {} is {}", pid_, printable(program));
   if (stop_signal != 0) ::kill(pid_, stop_signal);  // It came before the child could get it.
 }
 
@@ -182,6 +185,8 @@ void Process::reap(int options) {
                .timed_out = timed_out_,
                .output = captured_text(output_),
                .errors = captured_text(errors_)};
+  debug_log("launch: process {} ended with status {}{}", pid_, exit_->status, timed_out_ ? ", out of time" : "");
+  for (const std::string_view line : split(exit_->errors, "\n")) debug_log("launch: it said: {}", printable(line));
 }
 
 Exit run(const Command& command) {

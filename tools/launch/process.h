@@ -22,6 +22,7 @@ class Environment {
   Environment();
 
   void set(const std::string& name, const std::string& value) { variables_[name] = value; }
+  void unset(const std::string& name) { variables_.erase(name); }
   // Puts an item at the front of a list such as LD_PRELOAD, keeping what the user had there.
   void prepend(const std::string& name, const std::string& item, char separator = ':');
 

@@ -160,8 +160,7 @@ void Examiner::check_gpu(Verdict& verdict) {
   const auto lock = take_gpu();
   if (!gpu_lost_after_.empty()) return;
   const Device device(*settings_.device.kind, settings_.device);
-  const std::string trouble =
-      trouble_of(run_self_test(device, device.environment(), Seconds(kStartUpSeconds + settings_.request.timeout)));
+  const std::string trouble = trouble_of(run_self_test(device, Seconds(kStartUpSeconds + settings_.request.timeout)));
   if (trouble.empty()) return;
   gpu_lost_after_ = verdict.trace.path;
   verdict.problems.push_back(fmt::format("the GPU no longer works: {}; reset it or reboot", trouble));

@@ -54,9 +54,8 @@ Hearing hear(const ReplayRunner& runner, const replay::Request& request, const I
   settings.report = runner.scratch_file("report");
   settings.report_accesses = inquiry.checks.races || inquiry.on_accesses;
   settings.report_nans = inquiry.checks.nans;
-  const Environment environment = runner.device().environment(settings);
-  Hearing hearing{inquiry.output.empty() ? runner.run(request, environment)
-                                         : runner.record(request, environment, inquiry.output)};
+  Hearing hearing{inquiry.output.empty() ? runner.run(request, settings)
+                                         : runner.record(request, settings, inquiry.output)};
 
   emulator::ReportReader report(settings.report);
   for (std::vector<emulator::Record> records; !(records = report.read(kRecordsInMemory)).empty();) {

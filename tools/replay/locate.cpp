@@ -51,7 +51,7 @@ void compare_sides(const ReplayRunner& good, const ReplayRunner& other, replay::
   const std::string original = request.trace;
   request.trace = good.scratch_file("good-side");
   const replay::Result reference =
-      good.record({.trace = original, .timeout = request.timeout}, good.device().environment(), request.trace);
+      good.record({.trace = original, .timeout = request.timeout}, good.device().settings(), request.trace);
   if (reference.failure) {
     result.notes.push_back("The good side fails too: " + reference.failure->message);
     if (reference.outcome != replay::Outcome::diverged) return;

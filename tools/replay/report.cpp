@@ -106,7 +106,8 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"notes", result.notes},
           {"device_output", result.device_output},
           {"runtime", printable(result.runtime)},
-          {"runtime_version", printable(result.runtime_version)}};
+          {"runtime_version", printable(result.runtime_version)},
+          {"gpus", result.gpus}};
 }
 
 std::string to_text(const replay::Result& result, DeviceKind device) {
@@ -123,6 +124,10 @@ std::string to_text(const replay::Result& result, DeviceKind device) {
     text += finding.kind + ": " + message_text(finding) + detail_text(finding.detail);
   }
   for (const std::string& note : result.notes) text += fmt::format("note: {}\n", note);
+  // One emulated GPU is like another, so they are named only if the user chose among them.
+  if (!result.gpus.empty() && (device == DeviceKind::gpu || !result.gpus[0].starts_with("GPU 0 "))) {
+    text += fmt::format("ran on: {}\n", fmt::join(result.gpus, ", "));
+  }
   if (result.checks_passed + result.checks_failed != 0) text += fmt::format("digest: {}\n", result.digest);
   return text;
 }

@@ -7,6 +7,7 @@
 
 #include "analysis/wording.h"
 #include "format/code_object.h"
+#include "format/runtime_library.h"
 #include "format/text.h"
 #include "format/trace_reader.h"
 #include "hsarr/error.h"
@@ -55,12 +56,24 @@ DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   options.kind = device_or_best(options, recorded.processor);
   options.emulator.only_mapped_memory = true;  // A trace is untrusted, and may ask for XNACK.
   options.isa = options.isa.value_or(recorded.processor);
-  options.gpus = options.gpus.value_or(std::min(recorded.count, emulator::kMaxGpus));
+  options.emulator.gpus = std::min(recorded.count, emulator::kMaxGpus);
   // A failure for lack of memory comes back only on a GPU of the same size.
   if (!options.vram_mib && recorded.vram_mib != 0) {
     options.vram_mib = std::clamp(recorded.vram_mib, kLeastVramMib, kMostVramMib);
   }
   return options;
+}
+
+// The recording's own ROCr is the best guess, and a wheel's lies where nobody would look.
+std::string runtime_advice(const fs::path& path) {
+  TraceReader trace(path);
+  for (const Event event : trace.events()) {
+    if (!event.isStart()) continue;
+    return fmt::format("; {}; the trace was recorded under ROCr {} in {}", kRuntimeAdvice,
+                       printable(view(event.getStart().getRuntimeVersion())),
+                       printable(fs::path(view(event.getStart().getRuntime())).parent_path().native()));
+  }
+  return fmt::format("; {}", kRuntimeAdvice);
 }
 
 replay::Result refusal(std::string kind, std::string message) {
@@ -118,23 +131,46 @@ replay::Request ReplayRunner::with_allowed_supplies(replay::Request request) con
   for (const Event event : trace.events()) {
     if (!event.isWrite() || !has_unknown_writer(event.getWrite())) continue;
     const replay::Request original{.trace = request.trace, .timeout = request.timeout, .list_supplies = true};
-    request.allowed_supplies = run_once(original, device_.environment()).supplies;
+    request.allowed_supplies = run_once(original, device_.own_environment()).supplies;
     break;
   }
   return request;
 }
 
-replay::Result ReplayRunner::run(const replay::Request& request, const Environment& environment) const {
-  return run_once(with_allowed_supplies(request), environment);
+// The machine's ROCr gets the first attempt, since it may be the thing under test.
+template <typename Attempt>
+replay::Result ReplayRunner::under_fitting_runtime(const replay::Request& request, const emulator::Settings& settings,
+                                                   Attempt attempt) const {
+  const bool began_bundled = device_.uses_bundled_runtime();
+  replay::Result result = attempt();
+  if (result.runtime_lacking && !began_bundled && device_.switch_to_bundled_runtime(result.runtime_version)) {
+    if (!settings.report.empty()) fs::remove(settings.report);
+    debug_log("launch: {}", result.failure->message);
+    result = attempt();
+  }
+  if (device_.uses_bundled_runtime()) {
+    result.notes.emplace_back(
+        "This machine has no ROCr that suits the trace, so the one that came with hsarr was used.");
+  }
+  if (result.runtime_lacking) result.failure->message += runtime_advice(request.trace);
+  return result;
 }
 
-replay::Result ReplayRunner::record(const replay::Request& request, const Environment& environment,
+replay::Result ReplayRunner::run(const replay::Request& request, const emulator::Settings& settings) const {
+  return under_fitting_runtime(
+      request, settings, [&] { return run_once(with_allowed_supplies(request), device_.own_environment(settings)); });
+}
+
+replay::Result ReplayRunner::record(const replay::Request& request, const emulator::Settings& settings,
                                     const fs::path& output) const {
-  Recording recording(device_, output, {.checkpoints = true});
-  replay::Result result = run(request, recording.prepare(environment));
-  const bool hung = result.outcome == replay::Outcome::hang;
-  for (const std::string& problem : recording.finish({.timed_out = hung}).problems) throw Error(problem);
-  return result;
+  return under_fitting_runtime(request, settings, [&] {
+    Recording recording(device_, output, {.checkpoints = true});
+    replay::Result result =
+        run_once(with_allowed_supplies(request), recording.prepare(device_.own_environment(settings)));
+    const bool hung = result.outcome == replay::Outcome::hang;
+    for (const std::string& problem : recording.finish({.timed_out = hung}).problems) throw Error(problem);
+    return result;
+  });
 }
 
 }  // namespace hsarr::tools

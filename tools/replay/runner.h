@@ -17,11 +17,11 @@ class ReplayRunner {
   const Device& device() const { return device_; }
 
   // Throws Error if the trace is unreadable. Any number of threads may call these at once.
-  replay::Result run(const replay::Request& request) const { return run(request, device_.environment()); }
-  replay::Result run(const replay::Request& request, const Environment& environment) const;
+  replay::Result run(const replay::Request& request) const { return run(request, device_.settings()); }
+  replay::Result run(const replay::Request& request, const emulator::Settings& settings) const;
 
   // Also records the replay, with checkpoints.
-  replay::Result record(const replay::Request& request, const Environment& environment,
+  replay::Result record(const replay::Request& request, const emulator::Settings& settings,
                         const std::filesystem::path& output) const;
 
   // A name in the device's private directory that nothing else has.
@@ -31,6 +31,9 @@ class ReplayRunner {
   explicit ReplayRunner(const DeviceOptions& options);
 
   replay::Result run_once(const replay::Request& request, const Environment& environment) const;
+  template <typename Attempt>
+  replay::Result under_fitting_runtime(const replay::Request& request, const emulator::Settings& settings,
+                                       Attempt attempt) const;
   replay::Request with_allowed_supplies(replay::Request request) const;
 
   Device device_;

@@ -8,9 +8,10 @@
 #include <cstring>
 #include <set>
 
-#include "format/text.h"
+#include "format/visible_gpus.h"
 #include "tools/recording/recording.h"
 #include "tools/replay/runner.h"
+#include "tools/self_test/protocol.h"
 #include "tools/self_test/run.h"
 
 namespace hsarr::tools {
@@ -46,19 +47,30 @@ bool add_step(Diagnosis& diagnosis, const std::string& label, const std::string&
   return trouble.empty();
 }
 
-bool run_plainly(Diagnosis& diagnosis, const Device& device) {
-  const Exit exit = run_self_test(device, device.environment(), kSelfTestTimeout);
-  for (const std::string_view line : split(exit.output, "\n")) {
-    if (const size_t colon = line.find(": "); colon != line.npos) {
-      diagnosis.lines.push_back({printable(line.substr(0, colon)), printable(line.substr(colon + 2))});
-    }
+Exit run_plainly(Diagnosis& diagnosis, const Device& device) {
+  Exit exit = run_self_test(device, kSelfTestTimeout);
+  if (device.uses_bundled_runtime()) {
+    diagnosis.lines.push_back(
+        {"runtime", "this machine has no ROCr that knows the GPU, so the one that came with hsarr is used"});
   }
-  return add_step(diagnosis, "run", trouble_of(exit), "the self-test computes the right results");
+  for (const auto& [label, text] : facts_of(exit)) diagnosis.lines.push_back({label, text});
+  add_step(diagnosis, "run", trouble_of(exit), "the self-test computes the right results");
+  return exit;
+}
+
+// Each has a process of its own, so that one that is false, or hangs, says nothing of the others.
+void test_assumptions(Diagnosis& diagnosis, const Device& device) {
+  for (const std::string_view assumption : self_test::kAssumptions) {
+    const Exit exit = run(self_test_command(device, kSelfTestTimeout, assumption));
+    add_step(diagnosis, std::string(assumption), trouble_of(exit), fact_of(exit, assumption));
+  }
 }
 
 bool record_self_test(Diagnosis& diagnosis, const Device& device, const std::string& trace) {
   Recording recording(device, trace, {});
-  const Exit exit = run_self_test(device, recording.prepare(device.environment()), kSelfTestTimeout);
+  Command command = self_test_command(device, kSelfTestTimeout);
+  command.environment = recording.prepare(command.environment);
+  const Exit exit = run(command);
   const Recording::Outcome outcome = recording.finish(exit);
   std::string trouble = trouble_of(exit);
   if (trouble.empty() && !outcome.problems.empty()) trouble = outcome.problems.front();
@@ -78,12 +90,8 @@ void replay_self_test(Diagnosis& diagnosis, const DeviceOptions& options, const 
 
 }  // namespace
 
-Diagnosis diagnose(const DeviceOptions& given) {
-  const std::vector<std::string> gpus = real_gpus();
-  DeviceOptions options = given;
-  options.kind = given.kind.value_or(gpus.empty() ? DeviceKind::emulator : DeviceKind::gpu);
-  const Device device(*options.kind, options);
-
+Diagnosis diagnose(const Device& device, const DeviceOptions& options) {
+  const std::vector<std::string> gpus = visible_processors();
   Diagnosis diagnosis{.device = device.kind()};
   diagnosis.lines.push_back({"driver", amdgpu_version()});
   add_permissions(diagnosis);
@@ -93,11 +101,20 @@ Diagnosis diagnose(const DeviceOptions& given) {
   if (!diagnosis.ok()) return diagnosis;
   diagnosis.lines.push_back({"device", name(device.kind())});
 
+  const Exit plain = run_plainly(diagnosis, device);
+  if (fact_of(plain, self_test::kGpuLabel).empty()) return diagnosis;
+  test_assumptions(diagnosis, device);
   const std::string trace = device.directory() / "self-test.hsarr";
-  if (run_plainly(diagnosis, device) && record_self_test(diagnosis, device, trace)) {
-    replay_self_test(diagnosis, options, trace);
-  }
+  if (plain.status == 0 && record_self_test(diagnosis, device, trace)) replay_self_test(diagnosis, options, trace);
   return diagnosis;
+}
+
+std::string to_text(const Diagnosis& diagnosis) {
+  std::string lines;
+  for (const auto& [label, text, ok] : diagnosis.lines)
+    lines += fmt::format("{:12} {}{}\n", label, ok ? "" : "FAILED: ", text);
+  return fmt::format("{}Self-test {} on the {}.\n", lines, diagnosis.ok() ? "passed" : "failed",
+                     diagnosis.device == DeviceKind::gpu ? "GPU" : "emulator");
 }
 
 }  // namespace hsarr::tools

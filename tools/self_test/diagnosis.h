@@ -23,6 +23,9 @@ struct Diagnosis {
   bool ok() const { return std::ranges::all_of(lines, &Line::ok); }
 };
 
-Diagnosis diagnose(const DeviceOptions& options);
+// `options` are those that the device was made with.
+Diagnosis diagnose(const Device& device, const DeviceOptions& options);
+
+std::string to_text(const Diagnosis& diagnosis);
 
 }  // namespace hsarr::tools

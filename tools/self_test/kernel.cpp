@@ -9,7 +9,7 @@ namespace hsarr::self_test {
 namespace {
 
 struct Family {
-  std::array<uint32_t, 11> code;
+  std::array<uint32_t, 13> code;
   uint32_t resources1;
 };
 
@@ -33,6 +33,9 @@ constexpr Family kGfx10{{0xf4040080, 0xfa000000, 0x34020082, 0xbf8cc07f, 0xdc308
 constexpr Family kGfx11{{0xf4040080, 0xf8000000, 0x30020082, 0xbf89fc07, 0xdc520000, 0x02020001, 0xbf8903f7, 0x3a040500,
                          0xdc6a0000, 0x00020201, 0xbfb00000},
                         kOrderedMemory};
+constexpr Family kGfx12{{0xf4002080, 0xf8000000, 0x30020082, 0xbfc70000, 0xee050002, 0x00000002, 0x00000001, 0xbfc00000,
+                         0x3a040500, 0xee068002, 0x01000000, 0x00000001, 0xbfb00000},
+                        kOrderedMemory};
 
 // The number in e_flags. For a processor with XNACK or SRAM ECC, it also says that either setting will do.
 constexpr uint32_t kXnack = 0x100;
@@ -40,12 +43,14 @@ constexpr uint32_t kBoth = kXnack | 0x400;
 const std::map<std::string_view, std::pair<uint32_t, const Family*>> kProcessors{
     {"gfx900", {0x2c | kXnack, &kGfx9}},   {"gfx902", {0x2d | kXnack, &kGfx9}},   {"gfx906", {0x2f | kBoth, &kGfx9}},
     {"gfx908", {0x30 | kBoth, &kGfx9}},    {"gfx90a", {0x3f | kBoth, &kGfx9}},    {"gfx90c", {0x32 | kXnack, &kGfx9}},
-    {"gfx942", {0x4c | kBoth, &kGfx9}},    {"gfx1010", {0x33 | kXnack, &kGfx10}}, {"gfx1011", {0x34 | kXnack, &kGfx10}},
-    {"gfx1012", {0x35 | kXnack, &kGfx10}}, {"gfx1030", {0x36, &kGfx10}},          {"gfx1031", {0x37, &kGfx10}},
-    {"gfx1032", {0x38, &kGfx10}},          {"gfx1034", {0x3e, &kGfx10}},          {"gfx1035", {0x3d, &kGfx10}},
-    {"gfx1036", {0x45, &kGfx10}},          {"gfx1100", {0x41, &kGfx11}},          {"gfx1101", {0x46, &kGfx11}},
-    {"gfx1102", {0x47, &kGfx11}},          {"gfx1103", {0x44, &kGfx11}},          {"gfx1150", {0x43, &kGfx11}},
-    {"gfx1151", {0x4a, &kGfx11}},          {"gfx1152", {0x55, &kGfx11}}};
+    {"gfx942", {0x4c | kBoth, &kGfx9}},    {"gfx950", {0x4f | kBoth, &kGfx9}},    {"gfx1010", {0x33 | kXnack, &kGfx10}},
+    {"gfx1011", {0x34 | kXnack, &kGfx10}}, {"gfx1012", {0x35 | kXnack, &kGfx10}}, {"gfx1030", {0x36, &kGfx10}},
+    {"gfx1031", {0x37, &kGfx10}},          {"gfx1032", {0x38, &kGfx10}},          {"gfx1033", {0x39, &kGfx10}},
+    {"gfx1034", {0x3e, &kGfx10}},          {"gfx1035", {0x3d, &kGfx10}},          {"gfx1036", {0x45, &kGfx10}},
+    {"gfx1100", {0x41, &kGfx11}},          {"gfx1101", {0x46, &kGfx11}},          {"gfx1102", {0x47, &kGfx11}},
+    {"gfx1103", {0x44, &kGfx11}},          {"gfx1150", {0x43, &kGfx11}},          {"gfx1151", {0x4a, &kGfx11}},
+    {"gfx1152", {0x55, &kGfx11}},          {"gfx1153", {0x58, &kGfx11}},          {"gfx1200", {0x48, &kGfx12}},
+    {"gfx1201", {0x4e, &kGfx12}}};
 
 struct Descriptor {
   uint32_t group_segment_size = 0, private_segment_size = 0;

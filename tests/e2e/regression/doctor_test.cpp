@@ -1,9 +1,12 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <regex>
 
 #include "emulator/settings.h"
 #include "tests/e2e/regression/subject.h"
+#include "tools/self_test/kernel.h"
+#include "tools/self_test/protocol.h"
 
 namespace hsarr::test {
 namespace {
@@ -12,10 +15,16 @@ using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
 
+// With its report in a folder that goes away.
+RunResult doctor(const Arguments& flags, const Arguments& environment = {}) {
+  const TemporaryDirectory folder;
+  return run_hsarr(Arguments{"doctor"} + flags, {.environment = environment + Arguments{"TMPDIR=" + folder.path()}});
+}
+
 void expect_healthy(const std::string& isa, const Arguments& flags) {
-  const RunResult result = run_hsarr(Arguments{"doctor", "--device", "emulator", "--isa", isa} + flags);
+  const RunResult result = doctor(Arguments{"--device", "emulator", "--isa", isa} + flags);
   EXPECT_EQ(result.status, 0) << result;
-  EXPECT_THAT(result.out, AllOf(HasSubstr(isa), HasSubstr("replay matches"), Not(HasSubstr("fill and copy only"))));
+  EXPECT_THAT(result.out, AllOf(HasSubstr(isa), HasSubstr("replay matches"), Not(HasSubstr("lack of a kernel"))));
 }
 
 TEST(Doctor, RecordsAndReplaysItsSelfTest) {
@@ -30,17 +39,77 @@ TEST(FullDoctor, HasAKernelForEachGpu) {
 
 TEST(Doctor, SaysWhyThereIsNoGpu) {
   if (std::filesystem::exists("/dev/kfd")) GTEST_SKIP() << "this machine has one";
-  const RunResult on_gpu = run_hsarr({"doctor", "--device", "gpu"});
+  const RunResult on_gpu = doctor({"--device", "gpu"});
   EXPECT_EQ(on_gpu.status, 1);
   EXPECT_THAT(on_gpu.out, HasSubstr("/dev/kfd is missing"));
-  EXPECT_EQ(run_hsarr({"doctor", "--json"}).json()["device"], "emulator");
+  EXPECT_EQ(doctor({"--json"}).json()["device"], "emulator");
 }
 
 TEST(Doctor, FailsOnARuntimeThatDoesNotStart) {
-  const RunResult result = run_hsarr(Arguments{"doctor", "--device", "emulator"} + on_broken_runtime(),
-                                     {.environment = {"DEAD_GPU_FILE=/"}});
+  const RunResult result = doctor(Arguments{"--device", "emulator"} + on_broken_runtime(), {"DEAD_GPU_FILE=/"});
   EXPECT_EQ(result.status, 1);
   EXPECT_THAT(result.out, HasSubstr("FAILED: hsa_init failed"));
+}
+
+class FalseAssumption : public testing::TestWithParam<std::string> {};
+
+TEST_P(FalseAssumption, IsTheOneThatDoctorNames) {
+  const RunResult result =
+      doctor({"--device", "emulator", "--json", "--runtime", built("tests/programs/regressions/false_assumptions.lib")},
+             {"FALSE_ASSUMPTION=" + GetParam()});
+  EXPECT_EQ(result.status, 1);
+  const nlohmann::json report = result.json();
+  std::vector<std::string> failed;
+  for (const auto& check : report["checks"]) {
+    if (!check["ok"] && std::ranges::count(self_test::kAssumptions, check["name"].get<std::string>()) != 0)
+      failed.push_back(check["name"]);
+  }
+  EXPECT_THAT(failed, testing::ElementsAre(GetParam())) << result;
+}
+
+INSTANTIATE_TEST_SUITE_P(, FalseAssumption,
+                         testing::Values("placement", "protection", "barrier", "zeroed", "coherence"),
+                         [](const auto& info) { return info.param; });
+
+TEST(Doctor, TestsEachAssumptionOfTheManual) {
+  const std::string page = read_file(source("docs/architecture.md"));
+  const size_t start = page.find("\n|---", page.find("## What has not run on hardware"));
+  const std::string table = page.substr(start, page.find("\n\n", start) - start);
+  const std::regex row("\n\\| `?([^ `]*)");
+  const std::vector<std::string> documented(std::sregex_token_iterator(table.begin(), table.end(), row, 1), {});
+  EXPECT_THAT(documented, testing::ElementsAreArray(self_test::kAssumptions));
+}
+
+TEST(Doctor, WritesAReportWithTheLogOfEveryProcess) {
+  const TemporaryDirectory folder;
+  const RunResult result =
+      run_hsarr({"doctor", "--device", "emulator", "--json"},
+                {.environment = {"TMPDIR=" + folder.path(), "HSA_ENABLE_SDMA=1", "MY_TOKEN=secret"}});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_THAT(read_file(result.json()["report"]),
+              AllOf(HasSubstr("Self-test passed"), HasSubstr("PRETTY_NAME"), HasSubstr("HSA_ENABLE_SDMA=1"),
+                    HasSubstr(" hsarr["), HasSubstr(" hsarr-replayer["), Not(HasSubstr("secret"))));
+  EXPECT_THAT(doctor({"-o", folder / "no/such/file"}).err, HasSubstr("name another file with -o"));
+}
+
+TEST(Doctor, LeavesOutTheGpusThatAreHidden) {
+  const std::string out = doctor({"--device", "emulator", "--gpus", "3"}, {"HIP_VISIBLE_DEVICES=2"}).out;
+  EXPECT_THAT(out, HasSubstr("Self-test passed"));
+  EXPECT_EQ(out.find("compute units"), out.rfind("compute units"));
+}
+
+// The emulator plays none of these, so LLVM stands in for the GPU.
+TEST(Doctor, HasAKernelThatLlvmCanReadForNewerGpus) {
+  const TemporaryDirectory folder;
+  for (const std::string processor : {"gfx1033", "gfx1151", "gfx1200", "gfx1201"}) {
+    const Bytes code = self_test::code_object_for(processor);
+    write_file(folder / "code", std::string(code.begin(), code.end()));
+    EXPECT_THAT(run({"llvm-readelf-19", "-h", folder / "code"}).out, HasSubstr(processor));
+    EXPECT_THAT(
+        run({"llvm-objdump-19", "-d", folder / "code"}).out,
+        testing::ContainsRegex("s_load.* s.2:3., s.0:1.*v_lshlrev_b32.*s_wait.*global_load.* v2, v1, s.2:3.*s_wait.*"
+                               "v_xor_b32.* v2, v0, v2.*global_store.* v1, v2, s.2:3.*s_endpgm"));
+  }
 }
 
 }  // namespace

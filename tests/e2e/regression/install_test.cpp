@@ -30,7 +30,7 @@ class Installation : public testing::Test {
     std::filesystem::copy(built("tests/programs/ten_kernels"), folder / "program");
     output_of(Arguments{hsarr} + recording_of("ten.hsarr", {"./program"}), user);
     EXPECT_THAT(output_of({hsarr, "replay", "ten.hsarr", "--device", "emulator"}, user), HasSubstr("match"));
-    output_of({hsarr, "doctor", "--device", "emulator"}, user);
+    output_of({hsarr, "doctor", "--device", "emulator", "-o", "report.txt"}, user);
     EXPECT_THAT(output_of({"sh", "-c", R"(readelf -d "$0"/bin/* "$0"/lib/*.so "$0"/lib/hsarr/*)", root}),
                 Not(HasSubstr(built(""))));
     std::filesystem::remove(folder / "program");

@@ -13,3 +13,8 @@ target_link_options(real_runtime_path PRIVATE LINKER:-soname,${HSARR_ROCR_LIBRAR
 add_library(broken_runtime SHARED broken_runtime.cpp)
 target_link_libraries(broken_runtime PRIVATE hsa_headers -Wl,--no-as-needed real_runtime_path)
 set_target_properties(broken_runtime PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 CXX_VISIBILITY_PRESET default)
+
+add_library(false_assumptions SHARED false_assumptions.cpp)
+target_link_libraries(false_assumptions PRIVATE hsa_headers -Wl,--no-as-needed real_runtime_path)
+set_target_properties(false_assumptions PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY false_assumptions.lib)
