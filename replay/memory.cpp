@@ -87,14 +87,14 @@ void Memory::allocate(schema::Allocation::Reader allocation) {
       allocate_host(region, pool(), allocation.getFlags());
       break;
     case Kind::MANAGED:
-      allocate_host(region, context_.machine.system_pool(), kForAllGpus);
+      allocate_host(region, allocation.getPool() == 0 ? context_.machine.system_pool() : pool(), kForAllGpus);
       for (const Range part : kept_.within(region.range)) {
         plain_.read_at(part.begin, {region.host + (part.begin - region.range.begin), part.size()});
       }
       kept_.remove(region.range);
       break;
     case Kind::LOCKED:
-      lock(region, allocation.getHostAddress());
+      lock(region, allocation.getHostAddress(), allocation.getPool() == 0 ? Live::none : pool());
       break;
     case Kind::MAPPED:
       if (mapped_.within(region.range) != std::vector{region.range}) {
@@ -124,7 +124,9 @@ MappedMemory Memory::view_of(Range host_range) {
   return {plain_, pages.begin, pages.size()};
 }
 
-void Memory::lock(Region& region, uint64_t host_address) {
+// The pool, if there is one, gives the memory its grain.
+void Memory::lock(Region& region, uint64_t host_address, Live pool) {
+  if (pool != Live::none && !context_.machine.is_host_pool(pool)) throw malformed("locks memory to a GPU's pool");
   const Range range = region.range;
   region.recorded_host = Range::of(host_address, range.size());
   region.view = view_of(region.recorded_host);
@@ -132,7 +134,11 @@ void Memory::lock(Region& region, uint64_t host_address) {
   const Placement placement(range);
   const auto lock_here = [&] {
     uint64_t address = 0;
-    runtime_.require(hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
+    if (pool == Live::none) {
+      runtime_.require(hsa_amd_memory_lock, region.host, range.size(), nullptr, 0, &address);
+    } else {
+      runtime_.require(hsa_amd_memory_lock_to_pool, region.host, range.size(), nullptr, 0, pool, 0, &address);
+    }
     return address;
   };
   uint64_t address = lock_here();

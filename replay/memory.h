@@ -54,7 +54,7 @@ class Memory {
 
   void require_vacant(Range range) const;
   void allocate_host(Region& region, Live pool, uint32_t flags);
-  void lock(Region& region, uint64_t host_address);
+  void lock(Region& region, uint64_t host_address, Live pool);
   MappedMemory view_of(Range host_range);
   template <typename Visit>
   void for_each_part(Range range, Visit visit);

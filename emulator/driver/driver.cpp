@@ -19,6 +19,7 @@ namespace hsarr::emulator {
 namespace {
 
 constexpr uint32_t kQueuesPerGpu = StoragePool::kDoorbellBytes / sizeof(uint64_t);
+constexpr uint64_t kAddressLimit = uint64_t{1} << 47;
 constexpr uint64_t kApertureSize = uint64_t{1} << 32;
 
 std::atomic<Driver*> started_driver;
@@ -98,6 +99,11 @@ void Driver::protection_changed(uint64_t address, uint64_t size) {
   if (buffers_.is_userptr(address, size)) reporter_.report(ProtectionRecord{address, size});
 }
 
+void Driver::before_unmap(uint64_t address, uint64_t size) {
+  const bool is_valid = address % kPageSize == 0 && address < kAddressLimit && size <= kAddressLimit - address;
+  if (is_valid) svm_.note_unmapped(address, (size + kPageSize - 1) & ~(kPageSize - 1));
+}
+
 void Driver::ioctl(unsigned number, void* args) {
   const int error = error_of([&] { dispatch_ioctl(number, args); });
   if (error == 0) return;
@@ -108,6 +114,7 @@ void Driver::ioctl(unsigned number, void* args) {
 void Driver::dispatch_ioctl(unsigned number, void* args) {
   if (event_ioctl(number, args) || system_ioctl(number, args)) return;
   const auto paused = processor_.pause();
+  svm_.forget_unmapped();
   if (memory_ioctl(number, args) || queue_ioctl(number, args)) return;
   debug_log("emulator: ioctl {:#x} is unknown", number);
   throw Refusal{};
@@ -262,7 +269,7 @@ void Driver::describe_apertures(kfd_ioctl_get_process_apertures_new_args& args) 
                         .scratch_base = isa::kScratchAperture,
                         .scratch_limit = isa::kScratchAperture + kApertureSize - 1,
                         .gpuvm_base = 0x10000,
-                        .gpuvm_limit = (uint64_t{1} << 47) - 1,
+                        .gpuvm_limit = kAddressLimit - 1,
                         .gpu_id = kFirstGpuId + index};
   }
   args.num_of_nodes = args.num_of_nodes == 0 ? settings_.gpus : std::min(args.num_of_nodes, settings_.gpus);

@@ -28,11 +28,13 @@ class Driver {
 
   void ioctl(unsigned number, void* args);
   void protection_changed(uint64_t address, uint64_t size);
+  void before_unmap(uint64_t address, uint64_t size);
 
   // For libdrm, which reaches the same memory by another door.
   template <typename Action>
   auto with_memory(Action action) {
     const auto paused = processor_.pause();
+    svm_.forget_unmapped();
     return action(gpus_, pool_, svm_);
   }
 
@@ -63,7 +65,7 @@ class Driver {
   Gpus gpus_;
   Buffers buffers_;
   Svm svm_;
-  CommandProcessor processor_;
+  CommandProcessor processor_{[this] { svm_.forget_unmapped(); }};
   std::map<int, unsigned> render_nodes_;
   std::map<uint32_t, Buffers::Pins> queue_buffers_;  // By queue id.
   const uint64_t device_inode_;

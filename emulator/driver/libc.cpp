@@ -15,9 +15,13 @@ namespace hsarr::emulator {
 FILE* hooked_popen(const char* command, const char* mode) asm("popen");
 int hooked_ioctl(int descriptor, unsigned long request, ...) asm("ioctl");
 int hooked_mprotect(void* address, size_t size, int protection) asm("mprotect");
+int hooked_munmap(void* address, size_t size) asm("munmap");
 #pragma GCC visibility pop
 
 namespace {
+
+// Looked up at the start, since allocators call munmap, and dlsym is not safe inside them.
+auto* const next_munmap = &next_definition<hooked_munmap>("munmap");
 
 void note_protection_change(uint64_t address, uint64_t size) {
   if (Driver* driver = Driver::if_started()) error_of([&] { driver->protection_changed(address, size); });
@@ -56,6 +60,12 @@ int hooked_mprotect(void* address, size_t size, int protection) {
   const int result = syscall(SYS_mprotect, address, size, protection);
   if (result == 0) note_protection_change(reinterpret_cast<uint64_t>(address), size);
   return result;
+}
+
+// The driver hears of it first, since another thread may at once be given the same addresses.
+int hooked_munmap(void* address, size_t size) {
+  if (Driver* driver = Driver::if_started()) driver->before_unmap(reinterpret_cast<uint64_t>(address), size);
+  return next_munmap ? next_munmap(address, size) : static_cast<int>(syscall(SYS_munmap, address, size));
 }
 
 }  // namespace hsarr::emulator

@@ -10,6 +10,8 @@
 #include <memory>
 #include <vector>
 
+#include "emulator/queues/reporter.h"
+
 namespace hsarr::emulator {
 namespace {
 
@@ -51,6 +53,9 @@ Settings completed_for_process(Settings settings) {
     settings.threads = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : 1;
   }
   if (!settings.current_driver.has_value()) settings.current_driver = needs_current_driver();
+  if (!*settings.current_driver && !std::ranges::all_of(loaded_runtimes(), takes_legacy_doorbells)) {
+    complain("ROCr 7 and later refuse the basic driver; leave out --driver");
+  }
   return settings;
 }
 

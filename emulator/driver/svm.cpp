@@ -17,6 +17,7 @@ kfd_ioctl_svm_attribute combine(kfd_ioctl_svm_attribute a, const kfd_ioctl_svm_a
 }  // namespace
 
 void Svm::set(uint64_t address, uint64_t size, std::span<const kfd_ioctl_svm_attribute> attributes) {
+  is_in_use_ = true;
   for (auto& [start, range] : cover(address, size)) {
     for (const kfd_ioctl_svm_attribute& attribute : attributes) apply(range, attribute);
     const bool writable = !(range.flags & KFD_IOCTL_SVM_FLAG_GPU_RO);
@@ -47,6 +48,21 @@ void Svm::forget(uint64_t address, uint64_t size) {
   for (auto range = ranges_.lower_bound(address); range != ranges_.end() && range->first < address + size;) {
     for (Gpu& gpu : gpus_) gpu.memory.unmap(range->first, range->second.size);
     range = ranges_.erase(range);
+  }
+}
+
+void Svm::note_unmapped(uint64_t address, uint64_t size) {
+  if (!is_in_use_) return;
+  const std::lock_guard lock(unmapped_mutex_);
+  if (unmapped_count_ < unmapped_.size()) unmapped_[unmapped_count_++] = {address, size};
+}
+
+void Svm::forget_unmapped() {
+  while (unmapped_count_ != 0) {
+    std::unique_lock lock(unmapped_mutex_);
+    const isa::AddressRange range = unmapped_[--unmapped_count_];
+    lock.unlock();
+    forget(range.address, range.size);
   }
 }
 

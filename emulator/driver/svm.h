@@ -1,6 +1,9 @@
 #pragma once
 
+#include <array>
+#include <atomic>
 #include <map>
+#include <mutex>
 #include <ranges>
 #include <span>
 
@@ -18,6 +21,10 @@ class Svm {
   void get(uint64_t address, uint64_t size, std::span<kfd_ioctl_svm_attribute> attributes);
   // For a range that has been put to another use, so that the program must have unmapped it.
   void forget(uint64_t address, uint64_t size);
+
+  // For munmap, on any thread and perhaps inside an allocator: it neither allocates nor waits for the GPU.
+  void note_unmapped(uint64_t address, uint64_t size);
+  void forget_unmapped();
 
   // With XNACK, a GPU has access wherever the program has not said otherwise.
   void set_xnack(bool enabled) { default_access_ = enabled ? KFD_IOCTL_SVM_ATTR_ACCESS : KFD_IOCTL_SVM_ATTR_NO_ACCESS; }
@@ -44,7 +51,13 @@ class Svm {
 
   Gpus& gpus_;
   Ranges ranges_;
+  std::atomic<bool> is_in_use_ = false;
   uint32_t default_access_ = KFD_IOCTL_SVM_ATTR_NO_ACCESS;
+
+  // A range that finds no room here is kept, and still faults for as long as the process has nothing else there.
+  std::mutex unmapped_mutex_;
+  std::array<isa::AddressRange, 1024> unmapped_;
+  std::atomic<size_t> unmapped_count_ = 0;
 };
 
 }  // namespace hsarr::emulator

@@ -175,6 +175,7 @@ void add_card(Sysfs& sysfs, const Settings& settings, unsigned gpu) {
   add("subsystem_vendor", pci_id(kAmdVendorId));
   add("subsystem_device", pci_id(model.device_id));
   add("revision", "0x00");
+  add("vbios_version", "113-EMULATED-001");
   add("numa_node", 0);
   add("product_name", model.marketing_name);
   add("unique_id", fmt::format("{:016x}", unique_id(gpu)));

@@ -119,10 +119,14 @@ bool CommandProcessor::run_round() {
   const std::lock_guard lock(mutex_);
   bool worked = false;
   for (const auto& [id, queue] : queues_) {
-    if (queue->step() == Queue::Step::idle) continue;
+    const auto step = [&, &queue = queue] {
+      before_step_();
+      return queue->step();
+    };
+    if (step() == Queue::Step::idle) continue;
     worked = true;
     const Clock::time_point end = Clock::now() + kTurn;
-    while (pausing_ == 0 && queue->step() == Queue::Step::advanced && Clock::now() < end) {
+    while (pausing_ == 0 && step() == Queue::Step::advanced && Clock::now() < end) {
     }
     streaming_ = queue->is_streaming();
   }

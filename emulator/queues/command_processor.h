@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <condition_variable>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -17,6 +18,9 @@ namespace hsarr::emulator {
 // It must never be destroyed, since programs use the GPU until their last static destructor.
 class CommandProcessor {
  public:
+  // `before_step` runs on the processor's thread, and may change what the GPUs see.
+  explicit CommandProcessor(std::function<void()> before_step) : before_step_(std::move(before_step)) {}
+
   // Holds every queue still between two steps, so that page tables and queues can change.
   [[nodiscard]] std::unique_lock<std::mutex> pause();
 
@@ -37,6 +41,7 @@ class CommandProcessor {
   bool spin_for_work(Clock::time_point end);
   void nap(Clock::duration duration);
 
+  const std::function<void()> before_step_;
   std::mutex mutex_;
   std::atomic<unsigned> pausing_ = 0;
   std::map<uint32_t, std::unique_ptr<Queue>> queues_;

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "tests/e2e/recording.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 #include "tools/launch/process.h"
@@ -22,6 +23,10 @@ std::string install(const TemporaryDirectory& directory) {
     fs::copy_file(built(file), prefix / file);
   }
   return prefix / "bin/hsarr";
+}
+
+Arguments driver_test(const std::string& name) {
+  return {built("tests/emulator/driver_test"), "--gtest_filter=" + name};
 }
 
 TEST(Emulate, ShowsRocminfoTheGpus) {
@@ -74,6 +79,44 @@ TEST(Emulate, NamesTheKernelThatFaults) {
   EXPECT_EQ(result.status, 134) << result;
   EXPECT_THAT(result.err, testing::ContainsRegex("memory fault .* in kernel _Z.* at offset 0x.*global_"));
   EXPECT_THAT(result.err, HasSubstr("Memory access fault by GPU"));
+}
+
+TEST(Emulate, LogsItsSettingsRefusalsAndFaults) {
+  const TemporaryDirectory directory;
+  const std::string log = directory / "log";
+  for (const char* test : {"Memory.OnlyTheBasicDriverRefusesSvmCalls", "Xnack.KeepsToTheProtectionOfAPage"}) {
+    run_hsarr(Arguments{"emulate", "--"} + driver_test(test), {.environment = {"HSARR_LOG=" + log}});
+  }
+  for (const char* line :
+       {"HSARR_EMULATOR_ISA=gfx90a", "emulator: refused ioctl 0x20: Operation not permitted",
+        "emulator: ioctl 0x82 is unknown", "emulator: XNACK is on", "emulator: memory fault writing"}) {
+    EXPECT_THAT(read_file(log), HasSubstr(line));
+  }
+}
+
+TEST(Replay, GivesMemoryItsRecordedGrain) {
+  for (const char* test :
+       {"FloatAtomic.GivesZeroWhereItIsDropped", "FloatAtomic.FollowsThePoolOfALock",
+        "FloatAtomic.FollowsThePoolOfALockWithSvm", "FloatAtomic.WorksOnManagedMemoryOnceThatIsCoarse"}) {
+    const Recording recording(driver_test(test));
+    EXPECT_EQ(recording.result.status, 0) << recording.result;
+    for (const char* driver : {"basic", "current"}) {
+      const RunResult result = replay(recording.trace, {"--driver", driver});
+      ASSERT_TRUE(matched(result)) << test;
+      EXPECT_EQ(result.json()["supplied_bytes"], 0) << test << result;
+    }
+  }
+}
+
+TEST(Replay, KeepsAnXnackTraceToMappedMemory) {
+  const Recording recording(driver_test("Xnack.OpensPlainMemoryToKernels"), {}, {.environment = {"HSA_XNACK=1"}});
+  const std::string log = recording.folder / "log";
+  const RunResult result = run_hsarr({"replay", recording.trace, "--device", "emulator"},
+                                     {.environment = {"HSARR_LOG=" + log, "HSARR_EMULATOR_ONLY_MAPPED_MEMORY=0"}});
+  EXPECT_NE(result.status, 0) << result;
+  for (const char* line : {"XNACK is on", "HSARR_EMULATOR_ONLY_MAPPED_MEMORY=1", "memory fault writing"}) {
+    EXPECT_THAT(read_file(log), HasSubstr(line));
+  }
 }
 
 TEST(Process, ATimeoutEndsTheDescendantsToo) {

@@ -73,14 +73,14 @@ Machine::Machine(emulator::Settings settings) {
       },
       this));
   code_object_ = read_file(built("tests/emulator/emulator_kernels." + settings.isa + ".co"));
-  for (const hsa_agent_t gpu : gpus) executables_.push_back(load_kernels(gpu));
+  for (const hsa_agent_t gpu : gpus) executables_.push_back(load(code_object_, gpu));
   queue = make_queue();
 }
 
-hsa_executable_t Machine::load_kernels(hsa_agent_t gpu) {
+hsa_executable_t Machine::load(const std::string& code_object, hsa_agent_t gpu) {
   hsa_code_object_reader_t reader{};
   hsa_executable_t executable{};
-  ok(hsa_code_object_reader_create_from_memory(code_object_.data(), code_object_.size(), &reader));
+  ok(hsa_code_object_reader_create_from_memory(code_object.data(), code_object.size(), &reader));
   ok(hsa_executable_create_alt(HSA_PROFILE_BASE, HSA_DEFAULT_FLOAT_ROUNDING_MODE_DEFAULT, nullptr, &executable));
   ok(hsa_executable_load_agent_code_object(executable, gpu, reader, nullptr, nullptr));
   ok(hsa_executable_freeze(executable, nullptr));

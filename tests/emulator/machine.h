@@ -50,6 +50,7 @@ class Machine {
   std::atomic<hsa_status_t> queue_error = HSA_STATUS_SUCCESS;
   std::atomic<uint64_t> fault_address = 0;
 
+  static hsa_executable_t load(const std::string& code_object, hsa_agent_t gpu);
   hsa_queue_t* make_queue(unsigned gpu = 0, hsa_queue_type32_t type = HSA_QUEUE_TYPE_MULTI);
   static hsa_amd_memory_pool_t pool(hsa_agent_t agent, uint32_t flag);
   hsa_amd_memory_pool_t vram_pool(unsigned gpu = 0) const;
@@ -80,8 +81,6 @@ class Machine {
   }
 
  private:
-  hsa_executable_t load_kernels(hsa_agent_t gpu);
-
   TemporaryDirectory directory_;
   std::string code_object_;
   std::vector<hsa_executable_t> executables_;

@@ -175,6 +175,122 @@ TEST(Memory, SvmAttributesGrantAndRevokeAccess) {
   EXPECT_TRUE(store_faults(machine, page));
 }
 
+TEST(Memory, AnSvmRangeEndsWithItsPages) {
+  Machine machine({.current_driver = true});
+  uint32_t* page = anonymous_page();
+  hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, machine.gpus[0].handle};
+  const auto map_again = [&] {
+    ASSERT_EQ(munmap(page, 4096), 0);
+    ASSERT_EQ(mmap(page, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), page);
+  };
+  for (uint32_t value = 1; value <= 2; ++value) {
+    ok(hsa_amd_svm_attributes_set(page, 4096, &access, 1));
+    ASSERT_TRUE(store(machine, page, value));
+    map_again();
+  }
+  EXPECT_TRUE(store_faults(machine, page));
+}
+
+TEST(Memory, OnlyTheBasicDriverRefusesSvmCalls) {
+  const auto announce = [](std::optional<bool> current_driver) {
+    const Machine machine({.current_driver = current_driver});
+    hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_AGENT_ACCESSIBLE, machine.gpus[0].handle};
+    _exit(hsa_amd_svm_attributes_set(anonymous_page(), 4096, &access, 1) == HSA_STATUS_SUCCESS ? 0 : 1);
+  };
+  EXPECT_EXIT(announce(std::nullopt), testing::ExitedWithCode(0), "");
+  EXPECT_EXIT(announce(false), testing::ExitedWithCode(1), "");
+}
+
+TEST(Memory, TheRingOfALiveQueueCannotBeFreed) {
+  if (!find_function("hsa_amd_vmem_map")) GTEST_SKIP() << "This ROCr aborts when the driver refuses";
+  Machine machine;
+  EXPECT_NE(hsa_memory_free(machine.queue->base_address), HSA_STATUS_SUCCESS);
+  EXPECT_TRUE(store(machine, machine.host_words(), 1));
+}
+
+TEST(Memory, TheRingGoesWithItsQueue) {
+  Machine machine;
+  void* ring = machine.queue->base_address;
+  ok(hsa_queue_destroy(machine.queue));
+  hsa_amd_pointer_info_t info{.size = sizeof info};
+  ok(hsa_amd_pointer_info(ring, &info, nullptr, nullptr, nullptr));
+  EXPECT_EQ(info.type, HSA_EXT_POINTER_TYPE_UNKNOWN);
+}
+
+class Xnack : public testing::Test {
+ protected:
+  Xnack() { setenv("HSA_XNACK", "1", 1); }
+
+  static std::string isa_of(const Machine& machine) {
+    hsa_isa_t isa{};
+    std::array<char, 128> name{};
+    ok(hsa_agent_get_info(machine.gpus[0], HSA_AGENT_INFO_ISA, &isa));
+    ok(hsa_isa_get_info_alt(isa, HSA_ISA_INFO_NAME, name.data()));
+    return name.data();
+  }
+};
+
+TEST_F(Xnack, OpensPlainMemoryToKernels) {
+  Machine machine;
+  EXPECT_TRUE(isa_of(machine).ends_with(":xnack+"));
+  std::vector<uint32_t> heap(64);
+  std::array<uint32_t, 64> stack{9};
+  ASSERT_TRUE(store(machine, heap.data(), 7));
+  EXPECT_EQ(heap[63], 7U);
+  EXPECT_EQ(load(machine, stack.data()), 9U);
+}
+
+TEST_F(Xnack, StillFaultsWhereTheProcessHasNoMemory) {
+  Machine machine;
+  EXPECT_TRUE(store_faults(machine, reinterpret_cast<void*>(0x1234'5678'0000)));
+}
+
+TEST_F(Xnack, KeepsToTheProtectionOfAPage) {
+  Machine machine;
+  const uint32_t* page = anonymous_page(PROT_READ);
+  EXPECT_EQ(load(machine, page), 0U);
+  EXPECT_TRUE(store_faults(machine, page));
+}
+
+TEST_F(Xnack, DoesNotOpenAnotherGpusMemory) {
+  Machine machine({.gpus = 2});
+  EXPECT_TRUE(store_faults(machine, machine.vram_words(kBlock, 1)));
+}
+
+TEST_F(Xnack, DoesNotOpenWhatTheProgramClosed) {
+  Machine machine;
+  uint32_t* page = anonymous_page();
+  hsa_amd_svm_attribute_pair_t access{HSA_AMD_SVM_ATTRIB_AGENT_NO_ACCESS, machine.gpus[0].handle};
+  ok(hsa_amd_svm_attributes_set(page, 4096, &access, 1));
+  EXPECT_TRUE(store_faults(machine, page));
+}
+
+TEST_F(Xnack, CanBeKeptToMappedMemory) {
+  Machine machine({.only_mapped_memory = true});
+  EXPECT_TRUE(isa_of(machine).ends_with(":xnack+"));
+  EXPECT_TRUE(store_faults(machine, anonymous_page()));
+}
+
+TEST_F(Xnack, IsNotForRdna) {
+  Machine machine({.isa = "gfx1030"});
+  EXPECT_TRUE(store_faults(machine, anonymous_page()));
+}
+
+TEST_F(Xnack, IsNotInTheBasicDriver) { EXPECT_TRUE(isa_of(Machine({.current_driver = false})).ends_with(":xnack-")); }
+
+// Each wave writes its number at the base of its private segment, and then reads what the next one wrote.
+TEST(Memory, EachWavesPrivateSegmentHasAnAddress) {
+  Machine machine;
+  uint32_t* seen = machine.host_words();
+  auto packet = machine.dispatch("share_stacks", {address_of(seen)});
+  packet.workgroup_size_x = 256;
+  packet.grid_size_x = 512;
+  packet.group_segment_size = 32;
+  packet.private_segment_size = 64;
+  ASSERT_TRUE(completes(machine.submit(packet)));
+  EXPECT_EQ(std::vector(seen, seen + 8), (std::vector<uint32_t>{1, 2, 3, 0, 5, 6, 7, 4}));
+}
+
 TEST(Copy, WaitsForItsDependencyAndIsTimed) {
   Machine machine;
   ok(hsa_amd_profiling_async_copy_enable(true));
