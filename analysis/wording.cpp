@@ -79,7 +79,11 @@ std::string describe(schema::Failure::Reader failure) {
 
 std::string describe(schema::Copy::Reader copy) {
   using Kind = schema::Copy::Kind;
-  const char* what = copy.getKind() == Kind::FILL ? "fill" : copy.getKind() == Kind::PREFETCH ? "prefetch" : "copy";
+  const char* what = copy.getKind() == Kind::FILL       ? "fill"
+                     : copy.getKind() == Kind::PREFETCH ? "prefetch"
+                     : copy.getKind() == Kind::SWAP     ? "swap"
+                     : is_indirect(copy)                ? "copy by pointer"
+                                                        : "copy";
   const uint64_t rows = uint64_t{copy.getRows()} * copy.getSlices();
   return fmt::format("{} of {}{}", what, rows == 1 ? "" : fmt::format("{} rows of ", rows),
                      counted(copy.getSize(), "byte"));

@@ -12,11 +12,13 @@ hsarr_injected_library(hsarr-capture
   allocations.cpp
   backtrace.cpp
   bar_guard.cpp
+  batch_copies.cpp
   call.cpp
   changes.cpp
   checkpoints.cpp
   code_calls.cpp
   copy_calls.cpp
+  debugger.cpp
   entry.cpp
   host_memory.cpp
   image_calls.cpp
@@ -26,12 +28,15 @@ hsarr_injected_library(hsarr-capture
   memory.cpp
   memory_calls.cpp
   packets.cpp
+  plain_pointers.cpp
   proxy_queue.cpp
   queue_calls.cpp
   recorder.cpp
   runtime.cpp
   signal_calls.cpp
   snapshot.cpp
+  unknown_slots.cpp
+  vram_reader.cpp
   watcher.cpp
   work.cpp)
 target_compile_definitions(hsarr-capture PRIVATE HSARR_VERSION="${PROJECT_VERSION}")

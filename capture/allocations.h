@@ -43,6 +43,9 @@ struct Allocation {
   Range to_host(Range part) const { return Range::of(to_host(part.begin), part.size()); }
   Range from_host(Range part) const { return Range::of(part.begin - host_address + range.begin, part.size()); }
 
+  // Whether no work can have written it yet.
+  bool is_new_to_gpu() const { return kind == Kind::DEVICE && !variables && !escaped && users.empty(); }
+
   void used_by(const Operation& operation);
   bool named_by_unfinished(const Work& work) const;
   void inherit(const Allocation& earlier);  // Its holds and its users.

@@ -8,41 +8,56 @@
 #include <mutex>
 
 #include "capture/changes.h"
+#include "capture/vram_reader.h"
 
 namespace hsarr::capture {
 
 class BarGuard {
  public:
-  BarGuard(Log& log, Allocations& allocations, Work& work) : log_(log), allocations_(allocations), work_(work) {}
+  BarGuard(Log& log, Allocations& allocations, Work& work, VramReader& vram)
+      : log_(log), allocations_(allocations), work_(work), vram_(vram) {}
 
   void guard(Range range);
   void release(Range range);
   void release_all();  // Logs nothing, for when recording has failed.
+
+  // Does without faults from now on. Small buffers are compared each time, and stores to the others go unseen.
+  void lift();
 
   // These two need no lock. The second is safe in a signal handler, and errs towards true.
   bool covers(uint64_t address);
   bool may_cover(Range range);
 
   void open(uint64_t address, bool is_write);
-  bool has_open_pages() const { return !open_.empty(); }
+  bool has_open_pages() const { return !open_.empty() || !always_open_.empty(); }
   bool close_all(Writer if_contested = Writer::HOST_OR_RUNNING);  // True if anything had changed.
 
-  // Reads guarded or unguarded memory, leaving no mark in the trace.
+  // Reads guarded or unguarded VRAM, leaving no mark in the trace. Later loads from those pages may go unseen.
   bool peek(Range range, Bytes& into);
 
  private:
   struct Window {
     Range range;
-    Bytes before;
-    bool contested = false;  // The device may be writing there too.
+    Bytes before;            // Empty if nobody but the host can have written there, so that all of it is input.
+    bool contested = false;  // The device may be writing there too, or has since the last check.
   };
+
+  bool read(Range range, Bytes& into);
+  bool log_changes(Window& window, Writer writer);
+  void check(const Window& window, const Allocation& allocation);
+  void keep_open(Range range);
+  bool compare_always_open(Writer if_contested);
 
   Log& log_;
   Allocations& allocations_;
   Work& work_;
+  VramReader& vram_;
   std::mutex guarded_mutex_;
   RangeSet guarded_;
+  RangeSet readable_;  // Guarded against stores only.
   std::map<uint64_t, Window> open_;
+  bool lifted_ = false;
+  std::map<uint64_t, Window> always_open_;
 };
 
 }  // namespace hsarr::capture

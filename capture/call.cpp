@@ -14,7 +14,8 @@ constexpr uint64_t kMaxArgumentData = 64 * kKiB;
 
 uint64_t string_length(uint64_t address) {
   uint64_t length = 0;
-  if (address != 0) try_access([&] { length = strnlen(pointer_to<char>(address), kMaxArgumentData); });
+  if (address != 0)
+    try_access(Range::of(address, 1), [&] { length = strnlen(pointer_to<char>(address), kMaxArgumentData); });
   return length;
 }
 

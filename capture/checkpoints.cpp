@@ -1,5 +1,6 @@
 // `record --checkpoints`: running one dispatch at a time, and checking the memory that it can reach.
 
+#include "base/debug_log.h"
 #include "capture/handlers.h"
 #include "capture/patience.h"
 #include "capture/runtime.h"
@@ -30,6 +31,7 @@ std::optional<uint64_t> pass_one_for_checkpoint(Recorder& recorder, ProxyQueue& 
       }
       packet.set_completion_signal(completion = own_signal);
     }
+    if (wanted) packet.release_to_system();  // HIP's own scope would leave results in the GPU's cache.
     const uint64_t recorded = record_packet(recorder, queue, original, completion);
     if (wanted && completion != 0) number = recorded;
   });
@@ -60,6 +62,7 @@ void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
       waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
                 !with_call.has_lasted(kCheckpointPatienceIfCalling) &&
                 !patience.has_lasted(shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
+      if (!waiting) debug_log("capture: operation {} has not finished, and gets no checkpoint", operation);
     });
     if (!waiting) return;
   }

@@ -20,10 +20,13 @@ Bytes read_bare_code_object(uint64_t address) {
   return bytes;
 }
 
-std::unique_ptr<CodeObject> parse_if_possible(ByteView file) {
+std::unique_ptr<CodeObject> parse_if_possible(Log& log, ByteView file) {
   try {
     return std::make_unique<CodeObject>(file);
-  } catch (const Error&) {
+  } catch (const Error& error) {
+    log.note(schema::Note::Kind::REMARK,
+             fmt::format("A code object could not be read ({}), so the sizes of its kernels' arguments are guessed.",
+                         error.what()));
     return nullptr;
   }
 }
@@ -32,7 +35,8 @@ void log_code(Recorder& recorder, const Call& call, Range block) {
   const auto reader = recorder.objects.readers.find(call["code_object"]);
   const Bytes file =
       reader != recorder.objects.readers.end() ? reader->second() : read_bare_code_object(call["code_object"]);
-  LoadedCode loaded{block, call["executable"], recorder.machine.has_large_bar(call["agent"]), parse_if_possible(file)};
+  LoadedCode loaded{block, call["executable"], recorder.machine.has_large_bar(call["agent"]),
+                    parse_if_possible(recorder.log, file)};
 
   if (!block.empty()) {
     Allocation allocation{block, Allocation::Kind::DEVICE, true, block.begin};

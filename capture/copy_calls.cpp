@@ -2,6 +2,7 @@
 
 #include <hsa/hsa_ext_amd.h>
 
+#include "capture/descriptors.h"
 #include "capture/handlers.h"
 
 namespace hsarr::capture {
@@ -12,7 +13,7 @@ using CopyKind = schema::Copy::Kind;
 void describe_rectangle_side(schema::Copy::Side::Builder side, const Call& call, const std::string& name) {
   const auto memory = call.pointee<hsa_pitched_ptr_t>(name);
   const auto offset = call.pointee<hsa_dim3_t>(name + "_offset");
-  side.setAddress(as_word(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice);
+  side.setAddress(first_byte_of(memory, offset));
   side.setAgent(call["copy_agent"]);
   side.setRowPitch(memory.pitch);
   side.setSlicePitch(memory.slice);
@@ -29,6 +30,7 @@ void describe_copy(schema::Copy::Builder copy, const Call& call) {
       copy.setPattern(call["value"]);
       break;
     case Action::svm_prefetch:
+    case Action::svm_discard:
       copy.setKind(CopyKind::PREFETCH);
       break;
     case Action::copy_rect: {
@@ -52,8 +54,14 @@ void describe_copy(schema::Copy::Builder copy, const Call& call) {
       copy.setEngine(call["engine_id"]);
   }
   copy.setCompletion(call["completion_signal"]);
-  auto dependencies = copy.initDependencies(call.data("dep_signals").size() / sizeof(uint64_t));
-  for (size_t i = 0; i < dependencies.size(); ++i) dependencies.set(i, call.pointee("dep_signals", i));
+  describe_dependencies(copy, call);
+}
+
+void add_discarded_ranges(Operation& operation, const Call& call) {
+  const auto addresses = read_array<uint64_t>(call["ptrs"], call["count"]);
+  const auto sizes = read_array<uint64_t>(call["sizes"], addresses.size());
+  for (size_t i = 0; i < sizes.size(); ++i) operation.destinations.push_back({Range::of(addresses[i], sizes[i])});
+  operation.discards = true;
 }
 
 uint64_t log_copy(Recorder& recorder, const Call& call) {
@@ -64,15 +72,8 @@ uint64_t log_copy(Recorder& recorder, const Call& call) {
   capnp::MallocMessageBuilder message(64);
   auto copy = message.initRoot<schema::Copy>();
   describe_copy(copy, call);
-  Operation operation{.number = recorder.work.next_number()};
-  copy.setOperation(operation.number);
-
-  const auto& signals = recorder.objects.signals;
-  if (signals.contains(copy.getCompletion())) operation.completion = copy.getCompletion();
-  for (const uint64_t signal : copy.getDependencies()) {
-    if (signals.contains(signal)) operation.gate.dependencies.push_back({signal});
-  }
-  recorder.memory.prepare_copy(operation, copy);
+  Operation operation = prepare_copy(recorder, copy);
+  if (call.function().action == Action::svm_discard) add_discarded_ranges(operation, call);
   recorder.log.add(call, Phase::ENTERED, [&](Builder event) { event.setCopy(copy); });
   recorder.log.sync();
   recorder.work.add(std::move(operation));
@@ -80,6 +81,29 @@ uint64_t log_copy(Recorder& recorder, const Call& call) {
 }
 
 }  // namespace
+
+uint64_t first_byte_of(const hsa_pitched_ptr_t& memory, hsa_dim3_t offset) {
+  return as_word(memory.base) + offset.x + offset.y * memory.pitch + offset.z * memory.slice;
+}
+
+void describe_dependencies(schema::Copy::Builder copy, const Call& call, uint64_t another) {
+  const size_t count = call.data("dep_signals").size() / sizeof(uint64_t);
+  auto dependencies = copy.initDependencies(count + (another != 0));
+  for (size_t i = 0; i < count; ++i) dependencies.set(i, call.pointee("dep_signals", i));
+  if (another != 0) dependencies.set(count, another);
+}
+
+Operation prepare_copy(Recorder& recorder, schema::Copy::Builder copy) {
+  Operation operation{.number = recorder.work.next_number()};
+  copy.setOperation(operation.number);
+  const auto& signals = recorder.objects.signals;
+  if (signals.contains(copy.getCompletion())) operation.completion = copy.getCompletion();
+  for (const uint64_t signal : copy.getDependencies()) {
+    if (signals.contains(signal)) operation.gate.dependencies.push_back({signal});
+  }
+  recorder.memory.prepare_copy(operation, copy);
+  return operation;
+}
 
 void on_copy(Recorder& recorder, Call& call) {
   uint64_t operation = 0;

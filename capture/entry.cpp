@@ -5,6 +5,7 @@
 
 #include <cstdio>
 
+#include "base/debug_log.h"
 #include "capture/handlers.h"
 #include "capture/preload.h"
 #include "capture/runtime.h"
@@ -15,6 +16,10 @@ namespace {
 
 // Never destroyed: HIP makes calls from its exit handlers. Null in a forked child, which has no GPU.
 std::atomic<Recorder*> active;
+pid_t recorded_process;
+
+// A child of clone() or _Fork() runs no fork handlers, and has no journal either.
+bool is_recorded_process() { return getpid() == recorded_process; }
 
 void on_init(Recorder& recorder, Call& call) {
   record_after(recorder, call, [&](Builder) { ++recorder.references; });
@@ -34,6 +39,7 @@ void on_shut_down(Recorder& recorder, Call& call) {
       });
     });
     if (!last) return;
+    debug_log("capture: the runtime shuts down");
     recorder.running = false;
     recorder.work.clear();
     objects = std::exchange(recorder.objects, {});
@@ -65,11 +71,14 @@ void handle(Recorder& recorder, Call& call) {
     case attach: return on_attach(recorder, call);
     case svm_register: return on_svm_register(recorder, call);
     case vmem: case vmem_import: return on_vmem(recorder, call);
-    case copy: case async_copy: case copy_rect: case fill: case svm_prefetch: return on_copy(recorder, call);
+    case copy: case async_copy: case copy_rect: case fill: return on_copy(recorder, call);
+    case svm_prefetch: case svm_discard: return on_copy(recorder, call);
+    case copy_batch: return on_copy_batch(recorder, call);
     case image_create: return on_image_create(recorder, call);
     case image_transfer: return on_image_transfer(recorder, call);
 
     case signal_create: case signal_attach: return on_signal_create(recorder, call);
+    case signal_batch: return on_signal_batch(recorder, call);
     case signal_destroy: return on_signal_destroy(recorder, call);
     case signal_store: return on_signal_change(recorder, call, How::STORE);
     case signal_add: return on_signal_change(recorder, call, How::ADD);
@@ -85,11 +94,12 @@ void handle(Recorder& recorder, Call& call) {
     case group_create: return on_group_create(recorder, call);
 
     case queue_create: return on_queue_create(recorder, call);
+    case queue_batch: return on_queue_batch(recorder, call);
     case soft_queue_create: return on_soft_queue_create(recorder, call);
     case queue_destroy: return on_queue_destroy(recorder, call);
     case read_index: return on_read_index(recorder, call);
     case index_load: return record_poll(recorder, call);
-    case index_change: return record_after(recorder, call);
+    case index_change: return on_index_change(recorder, call);
 
     case reader_from_memory: case reader_from_file: return on_reader_create(recorder, call);
     case reader_destroy: return on_reader_destroy(recorder, call);
@@ -119,11 +129,31 @@ uint64_t intercept(const Function& function, const Arguments& arguments) {
   return call.raw_result();
 }
 
+// It may do anything, so the trace is marked before it runs.
+AnyFunction intercept_unknown(uint16_t id, const Registers& arguments) noexcept {
+  if (Recorder* recorder = active; recorder && !InsideRuntime::now()) {
+    recorder->record([&] {
+      recorder->log.note(schema::Note::Kind::UNREPLAYABLE,
+                         fmt::format("The program called {}, which is newer than hsarr, and what that did is not "
+                                     "recorded; use a newer hsarr.",
+                                     describe_slot(id)));
+      recorder->log.add_unknown_call(id, arguments);
+    });
+  }
+  return real_function(static_cast<FunctionId>(id));
+}
+
 hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
   Recorder* recorder = active;
   if (!recorder) return HSA_STATUS_ERROR;
   const bool is_fault = event->event_type == HSA_AMD_GPU_MEMORY_FAULT_EVENT;
   if (!is_fault && static_cast<int>(event->event_type) > 2) return HSA_STATUS_ERROR;  // Not a failure.
+  if (is_fault) {
+    debug_log("capture: the GPU faulted at {:#x}, for the reasons {:#x}", event->memory_fault.virtual_address,
+              event->memory_fault.fault_reason_mask);
+  } else {
+    debug_log("capture: the runtime reports a failure of type {}", static_cast<int>(event->event_type));
+  }
   recorder->record([&] {
     recorder->failed_on_gpu = true;
     recorder->log.add([&](Builder builder) {
@@ -134,6 +164,7 @@ hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
       failure.setCode(event->memory_fault.fault_reason_mask);
     });
     recorder->log.sync();
+    if (is_fault) note_plain_pointers_after_fault(*recorder, event->memory_fault.virtual_address);
   });
   return HSA_STATUS_ERROR;  // Not handled, so the runtime goes on as it would without us.
 }
@@ -144,6 +175,7 @@ bool handle_fault(uint64_t address, bool is_write) {
     recorder->record([&] {
       recorder->poll();
       recorder->memory.bar().open(address, is_write);
+      recorder->look_for_debugger();
     });
     return true;
   }
@@ -159,11 +191,14 @@ bool guard_may_cover(uint64_t address, size_t size) {
 }
 
 void on_pause() {
-  if (Recorder* recorder = active) before_pause(*recorder);
+  Recorder* recorder = active;
+  if (recorder && recorder->may_pass_messages.load(std::memory_order_relaxed) && is_recorded_process()) {
+    before_pause(*recorder);
+  }
 }
 
 void on_unmap(uint64_t address, size_t size) {
-  if (Recorder* recorder = active; recorder && address % kPageSize == 0)
+  if (Recorder* recorder = active; recorder && address % kPageSize == 0 && is_recorded_process())
     before_unmap(*recorder, Range::of(address, size));
 }
 
@@ -171,7 +206,7 @@ constexpr preload::Guard kGuard{handle_fault, guard_may_cover, on_pause, on_unma
 
 void check_what_is_left() {
   Recorder* recorder = active;
-  if (!recorder || Recorder::this_thread_holds_lock()) return;
+  if (!recorder || Recorder::this_thread_holds_lock() || !is_recorded_process()) return;
   recorder->record([&] {
     if (!recorder->running) return;
     recorder->poll();
@@ -185,9 +220,12 @@ void start_recording(const char* socket_path) {
   auto* recorder = new Recorder(socket_path);
   recorder->record([&] {
     recorder->log.add([&](Builder event) { describe_process(event.initProcess(), recorder->log.settings().run); });
+    recorder->look_for_debugger();
   });
+  recorded_process = getpid();
   active = recorder;
   hsarr_install_guard(&kGuard);
+  debug_log("capture: the handler for faults in guarded VRAM is installed");
   pthread_atfork(nullptr, nullptr, [] {
     if (Recorder* inherited = active.exchange(nullptr)) inherited->log.disconnect();
   });
@@ -196,7 +234,7 @@ void start_recording(const char* socket_path) {
 }
 
 void on_runtime_start(Recorder& recorder, void* api_table) {
-  const size_t unknown = install_hook(api_table, intercept);
+  install_hooks(api_table, intercept, intercept_unknown);
   real(FunctionId::hsa_amd_register_system_event_handler, &on_system_event, nullptr);
   recorder.machine.survey();
   recorder.record([&] {
@@ -206,9 +244,6 @@ void on_runtime_start(Recorder& recorder, void* api_table) {
     const Arguments none{};
     const Call init(function_of(FunctionId::hsa_init), none);
     recorder.log.add(init, Phase::WHOLE, [&](Builder event) { recorder.machine.describe(event.initStart()); });
-    if (unknown == 0) return;
-    recorder.log.note(schema::Note::Kind::REMARK, "This runtime has " + std::to_string(unknown) +
-                                                      " functions that are newer than hsarr, and are not recorded.");
   });
 }
 
@@ -219,12 +254,24 @@ extern "C" __attribute__((visibility("default"))) bool OnLoad(void* api_table, u
   using namespace hsarr::capture;
   try {
     const char* socket_path = std::getenv(hsarr::session::kSocketVariable);
+    hsarr::debug_log("capture: hsarr {} is loaded, with the socket {}", HSARR_VERSION,
+                     socket_path ? socket_path : "unset");
     if (!socket_path) return false;
     if (!active) start_recording(socket_path);
     on_runtime_start(*active, api_table);
     return true;
   } catch (const std::exception& error) {
+    if (Recorder* recorder = active) {
+      // Marked too, or its replay would find nothing to object to.
+      recorder->record([&] {
+        recorder->log.note(hsarr::schema::Note::Kind::UNREPLAYABLE,
+                           std::string("No call is recorded: ") + error.what() + ".");
+        recorder->stop(error.what());
+      });
+      return true;
+    }
+    hsarr::debug_log("capture: not recording: {}", error.what());
     std::fprintf(stderr, "hsarr: not recording: %s\n", error.what());
-    return active != nullptr;
+    return false;
   }
 }

@@ -2,7 +2,10 @@
 
 // What recording does for each Action. A handler passes the call on, and logs it with its effect.
 
+#include <hsa/hsa_ext_amd.h>
+
 #include "capture/recorder.h"
+#include "capture/safe_access.h"
 
 namespace hsarr::capture {
 
@@ -35,6 +38,12 @@ inline void record_poll(Recorder& recorder, Call& call) {
   if (!recorder.log.fold(call, Phase::WHOLE)) record_after(recorder, call);
 }
 
+// For a call whose descriptors could not be understood, and which the runtime has accepted.
+inline void note_unknown_descriptors(Recorder& recorder, const Call& call) {
+  recorder.log.note(schema::Note::Kind::UNREPLAYABLE, "The program gave " + std::string(call.function().name) +
+                                                          " a descriptor that is newer than hsarr; use a newer hsarr.");
+}
+
 // memory_calls.cpp
 void on_allocate(Recorder& recorder, Call& call);
 void on_free(Recorder& recorder, Call& call);
@@ -50,10 +59,19 @@ Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, ui
 // managed_memory.cpp
 void on_svm_register(Recorder& recorder, Call& call);
 bool register_managed(Recorder& recorder, Range range);  // False if it lies in memory of another kind.
+void end_managed(Recorder& recorder, Range range);       // Before the pages go. The caller holds the lock.
 void before_unmap(Recorder& recorder, Range range);
 
 // copy_calls.cpp
 void on_copy(Recorder& recorder, Call& call);
+uint64_t first_byte_of(const hsa_pitched_ptr_t& memory, hsa_dim3_t offset);
+// Those of the call, and `another` unless it is 0.
+void describe_dependencies(schema::Copy::Builder copy, const Call& call, uint64_t another = 0);
+// Gives the copy its number, and saves what it will read.
+Operation prepare_copy(Recorder& recorder, schema::Copy::Builder copy);
+
+// batch_copies.cpp
+void on_copy_batch(Recorder& recorder, Call& call);
 
 // image_calls.cpp
 void on_image_create(Recorder& recorder, Call& call);
@@ -61,6 +79,7 @@ void on_image_transfer(Recorder& recorder, Call& call);
 
 // signal_calls.cpp
 void on_signal_create(Recorder& recorder, Call& call);
+void on_signal_batch(Recorder& recorder, Call& call);
 void on_signal_destroy(Recorder& recorder, Call& call);
 void on_signal_change(Recorder& recorder, Call& call, schema::SignalChange::How how);
 void on_signal_load(Recorder& recorder, Call& call);
@@ -71,10 +90,17 @@ void on_group_create(Recorder& recorder, Call& call);
 
 // queue_calls.cpp
 void on_queue_create(Recorder& recorder, Call& call);
+void on_queue_batch(Recorder& recorder, Call& call);
 void on_soft_queue_create(Recorder& recorder, Call& call);
 void on_queue_destroy(Recorder& recorder, Call& call);
 void on_read_index(Recorder& recorder, Call& call);
+void on_index_change(Recorder& recorder, Call& call);
 void forward_to_real_queue(Recorder& recorder, Call& call);
+void note_unknown_queue(Recorder& recorder);  // The caller holds the lock.
+
+// plain_pointers.cpp; the caller holds the lock.
+void note_plain_pointers(Recorder& recorder, const Kernel& kernel, ByteView kernargs);
+void note_plain_pointers_after_fault(Recorder& recorder, uint64_t address);
 
 // packets.cpp; the caller holds the lock.
 void pass_packets_on(Recorder& recorder, ProxyQueue& queue);

@@ -210,7 +210,8 @@ bool HostMemory::scan(Allocation& allocation, Range range) {
     const uint64_t host = allocation.to_host(block.begin);
     const auto differs_from = [&](const uint8_t* known) {
       bool differs = false;
-      try_access([&] { differs = std::memcmp(pointer_to(host), known, block.size()) != 0; });
+      try_access(Range::of(host, block.size()),
+                 [&] { differs = std::memcmp(pointer_to(host), known, block.size()) != 0; });
       return differs;
     };
     if (!differs_from(shadow_of(allocation, block.begin))) return;
@@ -294,7 +295,9 @@ void HostMemory::after_finish(const Finished& finished) {
   // A later copy may have overwritten an earlier one's destination.
   std::vector<const Operation*> copies;
   copies.reserve(finished.copies.size());
-  for (const Operation& operation : finished.copies) copies.push_back(&operation);
+  for (const Operation& operation : finished.copies) {
+    if (!operation.discards) copies.push_back(&operation);
+  }
   std::ranges::sort(copies, std::greater(), &Operation::number);
   RangeSet covered = copies.empty() ? RangeSet() : arriving_copies();
   std::vector<std::pair<Transfer, uint64_t>> deliveries;
@@ -314,6 +317,9 @@ void HostMemory::after_finish(const Finished& finished) {
   }
   std::ranges::stable_sort(deliveries, {}, &std::pair<Transfer, uint64_t>::second);
   for (const auto& [destination, operation] : deliveries) check_delivery(destination, operation);
+  for (const Operation& operation : finished.copies) {
+    if (operation.discards) save_dropped_pages(operation);
+  }
 
   if (finished.kernels != 0) {
     finished_before_ = work_.kernels_finished() - finished.kernels;
@@ -324,6 +330,20 @@ void HostMemory::after_finish(const Finished& finished) {
   if (work_.has_kernels()) return;
   for (const auto& [size, allocation] : exposed_) {
     if (allocation->shadow->kernels_finished == work_.kernels_finished()) check_changed(*allocation);
+  }
+}
+
+// The runtime may drop discarded pages or leave them. A replay leaves them, so the zeros of dropped ones are input.
+void HostMemory::save_dropped_pages(const Operation& discard) {
+  for (const Transfer& discarded : discard.destinations) {
+    Allocation* allocation = allocations_.at(discarded.range.begin);
+    if (!allocation || !allocation->shadow || allocation->named_by_unfinished(work_)) continue;
+    for_each_piece(discarded.range & allocation->range, kBlockSize, 0, [&](Range block) {
+      if (!try_read(allocation->to_host(block.begin), block.size(), block_) || !all_zero(block_)) return;
+      log_write(log_, allocations_, block.begin, block_, Writer::HOST);
+      absorb(*allocation, block.begin, block_);
+      allocation->shadow->unchecked.remove(block);
+    });
   }
 }
 

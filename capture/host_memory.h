@@ -73,6 +73,7 @@ class HostMemory {
   Writer likely_writer(const Shadow& shadow);
   bool host_was_idle(const Allocation& allocation, Range block) const;
   void check_changed(Allocation& allocation);
+  void save_dropped_pages(const Operation& discard);
   void check_delivery(Transfer destination, uint64_t operation);
   RangeSet arriving_copies();
   Range to_host(Range range);

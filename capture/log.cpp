@@ -8,8 +8,10 @@
 
 #include <bit>
 
+#include "base/debug_log.h"
 #include "capture/preload.h"
 #include "format/layout.h"
+#include "format/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::capture {
@@ -43,7 +45,7 @@ uint32_t launcher_rank() {
 }
 
 File connect_to(const char* path) {
-  File connection(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  File connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
   std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
   const session::Hello hello{static_cast<uint32_t>(getpid()), launcher_rank()};
@@ -78,8 +80,10 @@ Log::Log(const char* socket_path)
       journal_({mapping_.data(), mapping_.size()}),
       check_budget_(check_budget_for(settings_)) {}
 
-void Log::stop(int error) {
-  if (!stopped_.exchange(true) && journal_.stopped() == 0) journal_.stop(error);
+void Log::stop(int error, std::string_view cause) {
+  if (stopped_.exchange(true)) return;
+  journal_.stop(error, cause);
+  debug_log("capture: recording stops, and the program goes on: {}", cause);
 }
 
 uint32_t Log::thread_number() {
@@ -181,8 +185,22 @@ void Log::add_repeats() {
   }
 }
 
+void Log::add_unknown_call(uint16_t id, std::span<const uint64_t> arguments) {
+  add_by_thread([&](schema::Event::Builder event) {
+    event.initCall().setFunction(id);
+    event.getCall().setArguments({arguments.data(), arguments.size()});
+  });
+}
+
 void Log::note(schema::Note::Kind kind, const std::string& text) {
   if (!notes_.insert(text).second) return;
+  const bool fatal = kind == schema::Note::Kind::UNREPLAYABLE;
+  unreplayable_ |= fatal;
+  const std::string warning = (fatal ? session::kUnreplayable : "") + text;
+  debug_log("capture: {}", printable(warning));
+  const std::string message = static_cast<char>(session::Request::warn) + warning;
+  TEMP_FAILURE_RETRY(
+      send(connection_.descriptor(), message.data(), std::min(message.size(), session::kMaxMessageSize), MSG_NOSIGNAL));
   add([&](schema::Event::Builder event) {
     event.initNote().setKind(kind);
     event.getNote().setText(text);
@@ -231,10 +249,7 @@ void Log::wait_for_room() {
   ask(session::Request::drain);
   pollfd recorder{.fd = connection_.descriptor(), .events = POLLRDHUP};
   const timespec pause{.tv_nsec = 200'000};
-  if (ppoll(&recorder, 1, &pause, nullptr) > 0) {
-    stop(EPIPE);
-    throw Error("`hsarr record` has gone");
-  }
+  if (ppoll(&recorder, 1, &pause, nullptr) > 0) throw Error("`hsarr record` has gone");
 }
 
 void Log::switch_journal() {

@@ -21,7 +21,7 @@ class Log {
 
   const session::Settings& settings() const { return settings_; }
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
-  void stop(int error);
+  void stop(int error, std::string_view cause);
   void disconnect() { connection_ = {}; }  // For a forked child, so that the parent's exit is seen.
 
   // Adds the event that fill(schema::Event::Builder) makes.
@@ -45,7 +45,12 @@ class Log {
     commit();
   }
 
-  void note(schema::Note::Kind kind, const std::string& text);  // Once for each text.
+  // For a function that has no row: its id, and the registers that may hold its arguments.
+  void add_unknown_call(uint16_t id, std::span<const uint64_t> arguments);
+
+  // Once for each text, which `hsarr record` shows too.
+  void note(schema::Note::Kind kind, const std::string& text);
+  bool is_unreplayable() const { return unreplayable_; }
   // Returns the hash of the bytes.
   Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0, bool checkpoint = false);
 
@@ -94,6 +99,7 @@ class Log {
   std::array<std::unique_ptr<PacketForm>, PacketForm::kMaxKernargs + 1> packet_forms_;  // By size of kernargs.
   std::unordered_set<Hash> stored_;
   std::set<std::string> notes_;
+  bool unreplayable_ = false;
 };
 
 }  // namespace hsarr::capture

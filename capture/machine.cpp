@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include "base/debug_log.h"
 #include "capture/runtime.h"
 #include "format/file.h"
 #include "format/text.h"
@@ -56,10 +57,20 @@ void describe_process(schema::Process::Builder process, uint64_t run) {
 void Machine::survey() {
   agents_ = survey_agents(call_runtime);
   system_pool_ = system_pool_of(agents_);
+  has_xnack_ = std::ranges::any_of(
+      agents_, [](const AgentInfo& agent) { return agent.isa.find("xnack+") != std::string::npos; });
+  for (const AgentInfo& agent : agents_) {
+    debug_log("capture: agent {:#x} is {} ({})", agent.handle, agent.is_gpu() ? agent.isa : "a CPU", agent.name);
+    for (const PoolInfo& pool : agent.pools) {
+      debug_log("capture: its pool {:#x} has segment {}, flags {:#x} and {} bytes, which the CPU {} reach", pool.handle,
+                pool.segment, pool.flags, pool.size, pool.host_access ? "can" : "cannot");
+    }
+  }
 }
 
 void Machine::describe(schema::Start::Builder start) const {
   const RuntimeInfo runtime = survey_runtime(call_runtime);
+  debug_log("capture: the runtime is {}, version {}", runtime.path, runtime.version);
   start.setRuntime(runtime.path);
   start.setRuntimeVersion(runtime.version);
   auto agents = start.initAgents(agents_.size());
@@ -95,6 +106,11 @@ bool Machine::is_vram(uint64_t pool) const {
 bool Machine::has_host_access(uint64_t pool) const {
   const PoolInfo* found = find(pool).second;
   return found && found->host_access;
+}
+
+bool Machine::is_gpu(uint64_t agent) const {
+  const auto found = std::ranges::find(agents_, agent, &AgentInfo::handle);
+  return found != agents_.end() && found->is_gpu();
 }
 
 bool Machine::has_large_bar(uint64_t agent) const {

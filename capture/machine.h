@@ -18,6 +18,8 @@ class Machine {
   bool is_vram(uint64_t pool) const;
   bool has_host_access(uint64_t pool) const;
   bool has_large_bar(uint64_t agent) const;
+  bool is_gpu(uint64_t agent) const;
+  bool has_xnack() const { return has_xnack_; }  // Kernels may use any memory of the process.
 
   uint64_t first_cpu() const { return agents_.front().handle; }
 
@@ -29,6 +31,7 @@ class Machine {
 
   std::vector<AgentInfo> agents_;
   uint64_t system_pool_ = 0;
+  bool has_xnack_ = false;
 };
 
 }  // namespace hsarr::capture

@@ -3,16 +3,12 @@
 // Announcements may overlap, while allocations may not, and the pages go away with no HSA call. So a range may grow or
 // shrink. It is then logged as freed by the recorder itself, and what follows it inherits its bytes and its users.
 
-#include <sys/mman.h>
-
 #include "capture/handlers.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
 namespace {
-
-bool is_mapped(Range pages) { return msync(pointer_to(pages.begin), pages.size(), MS_ASYNC) == 0; }
 
 // A lock that outlived its pages must not be taken for a hold on whatever comes there next.
 void drop_locks(Recorder& recorder, Range range) {
@@ -71,21 +67,25 @@ void on_svm_register(Recorder& recorder, Call& call) {
   if (call.succeeded()) recorder.record([&] { register_managed(recorder, Range::of(call["ptr"], call["size"])); });
 }
 
-void before_unmap(Recorder& recorder, Range range) {
-  Allocations& allocations = recorder.memory.allocations();
+void end_managed(Recorder& recorder, Range range) {
   range = range.widened(kPageSize);
-  if (InsideRuntime::now() || Recorder::this_thread_holds_lock() || !allocations.has_managed_in(range)) return;
-  recorder.record([&] {
-    recorder.poll();
-    for (Range rest = range; Allocation* known = allocations.first_overlapping(rest);) {
-      rest.begin = known->range.end;
-      if (known->kind != Allocation::Kind::MANAGED) continue;
-      std::vector<Range> left{{known->range.begin, range.begin}, {range.end, known->range.end}};
-      std::erase_if(left, [](Range part) { return part.empty(); });
-      left.empty() ? drop(recorder, *known) : reshape(recorder, {known}, left);
-    }
-    drop_locks(recorder, range);
-  });
+  recorder.poll();
+  for (Range rest = range; Allocation* known = recorder.memory.allocations().first_overlapping(rest);) {
+    rest.begin = known->range.end;
+    if (known->kind != Allocation::Kind::MANAGED) continue;
+    std::vector<Range> left{{known->range.begin, range.begin}, {range.end, known->range.end}};
+    std::erase_if(left, [](Range part) { return part.empty(); });
+    left.empty() ? drop(recorder, *known) : reshape(recorder, {known}, left);
+  }
+  drop_locks(recorder, range);
+}
+
+void before_unmap(Recorder& recorder, Range range) {
+  if (InsideRuntime::now() || Recorder::this_thread_holds_lock() ||
+      !recorder.memory.allocations().has_managed_in(range.widened(kPageSize))) {
+    return;
+  }
+  recorder.record([&] { end_managed(recorder, range); });
 }
 
 }  // namespace hsarr::capture

@@ -1,12 +1,10 @@
 #include "capture/memory.h"
 
-#include "capture/runtime.h"
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
 namespace {
 
-constexpr uint64_t kStagingSize = 2 * kMiB;
 constexpr uint64_t kMaxChecksAtFree = 256;
 
 // HIP keeps kernargs in rings of 512 KiB or more, along with fill patterns and arguments passed by reference.
@@ -54,7 +52,7 @@ void Memory::remove(Allocation& allocation) {
 void Memory::clear() {
   while (!allocations_.all().empty()) remove(allocations_.all().begin()->second);
   freed_vram_ = {};
-  staging_ = 0;
+  vram_.forget_staging();
 }
 
 void Memory::save_if_recycled(const Allocation& allocation) {
@@ -64,7 +62,7 @@ void Memory::save_if_recycled(const Allocation& allocation) {
 }
 
 void Memory::save_contents(Range vram) {
-  read_vram(vram, [&](uint64_t address, ByteView block) {
+  vram_.read(vram, [&](uint64_t address, ByteView block) {
     if (!all_zero(block)) log_write(log_, allocations_, address, block, Writer::SNAPSHOT);
   });
 }
@@ -74,10 +72,11 @@ void Memory::check_if_nothing_else(const Allocation& allocation) {
     return;
   if (checks_at_free_ >= kMaxChecksAtFree) return;
   bar_.close_all();
-  read_vram(allocation.range & Range::of(allocation.range.begin, kStagingSize), [&](uint64_t address, ByteView block) {
-    log_.check(address, block, allocation.last_kernel);
-    ++checks_at_free_;
-  });
+  vram_.read(allocation.range & Range::of(allocation.range.begin, VramReader::kStagingSize),
+             [&](uint64_t address, ByteView block) {
+               log_.check(address, block, allocation.last_kernel);
+               ++checks_at_free_;
+             });
 }
 
 void Memory::restate() {
@@ -89,45 +88,29 @@ void Memory::restate() {
     }
     // Variables do not start as zeros.
     for (const Range variable : allocation.variables.value_or(std::vector<Range>())) {
-      read_vram(variable,
-                [&](uint64_t at, ByteView block) { log_write(log_, allocations_, at, block, Writer::SNAPSHOT); });
+      vram_.read(variable,
+                 [&](uint64_t at, ByteView block) { log_write(log_, allocations_, at, block, Writer::SNAPSHOT); });
     }
   }
 }
 
-void Memory::read_vram(Range range, const std::function<void(uint64_t, ByteView)>& visit) {
-  // Our copy would queue behind the program's, which may wait for this very thread.
-  const bool blocked = work_.has_closed_copy();
-  if (!blocked && staging_ == 0) {
-    real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
-  }
-  for_each_piece(range, kStagingSize, 0, [&](Range piece) {
-    if (blocked || staging_ == 0 || !real_succeeds(FunctionId::hsa_memory_copy, staging_, piece.begin, piece.size())) {
-      log_.note(schema::Note::Kind::REMARK, "Some VRAM could not be read when its contents were wanted.");
-      return;
-    }
-    for_each_piece(piece, kBlockSize, 0, [&](Range block) {
-      visit(block.begin, {pointer_to(staging_ + (block.begin - piece.begin)), block.size()});
-    });
-  });
+bool Memory::read_mapped(const Allocation& holder, Range range, Bytes& into) {
+  range = holder.to_host(range & holder.range);
+  return holder.in_vram ? bar_.peek(range, into) : try_read(range.begin, range.size(), into);
 }
 
 bool Memory::read_kernargs(Range range, Bytes& into) {
   Allocation* holder = allocations_.at(range.begin);
   if (!holder) return try_read(range.begin, range.size(), into);
-  range = range & holder->range;
   if (holder->in_vram && holder->range.size() >= kKernargRingSize) bar_.release(holder->range);
-  if (!bar_.peek(holder->to_host(range), into)) return false;
+  if (!read_mapped(*holder, range, into)) return false;
   host_.absorb(*holder, range.begin, into);
   return true;
 }
 
-void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, const Kernel* kernel, Bytes& kernargs) {
-  bar_.close_all();
-  if (!operation.kernargs.empty() && read_kernargs(operation.kernargs, kernargs)) {
-    operation.kernarg_checksum = checksum_of(kernargs);
-  }
-  if (Allocation* code = allocations_.at(kernel_object)) code->used_by(operation);
+void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView kernargs) {
+  if (!kernargs.empty()) operation.kernarg_checksum = checksum_of(kernargs);
+  if (Allocation* code = allocations_.at(operation.kernel_object)) code->used_by(operation);
 
   Allocation* holder = allocations_.at(operation.kernargs.begin);
   const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
@@ -151,23 +134,22 @@ void Memory::prepare_kernel(Operation& operation, uint64_t kernel_object, const 
 
 void Memory::save_ring_data(Allocation& ring, uint64_t address) {
   Bytes bytes;
-  if (!bar_.peek(ring.to_host(Range::of(address, kRingDataSize) & ring.range), bytes)) return;
+  if (!read_mapped(ring, Range::of(address, kRingDataSize), bytes)) return;
   log_.add([&](schema::Event::Builder event) {
     event.initWrite().setAddress(address);
     log_.store(event.getWrite().initData(), bytes);
   });
 }
 
-void Memory::prepare_copy(Operation& operation, schema::Copy::Reader copy) {
-  bar_.close_all();
-  if (copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+void Memory::add_transfers(Operation& operation, schema::Copy::Reader copy, schema::Copy::Side::Reader destination,
+                           schema::Copy::Side::Reader source) {
   const bool has_source = copy.getKind() != schema::Copy::Kind::FILL;
-  Allocation* from = has_source ? allocations_.at(copy.getSource().getAddress()) : nullptr;
-  Allocation* to = allocations_.at(copy.getDestination().getAddress());
+  Allocation* from = has_source ? allocations_.at(source.getAddress()) : nullptr;
+  Allocation* to = allocations_.at(destination.getAddress());
   if (to) to->used_by(operation);
 
-  const std::vector<Range> sources = rows_of(copy, copy.getSource());
-  const std::vector<Range> destinations = rows_of(copy, copy.getDestination());
+  const std::vector<Range> sources = rows_of(copy, source);
+  const std::vector<Range> destinations = rows_of(copy, destination);
   for (size_t row = 0; row < destinations.size(); ++row) {
     if (has_source && !(from && from->in_vram)) operation.sources.push_back({sources[row], destinations[row].begin});
     if (!(to && to->in_vram)) {
@@ -175,6 +157,31 @@ void Memory::prepare_copy(Operation& operation, schema::Copy::Reader copy) {
       operation.destinations.push_back({range, has_source ? sources[row].begin : 0});
     }
   }
+}
+
+// Like a kernel, it finds its buffers through pointers in memory, which may change until it starts.
+void Memory::prepare_indirect_copy(Operation& operation, schema::Copy::Reader copy) {
+  operation.is_kernel = true;
+  for (const schema::Copy::Side::Reader side : {copy.getDestination(), copy.getSource()}) {
+    Allocation* allocation = allocations_.at(side.getAddress());
+    if (!allocation) continue;
+    host_.expose(*allocation);
+    allocation->used_by(operation);
+  }
+  host_.expose_escaped();
+  host_.scan_for(operation.number);
+}
+
+void Memory::prepare_copy(Operation& operation, schema::Copy::Reader copy) {
+  bar_.close_all();
+  if (copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+  if (is_indirect(copy)) {
+    prepare_indirect_copy(operation, copy);
+  } else {
+    add_transfers(operation, copy, copy.getDestination(), copy.getSource());
+  }
+  if (copy.getKind() == schema::Copy::Kind::SWAP)
+    add_transfers(operation, copy, copy.getSource(), copy.getDestination());
   for (const Transfer& source : operation.sources) host_.save_input(source);
   // A kernel that was submitted before this copy may follow it.
   if (work_.waits_on(operation.completion)) save_inputs_again();
@@ -208,7 +215,7 @@ void Memory::checkpoint(uint64_t operation) {
     if (!reachable || !allocation.in_vram || allocation.named_by_unfinished(work_)) continue;
     if (allocation.escaped && work_.has_kernels()) continue;
     for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) {
-      read_vram(range, [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, true); });
+      vram_.read(range, [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, true); });
     }
   }
 }

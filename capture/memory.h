@@ -1,7 +1,5 @@
 #pragma once
 
-#include <functional>
-
 #include "capture/bar_guard.h"
 #include "capture/host_memory.h"
 #include "capture/machine.h"
@@ -12,7 +10,8 @@ namespace hsarr::capture {
 // Everything about memory contents: what goes into the trace before an operation, and what is checked after it.
 class Memory {
  public:
-  Memory(Log& log, Work& work, const Machine& machine) : log_(log), work_(work), machine_(machine) {}
+  Memory(Log& log, Work& work, const Machine& machine, const bool& gpu_failed)
+      : log_(log), work_(work), vram_(log, work, machine, gpu_failed) {}
 
   Allocations& allocations() { return allocations_; }
   HostMemory& host() { return host_; }
@@ -37,8 +36,9 @@ class Memory {
   // Whether anything is watched that a running kernel and the host could both be writing.
   bool is_shared_with_kernels() const { return host_.has_exposed() || bar_.has_open_pages(); }
 
-  // Reads a dispatch's arguments, and prepares whatever they point to. Call before the operation joins Work.
-  void prepare_kernel(Operation& operation, uint64_t kernel_object, const Kernel* kernel, Bytes& kernargs);
+  bool read_kernargs(Range range, Bytes& into);
+  // These prepare whatever an operation may read. Call them before it joins Work.
+  void prepare_kernel(Operation& operation, const Kernel* kernel, ByteView kernargs);
   void prepare_copy(Operation& operation, schema::Copy::Reader copy);
   // The host is about to let held-back work go, and may have written its inputs since it was submitted.
   void save_inputs_again();
@@ -49,18 +49,19 @@ class Memory {
   void checkpoint(uint64_t operation);
 
  private:
-  bool read_kernargs(Range range, Bytes& into);
+  bool read_mapped(const Allocation& holder, Range range, Bytes& into);
+  void add_transfers(Operation& operation, schema::Copy::Reader copy, schema::Copy::Side::Reader to,
+                     schema::Copy::Side::Reader from);
+  void prepare_indirect_copy(Operation& operation, schema::Copy::Reader copy);
   void save_ring_data(Allocation& ring, uint64_t address);
-  void read_vram(Range range, const std::function<void(uint64_t address, ByteView block)>& visit);
 
   Log& log_;
   Work& work_;
-  const Machine& machine_;
+  VramReader vram_;
   Allocations allocations_;
   HostMemory host_{log_, allocations_, work_};
-  BarGuard bar_{log_, allocations_, work_};
+  BarGuard bar_{log_, allocations_, work_, vram_};
   RangeSet freed_vram_;
-  uint64_t staging_ = 0;
   uint64_t checks_at_free_ = 0;
 };
 

@@ -56,6 +56,23 @@ void on_vmem_set_access(Recorder& recorder, Call& call) {
   });
 }
 
+// HIP 7 takes managed memory from a reservation that the driver is not told of, and then announces it with the SVM
+// calls.
+void follow_plain_reservations(Recorder& recorder, const Call& call) {
+  constexpr uint64_t kNoRegister = 1;
+  auto& reservations = recorder.objects.plain_reservations;
+  const bool reserves =
+      call.is(FunctionId::hsa_amd_vmem_address_reserve) || call.is(FunctionId::hsa_amd_vmem_address_reserve_align);
+  if (reserves && (call["flags"] & kNoRegister) != 0) reservations[call.pointee("va")] = call["size"];
+  if (call.is(FunctionId::hsa_amd_vmem_address_free)) reservations.erase(call["va"]);
+}
+
+void before_address_free(Recorder& recorder, Range range) {
+  const auto& reservations = recorder.objects.plain_reservations;
+  const auto found = reservations.find(range.begin);
+  if (found != reservations.end() && found->second == range.size()) end_managed(recorder, range);
+}
+
 }  // namespace
 
 Allocation& announce(Recorder& recorder, const Call* call, Allocation wanted, uint64_t pool, uint32_t flags) {
@@ -149,6 +166,7 @@ void on_unlock(Recorder& recorder, Call& call) {
 }
 
 void on_share(Recorder& recorder, Call& call) {
+  if (call.function().position_of("queue")) forward_to_real_queue(recorder, call);
   record_after(recorder, call);
   if (call.succeeded()) recorder.record([&] { note_peer(recorder); });
 }
@@ -158,7 +176,7 @@ void on_attach(Recorder& recorder, Call& call) {
   if (!call.succeeded()) return record_after(recorder, call);
   recorder.record([&] {
     note_peer(recorder);
-    const uint64_t size = call.is(FunctionId::hsa_amd_interop_map_buffer) ? call.pointee("size") : call["len"];
+    const uint64_t size = call.is(FunctionId::hsa_amd_ipc_memory_attach) ? call["len"] : call.pointee("size");
     const Range range = Range::of(call.pointee("ptr"), size);
     announce(recorder, &call, {range, Kind::SHARED, true});
     recorder.memory.save_contents(range);
@@ -171,8 +189,11 @@ void on_vmem(Recorder& recorder, Call& call) {
   if (call.is(FunctionId::hsa_amd_vmem_set_access)) return on_vmem_set_access(recorder, call);
   // Under the lock, since a handle or an address that is given up may be given to another thread at once.
   recorder.record([&] {
+    if (call.is(FunctionId::hsa_amd_vmem_address_free))
+      before_address_free(recorder, Range::of(call["va"], call["size"]));
     call.forward();
     recorder.log.add(call);
+    if (call.succeeded()) follow_plain_reservations(recorder, call);
     if (call.function().action == Action::vmem_import && call.succeeded()) note_peer(recorder);
   });
 }

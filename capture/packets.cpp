@@ -1,7 +1,5 @@
 // Recording packets as they pass from the program's ring to the GPU's.
 
-#include <hsa/amd_hsa_signal.h>
-
 #include "capture/backtrace.h"
 #include "capture/handlers.h"
 #include "capture/runtime.h"
@@ -14,11 +12,6 @@ constexpr uint64_t kMaxKernargs = 64 * kKiB;
 constexpr uint64_t kUnknownKernargs = 1 * kKiB;
 constexpr size_t kPollEvery = 1024;  // Operations; keeps Work small for a program that never waits.
 
-const Kernel* kernel_at(Recorder& recorder, uint64_t kernel_object) {
-  const LoadedCode* loaded = find_containing(recorder.objects.code, kernel_object);
-  return loaded && loaded->code ? loaded->code->kernel_at(kernel_object - loaded->range.begin) : nullptr;
-}
-
 uint64_t kernarg_size_of(Recorder& recorder, uint64_t kernel_object, const Kernel* kernel) {
   if (kernel && (kernel->kernarg_size != 0 || kernel->has_metadata)) {
     return std::min<uint64_t>(kernel->kernarg_size, kMaxKernargs);
@@ -30,14 +23,10 @@ uint64_t kernarg_size_of(Recorder& recorder, uint64_t kernel_object, const Kerne
 
 // The host answers calls in this buffer while the kernel runs. Replaying those answers would corrupt its lock-free
 // stacks, so it is saved once, and replay serves it.
-void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernargs) {
+void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, ByteView kernargs) {
   const auto argument = std::ranges::find(kernel.arguments, "hidden_hostcall_buffer", &KernelArgument::kind);
-  Bytes pointer;
-  if (argument == kernel.arguments.end() ||
-      !recorder.memory.bar().peek(Range::of(kernargs.begin + argument->offset, sizeof(uint64_t)), pointer)) {
-    return;
-  }
-  const auto address = value_at<uint64_t>(pointer);
+  if (argument == kernel.arguments.end()) return;
+  const auto address = value_at<uint64_t>(kernargs, argument->offset);
   Allocation* buffer = recorder.memory.allocations().at(address);
   if (!buffer || buffer->ignored || buffer->in_vram) return;
   recorder.memory.host().forget(*buffer);
@@ -47,23 +36,6 @@ void find_hostcall_buffer(Recorder& recorder, const Kernel& kernel, Range kernar
   recorder.log.add([&](Builder event) { event.setHostcallBuffer(address); });
 }
 
-// With XNACK a kernel may use any memory of the process. Without it, this is the bug.
-void note_plain_pointers(Recorder& recorder, const Kernel& kernel, ByteView kernargs) {
-  for (const KernelArgument& argument : kernel.arguments) {
-    if (argument.kind != std::string_view("global_buffer")) continue;
-    const auto address = value_at<uint64_t>(kernargs, argument.offset);
-    if (address == 0 || recorder.memory.allocations().at(address) || recorder.objects.find_queue(address) ||
-        recorder.objects.signals.contains(align_down(address, alignof(amd_signal_t))) ||
-        !recorder.objects.kernels_given_plain_memory.insert(&kernel).second) {
-      continue;
-    }
-    if (Bytes byte; !try_read(address, 1, byte)) continue;
-    recorder.log.note(schema::Note::Kind::REMARK, "The kernel " + kernel.name() +
-                                                      " was given a pointer to host memory that no call had made "
-                                                      "known to the runtime. That memory is not in the trace.");
-  }
-}
-
 void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Bytes& kernargs) {
   Memory& memory = recorder.memory;
   if (memory.is_shared_with_kernels() || recorder.work.size() % kPollEvery == kPollEvery - 1) recorder.poll();
@@ -71,13 +43,16 @@ void prepare(Recorder& recorder, const Packet& packet, Operation& operation, Byt
   if (recorder.work.waits_on(operation.completion)) memory.save_inputs_again();
 
   if (packet.kind() == Packet::Kind::dispatch) {
-    const uint64_t kernel_object = packet.dispatch().kernel_object;
-    const Kernel* kernel = kernel_at(recorder, kernel_object);
+    operation.kernel_object = packet.dispatch().kernel_object;
+    const Kernel* kernel = recorder.objects.kernel_at(operation.kernel_object);
+    memory.bar().close_all();
     if (packet.kernarg_address() != 0) {
-      operation.kernargs = Range::of(packet.kernarg_address(), kernarg_size_of(recorder, kernel_object, kernel));
-      if (kernel && kernel->calls_host) find_hostcall_buffer(recorder, *kernel, operation.kernargs);
+      operation.kernargs =
+          Range::of(packet.kernarg_address(), kernarg_size_of(recorder, operation.kernel_object, kernel));
+      if (!operation.kernargs.empty()) memory.read_kernargs(operation.kernargs, kernargs);
+      if (kernel && kernel->calls_host) find_hostcall_buffer(recorder, *kernel, kernargs);
     }
-    memory.prepare_kernel(operation, kernel_object, kernel, kernargs);
+    memory.prepare_kernel(operation, kernel, kernargs);
     if (kernel) note_plain_pointers(recorder, *kernel, kernargs);
   } else if (packet.kind() == Packet::Kind::pm4) {
     memory.bar().close_all();

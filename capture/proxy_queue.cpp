@@ -6,7 +6,6 @@
 
 #include "capture/runtime.h"
 #include "format/journal.h"
-#include "hsarr/error.h"
 
 namespace hsarr::capture {
 namespace {
@@ -29,11 +28,9 @@ ProxyQueue::ProxyQueue(amd_queue_t* real_queue, uint64_t pool)
     : real_(real_queue), next_(real_->write_dispatch_id), rung_real_(next_) {
   using enum FunctionId;
   // A soft queue is one whose indices ROCr's own functions can work on, in memory that a kernel can read.
-  if (!real_succeeds(hsa_amd_signal_create, kNotRung, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &doorbell_) ||
-      !real_succeeds(hsa_soft_queue_create, pool, real_->hsa_queue.size, HSA_QUEUE_TYPE_MULTI,
-                     HSA_QUEUE_FEATURE_KERNEL_DISPATCH, doorbell_, &proxy_)) {
-    throw Error("cannot make a queue");
-  }
+  require_real(hsa_amd_signal_create, kNotRung, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &doorbell_);
+  require_real(hsa_soft_queue_create, pool, real_->hsa_queue.size, HSA_QUEUE_TYPE_MULTI,
+               HSA_QUEUE_FEATURE_KERNEL_DISPATCH, doorbell_, &proxy_);
   void* const ring = proxy_->hsa_queue.base_address;
   std::memcpy(static_cast<void*>(proxy_), real_, sizeof *proxy_);
   proxy_->hsa_queue.base_address = ring;

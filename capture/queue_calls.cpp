@@ -2,6 +2,8 @@
 
 #include <cstdio>
 
+#include "base/debug_log.h"
+#include "capture/descriptors.h"
 #include "capture/handlers.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
@@ -12,8 +14,8 @@ namespace {
 // Never freed, since an error may be on its way when the queue is destroyed.
 struct ErrorCallback {
   Recorder& recorder;
-  void (*function)(uint32_t status, uint64_t queue, void* data);
-  void* data;
+  uint64_t function;
+  uint64_t data;
   std::atomic<uint64_t> queue = 0;
 };
 
@@ -21,6 +23,7 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
   const auto& callback = *static_cast<ErrorCallback*>(wrapped);
   const uint64_t queue = callback.queue != 0 ? callback.queue.load() : real_queue;
   Recorder& recorder = callback.recorder;
+  debug_log("capture: queue {:#x} reports {}", queue, status_text(status));
   recorder.record([&] {
     recorder.failed_on_gpu = true;
     recorder.memory.host().end_wait();
@@ -31,7 +34,8 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
       failure.setQueue(queue);
     });
   });
-  if (callback.function) return callback.function(status, queue, callback.data);
+  using Function = void (*)(uint32_t status, uint64_t queue, uint64_t data);
+  if (callback.function != 0) return reinterpret_cast<Function>(callback.function)(status, queue, callback.data);
 
   // As ROCr does for a queue that has no callback.
   const char* setting = std::getenv("HSA_ENABLE_QUEUE_FAULT_MESSAGE");
@@ -53,42 +57,116 @@ void describe_queue(Builder event, const Call& call, uint64_t doorbell) {
   queue.setDoorbell(doorbell);
 }
 
-void add_proxy(Recorder& recorder, Call& call, ErrorCallback& callback) {
-  const uint64_t real_queue = call.pointee("queue");
+void describe_queue(Builder event, const Call& call, const QueueDescriptor& descriptor, const ProxyQueue& proxy) {
+  auto queue = event.initCreateQueue();
+  queue.setHandle(proxy.handle());
+  queue.setAgent(call["agent"]);
+  queue.setSize(descriptor.ring_bytes / sizeof(hsa_kernel_dispatch_packet_t));
+  queue.setType(descriptor.type);
+  queue.setPrivateSegmentSize(descriptor.private_segment_size);
+  queue.setGroupSegmentSize(UINT32_MAX);
+  queue.setDoorbell(proxy.doorbell());
+  queue.setPriority(descriptor.priority);
+  const auto mask = read_array<uint8_t>(descriptor.compute_unit_mask, descriptor.compute_unit_bits / 8);
+  if (!mask.empty()) queue.setComputeUnits(as_data(mask));
+}
+
+// It is new if it has one user.
+ProxyQueue& add_proxy(Recorder& recorder, uint64_t real_queue, ErrorCallback& callback) {
   ProxyQueue* queue = recorder.objects.find_queue(real_queue, &ProxyQueue::real_handle);
-  const bool is_new = !queue;
-  if (is_new) {
+  if (!queue) {
     const auto made = std::make_shared<ProxyQueue>(pointer_to<amd_queue_t>(real_queue), recorder.machine.system_pool());
     queue = recorder.objects.queues.emplace_back(made).get();
+    recorder.objects.queues_ever_made.insert(queue->handle());
+    const auto& fields = *pointer_to<hsa_queue_t>(real_queue);
+    debug_log("capture: queue {:#x} stands for {:#x}, of type {}, with {} packets at {}", queue->handle(), real_queue,
+              fields.type, fields.size, fields.base_address);
   }
   ++queue->users;
   recorder.work.add_queue(queue->handle(), queue->read_index());
-  *pointer_to<uint64_t>(call["queue"]) = callback.queue = queue->handle();
-  call.read_outputs();
-  recorder.log.add(call, Phase::WHOLE, [&](Builder event) {
-    if (is_new) describe_queue(event, call, queue->doorbell());
-  });
+  callback.queue = queue->handle();
+  return *queue;
+}
+
+bool takes_packets(const QueueDescriptor& descriptor) {
+  return descriptor.version == kDescriptorVersion && descriptor.engine == QueueDescriptor::kCompute;
+}
+
+// Leaves in the descriptor the queue that the program is to see.
+void adopt_queue(Recorder& recorder, const Call& call, QueueDescriptor& descriptor) {
+  if (descriptor.version != kDescriptorVersion) return note_unknown_descriptors(recorder, call);
+  if (!takes_packets(descriptor)) {
+    return recorder.log.note(schema::Note::Kind::UNREPLAYABLE,
+                             "The program made a queue for a copy engine, or another that takes no AQL packets, and "
+                             "its commands are not recorded.");
+  }
+  const ProxyQueue& queue = add_proxy(recorder, descriptor.queue, *pointer_to<ErrorCallback>(descriptor.callback_data));
+  descriptor.queue = queue.handle();
+  if (queue.users == 1)
+    recorder.log.add_by_thread([&](Builder event) { describe_queue(event, call, descriptor, queue); });
+}
+
+// With the address of the real doorbell or write index, a program would go around the proxy.
+bool asks_for_registers(const Call& call) {
+  if (!call.is(FunctionId::hsa_amd_queue_get_info)) return false;
+  const Enumerator* attribute = value_type("queue_info").find(call["attribute"]);
+  return attribute && (attribute->name == "DOORBELL_ID" || attribute->name == "WRITE_POINTER");
 }
 
 }  // namespace
 
 void on_queue_create(Recorder& recorder, Call& call) {
-  auto* callback = new ErrorCallback{recorder, reinterpret_cast<decltype(ErrorCallback::function)>(call["callback"]),
-                                     pointer_to(call["data"])};
+  auto* callback = new ErrorCallback{recorder, call["callback"], call["data"]};
   Arguments arguments = call.arguments();
   arguments[*call.function().position_of("callback")] = as_word(&on_queue_error);
   arguments[*call.function().position_of("data")] = as_word(callback);
   call.forward(arguments);
   if (call.succeeded()) {
-    recorder.record([&] { add_proxy(recorder, call, *callback); });
+    recorder.record([&] {
+      const ProxyQueue& queue = add_proxy(recorder, call.pointee("queue"), *callback);
+      *pointer_to<uint64_t>(call["queue"]) = queue.handle();
+      call.read_outputs();
+      recorder.log.add(call, Phase::WHOLE, [&](Builder event) {
+        if (queue.users == 1) describe_queue(event, call, queue.doorbell());
+      });
+    });
   } else {
     delete callback;
     record_after(recorder, call);
   }
 }
 
+// Some may be made though the call fails.
+void on_queue_batch(Recorder& recorder, Call& call) {
+  auto descriptors = read_descriptors<QueueDescriptor>(call["descs"], call["num_descs"]);
+  for (QueueDescriptor& descriptor : descriptors) {
+    descriptor.queue = 0;
+    if (!takes_packets(descriptor)) continue;
+    // The program writes only to the proxy, and the recorder reads the real queue's index all the time.
+    descriptor.flags &= ~QueueDescriptor::kInVram;
+    descriptor.callback_data = as_word(new ErrorCallback{recorder, descriptor.callback, descriptor.callback_data});
+    descriptor.callback = as_word(&on_queue_error);
+  }
+  Arguments arguments = call.arguments();
+  if (!descriptors.empty()) arguments[*call.function().position_of("descs")] = as_word(descriptors.data());
+  call.forward(arguments);
+  recorder.record([&] {
+    recorder.log.add(call);
+    if (descriptors.empty() && call.succeeded()) note_unknown_descriptors(recorder, call);
+    for (QueueDescriptor& descriptor : descriptors) {
+      if (descriptor.queue != 0) adopt_queue(recorder, call, descriptor);
+    }
+  });
+  for (size_t i = 0; i < descriptors.size(); ++i) {
+    const QueueDescriptor& descriptor = descriptors[i];
+    pointer_to<QueueDescriptor>(call["descs"])[i].queue = descriptor.queue;
+    if (descriptor.queue == 0 && takes_packets(descriptor)) delete pointer_to<ErrorCallback>(descriptor.callback_data);
+  }
+}
+
 void on_soft_queue_create(Recorder& recorder, Call& call) {
   record_after(recorder, call, [&](Builder event) {
+    recorder.objects.queues_ever_made.insert(call.pointee("queue"));
     recorder.objects.soft_queues_by_doorbell[call["doorbell_signal"]] = {
         pointer_to<hsa_queue_t>(call.pointee("queue"))};
     describe_queue(event, call, call["doorbell_signal"]);
@@ -124,9 +202,34 @@ void on_queue_destroy(Recorder& recorder, Call& call) {
 void forward_to_real_queue(Recorder& recorder, Call& call) {
   Arguments arguments = call.arguments();
   recorder.locked([&] {
-    if (const ProxyQueue* proxy = recorder.objects.find_queue(arguments[0])) arguments[0] = proxy->real_handle();
+    const ProxyQueue* proxy = recorder.objects.find_queue(arguments[0]);
+    if (!proxy) return;
+    arguments[0] = proxy->real_handle();
+    if (!asks_for_registers(call)) return;
+    call.answer(HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    recorder.attempt([&] {
+      recorder.log.note(schema::Note::Kind::REMARK,
+                        "The program asked for the address of a queue's doorbell or write index. That is refused "
+                        "while recording, so it must ring with hsa_signal_store, as HIP then does.");
+    });
   });
-  call.forward(arguments);
+  if (!call.answered()) call.forward(arguments);
+}
+
+void note_unknown_queue(Recorder& recorder) {
+  if (recorder.log.is_unreplayable()) return;  // An earlier note names the call that made it.
+  recorder.log.note(schema::Note::Kind::UNREPLAYABLE,
+                    "The program used a GPU queue that it got in a way that hsarr does not know, and the packets on it "
+                    "are not recorded.");
+}
+
+void on_index_change(Recorder& recorder, Call& call) {
+  call.forward();
+  recorder.record([&] {
+    const Objects& objects = recorder.objects;
+    if (!objects.find_queue(call[0]) && !objects.queues_ever_made.contains(call[0])) note_unknown_queue(recorder);
+    recorder.log.add(call);
+  });
 }
 
 void on_read_index(Recorder& recorder, Call& call) {

@@ -1,8 +1,20 @@
 #include "capture/recorder.h"
 
 #include "capture/runtime.h"
+#include "capture/safe_access.h"
 
 namespace hsarr::capture {
+
+void Recorder::stop(std::string_view cause) {
+  log.stop(ECANCELED, cause);
+  memory.bar().release_all();
+}
+
+void Recorder::look_for_debugger() {
+  if (!debugger.has_just_attached()) return;
+  look_before_access = true;
+  memory.bar().lift();
+}
 
 void Recorder::poll() {
   scan_pointed_signals();  // First, since such a store may be what let the work finish.

@@ -11,6 +11,7 @@
 #include <mutex>
 #include <unordered_map>
 
+#include "capture/debugger.h"
 #include "capture/memory.h"
 #include "capture/preload.h"
 #include "capture/proxy_queue.h"
@@ -31,6 +32,12 @@ struct SoftQueue {
   uint64_t next = 0;
 };
 
+// A signal that exists only in the trace; see batch_copies.cpp.
+struct BatchCounter {
+  uint64_t signal = 0;
+  uint64_t last = 0;  // The operation that waits for it.
+};
+
 // The program's objects, by handle.
 struct Objects {
   // By its handle, real handle or doorbell. Null if there is none.
@@ -39,16 +46,25 @@ struct Objects {
     return found == queues.end() ? nullptr : found->get();
   }
 
+  const Kernel* kernel_at(uint64_t kernel_object) const {
+    const LoadedCode* loaded = find_containing(code, kernel_object);
+    return loaded && loaded->code ? loaded->code->kernel_at(kernel_object - loaded->range.begin) : nullptr;
+  }
+
   std::vector<std::shared_ptr<ProxyQueue>> queues;  // Few, and looked up several times for each launch.
   std::unordered_map<uint64_t, SoftQueue> soft_queues_by_doorbell;
+  std::unordered_set<uint64_t> queues_ever_made;
   std::unordered_set<uint64_t> signals;
+  std::deque<BatchCounter> batch_counters;
   std::unordered_map<uint64_t, int64_t> pointed_signals;  // Those with a value pointer, and their last known value.
   std::unordered_map<uint64_t, std::vector<uint64_t>> groups;
   std::unordered_map<uint64_t, std::function<Bytes()>> readers;
   std::map<uint64_t, LoadedCode> code;
   std::unordered_set<const Kernel*> kernels_given_plain_memory;
+  std::unordered_map<const Kernel*, uint64_t> launches_of_kernel;  // Counted only with XNACK.
   ImageShapes images;
-  std::multimap<uint64_t, uint64_t> locks;  // From each lock's host address to its allocation.
+  std::multimap<uint64_t, uint64_t> locks;          // From each lock's host address to its allocation.
+  std::map<uint64_t, uint64_t> plain_reservations;  // The size of each that is ordinary host memory.
   std::vector<uint64_t> hostcall_buffers;
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.
 };
@@ -75,11 +91,11 @@ class Recorder {
     if (log.stopped()) return;
     try {
       step();
-    } catch (const std::exception&) {
-      log.stop(ECANCELED);
-      memory.bar().release_all();
+    } catch (const std::exception& error) {
+      stop(error.what());
     }
   }
+  void stop(std::string_view cause);
   static bool this_thread_holds_lock() { return hsarr_thread.holds_lock; }
 
   // Logs what has finished since the last time, with its results.
@@ -88,6 +104,8 @@ class Recorder {
 
   // Logs stores through signals' value pointers. True if there were any.
   bool scan_pointed_signals();
+
+  void look_for_debugger();
 
   std::mutex mutex;
   std::condition_variable work_to_watch;
@@ -101,8 +119,9 @@ class Recorder {
   Log log;
   Machine machine;
   Work work;
-  Memory memory{log, work, machine};
+  Memory memory{log, work, machine, failed_on_gpu};
   Objects objects;
+  DebuggerWatch debugger;
   Bytes kernargs;  // Of the packet in hand; kept so that a launch allocates nothing.
 
  private:

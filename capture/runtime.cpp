@@ -3,10 +3,10 @@
 #include <hsa/amd_hsa_signal.h>
 
 #include <algorithm>
-#include <cstring>
 #include <tuple>
 #include <utility>
 
+#include "base/debug_log.h"
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
@@ -27,6 +27,15 @@ struct RootTable {
   TableVersion* pc_sampling;  // From ROCr 6.2.
 };
 
+struct KnownTable {
+  const char* name;
+  uint32_t newest_major;  // ROCr raises it when a table changes other than at its end.
+};
+constexpr KnownTable kRootTable{"root", 3};
+constexpr KnownTable kTables[] = {
+    {"core", 2}, {"AMD", 2}, {"image", 2}, {"finalizer", 2}, {"PC sampling", 1}};  // By ApiTable.
+constexpr size_t kIdsOfTable = kFunctionIds / std::size(kTables);
+
 Hook installed_hook;
 std::array<AnyFunction, kFunctionIds> real_functions;
 
@@ -46,34 +55,26 @@ constexpr AnyFunction kEntries[] = {
 #undef HSA_FUNCTION
 };
 
-std::span<AnyFunction> slots_of(const RootTable& root, ApiTable which) {
-  const auto slots = [](TableVersion* table, size_t if_unversioned = 0) -> std::span<AnyFunction> {
-    if (!table) return {};
-    const size_t count = table->size < sizeof *table ? if_unversioned : (table->size - sizeof *table) / sizeof(void*);
-    return {reinterpret_cast<AnyFunction*>(table + 1), count};
-  };
-  switch (which) {
-    case ApiTable::core:
-      return slots(root.core);
-    case ApiTable::amd:
-      return slots(root.amd);
-    case ApiTable::image:
-      return slots(root.image);
-    case ApiTable::finalizer:
-      return slots(root.finalizer, 6);  // ROCr fills it with stubs, and leaves its version at zero.
-    case ApiTable::pc_sampling:
-      return root.version.size >= sizeof root ? slots(root.pc_sampling) : std::span<AnyFunction>();
-  }
-  return {};
+void require_known(const TableVersion& table, KnownTable known) {
+  debug_log("capture: ROCr's {} table has version {}, step {} and {} bytes", known.name, table.major, table.step,
+            table.size);
+  if (table.major <= known.newest_major) return;
+  throw Error(fmt::format("this ROCr's {} table has version {}, and hsarr knows only those up to {}; use a newer hsarr",
+                          known.name, table.major, known.newest_major));
 }
 
-// Tools get only a copy of the PC sampling table, which a program's own calls do not go through. The original is the
-// member before the finalizer's table, and is taken for that only if it equals the copy. Otherwise this is empty.
-std::span<uint8_t> original_pc_sampling_table(const RootTable& root) {
-  if (slots_of(root, ApiTable::pc_sampling).empty() || !root.finalizer) return {};
-  const size_t size = root.pc_sampling->size;
-  const std::span original(reinterpret_cast<uint8_t*>(root.finalizer) - size, size);
-  return std::memcmp(original.data(), root.pc_sampling, size) == 0 ? original : std::span<uint8_t>();
+std::span<AnyFunction> slots_of(const RootTable& root, ApiTable which) {
+  // Tools get only a copy of the PC sampling table. Profilers call through it, and a program's own calls do not.
+  TableVersion* const tables[] = {root.core, root.amd, root.image, root.finalizer,
+                                  root.version.size >= sizeof root ? root.pc_sampling : nullptr};
+  TableVersion* table = tables[static_cast<size_t>(which)];
+  if (!table) return {};
+  require_known(*table, kTables[static_cast<size_t>(which)]);
+  // ROCr fills the finalizer's with stubs, and leaves its version at zero.
+  const size_t if_unversioned = which == ApiTable::finalizer ? 6 : 0;
+  const size_t count = table->size < sizeof *table ? if_unversioned : (table->size - sizeof *table) / sizeof(void*);
+  if (count > kIdsOfTable) throw Error("this ROCr has more functions than a trace can name; use a newer hsarr");
+  return {reinterpret_cast<AnyFunction*>(table + 1), count};
 }
 
 // The AMD table has only grown at its end since ROCr 5.6. Before that, it lacked some entries in the middle.
@@ -84,30 +85,43 @@ bool amd_table_has(FunctionId id, size_t slots) {
   return true;
 }
 
+void take_slot(AnyFunction& slot, size_t id, AnyFunction own) {
+  // A table outlives a shut-down, and may still hold our entry.
+  if (slot && slot != own) real_functions[id] = std::exchange(slot, own);
+}
+
 }  // namespace
 
-size_t install_hook(void* api_table, Hook hook) {
+void install_hooks(void* api_table, Hook hook, UnknownHook unknown_hook) {
   installed_hook = hook;
   const auto& root = *static_cast<RootTable*>(api_table);
+  require_known(root.version, kRootTable);
+  std::array<std::span<AnyFunction>, std::size(kTables)> tables;
+  for (size_t table = 0; table < tables.size(); ++table) tables[table] = slots_of(root, static_cast<ApiTable>(table));
+
+  std::array<size_t, std::size(kTables)> taken{};
   const auto functions = all_functions();
-  const std::span<uint8_t> pc_sampling = original_pc_sampling_table(root);
-  size_t unknown = 0;
-  for (size_t i = 0; i < functions.size();) {
-    const ApiTable table = functions[i].table();
-    const std::span<AnyFunction> slots = slots_of(root, table);
-    auto slot = slots.begin();
-    for (; i < functions.size() && functions[i].table() == table; ++i) {
-      if (slot == slots.end() || !amd_table_has(functions[i].id, slots.size())) continue;
-      // A table outlives a shut-down, and may still hold our entry.
-      if (*slot && *slot != kEntries[i]) {
-        real_functions[static_cast<size_t>(functions[i].id)] = std::exchange(*slot, kEntries[i]);
-      }
-      ++slot;
-    }
-    unknown += slots.end() - slot;
+  for (size_t i = 0; i < functions.size(); ++i) {
+    const auto table = static_cast<size_t>(functions[i].table());
+    if (taken[table] == tables[table].size() || !amd_table_has(functions[i].id, tables[table].size())) continue;
+    take_slot(tables[table][taken[table]++], static_cast<size_t>(functions[i].id), kEntries[i]);
   }
-  if (!pc_sampling.empty()) std::memcpy(pc_sampling.data(), root.pc_sampling, pc_sampling.size());
-  return unknown;
+  for (size_t table = 0; table < tables.size(); ++table) {
+    for (size_t slot = taken[table]; slot < tables[table].size(); ++slot) {
+      const size_t id = table * kIdsOfTable + slot;
+      debug_log("capture: {} is newer than hsarr", describe_slot(id));
+      take_slot(tables[table][slot], id, entry_for_unknown(id, unknown_hook));
+    }
+  }
+}
+
+std::string describe_slot(uint16_t id) {
+  return fmt::format("function {} of ROCr's {} table", id % kIdsOfTable, kTables[id / kIdsOfTable].name);
+}
+
+std::string status_text(uint32_t status) {
+  const Enumerator* known = value_type("status").find(status);
+  return known ? fmt::format("{}{}", known->prefix, known->name) : fmt::format("status {:#x}", status);
 }
 
 AnyFunction real_function(FunctionId id) { return real_functions[static_cast<size_t>(id)]; }

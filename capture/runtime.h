@@ -2,15 +2,22 @@
 
 // The runtime below us: its function tables, and what they held before we took their place.
 
+#include <fmt/core.h>
+
 #include "capture/preload.h"
-#include "format/functions.h"
+#include "capture/unknown_slots.h"
+#include "hsarr/error.h"
 
 namespace hsarr::capture {
 
 using Hook = uint64_t (*)(const Function& function, const Arguments& arguments);
 
-// Makes every function of ROCr's tables that we know call `hook`. Returns how many it has that we do not know.
-size_t install_hook(void* api_table, Hook hook);
+// Makes every function of ROCr's tables call one of these. Throws Error, with nothing changed, if a table has a layout
+// that is newer than hsarr.
+void install_hooks(void* api_table, Hook hook, UnknownHook unknown_hook);
+
+std::string describe_slot(uint16_t id);  // "function 93 of ROCr's AMD table"
+std::string status_text(uint32_t status);
 
 AnyFunction real_function(FunctionId id);  // Null if this runtime lacks it.
 
@@ -43,9 +50,12 @@ uint64_t real(FunctionId id, Values... values) {
   return call_runtime(id, {as_word(values)...});
 }
 
+// Throws Error if it fails.
 template <typename... Values>
-bool real_succeeds(FunctionId id, Values... values) {
-  return static_cast<uint32_t>(real(id, values...)) == 0;
+void require_real(FunctionId id, Values... values) {
+  if (const auto status = static_cast<uint32_t>(real(id, values...))) {
+    throw Error(fmt::format("the recorder's own call of {} gave {}", function_of(id).name, status_text(status)));
+  }
 }
 
 // Reads a signal without a call, through the layout that the GPU also relies on.

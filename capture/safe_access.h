@@ -2,14 +2,32 @@
 
 // Reading the program's memory, which may be unmapped: it can free what it has locked, or pass a wild pointer.
 
+#include <sys/mman.h>
+
+#include <atomic>
+
 #include "capture/preload.h"
-#include "format/bytes.h"
+#include "format/range.h"
 
 namespace hsarr::capture {
 
-// Runs `access`, which must own nothing. False if it faulted.
+// Set once a debugger would stop at the fault.
+inline std::atomic<bool> look_before_access;
+
+template <typename T = uint8_t>
+T* pointer_to(uint64_t address) {
+  return reinterpret_cast<T*>(address);
+}
+
+inline bool is_mapped(Range range) {
+  const Range pages = range.widened(kPageSize);
+  return msync(pointer_to(pages.begin), pages.size(), MS_ASYNC) == 0;
+}
+
+// Runs `access`, which must own nothing, on the program's bytes in `range`. False if they are not all there.
 template <typename Access>
-__attribute__((noinline)) bool try_access(Access access) {
+__attribute__((noinline)) bool try_access(Range range, Access access) {
+  if (look_before_access.load(std::memory_order_relaxed) && !is_mapped(range)) return false;
   sigjmp_buf escape;
   sigjmp_buf* const outer = hsarr_thread.fault_escape;
   if (sigsetjmp(escape, 0) != 0) {
@@ -24,15 +42,10 @@ __attribute__((noinline)) bool try_access(Access access) {
   return true;
 }
 
-template <typename T = uint8_t>
-T* pointer_to(uint64_t address) {
-  return reinterpret_cast<T*>(address);
-}
-
 // Replaces `into` by the bytes at an address. False, and nothing, if they are not all there.
 inline bool try_read(uint64_t address, uint64_t size, Bytes& into) {
   into.resize(size);
-  if (try_access([&] { std::memcpy(into.data(), pointer_to(address), size); })) return true;
+  if (try_access(Range::of(address, size), [&] { std::memcpy(into.data(), pointer_to(address), size); })) return true;
   into.clear();
   return false;
 }

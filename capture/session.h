@@ -3,9 +3,10 @@
 // How `hsarr record` and the capture library find each other.
 //
 // A process that starts HSA connects to the socket and sends a Hello. The answer is the descriptor of a new trace file,
-// whose journal it maps. After that, each byte that it sends is a Request, and the closing of the connection tells
-// either side that the other has gone.
+// whose journal it maps. After that, each message that it sends starts with a Request, and the closing of the
+// connection tells either side that the other has gone.
 
+#include <cstddef>
 #include <cstdint>
 
 namespace hsarr::session {
@@ -22,7 +23,10 @@ struct Hello {
 enum class Request : char {
   drain,
   switch_journal,  // Before and after a snapshot; see tools/recording/window.h. The answer is again a descriptor.
+  warn,            // Text follows, which `record` is to show.
 };
+constexpr size_t kMaxMessageSize = 4096;
+constexpr const char* kUnreplayable = "cannot be replayed: ";  // Starts a warning of that kind.
 
 // Comes with the descriptor.
 struct Settings {

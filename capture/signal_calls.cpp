@@ -1,5 +1,8 @@
 // Signals: their lives, the host's changes to them, and what the host learns from them.
 
+#include <hsa/amd_hsa_signal.h>
+
+#include "capture/descriptors.h"
 #include "capture/handlers.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
@@ -37,9 +40,22 @@ bool ring_doorbell(Recorder& recorder, Call& call, std::shared_ptr<ProxyQueue>& 
   return true;
 }
 
+bool is_hardware_doorbell(uint64_t signal) {
+  const auto kind = read_array<amd_signal_kind64_t>(signal, 1);
+  return !kind.empty() && (kind[0] == AMD_SIGNAL_KIND_DOORBELL || kind[0] == AMD_SIGNAL_KIND_LEGACY_DOORBELL);
+}
+
+void describe_signal(Builder event, uint64_t handle, uint64_t attributes) {
+  auto signal = event.initCreateSignal();
+  signal.setHandle(handle);
+  signal.setValue(signal_value(handle));
+  signal.setAttributes(attributes);
+}
+
 void log_change(Recorder& recorder, Call& call, How how) {
   const uint64_t signal = call[0];
   Objects& objects = recorder.objects;
+  if (!objects.signals.contains(signal) && is_hardware_doorbell(signal)) return note_unknown_queue(recorder);
   if (recorder.work.completes_on(signal) || recorder.work.waits_on(signal)) recorder.poll();
   recorder.scan_pointed_signals();
   // A kernel may be watching a signal that has a value pointer.
@@ -165,12 +181,33 @@ void on_signal_create(Recorder& recorder, Call& call) {
     const uint64_t handle = call.pointee("signal");
     // Attaching to a signal of this same process gives it again.
     if (!recorder.objects.signals.insert(handle).second && attaches) return;
-    auto signal = event.initCreateSignal();
-    signal.setHandle(handle);
-    signal.setValue(signal_value(handle));
-    signal.setAttributes(call["attributes"]);
+    describe_signal(event, handle, call["attributes"]);
   });
   if (attaches && call.succeeded()) recorder.record([&] { note_peer(recorder); });
+}
+
+// Some may be made though the call fails.
+void on_signal_batch(Recorder& recorder, Call& call) {
+  auto descriptors = read_descriptors<SignalDescriptor>(call["descs"], call["num_descs"]);
+  for (SignalDescriptor& descriptor : descriptors) descriptor.signal = 0;
+  Arguments arguments = call.arguments();
+  if (!descriptors.empty()) arguments[*call.function().position_of("descs")] = as_word(descriptors.data());
+  call.forward(arguments);
+  recorder.record([&] {
+    recorder.log.add(call);
+    if (descriptors.empty() && call.succeeded()) note_unknown_descriptors(recorder, call);
+    for (const SignalDescriptor& descriptor : descriptors) {
+      if (descriptor.signal == 0) continue;
+      recorder.objects.signals.insert(descriptor.signal);
+      // One in VRAM raises no interrupt either.
+      const uint64_t placement = (descriptor.flags & SignalDescriptor::kInVram) != 0 ? HSA_AMD_SIGNAL_AMD_GPU_ONLY : 0;
+      recorder.log.add_by_thread(
+          [&](Builder event) { describe_signal(event, descriptor.signal, descriptor.attributes | placement); });
+    }
+  });
+  for (size_t i = 0; i < descriptors.size(); ++i) {
+    pointer_to<SignalDescriptor>(call["descs"])[i].signal = descriptors[i].signal;
+  }
 }
 
 void on_signal_destroy(Recorder& recorder, Call& call) {

@@ -1,5 +1,6 @@
 // `record --window`: now and then, restating all that the trace has accumulated, so that earlier events can go.
 
+#include "base/debug_log.h"
 #include "capture/handlers.h"
 #include "capture/patience.h"
 #include "capture/runtime.h"
@@ -19,6 +20,7 @@ bool let_work_finish(Recorder& recorder) {
     if (recorder.work.size() == 0) return true;
     if (!recorder.work.will_be_seen_to_finish()) return false;
     if (patience.has_lasted(kSnapshotPatience)) {
+      debug_log("capture: work has not finished, so the window's snapshot is put off");
       recorder.log.postpone_snapshot();
       return false;
     }
@@ -51,6 +53,7 @@ uint64_t completion_for_snapshot(Recorder& recorder, Packet& packet) {
   uint64_t& signal = recorder.objects.snapshot_signal;
   if (signal == 0) real(FunctionId::hsa_signal_create, 0, 0, nullptr, &signal);
   packet.set_completion_signal(signal);
+  packet.release_to_system();
   return signal;
 }
 

@@ -41,6 +41,7 @@ bool look_around(Recorder& recorder) {
   bool changed = false;
   recorder.attempt([&] {
     recorder.log.show_alive();
+    recorder.look_for_debugger();
     changed = scan_for_messages(recorder);
   });
   return changed;
@@ -76,9 +77,7 @@ void watch(Recorder& recorder) {
 }  // namespace
 
 void before_pause(Recorder& recorder) {
-  if (!recorder.may_pass_messages.load(std::memory_order_relaxed) || InsideRuntime::now() ||
-      Recorder::this_thread_holds_lock())
-    return;
+  if (InsideRuntime::now() || Recorder::this_thread_holds_lock()) return;
   recorder.record([&] {
     if (recorder.running) scan_for_messages(recorder);
     if (recorder.work.size() == 0) recorder.may_pass_messages = false;

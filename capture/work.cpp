@@ -64,7 +64,8 @@ void Work::finish(uint64_t queue, uint64_t number, bool with_earlier, Finished& 
   auto& operations = queues_[queue].operations;
   const auto last = std::ranges::lower_bound(operations, number, {}, &Operation::number);
   if (last == operations.end() || last->number != number) return;
-  const auto first = with_earlier ? operations.begin() : last;
+  const auto first = with_earlier ? operations.begin() : last - last->parts;
+  for (auto part = last - last->parts; part != last; ++part) finished.only.push_back(part->number);
   std::for_each(first, last + 1, [&](Operation& operation) { take(operation, finished); });
   operations.erase(first, last + 1);
   (with_earlier ? finished.through : finished.only).push_back(number);
@@ -152,8 +153,9 @@ bool Work::kernel_may_be_running() {
   if (kernels_ == 0) return false;
   for (auto& [handle, queue] : queues_) {
     for (Operation& operation : queue.operations) {
-      if (operation.is_kernel) return true;
-      if (!is_open(operation)) break;
+      const bool open = is_open(operation);
+      if (open && operation.is_kernel) return true;
+      if (!open && handle != 0) break;
     }
   }
   return false;
@@ -168,6 +170,7 @@ bool Work::will_be_seen_to_finish() {
     for (auto last = queue.operations.rbegin(); last != queue.operations.rend(); ++last) {
       if (last->completion == 0) return false;
       if (last->barrier_bit) break;
+      last += last->parts;
     }
   }
   return std::ranges::none_of(queues_, [&](const auto& entry) { return waits_for_host(entry.first); });

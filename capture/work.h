@@ -25,9 +25,13 @@ struct Operation {
   uint64_t completion = 0;
   Gate gate;  // Emptied once it has been seen open.
 
+  uint32_t parts = 0;  // So many copies just before this one have no signal, and finish with it.
+
+  uint64_t kernel_object = 0;
   Range kernargs;
   uint64_t kernarg_checksum = 0;
   std::vector<Transfer> sources, destinations;
+  bool discards = false;  // It leaves its destinations undefined.
 };
 
 struct Finished {
@@ -42,6 +46,7 @@ struct Finished {
 class Work {
  public:
   uint64_t next_number() { return ++last_number_; }
+  uint64_t last_number() const { return last_number_; }
   void add(Operation operation);
   void cancel(uint64_t copy);
   void clear();
@@ -74,6 +79,11 @@ class Work {
 
   // The copies that can run before the host does anything more. The others' destinations are still the host's to write.
   std::vector<const Operation*> copies_under_way();
+
+  template <typename Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [handle, queue] : queues_) std::ranges::for_each(queue.operations, visit);
+  }
 
   // Calls visit(operation) for each that cannot have started yet.
   template <typename Visit>

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/debug_log.h"
 #include "replay/placement.h"
 #include "replay/tolerated_status.h"
 
@@ -13,6 +14,7 @@ using Phase = schema::Call::Phase;
 
 constexpr uint64_t kMaxData = 64 * kKiB;
 constexpr uint64_t kLeastOutput = 4 * kKiB;
+constexpr uint64_t kReservePlainMemory = 1;  // HSA_AMD_VMEM_ADDRESS_NO_REGISTER
 
 uint64_t argument(const Function& function, schema::Call::Reader call, std::string_view name) {
   const auto position = function.position_of(name);
@@ -127,6 +129,9 @@ std::optional<Failure> Calls::replay(const Function& function, Event event) {
 
   const Range address = Range::of(argument(function, call, "ptr"), 1);
   std::optional<Prepared> prepared = prepare(function, call);
+  if (!runtime_.has(function.id) && refused_.insert(function.id).second) {
+    debug_log("replay: this runtime lacks {}, which is left out", function.name);
+  }
   if (!prepared || !runtime_.has(function.id) || (address.begin != 0 && !memory_.holds(address))) return std::nullopt;
   const auto* agents = reinterpret_cast<const Live*>(prepared->arguments[1]);
   const auto status = function.action == Action::allow_access && agents
@@ -134,15 +139,39 @@ std::optional<Failure> Calls::replay(const Function& function, Event event) {
                           : static_cast<uint32_t>(runtime_.call_with(function.id, prepared->arguments));
   if (status == 0) bind_outputs(function, call, *prepared);
   if (status == 0) return std::nullopt;
+  if (refused_.insert(function.id).second) debug_log("replay: {} gives {} here", function.name, status_name(status));
   if (!may_fail_elsewhere(function, call)) return Runtime::failed(function.id, status).failure;
   context_.note(fmt::format("{}{} gives {}", kToleratedStatus, function.name, status_name(status)));
   return std::nullopt;
+}
+
+// The address is already as aligned as was asked.
+void Calls::reserve(Range range) {
+  memory_.make_room(range);
+  const Placement placement(range);
+  uint64_t address = 0;
+  runtime_.require(hsa_amd_vmem_address_reserve, &address, range.size(), 0, 0);
+  if (address != range.begin) {
+    throw unsupported(fmt::format("this runtime did not reserve {:#x}, where the trace needs it", range.begin));
+  }
 }
 
 void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
   const bool reserves = reserves_addresses(function);
   const Range range = Range::of(reserves ? pointee(function, call, "va") : argument(function, call, "va"),
                                 argument(function, call, "size"));
+  // HIP 7 reserves plain host memory, which then comes as a managed allocation. Such a reservation is made only if
+  // something is mapped into it after all.
+  if (reserves && (argument(function, call, "flags") & kReservePlainMemory) != 0) {
+    unplaced_[range.begin] = {range};
+    return;
+  }
+  if (reserves) return reserve(range);
+  if (function.id == hsa_amd_vmem_address_free && unplaced_.erase(range.begin) != 0) return;
+  if (const Reservation* around = function.id == hsa_amd_vmem_map ? find_containing(unplaced_, range.begin) : nullptr) {
+    reserve(unplaced_.extract(around->range.begin).mapped().range);
+  }
+
   const uint64_t handle = argument(function, call, "memory_handle");
   if (function.id == hsa_amd_vmem_map && !context_.handles.find("vmem", handle)) {
     // It was imported, and memory of our own stands in.
@@ -158,20 +187,9 @@ void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
   }
 
   if (function.id == hsa_amd_vmem_unmap) memory_.note_unmapped(range);
-  Prepared prepared = require_prepared(function, call);
-  std::optional<Placement> placement;
-  if (reserves) {
-    memory_.make_room(range);
-    placement.emplace(range);
-    prepared.arguments[*function.position_of("address")] = 0;
-  }
-  const FunctionId id = reserves ? hsa_amd_vmem_address_reserve : function.id;
-  if (reserves) prepared.arguments[3] = 0;  // The address is already as aligned as was asked.
-  if (const auto status = static_cast<uint32_t>(runtime_.call_with(id, prepared.arguments))) {
-    throw Runtime::failed(id, status);
-  }
-  if (reserves && value_at<uint64_t>(prepared.data[0]) != range.begin) {
-    throw unsupported(fmt::format("this runtime did not reserve {:#x}, where the trace needs it", range.begin));
+  const Prepared prepared = require_prepared(function, call);
+  if (const auto status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared.arguments))) {
+    throw Runtime::failed(function.id, status);
   }
   if (function.id == hsa_amd_vmem_map) memory_.note_mapped(range);
   bind_outputs(function, call, prepared);
@@ -181,8 +199,12 @@ void Calls::replay_image_life(const Function& function, schema::Call::Reader cal
   const Prepared prepared = require_prepared(function, call);
   const uint64_t pixels = argument(function, call, "image_data");
   if (pixels != 0 && !memory_.holds(Range::of(pixels, 1))) throw unsupported("an image's pixels are not in the trace");
-  if (const auto status = static_cast<uint32_t>(runtime_.call_with(function.id, prepared.arguments))) {
-    throw Runtime::failed(function.id, status);
+  // The newer descriptor is the older one and a count of mipmap levels.
+  const bool older_will_do = function.id == hsa_amd_image_create_v2 && !runtime_.has(function.id) &&
+                             value_at<uint64_t>(prepared.data[1], sizeof(hsa_ext_image_descriptor_t)) <= 1;
+  const FunctionId id = older_will_do ? hsa_amd_image_create : function.id;
+  if (const auto status = static_cast<uint32_t>(runtime_.call_with(id, prepared.arguments))) {
+    throw Runtime::failed(id, status);
   }
   bind_outputs(function, call, prepared);
   const bool destroys = function.action == Action::image_destroy;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "format/image.h"
 #include "replay/memory.h"
 
@@ -28,6 +30,7 @@ class Calls {
   std::optional<Prepared> prepare(const Function& function, schema::Call::Reader call);
   bool translate_list(const Function& function, size_t position, Prepared& prepared);
   void bind_outputs(const Function& function, schema::Call::Reader call, const Prepared& prepared);
+  void reserve(Range range);
   void replay_vmem(const Function& function, schema::Call::Reader call);
   void replay_image_life(const Function& function, schema::Call::Reader call);
   std::optional<Failure> replay_transfer(const Function& function, Event event);
@@ -37,6 +40,11 @@ class Calls {
   Runtime& runtime_ = context_.runtime;
   Memory& memory_;
   ImageShapes images_;
+  std::set<FunctionId> refused_;  // Those that the debug log has named.
+  struct Reservation {
+    Range range;
+  };
+  std::map<uint64_t, Reservation> unplaced_;      // Reservations of plain host memory; see replay_vmem().
   std::map<uint32_t, uint32_t> transfer_status_;  // By thread, until the recorded call returns.
 };
 

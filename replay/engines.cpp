@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "base/debug_log.h"
 #include "replay/malformed.h"
 
 namespace hsarr::replay {
@@ -33,9 +34,24 @@ void Engines::create_queue(schema::Queue::Reader recorded) {
                      &Runtime::on_queue_error, &runtime_, recorded.getPrivateSegmentSize(),
                      recorded.getGroupSegmentSize(), &queue.queue);
     if (context_.request.time_kernels) runtime_.require(hsa_amd_profiling_set_profiler_enabled, queue.queue, 1);
+    tune_queue(queue.queue, recorded);
   }
+  debug_log("replay: queue {:#x} is {:#x} here, with {} packets", recorded.getHandle(), as_word(queue.queue),
+            queue.queue->size);
   queues_[recorded.getHandle()] = queue;
   context_.handles.bind("queue", recorded.getHandle(), Live{as_word(queue.queue)});
+}
+
+// Results do not depend on these, so this GPU may reject them.
+void Engines::tune_queue(hsa_queue_t* queue, schema::Queue::Reader recorded) {
+  if (const uint32_t priority = recorded.getPriority(); priority != HSA_AMD_QUEUE_PRIORITY_NORMAL) {
+    const uint32_t status = runtime_.status_of(hsa_amd_queue_set_priority, queue, priority);
+    debug_log("replay: giving a queue the priority {} gives {}", priority, status_name(status));
+  }
+  if (const ByteView mask = view(recorded.getComputeUnits()); !mask.empty()) {
+    const uint32_t status = runtime_.status_of(hsa_amd_queue_cu_set_mask, queue, 8 * mask.size(), mask.data());
+    debug_log("replay: giving a queue a mask of {} compute units gives {}", 8 * mask.size(), status_name(status));
+  }
 }
 
 void Engines::destroy_queue(uint64_t recorded) {
@@ -112,10 +128,38 @@ void Engines::fill(schema::Copy::Reader copy) {
   std::fill_n(reinterpret_cast<uint32_t*>(memory_.pointer_for(range, view)), range.size() / 4, copy.getPattern());
 }
 
+// Makes an indirect copy a plain one. A pointer that is in no buffer stays the address, so that the engine faults
+// there.
+void Engines::resolve_pointers(Operation& operation) {
+  schema::Copy::Builder copy = operation.copy->getRoot<schema::Copy>();
+  for (schema::Copy::Side::Builder side : {copy.getDestination(), copy.getSource()}) {
+    const Range pointer = Range::of(side.getAddress(), sizeof(uint64_t));
+    if (side.getIndirect() && memory_.holds(pointer)) side.setAddress(value_at<uint64_t>(memory_.read(pointer)));
+    side.setIndirect(false);
+  }
+  operation.named = {span_of(copy, copy.getDestination())};
+}
+
+// Only the newest runtimes and GPUs can do this by themselves.
+void Engines::swap(Range first, Range second) {
+  for_each_piece(first, kMiB, first.begin, [&](Range piece) {
+    const Range other = Range::of(second.begin + (piece.begin - first.begin), piece.size());
+    const Bytes kept = memory_.read(piece);
+    memory_.write(piece.begin, memory_.read(other));
+    memory_.write(other.begin, kept);
+  });
+}
+
 void Engines::start_copy(Operation& operation) {
+  if (is_indirect(operation.copy->getRoot<schema::Copy>())) resolve_pointers(operation);
   const schema::Copy::Reader copy = operation.copy->getRoot<schema::Copy>();
   if (span_of(copy, copy.getDestination()).empty() || copy.getKind() == CopyKind::PREFETCH) return;
   if (copy.getKind() == CopyKind::FILL) return fill(copy);
+  // A swap that leaves its buffers goes to the engine as a copy, and faults there.
+  if (const Range first = span_of(copy, copy.getDestination()), second = span_of(copy, copy.getSource());
+      copy.getKind() == CopyKind::SWAP && memory_.holds(first) && memory_.holds(second)) {
+    return swap(first, second);
+  }
   if (copy.getKind() != CopyKind::BLOCKING) return start_async(operation, copy);
   const auto [to, from] = ends_of(operation, copy);
   runtime_.require(hsa_memory_copy, to, from, copy.getSize());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/debug_log.h"
 #include "format/text.h"
 #include "replay/loadable.h"
 #include "replay/malformed.h"
@@ -10,9 +11,25 @@
 namespace hsarr::replay {
 namespace {
 
-// A runtime that cannot load sound code is too old for it, or has another GPU.
+// "xnack+" or "sramecc-", if the code needs it and the GPU has the opposite.
+std::string mismatched_feature(const std::string& target, const std::string& isa) {
+  for (const std::string_view part : split(target, ":")) {
+    std::string opposite(part);
+    opposite.back() = part.back() == '+' ? '-' : '+';
+    if (isa.find(":" + opposite) != std::string::npos) return printable(part);
+  }
+  return "";
+}
+
+// A runtime that cannot load sound code is too old for it, unless the GPU is in another mode.
 Stop load_failure(ByteView file, const std::string& isa, uint32_t status) {
   const CodeObject code(file);
+  if (const std::string feature = mismatched_feature(code.target(), isa); !feature.empty()) {
+    return unsupported(fmt::format("the trace has code for {}, and this GPU runs as {}; {}", feature, isa,
+                                   feature.starts_with("xnack")
+                                       ? "leave HSA_XNACK unset, and use a GPU and a driver that allow that mode"
+                                       : "use a GPU whose ECC is set that way"));
+  }
   return runtime_lacks(fmt::format("this ROCr cannot load a code object of version {} for {} on {} ({})",
                                    code.version(), printable(code.target()), isa, status_name(status)));
 }
@@ -53,6 +70,7 @@ void Executables::load(schema::Code::Reader code) {
                                                                    agent, loaded.reader, nullptr, nullptr);
   if (status != 0) throw load_failure(loaded.file, agent == Live::none ? "" : context_.machine.isa_of(agent), status);
   const auto [address, size] = last_loaded_block(runtime_.caller(), as_word(executable));
+  debug_log("replay: {} bytes of code for {:#x} were placed at {:#x}", size, range.begin, address);
   if (address != range.begin) {
     throw unsupported(fmt::format("this runtime did not place code at {:#x}, where the trace needs it", range.begin));
   }

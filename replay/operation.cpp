@@ -76,7 +76,10 @@ Operation copy_operation(Context& context, const Signals& signals, Event event) 
   operation.named = {span_of(recorded, recorded.getDestination())};
   const bool blocks =
       recorded.getKind() == schema::Copy::Kind::BLOCKING || recorded.getKind() == schema::Copy::Kind::FILL;
-  operation.shows_its_end = blocks || !is_on_device(context.state.buffer_at(operation.named[0].begin));
+  if (recorded.getKind() == schema::Copy::Kind::SWAP)
+    operation.named.push_back(span_of(recorded, recorded.getSource()));
+  const auto is_seen = [&](Range range) { return !is_on_device(context.state.buffer_at(range.begin)); };
+  operation.shows_its_end = blocks || is_indirect(recorded) || std::ranges::any_of(operation.named, is_seen);
   for (const uint64_t signal : recorded.getDependencies()) operation.gate.dependencies.push_back({signal});
   operation.recorded_completion = recorded.getCompletion();
   resolve_signals(operation, context, signals);

@@ -5,9 +5,11 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <cstring>
 #include <mutex>
 #include <utility>
 
+#include "base/debug_log.h"
 #include "replay/malformed.h"
 
 namespace hsarr::replay {
@@ -37,8 +39,12 @@ bool is_reserved(Range range) {
 bool reserve_addresses(const RangeSet& addresses) {
   for (const Range range : addresses.within()) {
     const void* placed = system_mmap(range.begin, range.size(), PROT_NONE, kReservation | MAP_FIXED_NOREPLACE);
-    if (placed != reinterpret_cast<void*>(range.begin)) return false;
+    if (placed == reinterpret_cast<void*>(range.begin)) continue;
+    debug_log("replay: cannot reserve {} bytes at {:#x}: {}", range.size(), range.begin,
+              placed == MAP_FAILED ? std::strerror(errno) : "the kernel chose another place");
+    return false;
   }
+  debug_log("replay: the trace's {} stretches of addresses are reserved", addresses.within().size());
   reserved = new RangeSet(addresses);
   // Without these, the driver library would move an address to make room for guard pages, or to align it further.
   setenv("HSA_SVM_GUARD_PAGES", "0", 1);
@@ -55,7 +61,12 @@ Placement::Placement(Range range) {
   wanted = pages;
 }
 
-Placement::~Placement() { wanted = padding = {}; }
+Placement::~Placement() {
+  const Range unused = std::exchange(wanted, {});
+  padding = {};
+  if (!unused.empty())
+    debug_log("replay: no mmap of the runtime's took the {} bytes at {:#x}", unused.size(), unused.begin);
+}
 
 }  // namespace hsarr::replay
 
@@ -67,6 +78,10 @@ extern "C" void* mmap(void* address, size_t size, int protection, int flags, int
       size - wanted.size() <= kMaxPadding) {
     padding = {wanted.end, wanted.begin + size};
     return reinterpret_cast<void*>(std::exchange(wanted, {}).begin);
+  }
+  if (!wanted.empty() && !address && protection == PROT_NONE) {
+    hsarr::debug_log("replay: an mmap of {} bytes with the flags {:#x} is not taken for the {} bytes at {:#x}", size,
+                     flags, wanted.size(), wanted.begin);
   }
   return system_mmap(reinterpret_cast<uint64_t>(address), size, protection, flags, file, offset);
 }

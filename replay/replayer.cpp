@@ -215,13 +215,10 @@ void Replayer::release_everything() {
 }
 
 Packet Replayer::packet_for(const Operation& operation) {
-  const Packet packet = replacements_.packet_for(operation);
-  if (!operation.dispatch || !wants_alone(operation)) return packet;
-  // We are about to look at what it wrote, so that must not stay in the GPU's cache.
-  hsa_kernel_dispatch_packet_t dispatch = packet.dispatch();
-  dispatch.header &= ~(3U << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
-  dispatch.header |= HSA_FENCE_SCOPE_SYSTEM << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
-  return Packet(bytes_of(dispatch));
+  Packet packet = replacements_.packet_for(operation);
+  if (operation.dispatch && wants_alone(operation))
+    packet.release_to_system();  // We are about to look at what it wrote.
+  return packet;
 }
 
 bool Replayer::wants_alone(const Operation& operation) {
@@ -247,7 +244,8 @@ void Replayer::finished(const Operation& operation) {
 void Replayer::check_copy(const Operation& operation) {
   const schema::Copy::Reader copy = operation.copy->getRoot<schema::Copy>();
   const bool overlaps = span_of(copy, copy.getSource()).overlaps(span_of(copy, copy.getDestination()));
-  if (overlaps || copy.getKind() == schema::Copy::Kind::FILL || copy.getKind() == schema::Copy::Kind::PREFETCH) return;
+  using enum schema::Copy::Kind;
+  if (overlaps || copy.getKind() == FILL || copy.getKind() == PREFETCH || copy.getKind() == SWAP) return;
   const std::vector<Range> from = rows_of(copy, copy.getSource()), to = rows_of(copy, copy.getDestination());
   for (size_t row = 0; row < std::min(from.size(), to.size()); ++row) {
     for_each_piece(to[row], kMiB, 0, [&](Range piece) {

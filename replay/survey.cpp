@@ -30,10 +30,11 @@ Range block_at(uint64_t address, schema::Blob::Reader blob) {
 }
 
 void vet(schema::Copy::Reader copy) {
-  if (copy.getKind() > schema::Copy::Kind::PREFETCH) throw unknown("copy");
+  if (copy.getKind() > schema::Copy::Kind::SWAP) throw unknown("copy");
   if (copy.getDependencies().size() > kMaxDependencies) throw malformed("has a copy with more than 1024 dependencies");
   const size_t rows = rows_of(copy, copy.getDestination()).size();  // Refuses too many.
   if (rows != 1 && copy.getKind() != schema::Copy::Kind::RECTANGLE) throw malformed("has a plain copy with rows");
+  if (is_indirect(copy) && copy.getKind() != schema::Copy::Kind::ASYNC) throw unknown("indirect copy");
 }
 
 }  // namespace
@@ -64,7 +65,10 @@ void Survey::take(Event event) {
     case E::START:
       for (const auto agent : event.getStart().getAgents()) {
         for (const auto pool : agent.getPools()) agent_by_pool_[pool.getHandle()] = agent.getHandle();
+        has_xnack |= view(agent.getIsa()).find("xnack+") != std::string_view::npos;
       }
+      // The recorded code needs the mode that the GPU had, which may be the driver's default or not what was asked for.
+      if (has_xnack || environment.contains("HSA_XNACK")) environment["HSA_XNACK"] = has_xnack ? "1" : "0";
       break;
     case E::ALLOCATE:
       if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) throw unknown("memory");
@@ -99,7 +103,7 @@ void Survey::take(Event event) {
       }
       break;
     case E::NOTE:
-      if (event.getNote().getKind() == schema::Note::Kind::UNSEEN) {
+      if (event.getNote().getKind() != schema::Note::Kind::REMARK) {
         unseen = printable(view(event.getNote().getText()));
       } else if (remarks.size() < kMaxRemarks) {
         remarks.push_back(printable(view(event.getNote().getText())));

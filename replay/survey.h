@@ -28,6 +28,7 @@ struct Survey {
   std::unordered_set<uint64_t> cancelled;
   std::unordered_set<uint64_t> working_agents;
   std::map<std::string, std::string> environment;
+  bool has_xnack = false;  // Kernels could use any memory of the process.
 
   std::optional<RecordedFailure> failure;
   schema::End::How ending = schema::End::How::LOST;
@@ -35,7 +36,7 @@ struct Survey {
   uint64_t end_time = 0;
 
   std::vector<std::string> remarks;
-  std::string unseen;  // Why a divergence or a hang would prove nothing.
+  std::string unseen;  // Why a failure that was not recorded would prove nothing.
 
   bool crashed_on_host() const;
 

@@ -4,6 +4,8 @@
 
 #include <cstring>
 
+#include "base/debug_log.h"
+
 namespace hsarr::replay {
 namespace {
 
@@ -20,27 +22,45 @@ std::string describe(const RecordedFailure& recorded) {
                                                    : "a hardware exception";
 }
 
-// A difference proves nothing when the trace lacks part of what the work depended on.
+// With XNACK the program's plain memory was there for its kernels, and here it is not.
+bool lacked_plain_memory(const Context& context) {
+  const Survey& survey = context.survey;
+  const Failure& failure = *context.result.failure;
+  const bool faulted_then = survey.failure && survey.failure->kind == FailureKind::MEMORY_FAULT;
+  return survey.has_xnack && !faulted_then && failure.kind == "memory_fault" && failure.address &&
+         !context.state.buffer_at(*failure.address);
+}
+
+// What the trace lacks that the failure may be due to, or nothing.
+std::string excuse_for(const Context& context, const Evidence& evidence) {
+  const Result& result = context.result;
+  if (result.outcome != Outcome::fault) {
+    return evidence.timing_mattered ? "The trace depends on timing: the host and a running kernel exchanged data, and "
+                                      "the recorder did not see every step."
+                                    : context.survey.unseen;
+  }
+  if (lacked_plain_memory(context)) {
+    return "The program ran with XNACK, which lets the GPU use plain host memory, and such memory is not in the trace. "
+           "To record it, take it from hipMallocManaged or hipHostMalloc, or pass it to hipHostRegister.";
+  }
+  return context.survey.failure ? "" : context.survey.unseen;
+}
+
+// A failure proves nothing when the trace lacks part of what the work depended on.
 void excuse(Context& context, const Evidence& evidence) {
   Result& result = context.result;
-  const bool excusable = result.outcome == Outcome::diverged ||
-                         (result.outcome == Outcome::hang && !result.reproduced) ||
-                         (result.outcome == Outcome::hang && evidence.timing_mattered);
-  if (result.outcome == Outcome::fault) {
-    for (const std::string& remark : context.survey.remarks) context.note(remark);
-  }
+  const bool excusable = result.outcome == Outcome::diverged || result.outcome == Outcome::fault ||
+                         (result.outcome == Outcome::hang && (!result.reproduced || evidence.timing_mattered));
   if (!excusable || result.failure->kind == "status") return;
-  if (!evidence.timing_mattered && context.survey.unseen.empty()) {
+  const std::string reason = excuse_for(context, evidence);
+  if (reason.empty() || result.outcome == Outcome::fault) {
     for (const std::string& remark : context.survey.remarks) context.note(remark);
-    return;
   }
+  if (reason.empty()) return;
+  const bool is_timing = evidence.timing_mattered && result.outcome != Outcome::fault;
   result.outcome = Outcome::unsupported;
   result.reproduced = false;
-  result.failure->kind = evidence.timing_mattered ? "timing_dependent" : "unsupported";
-  const std::string reason = evidence.timing_mattered
-                                 ? "The trace depends on timing: the host and a running kernel exchanged data, and the "
-                                   "recorder did not see every step."
-                                 : context.survey.unseen;
+  result.failure->kind = is_timing ? "timing_dependent" : "unsupported";
   result.failure->message = fmt::format("{} So this proves nothing: {}", reason, result.failure->message);
 }
 
@@ -86,6 +106,15 @@ void give_verdict(Context& context, Evidence evidence) {
   }
   if (const std::string shortfall = context.trace.shortfall(); !shortfall.empty()) {
     context.note(fmt::format("The trace is incomplete ({}).", shortfall));
+  }
+  debug_log("replay: the outcome is {} after {} events and {} dispatches; {} checks passed, and {} failed",
+            name(result.outcome), context.state.events(), result.dispatches, result.checks_passed,
+            result.checks_failed);
+  // The message of a divergence shows the program's data.
+  if (result.failure) {
+    debug_log("replay: the failure is of kind {}, at event {}: {}", result.failure->kind,
+              result.failure->event.value_or(0),
+              result.failure->values.empty() ? result.failure->message : "results differ");
   }
 }
 

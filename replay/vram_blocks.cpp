@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/debug_log.h"
 #include "replay/placement.h"
 
 namespace hsarr::replay {
@@ -14,6 +15,10 @@ void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags) {
   // An older runtime knows no flags.
   if (status == HSA_STATUS_ERROR_INVALID_ARGUMENT)
     status = runtime.status_of(kAllocate, pool, range.size(), 0, &address);
+  if (status != 0 || address != range.begin) {
+    debug_log("replay: allocating {} bytes for {:#x} from the pool {:#x}, with the flags {:#x}, gives {} and {:#x}",
+              range.size(), range.begin, as_word(pool), flags, status_name(status), address);
+  }
   if (status == HSA_STATUS_ERROR_INVALID_ALLOCATION) status = HSA_STATUS_ERROR_OUT_OF_RESOURCES;  // Too large.
   if (status != 0) throw Runtime::failed(kAllocate, status);
   if (address != range.begin) {

@@ -125,6 +125,9 @@ class RaceFinder {
     KernelAccesses& accesses = submit({state_.events(), copy.getOperation()});
     accesses.writes = rows_of(copy, copy.getDestination());
     if (copy.getKind() != schema::Copy::Kind::FILL) accesses.reads = rows_of(copy, copy.getSource());
+    if (copy.getKind() == schema::Copy::Kind::SWAP) accesses.writes.push_back(span_of(copy, copy.getSource()));
+    // Of an indirect side, only the read of its pointer is known.
+    if (copy.getDestination().getIndirect()) accesses.reads.push_back(std::exchange(accesses.writes, {}).front());
   }
 
   void take_write(Event event) {

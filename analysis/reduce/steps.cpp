@@ -63,6 +63,15 @@ class StepFinder {
     Footprint footprint{.writes = {span_of(copy, copy.getDestination())},
                         .exact = copy.getKind() != schema::Copy::Kind::RECTANGLE};
     if (copy.getKind() != schema::Copy::Kind::FILL) footprint.reads = {span_of(copy, copy.getSource())};
+    if (copy.getKind() == schema::Copy::Kind::SWAP) {
+      footprint.writes.push_back(span_of(copy, copy.getSource()));
+      footprint.reads = footprint.writes;
+    }
+    if (is_indirect(copy)) {  // Its pointers may lead anywhere.
+      footprint = {};
+      for (const auto& [address, buffer] : state_.buffers()) footprint.reads.push_back(changeable_part(buffer));
+      footprint.writes = footprint.reads;
+    }
     add(Step::Kind::transfer, copy.getOperation(), footprint);
   }
 

@@ -178,6 +178,7 @@ class Translator {
 
   void copy(schema::Copy::Reader copy) {
     if (copy.getSize() == 0 || cancelled_.contains(copy.getOperation())) return;
+    if (copy.getKind() == schema::Copy::Kind::SWAP || is_indirect(copy)) refuse("swaps and indirect copies");
     const std::vector<Range> to = rows_of(copy, copy.getDestination()), from = rows_of(copy, copy.getSource());
     for (size_t row = 0; row < to.size(); ++row) {
       waiting_[copy.getOperation()].push_back(

@@ -1,6 +1,7 @@
 // Keeps capture's SIGSEGV handler in front of the program's, and SIGSEGV unblocked: a fault with it blocked is fatal.
 
 #include <ucontext.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <csignal>
@@ -11,6 +12,10 @@ namespace hsarr::preload {
 namespace {
 
 struct sigaction program_action;
+
+// The process whose handler `program_action` is. A child has handlers of its own, though after vfork it shares this
+// memory; and it has no VRAM to guard, so its calls go straight on.
+pid_t owner;
 
 void pass_to_program(siginfo_t* info, void* context) {
   const struct sigaction action = program_action;
@@ -23,7 +28,7 @@ void pass_to_program(siginfo_t* info, void* context) {
     if (sent) raise(SIGSEGV);
     return;
   }
-  if ((action.sa_flags & SA_RESETHAND) != 0) program_action = {};
+  if (const struct sigaction reset{}; (action.sa_flags & SA_RESETHAND) != 0) sigaction(SIGSEGV, &reset, nullptr);
   pthread_sigmask(SIG_BLOCK, &action.sa_mask, nullptr);
   if ((action.sa_flags & SA_SIGINFO) != 0) {
     action.sa_sigaction(SIGSEGV, info, context);
@@ -55,11 +60,21 @@ const sigset_t* without_segv(int how, const sigset_t* set, sigset_t& storage) {
   return &storage;
 }
 
+// A mask is inherited, and posix_spawn sets one with no call that passes through here.
+__attribute__((constructor)) void unblock_segv() {
+  sigset_t segv;
+  sigemptyset(&segv);
+  sigaddset(&segv, SIGSEGV);
+  pthread_sigmask(SIG_UNBLOCK, &segv, nullptr);
+}
+
 }  // namespace
 
 HSARR_EXPORT void hsarr_install_guard(const Guard* guard) {
-  if (installed_guard) return;
-  HSARR_NEXT(sigaction)(SIGSEGV, nullptr, &program_action);
+  struct sigaction current{};
+  sigaction(SIGSEGV, nullptr, &current);
+  program_action = current;
+  owner = getpid();
   installed_guard = guard;
   install_own_handler();
 }
@@ -70,8 +85,12 @@ using namespace hsarr::preload;
 
 HSARR_EXPORT int sigaction(int number, const struct sigaction* action, struct sigaction* previous) noexcept {
   if (number != SIGSEGV || !installed_guard) return HSARR_NEXT(sigaction)(number, action, previous);
-  const struct sigaction before = program_action;
-  if (action) {
+  struct sigaction before = program_action;
+  if (getpid() != owner) {
+    struct sigaction own{};
+    if (HSARR_NEXT(sigaction)(number, action, &own) != 0) return -1;
+    if (own.sa_sigaction != on_segv) before = own;
+  } else if (action) {
     program_action = *action;
     install_own_handler();
   }

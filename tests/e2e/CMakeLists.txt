@@ -5,5 +5,8 @@ hsarr_test(e2e_test
 target_compile_definitions(e2e_test PRIVATE HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIBRARY}")
 add_dependencies(e2e_test hsarr test_programs)
 
+hsarr_test(surroundings_test SOURCES debugger_test.cpp newer_runtime_test.cpp LIBRARIES test_support)
+add_dependencies(surroundings_test hsarr test_programs)
+
 hsarr_test(reduction_test SOURCES minimize_test.cpp trim_test.cpp window_test.cpp LIBRARIES test_support hsarr_format)
 add_dependencies(reduction_test hsarr test_programs)

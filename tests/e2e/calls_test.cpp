@@ -82,11 +82,12 @@ TEST(FullCalls, OnRocr63CoverEveryFunctionThatItHas) {
   const nlohmann::json api = run_hsarr({"api", "--json"}).json();
   for (const nlohmann::json& function : api["functions"]) {
     const std::string name = function["name"];
+    if (name.starts_with("hsa_ven_amd_pcs_")) continue;  // ROCr's exported ones go through no table that a tool gets.
     if (exported.find(" " + name + "\n") == std::string::npos) continue;
     EXPECT_TRUE(seen.contains(name)) << name;
     ++functions;
   }
-  EXPECT_EQ(functions, 215 + 7 - 3);  // Its tables, and PC sampling, less the three that only a tool can call.
+  EXPECT_EQ(functions, 215 - 3);  // Its tables, less the three that only a tool can call.
 }
 
 }  // namespace

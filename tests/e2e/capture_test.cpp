@@ -32,6 +32,48 @@ TEST(Capture, NotesAPointerToPlainMemory) {
   EXPECT_THAT(result.json()["notes"].dump(), testing::HasSubstr("mix_words was given a pointer to host memory"));
 }
 
+TEST(Capture, NotesAPointerInAStructureThatAKernelFaultedOn) {
+  const RunResult result = replay(Recording(scenario("plain_memory_by_value")).trace);
+  EXPECT_EQ(result.json()["outcome"], "fault") << result;
+  EXPECT_THAT(result.json()["notes"].dump(), testing::HasSubstr("add_one was given a pointer to host memory"));
+}
+
+TEST(Capture, WithXnackPlainMemoryIsUnsupportedAndNoFault) {
+  const Recording recording(scenario("plain_memory_by_value"), {}, {{"HSA_XNACK=1"}});
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_THAT(recording.result.err, testing::HasSubstr("add_one was given a pointer to host memory"));
+  const RunResult result = replay(recording.trace);
+  EXPECT_EQ(result.json()["outcome"], "unsupported") << result;
+  EXPECT_THAT(result.json()["failure"]["message"].get<std::string>(), testing::HasSubstr("ran with XNACK"));
+}
+
+TEST(Capture, LeavesAPoolOfKernargsReadableAndStillSeesStoresToIt) {
+  const Recording recording(scenario("kernarg_pool_in_vram"));
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_THAT(recording.result.out, testing::HasSubstr("between launches the pool is r--"));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+}
+
+TEST(Capture, CheckpointsReleaseToTheSystem) {
+  const RunOptions with_tool{{"HSA_TOOLS_LIB=" + built("tests/programs/libother_tool.so")}};
+  EXPECT_THAT(Recording(scenario("agent_scope"), {}, with_tool).result.out, testing::HasSubstr("does not release"));
+  EXPECT_EQ(Recording(scenario("agent_scope"), {"--checkpoints"}, with_tool).result.out,
+            "tool saw a dispatch\nPASS agent_scope\n");
+}
+
+TEST(Capture, AndReplayWriteToTheDebugLog) {
+  const TemporaryDirectory folder;
+  const RunOptions logging{{"HSARR_LOG=" + folder / "log"}};
+  const Recording recording(scenario("dispatch"), {}, logging);
+  ASSERT_TRUE(matched(run_hsarr({"replay", "--json", "--device", "emulator", recording.trace}, logging)));
+  const std::string log = read_file(folder / "log");
+  for (const char* line :
+       {"capture: ROCr's AMD table has version", "capture: agent", "capture: its pool", "capture: queue",
+        "record: process", "addresses are reserved", "replay: the outcome is match"}) {
+    EXPECT_THAT(log, testing::HasSubstr(line));
+  }
+}
+
 TEST(Capture, WithSyncStillMatches) { EXPECT_TRUE(matched(replay(Recording(scenario("dispatch"), {"--sync"}).trace))); }
 
 TEST(Capture, SuppliesNothingToAProgramThatWaitsBeforeItWrites) {

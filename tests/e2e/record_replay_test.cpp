@@ -26,10 +26,10 @@ const Names kScenarios = {
     "cu_mask_and_priority", "dispatch", "full_ring", "kernel_waits_for_kernel", "many_producers", "no_barrier_bit",
     "one_doorbell_for_many_packets", "pm4", "scratch", "soft_queue", "wrap_around",
     // Memory.
-    "bar_loads", "bar_stores", "data_in_kernarg_ring", "defined_variable", "double_buffering", "global_variables",
-    "host_restores_contents", "kernarg_in_vram", "locked_overlapping", "locked_twice", "locked_unaligned",
-    "pinned_pools", "pinned_reused_after_many_launches", "pointers_in_memory", "pointers_stored_by_kernel",
-    "read_into_vram", "recycled_allocations",
+    "bar_bulk", "bar_loads", "bar_stores", "data_in_kernarg_ring", "defined_variable", "double_buffering",
+    "global_variables", "host_restores_contents", "kernarg_in_vram", "locked_overlapping", "locked_twice",
+    "locked_unaligned", "pinned_pools", "pinned_reused_after_many_launches", "pointers_in_memory",
+    "pointers_stored_by_kernel", "read_into_vram", "recycled_allocations",
     // Copies.
     "async_copies", "blocking_copies", "copy_after_use_of_its_destination", "copy_before_its_source", "fills",
     "rectangle_copies", "staging_buffer",
@@ -38,8 +38,8 @@ const Names kScenarios = {
     // Images.
     "image_load_and_store", "image_sample",
     // Processes.
-    "changes_directory_and_environment", "fork", "restart_runtime", "segv_handler_after_init",
-    "segv_handler_before_init", "signals_blocked"};
+    "changes_directory_and_environment", "children_reset_handlers", "fork", "restart_runtime",
+    "segv_handler_after_init", "segv_handler_before_init", "signals_blocked", "spawned_with_signals_blocked"};
 
 void add(Cases& cases, const std::string& suffix, const Names& names,
          const std::function<Arguments(const std::string&)>& command, const Arguments& flags = {}) {
@@ -61,7 +61,7 @@ Cases quick_cases() {
       [](const std::string& name) { return Arguments{built("samples/" + name)}; });
   add(cases, "hsa5", kScenarios, scenario);
   add(cases, "hsa5", {"two_gpus"}, scenario, {"--gpus", "2"});
-  add(cases, "hsa5", {"svm", "svm_address_reused", "svm_reshaped"}, scenario, {"--driver", "current"});
+  add(cases, "hsa5", {"bare_fork", "svm", "svm_address_reused", "svm_reshaped"}, scenario, {"--driver", "current"});
   add(cases, "hip5", kWorkloads, workloads_of("hip5"));
   add(cases, "hip5_small_bar", kWorkloads, workloads_of("hip5"), {"--small-bar"});
   add(cases, "hip5", kHipScenarios, hip_scenarios_of("hip5"));

@@ -3,15 +3,17 @@ add_custom_target(test_programs)
 hsarr_code_object(kernels SOURCE hsa/kernels.cl GPUS ${HSARR_GPUS})
 hsarr_code_object(images SOURCE hsa/images.cl GPUS gfx906 gfx90a gfx1030 gfx1100)
 hsarr_code_object(external SOURCE hsa/external.cl OPTIONS -Wl,-z,undefs)
+hsarr_code_object(by_value SOURCE hsa/by_value.cl)
 hsarr_code_object(idle_kernels SOURCE hsa/idle_kernels.cl)
 
 add_library(hsa_harness STATIC hsa/harness.cpp)
 target_link_libraries(hsa_harness PUBLIC hsa_headers ${HSARR_ROCR_LIBRARY} Threads::Threads)
 target_compile_options(hsa_harness PUBLIC -O0)
-add_dependencies(hsa_harness kernels images external)
+add_dependencies(hsa_harness kernels images external by_value)
 
 add_executable(hsa_scenarios hsa/main.cpp hsa/calls_amd.cpp hsa/calls_core.cpp hsa/copies.cpp hsa/faults.cpp
-  hsa/images.cpp hsa/memory.cpp hsa/packets.cpp hsa/processes.cpp hsa/random.cpp hsa/signals.cpp)
+  hsa/images.cpp hsa/memory.cpp hsa/newer_calls.cpp hsa/packets.cpp hsa/processes.cpp hsa/random.cpp
+  hsa/signals.cpp)
 target_link_libraries(hsa_scenarios PRIVATE hsa_harness)
 
 add_executable(interpreter hsa/interpreter.cpp)
@@ -20,6 +22,11 @@ target_link_libraries(framework PRIVATE hsa_harness)
 
 add_library(other_tool MODULE hsa/other_tool.cpp)
 target_link_libraries(other_tool PRIVATE hsa_headers)
+
+add_library(newer_runtime MODULE hsa/newer_runtime.cpp)
+target_link_libraries(newer_runtime PRIVATE hsa_headers Threads::Threads)
+target_compile_options(newer_runtime PRIVATE -O0)
+target_link_options(newer_runtime PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)  # HIP 6 brings a newer one.
 
 hsarr_hip_program(hip5/hip_scenarios SOURCE hip_scenarios.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip6/hip_scenarios SOURCE hip_scenarios.hip HIP6 GPUS gfx90a gfx942 OPTIONS -I${PROJECT_SOURCE_DIR})
@@ -42,6 +49,6 @@ add_custom_target(openmp_program DEPENDS openmp_offload)
 add_dependencies(full openmp_program)
 
 add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
-  changed_kernels hip5_random_memory)
+  changed_kernels hip5_random_memory newer_runtime)
 
 add_subdirectory(regressions)

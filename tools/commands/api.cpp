@@ -22,6 +22,9 @@ thread and time. Replay treats a call in one of four ways.
 | compared | The call or wait is made again, and must end as it did. |
 | substituted | Something else has the same effect on the work. |
 | refused | The call cannot be made offline. The replay stops and names it. |
+
+A function that is newer than this list is passed on unchanged and marks the trace, and its replay stops there. The PC
+sampling functions are recorded when a profiler calls them, but not when the program does.
 )";
 
 std::string coverage_text() {

@@ -16,7 +16,7 @@ int record(const RecordOptions& options) {
   Process process(command);
   recording.expect(process.pid());
   const Exit exit = process.wait();
-  auto [traces, problems] = recording.finish(exit);
+  auto [traces, problems, warnings] = recording.finish(exit);
 
   if (exit.timed_out) warn("the program was ended after {} s", *options.timeout);
   if (traces.empty() && problems.empty()) {
@@ -26,6 +26,7 @@ int record(const RecordOptions& options) {
                     options.command[0]));
   }
   for (const auto& trace : traces) warn("recorded {}", trace.string());
+  for (const std::string& warning : warnings) warn("{}", warning);
   for (const std::string& problem : problems) warn("{}", problem);
   return exit.status == 0 && !problems.empty() ? kExitNotRecorded : exit.status;
 }

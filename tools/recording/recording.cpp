@@ -11,6 +11,8 @@
 #include <csignal>
 #include <random>
 
+#include "base/debug_log.h"
+#include "format/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::tools {
@@ -34,7 +36,7 @@ std::string expand(const std::string& pattern, const session::Hello& hello) {
 }
 
 File listen_at(const fs::path& path) {
-  File listener(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
   if (path.native().size() >= sizeof address.sun_path)
     throw Error("TMPDIR is too long for a socket; set a shorter one");
@@ -94,6 +96,7 @@ Recording::Outcome Recording::finish(const Exit& exit) {
   ending_ = true;
   eventfd_write(wake_.descriptor(), 1);
   server_.join();
+  for (const std::string& problem : outcome_.problems) debug_log("record: {}", problem);
   return outcome_;
 }
 
@@ -122,6 +125,7 @@ void Recording::admit() {
     const File replaced(open(trace->path().c_str(), O_PATH | O_CLOEXEC));
     trace->publish();
     outcome_.traces.push_back(trace->path());
+    debug_log("record: process {} writes to {}", pid, trace->path().string());
     send_file(connection, settings_, trace->file());
     Client& client = clients_.emplace_back(std::move(connection), pid, std::move(trace));
     if (settings_.window != 0) client.window.emplace(client.trace, settings_.sync);
@@ -131,23 +135,38 @@ void Recording::admit() {
 }
 
 void Recording::listen_to(Client& client) {
-  std::array<session::Request, 4096> requests{};
-  const ssize_t count = recv(client.connection.descriptor(), requests.data(), requests.size(), MSG_DONTWAIT);
-  if (count == 0 || (count < 0 && errno != EAGAIN)) client.connection = {};
+  std::array<char, session::kMaxMessageSize> message{};
+  auto request = session::Request::drain;
+  ssize_t size = 0;
+  while ((size = recv(client.connection.descriptor(), message.data(), message.size(), MSG_DONTWAIT)) > 0) {
+    request = static_cast<session::Request>(message[0]);
+    if (request == session::Request::warn) take_warning(client, std::string_view(message.data(), size).substr(1));
+  }
+  if (size == 0 || errno != EAGAIN) client.connection = {};
   if (!client.window) return client.trace->drain();
   client.window->drain();
   // The program waits for the answer, so this request is always its last.
-  if (count <= 0 || requests[count - 1] != session::Request::switch_journal) return;
+  if (request != session::Request::switch_journal) return;
   if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
   send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
+}
+
+void Recording::take_warning(Client& client, std::string_view text) {
+  constexpr size_t kMaxWarnings = 16;
+  // What ends a replay is never left out.
+  if (!text.starts_with(session::kUnreplayable) && ++client.warnings > kMaxWarnings) {
+    if (client.warnings > kMaxWarnings + 1) return;
+    text = "`hsarr info` shows more notes";
+  }
+  outcome_.warnings.push_back(fmt::format("{}: {}", client.trace->path().string(), printable(text)));
 }
 
 void Recording::conclude(Client& client, How how, uint32_t code) {
   client.window.reset();
   const std::unique_ptr<LiveTrace> trace = std::move(client.trace);
-  if (const int error = trace ? trace->finish(how, code) : 0) {
-    outcome_.problems.push_back(fmt::format("recording stopped early: {}; {} is valid up to there",
-                                            std::strerror(error), trace->path().string()));
+  if (trace && trace->finish(how, code) != 0) {
+    outcome_.problems.push_back(fmt::format("recording stopped early: {}; {} is valid up to there", trace->stop_cause(),
+                                            trace->path().string()));
   }
 }
 

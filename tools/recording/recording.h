@@ -18,7 +18,8 @@ class Recording {
  public:
   struct Outcome {
     std::vector<std::filesystem::path> traces;
-    std::vector<std::string> problems;
+    std::vector<std::string> problems;  // Why a process has no trace, or one that ends early.
+    std::vector<std::string> warnings;  // What a trace lacks or may lack, as its notes say.
   };
 
   // `pattern` may hold %p, %h and %r. Throws Error if its folder cannot be written to.
@@ -40,11 +41,13 @@ class Recording {
     pid_t pid = 0;
     std::unique_ptr<LiveTrace> trace;
     std::optional<Window> window;
+    size_t warnings = 0;
   };
 
   void serve();
   void admit();
   void listen_to(Client& client);
+  void take_warning(Client& client, std::string_view text);
   void conclude(Client& client, schema::End::How how, uint32_t code = 0);
   std::filesystem::path name_for(const session::Hello& hello);
 

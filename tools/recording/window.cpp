@@ -21,7 +21,7 @@ void Window::drain() {
   trace_->drain();
   if (!successor_) return;
   successor_->drain();
-  if (const int error = successor_->stopped()) trace_->stop(error);
+  if (const int error = successor_->stopped()) trace_->stop(error, successor_->stop_cause());
 }
 
 const File* Window::switch_journal() {
@@ -30,8 +30,8 @@ const File* Window::switch_journal() {
   try {
     errno = 0;
     if (in_snapshot_ && trace_->stopped() == 0) start_successor();
-  } catch (const std::exception&) {
-    trace_->stop(errno != 0 ? errno : EBADMSG);
+  } catch (const std::exception& error) {
+    trace_->stop(errno != 0 ? errno : EBADMSG, error.what());
   }
   return trace_->stopped() != 0 ? nullptr : &(in_snapshot_ ? successor_ : trace_)->file();
 }

@@ -1,5 +1,5 @@
-// Calls every function of the AMD and PC sampling tables that a program can reach. The three that only a tool can reach
-// are in other_tool.cpp, and hsa_amd_image_create is in images.cpp.
+// Calls every function of ROCr 6.3's AMD table that a program can reach. The three that only a tool can reach are in
+// other_tool.cpp, and hsa_amd_image_create is in images.cpp.
 #include "tests/programs/hsa/calls.h"
 
 namespace hsarr::programs {
@@ -45,27 +45,12 @@ SCENARIO(calls_amd_profiling) {
   uint64_t tick;
   CALL(hsa_amd_profiling_convert_tick_to_system_domain, agent, dispatch_time.end, &tick);
 
-  // Counters and PC sampling need hardware; what matters is that the attempts are recorded.
+  // Counters need hardware; what matters is that the attempts are recorded.
   uint32_t timeout = 150, bytes_copied;
   bool lost;
   try_newer("hsa_amd_spm_acquire", agent);
   try_newer("hsa_amd_spm_set_dest_buffer", agent, size_t{4000}, &timeout, &bytes_copied, out.data(), &lost);
   try_newer("hsa_amd_spm_release", agent);
-  uint64_t sampling = 0x7002;
-  hsa_status_t (*on_configuration)(const void*, void*) = kVisitAll;
-  void (*on_data)() = [] {};
-  constexpr size_t kInterval = 512, kLatency = 1000, kBufferBytes = 8192;
-  try_newer("hsa_ven_amd_pcs_iterate_configuration", agent, on_configuration, nullptr);
-  try_newer("hsa_ven_amd_pcs_create", agent, 0, 0, kInterval, kLatency, kBufferBytes, on_data, nullptr, &sampling);
-  try_newer("hsa_ven_amd_pcs_create_from_id", 321u, agent, 0, 0, kInterval, kLatency, kBufferBytes, on_data, nullptr,
-            &sampling);
-  const struct {
-    uint64_t handle;
-  } session = {sampling};
-  for (const char* name :
-       {"hsa_ven_amd_pcs_start", "hsa_ven_amd_pcs_flush", "hsa_ven_amd_pcs_stop", "hsa_ven_amd_pcs_destroy"}) {
-    try_newer(name, session);
-  }
   uint8_t log_flags[8] = {};
   try_newer("hsa_amd_enable_logging", log_flags, nullptr);
 }

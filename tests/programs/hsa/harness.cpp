@@ -148,6 +148,15 @@ Words announce(Words words) {
   return words;
 }
 
+std::string protection_of(const void* address) {
+  std::ifstream maps("/proc/self/maps");
+  for (std::string range, protection, rest; maps >> range >> protection && std::getline(maps, rest);) {
+    const uint64_t end = std::stoull(range.substr(range.find('-') + 1), nullptr, 16);
+    if (reinterpret_cast<uint64_t>(address) < end) return protection.substr(0, 3);
+  }
+  return "";
+}
+
 Values pattern(uint32_t seed, size_t count) {
   Values values(count);
   for (uint32_t& value : values) value = seed = seed * 1664525 + 1013904223;

@@ -109,6 +109,9 @@ Words lock(Words words);
 // Makes plain memory reachable by its attributes alone. It goes away with no HSA call.
 Words announce(Words words);
 
+// As /proc/self/maps has it, such as "rw-".
+std::string protection_of(const void* address);
+
 Values pattern(uint32_t seed, size_t count = kWords);
 Values mixed(std::span<const uint32_t> words, uint32_t salt);
 

@@ -79,6 +79,20 @@ SCENARIO(bar_loads) {
   expect_gpu_sees(out, values);
 }
 
+// Windows grow to megabytes: in a new buffer, in one that holds results, and for reading.
+SCENARIO(bar_bulk) {
+  constexpr size_t kCount = 1 << 18;
+  const Queue queue;
+  const Words words = store(mapped_vram(kCount), pattern(1, kCount));
+  queue.run(mix(words.last(kWords), words.last(kWords), 2));
+  Values expected = pattern(1, kCount);
+  store(Words(expected).last(kWords), mixed(Words(expected).last(kWords), 2));
+  for (size_t i = 0; i < kCount; i += 512) words[i] = expected[i] = 0;
+  queue.run(mix(words.first(kWords), words.first(kWords), 3));
+  store(expected, mixed(Words(expected).first(kWords), 3));
+  expect_words(words, expected);
+}
+
 // The writer is the operating system, which gets no page fault signal.
 SCENARIO(read_into_vram) {
   const Words words = mapped_vram();
@@ -102,6 +116,21 @@ SCENARIO(kernarg_in_vram) {
     queue.run(packet);
   }
   expect_words(words, mixed(mixed(pattern(1), 2), 3));
+}
+
+// As for a graph: a small pool is written once and launched from many times, and then one argument changes.
+SCENARIO(kernarg_pool_in_vram) {
+  const Queue queue;
+  const Words pool = mapped_vram(), total = pinned(1);
+  Packet packet = dispatch(kernel("tally"), 1, total.data(), 1);
+  packet.dispatch.kernarg_address = std::memcpy(pool.data(), packet.dispatch.kernarg_address, kKernargBytes);
+  for (int i = 0; i < 3; ++i) queue.run(packet);
+  std::printf("between launches the pool is %s\n", protection_of(pool.data()).c_str());
+  pool[2] = 10;
+  pool[100] = 100;
+  queue.run(packet);
+  expect_words(total, {13});
+  expect_gpu_sees(pool.subspan(100, 1), {100});
 }
 
 // As HIP does for fill patterns.
@@ -159,6 +188,22 @@ SCENARIO(svm) {
   expect_words(words, mixed(pattern(1), 2));
   REQUIRE(munmap(words.data(), words.size_bytes()) == 0);
   mix_and_check(queue, 3);
+}
+
+// The recorder goes on comparing pages that have gone.
+SCENARIO(svm_freed_unseen) {
+  const Words kept = pinned(), freed = announce(anonymous_pages(1));
+  expect_gpu_sees(store(freed, pattern(1)), pattern(1));
+  REQUIRE(syscall(SYS_munmap, freed.data(), freed.size_bytes()) == 0);
+  Queue().run(mix(kept, kept, 1));
+}
+
+// The kernel finds the program's own heap in a structure. That faults, unless the GPU has XNACK.
+SCENARIO(plain_memory_by_value) {
+  const Executable code(gpu().agent, code_object("by_value"));
+  Values heap(kWords, 1);
+  Queue().run(dispatch(code.kernel("add_one"), kWords, uint32_t{kWords}, heap.data()));
+  expect_words(heap, Values(kWords, 2));
 }
 
 // A new buffer lies in part of a freed one: freed by munmap, and then in the C library's own way.

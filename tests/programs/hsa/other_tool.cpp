@@ -12,8 +12,10 @@ decltype(hsa_amd_queue_intercept_register)* intercept_register;
 
 void pass_on(const void* packets, uint64_t count, uint64_t, void*, hsa_amd_queue_intercept_packet_writer write) {
   for (uint64_t i = 0; i < count; ++i) {
-    const uint8_t type = static_cast<const hsa_kernel_dispatch_packet_t*>(packets)[i].header;
-    if (type == HSA_PACKET_TYPE_KERNEL_DISPATCH) std::puts("tool saw a dispatch");
+    const uint16_t header = static_cast<const hsa_kernel_dispatch_packet_t*>(packets)[i].header;
+    if ((header & 0xff) != HSA_PACKET_TYPE_KERNEL_DISPATCH) continue;
+    const bool to_system = (header >> HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE & 3) == HSA_FENCE_SCOPE_SYSTEM;
+    std::puts(to_system ? "tool saw a dispatch" : "tool saw a dispatch that does not release to the system");
   }
   write(packets, count);
 }

@@ -40,6 +40,17 @@ Values submit_chain(const Queue& queue, Words words, Values values, uint32_t lau
   return values;
 }
 
+// As HIP does, it leaves the release to the system to a later packet.
+SCENARIO(agent_scope) {
+  const Queue queue;
+  const Words words = store(pinned(), pattern(1));
+  Packet packet = mix(words, words, 2);
+  packet.dispatch.header ^= (HSA_FENCE_SCOPE_SYSTEM ^ HSA_FENCE_SCOPE_AGENT) << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE;
+  queue.submit(packet);
+  queue.finish();
+  expect_words(words, mixed(pattern(1), 2));
+}
+
 SCENARIO(dispatch) { mix_and_check(Queue(), 7); }
 
 SCENARIO(barrier_and) {

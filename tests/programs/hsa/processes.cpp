@@ -1,6 +1,11 @@
 // What a process may do that a recorder inside it has to survive.
+#include <sched.h>
 #include <signal.h>
+#include <spawn.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "tests/programs/hsa/harness.h"
@@ -69,15 +74,17 @@ void store_to_vram_and_check() {
 Words guarded_page;
 volatile sig_atomic_t own_faults;
 
+void on_own_fault(int, siginfo_t* fault, void*) {
+  REQUIRE(fault->si_addr == guarded_page.data());
+  own_faults = own_faults + 1;
+  mprotect(guarded_page.data(), kPageBytes, PROT_READ | PROT_WRITE);
+}
+
 void install_own_handler() {
   guarded_page = anonymous_pages(1);
   struct sigaction action = {};
   action.sa_flags = SA_SIGINFO;
-  action.sa_sigaction = [](int, siginfo_t* fault, void*) {
-    REQUIRE(fault->si_addr == guarded_page.data());
-    own_faults = own_faults + 1;
-    mprotect(guarded_page.data(), kPageBytes, PROT_READ | PROT_WRITE);
-  };
+  action.sa_sigaction = on_own_fault;
   REQUIRE(sigaction(SIGSEGV, &action, nullptr) == 0);
 }
 
@@ -99,6 +106,95 @@ SCENARIO(segv_handler_after_init) {
   store_to_vram_and_check();
   install_own_handler();
   fault_between_stores();
+}
+
+void await_child(pid_t child) {
+  int status = -1;
+  REQUIRE(waitpid(child, &status, 0) == child && status == 0);
+}
+
+// As Python's subprocess does in a child, before it executes another program. Returns an exit status.
+int reset_handler(void*) {
+  struct sigaction none = {}, inherited = {}, now = {};
+  sigaction(SIGSEGV, &none, &inherited);
+  sigaction(SIGSEGV, nullptr, &now);
+  return inherited.sa_sigaction == on_own_fault && now.sa_handler == SIG_DFL ? 0 : 1;
+}
+
+SCENARIO(children_reset_handlers) {
+  store_to_vram_and_check();
+  install_own_handler();
+  const pid_t child = vfork();                    // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  if (child == 0) _exit(reset_handler(nullptr));  // NOLINT(clang-analyzer-unix.Vfork)
+  await_child(child);
+  const Words stack = anonymous_pages(16);
+  for (const int flags : {CLONE_VM | CLONE_VFORK, 0}) {
+    await_child(clone(reset_handler, stack.data() + stack.size(), flags | SIGCHLD, nullptr));
+  }
+  in_child([] { REQUIRE(reset_handler(nullptr) == 0); });
+  fault_between_stores();
+}
+
+// No fork handler runs in the child, which does what a recorder listens for.
+SCENARIO(bare_fork) {
+  const Queue queue;
+  const Words words = announce(anonymous_pages(1));
+  const hsa_signal_t done = queue.submit(mix(words, words, 1), make_signal());
+  const auto child = static_cast<pid_t>(syscall(SYS_fork));
+  if (child == 0) _exit(sched_yield() + munmap(words.data(), words.size_bytes()));
+  await_child(child);
+  wait(done);
+  expect_words(words, mixed(Values(kWords), 1));
+}
+
+// The emulator sets masks of its own, which would hide it if the recorder had not unblocked the signal.
+SCENARIO(may_fault_from_the_start) {
+  sigset_t blocked;
+  REQUIRE(pthread_sigmask(SIG_BLOCK, nullptr, &blocked) == 0);
+  REQUIRE(sigismember(&blocked, SIGTERM) && !sigismember(&blocked, SIGSEGV));
+  store_to_vram_and_check();
+}
+
+SCENARIO(spawned_with_signals_blocked) {
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
+  std::string name = "may_fault_from_the_start";
+  char* argv[] = {name.data(), name.data(), nullptr};
+  pid_t child = 0;
+  REQUIRE(posix_spawn(&child, "/proc/self/exe", nullptr, &attributes, argv, environ) == 0);
+  await_child(child);
+}
+
+SCENARIO(segv_after_stores) {
+  store_to_vram_and_check();
+  std::puts("stores done");
+  const Words page = anonymous_pages(1);
+  REQUIRE(mprotect(page.data(), kPageBytes, PROT_NONE) == 0);
+  *static_cast<volatile uint32_t*>(page.data()) = 1;
+}
+
+// The parent becomes gdb once its child is at work. The child goes on when a recorder has noticed.
+SCENARIO(debugger_attaches) {
+  int ends[2];
+  REQUIRE(pipe(ends) == 0);
+  if (const pid_t child = fork(); child != 0) {
+    char byte;
+    REQUIRE(read(ends[0], &byte, 1) == 1);
+    execlp("gdb", "gdb", "-nx", "-batch", "-iex", "set auto-solib-add off", "-p", std::to_string(child).c_str(), "-ex",
+           "continue", nullptr);
+    REQUIRE(!"gdb starts");
+  }
+  prctl(PR_SET_PTRACER, getppid());
+  store_to_vram_and_check();
+  const Words watched = vram();
+  REQUIRE(write(ends[1], "", 1) == 1);
+  while (protection_of(watched.data()) != "rw-") usleep(10'000);
+  store_to_vram_and_check();
+  store_to_vram_and_check();
 }
 
 // A fault in such a thread kills the process, whatever the handler.
