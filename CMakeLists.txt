@@ -17,6 +17,10 @@ option(HSARR_SAMPLES "Build the samples, which need GPU compilers" OFF)
 option(HSARR_TESTS "Build the tests too, which also need GoogleTest" OFF)
 option(HSARR_FUZZ "Build the fuzzer; scripts/fuzz sets the compiler and its flags" OFF)
 
+set(cache_home $ENV{XDG_CACHE_HOME} $ENV{HOME}/.cache)
+list(GET cache_home 0 cache_home)
+set(HSARR_CACHE_DIR ${cache_home}/hsarr CACHE PATH "Where `scripts/setup --full` installs the newer runtimes")
+
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
 include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 

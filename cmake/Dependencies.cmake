@@ -15,6 +15,7 @@ find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 find_path(DEMANGLE_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(IBERTY_ARCHIVE libiberty.a HINTS /usr/lib/x86_64-linux-gnu REQUIRED)
 find_program(CAPNP_TOOL capnp REQUIRED)
+find_program(CAPNP_GENERATOR capnpc-c++ REQUIRED)
 find_path(CAPNP_INCLUDE_DIRECTORY capnp/message.h REQUIRED)
 # Shared, since Debian's static Cap'n Proto cannot go into a shared library. scripts/package names a static one that can.
 find_library(CAPNP_LIBRARY capnp REQUIRED)

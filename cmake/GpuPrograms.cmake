@@ -1,9 +1,5 @@
 # Compiles the GPU code of the samples and tests. The product itself has none, and needs no GPU compiler.
 
-set(cache_home $ENV{XDG_CACHE_HOME} $ENV{HOME}/.cache)
-list(GET cache_home 0 cache_home)
-set(HSARR_CACHE_DIR ${cache_home}/hsarr CACHE PATH "Where `scripts/setup --full` installs the newer runtimes")
-
 set(HSARR_GPUS gfx900 gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100)
 
 find_program(HSARR_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin REQUIRED)
@@ -11,8 +7,8 @@ find_program(HSARR_CLANG clang-19 REQUIRED)
 find_program(HSARR_LLVM_AS llvm-as-19 REQUIRED)
 find_library(HSARR_HIP_LIBRARY amdhip64 HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES lib REQUIRED)
 find_library(HSARR_ROCR_LIBRARY hsa-runtime64 HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES lib REQUIRED)
-find_path(HSARR_DEVICE_LIBS ocml.bc HINTS ENV ROCM_PATH PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /opt/rocm
-  PATH_SUFFIXES amdgcn/bitcode REQUIRED)
+find_path(HSARR_DEVICE_LIBS ocml.bc HINTS ENV ROCM_PATH
+  PATHS /usr/lib/${CMAKE_LIBRARY_ARCHITECTURE} /usr/lib/llvm-17/lib/clang/17 /opt/rocm PATH_SUFFIXES amdgcn/bitcode REQUIRED)
 
 # Builds what only `scripts/test --full` has the packages for.
 add_custom_target(full)

@@ -2,7 +2,7 @@ set(generated ${PROJECT_BINARY_DIR}/generated)
 add_custom_command(
   OUTPUT ${generated}/format/trace.capnp.h ${generated}/format/trace.capnp.c++
   COMMAND ${CMAKE_COMMAND} -E make_directory ${generated}
-  COMMAND ${CAPNP_TOOL} compile -oc++:${generated} format/trace.capnp
+  COMMAND ${CAPNP_TOOL} compile -o${CAPNP_GENERATOR}:${generated} format/trace.capnp
   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
   DEPENDS trace.capnp
   VERBATIM)

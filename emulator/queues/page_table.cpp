@@ -23,11 +23,12 @@ bool host_allows(std::byte* page, Access access) {
 
 // One call for a large range of fresh pages is faster than a fault for each. It does no harm if it fails.
 void populate(std::span<std::byte> bytes) {
+  constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which glibc names only from 2.35.
   constexpr size_t kWorthwhile = 64 * kPageSize;
   if (bytes.size() < kWorthwhile) return;
   std::byte* first = bytes.data() - reinterpret_cast<uint64_t>(bytes.data()) % kPageSize;
   if (unsigned char resident = 0; mincore(first + kPageSize, 1, &resident) == 0 && !(resident & 1)) {
-    madvise(first, bytes.size(), MADV_POPULATE_WRITE);
+    madvise(first, bytes.size(), kPopulateWrite);
   }
 }
 
