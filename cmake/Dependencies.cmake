@@ -14,12 +14,6 @@ target_include_directories(hsa_headers SYSTEM INTERFACE ${HSA_INCLUDE_DIR})
 find_library(ZSTD_ARCHIVE libzstd.a REQUIRED)
 find_path(DEMANGLE_INCLUDE_DIR demangle.h PATH_SUFFIXES libiberty REQUIRED)
 find_library(IBERTY_ARCHIVE libiberty.a HINTS /usr/lib/x86_64-linux-gnu REQUIRED)
-find_program(CAPNP_TOOL capnp REQUIRED)
-find_program(CAPNP_GENERATOR capnpc-c++ REQUIRED)
-find_path(CAPNP_INCLUDE_DIRECTORY capnp/message.h REQUIRED)
-# Shared, since Debian's static Cap'n Proto cannot go into a shared library. scripts/package names a static one that can.
-find_library(CAPNP_LIBRARY capnp REQUIRED)
-find_library(KJ_LIBRARY kj REQUIRED)
 find_library(ELF_LIBRARY elf REQUIRED)  # Shared, since ROCr loads it anyway.
 
 # The emulator plays libdrm, so it needs only the headers. The kernel's kfd_ioctl.h looks for them under drm/.

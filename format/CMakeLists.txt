@@ -8,10 +8,9 @@ add_custom_command(
   VERBATIM)
 
 add_library(hsarr_schema STATIC ${generated}/format/trace.capnp.c++)
-target_include_directories(hsarr_schema SYSTEM PUBLIC ${generated} ${CAPNP_INCLUDE_DIRECTORY})
+target_include_directories(hsarr_schema SYSTEM PUBLIC ${generated})
 target_compile_definitions(hsarr_schema PUBLIC NDEBUG)
-target_compile_options(hsarr_schema PUBLIC $<$<CXX_COMPILER_ID:Clang>:--include=${PROJECT_SOURCE_DIR}/cmake/kj_with_clang.h>)
-target_link_libraries(hsarr_schema PUBLIC ${CAPNP_LIBRARY} ${KJ_LIBRARY})
+target_link_libraries(hsarr_schema PUBLIC capnp_libraries)
 set_target_properties(hsarr_schema PROPERTIES UNITY_BUILD OFF EXPORT_COMPILE_COMMANDS OFF)
 add_dependencies(generated hsarr_schema)
 
