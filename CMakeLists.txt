@@ -27,7 +27,6 @@ include_directories(${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 include(cmake/Dependencies.cmake)
 include(cmake/Targets.cmake)
 include(cmake/CapnProto.cmake)
-link_libraries(Threads::Threads ${CMAKE_DL_LIBS})  # Parts of the C library only from glibc 2.34.
 
 add_subdirectory(format)
 add_subdirectory(capture)

@@ -33,7 +33,8 @@ add_library(hsarr_events STATIC
 set_source_files_properties(hash_avx2.cpp PROPERTIES COMPILE_OPTIONS "-mavx2;-O3")
 target_compile_definitions(hsarr_events PRIVATE MSGPACK_NO_BOOST)
 target_include_directories(hsarr_events SYSTEM PRIVATE ${DEMANGLE_INCLUDE_DIR})
-target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} ${IBERTY_ARCHIVE})
+target_link_libraries(hsarr_events PUBLIC hsarr_schema hsa_headers PRIVATE fmt::fmt-header-only ${ELF_LIBRARY} ${IBERTY_ARCHIVE}
+  Threads::Threads ${CMAKE_DL_LIBS})
 
 add_library(hsarr_format STATIC
   chunk_writer.cpp
