@@ -3,5 +3,5 @@ add_library(hsarr_library SHARED replay.cpp trace.cpp)
 target_link_libraries(hsarr_library PRIVATE hsarr_tools)
 target_link_options(hsarr_library PRIVATE LINKER:--exclude-libs,ALL LINKER:--no-undefined)
 target_compile_features(hsarr_library INTERFACE cxx_std_17)
-set_target_properties(hsarr_library PROPERTIES OUTPUT_NAME hsarr EXPORT_NAME hsarr
+set_target_properties(hsarr_library PROPERTIES OUTPUT_NAME hsarr EXPORT_NAME hsarr INSTALL_RPATH $ORIGIN/hsarr
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
