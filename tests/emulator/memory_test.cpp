@@ -202,7 +202,7 @@ TEST(Memory, OnlyTheBasicDriverRefusesSvmCalls) {
 }
 
 TEST(Memory, TheRingOfALiveQueueCannotBeFreed) {
-  if (!find_function("hsa_amd_vmem_map")) GTEST_SKIP() << "This ROCr aborts when the driver refuses";
+  if (!find_function("hsa_amd_queue_get_info")) GTEST_SKIP() << "This ROCr does not pass the refusal on";
   Machine machine;
   EXPECT_NE(hsa_memory_free(machine.queue->base_address), HSA_STATUS_SUCCESS);
   EXPECT_TRUE(store(machine, machine.host_words(), 1));
