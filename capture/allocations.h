@@ -33,6 +33,7 @@ struct Allocation {
 
   bool escaped = false;  // Its address lies in memory, where any kernel may find it.
   bool ignored = false;  // A hostcall buffer, which replay serves by itself.
+  bool coarse = false;   // Managed memory of which the program made some part coarse-grained.
   std::unique_ptr<Shadow> shadow;
   std::optional<std::vector<Range>> variables;  // Of a code object: the only part that can change.
 

@@ -1,6 +1,7 @@
 #include "capture/machine.h"
 
 #include <fmt/core.h>
+#include <hsa/hsa_ext_amd.h>
 #include <unistd.h>
 
 #include "base/debug_log.h"
@@ -96,6 +97,12 @@ std::pair<const AgentInfo*, const PoolInfo*> Machine::find(uint64_t pool) const 
     if (found != agent.pools.end()) return {&agent, &*found};
   }
   return {};
+}
+
+uint64_t Machine::coarse_system_pool() const {
+  const std::vector<PoolInfo>& pools = agents_.front().pools;
+  const auto found = std::ranges::find(pools, HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED, &PoolInfo::flags);
+  return found == pools.end() ? 0 : found->handle;
 }
 
 bool Machine::is_vram(uint64_t pool) const {

@@ -25,6 +25,7 @@ class Machine {
 
   // Fine-grained host memory, for the recorder's own use.
   uint64_t system_pool() const { return system_pool_; }
+  uint64_t coarse_system_pool() const;  // 0 if there is none.
 
  private:
   std::pair<const AgentInfo*, const PoolInfo*> find(uint64_t pool) const;

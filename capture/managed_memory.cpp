@@ -3,12 +3,23 @@
 // Announcements may overlap, while allocations may not, and the pages go away with no HSA call. So a range may grow or
 // shrink. It is then logged as freed by the recorder itself, and what follows it inherits its bytes and its users.
 
+#include <hsa/hsa_ext_amd.h>
+
 #include "capture/handlers.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
 namespace {
+
+// The grain decides whether floating-point atomics work. Locks and attributes both set it, so the driver is asked.
+bool has_coarse_part(Range range) {
+  hsa_amd_svm_attribute_pair_t grain{HSA_AMD_SVM_ATTRIB_GLOBAL_FLAG, HSA_AMD_SVM_GLOBAL_FLAG_FINE_GRAINED};
+  return is_mapped(range) &&
+         static_cast<uint32_t>(real(FunctionId::hsa_amd_svm_attributes_get, range.begin, range.size(), &grain, 1)) ==
+             0 &&
+         grain.value != HSA_AMD_SVM_GLOBAL_FLAG_FINE_GRAINED;
+}
 
 // A lock that outlived its pages must not be taken for a hold on whatever comes there next.
 void drop_locks(Recorder& recorder, Range range) {
@@ -22,7 +33,8 @@ void drop(Recorder& recorder, Allocation& allocation) {
 }
 
 // Puts allocations at `ranges` in the place of the `earlier` ones.
-void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const std::vector<Range>& ranges) {
+void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const std::vector<Range>& ranges,
+             bool coarse) {
   std::vector<Allocations::Node> nodes;
   for (const Allocation* allocation : earlier) {
     recorder.log.add([&](Builder event) { event.setFree(allocation->range.begin); });
@@ -31,7 +43,9 @@ void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const 
   std::vector<Allocation*> heirs;
   heirs.reserve(ranges.size());
   for (const Range range : ranges) {
-    heirs.push_back(&announce(recorder, nullptr, {.range = range, .kind = Allocation::Kind::MANAGED, .holds = 0}));
+    heirs.push_back(&announce(recorder, nullptr,
+                              {.range = range, .kind = Allocation::Kind::MANAGED, .holds = 0, .coarse = coarse},
+                              coarse ? recorder.machine.coarse_system_pool() : 0));
   }
   for (Allocation* allocation : earlier) {
     for (Allocation* heir : heirs) heir->inherit(*allocation);
@@ -57,7 +71,10 @@ bool register_managed(Recorder& recorder, Range range) {
       drop(recorder, *known);  // The C library's own calls of munmap are not seen.
     }
   }
-  if (earlier.empty() || earlier.front()->range != joined) reshape(recorder, earlier, {joined});
+  const bool coarse = has_coarse_part(joined);
+  if (earlier.empty() || earlier.front()->range != joined || earlier.front()->coarse != coarse) {
+    reshape(recorder, earlier, {joined}, coarse);
+  }
   ++allocations.at(range.begin)->holds;
   return true;
 }
@@ -75,7 +92,7 @@ void end_managed(Recorder& recorder, Range range) {
     if (known->kind != Allocation::Kind::MANAGED) continue;
     std::vector<Range> left{{known->range.begin, range.begin}, {range.end, known->range.end}};
     std::erase_if(left, [](Range part) { return part.empty(); });
-    left.empty() ? drop(recorder, *known) : reshape(recorder, {known}, left);
+    left.empty() ? drop(recorder, *known) : reshape(recorder, {known}, left, known->coarse);
   }
   drop_locks(recorder, range);
 }

@@ -125,6 +125,11 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
     host_.expose(*target);
     target->used_by(operation);
   });
+  // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
+  if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
+    host_.expose(*holder);
+    holder->used_by(operation);
+  }
   if (log_.settings().scan_all) {
     for (auto& [address, allocation] : allocations_.all()) host_.expose(allocation);
   }

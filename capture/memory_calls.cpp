@@ -117,6 +117,12 @@ void on_allocate(Recorder& recorder, Call& call) {
 }
 
 void on_free(Recorder& recorder, Call& call) {
+  // The driver refuses to free the ring of a live queue, but knows only the real one.
+  Arguments arguments = call.arguments();
+  recorder.locked([&] {
+    const ProxyQueue* queue = recorder.objects.find_queue(arguments[0], &ProxyQueue::ring_address);
+    if (queue) arguments[0] = queue->real_ring_address();
+  });
   recorder.record([&] {
     recorder.poll();
     Allocation* allocation = recorder.memory.allocations().at(call["ptr"]);
@@ -126,6 +132,7 @@ void on_free(Recorder& recorder, Call& call) {
     const bool fits = call.function().action == Action::detach ? attached : owned;
     withdraw(recorder, call, fits && allocation->range.begin == call["ptr"] ? allocation : nullptr);
   });
+  call.forward(arguments);
   record_return(recorder, call);
 }
 

@@ -24,6 +24,8 @@ class ProxyQueue : public std::enable_shared_from_this<ProxyQueue> {
 
   uint64_t handle() const { return reinterpret_cast<uint64_t>(proxy_); }
   uint64_t real_handle() const { return reinterpret_cast<uint64_t>(real_); }
+  uint64_t ring_address() const { return reinterpret_cast<uint64_t>(proxy_->hsa_queue.base_address); }
+  uint64_t real_ring_address() const { return reinterpret_cast<uint64_t>(real_->hsa_queue.base_address); }
   uint64_t doorbell() const { return doorbell_; }
   const volatile uint64_t* read_index() const { return &real_->read_dispatch_id; }
 

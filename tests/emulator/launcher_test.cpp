@@ -147,6 +147,11 @@ TEST_P(NewerRuntime, IsLoadedFromAFolderWithSpaces) {
   EXPECT_THAT(result.out, HasSubstr(fs::canonical(folder / "libhsa-runtime64.so.1").string())) << result;
 }
 
+TEST(FullRecording, DoesNotLetALiveRingBeFreed) {
+  const Recording recording(driver_test("Memory.TheRingOfALiveQueueCannotBeFreed"), on_runtime("6.3.3"));
+  EXPECT_THAT(recording.result.out, HasSubstr("[       OK ]")) << recording.result;
+}
+
 TEST_P(NewerRuntime, PassesTheDriverTests) {
   const std::string program = built("tests/emulator/driver_test");
   std::istringstream list(run({program, "--gtest_list_tests"}).out);
