@@ -34,6 +34,9 @@ struct Allocation {
   bool escaped = false;  // Its address lies in memory, where any kernel may find it.
   bool ignored = false;  // A hostcall buffer, which replay serves by itself.
   bool coarse = false;   // Managed memory of which the program made some part coarse-grained.
+  // GCC's kernargs, where the host clears what a running kernel prints. That can escape a comparison, so it is not
+  // checked.
+  bool is_mailbox = false;
   std::unique_ptr<Shadow> shadow;
   std::optional<std::vector<Range>> variables;  // Of a code object: the only part that can change.
 

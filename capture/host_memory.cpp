@@ -252,7 +252,7 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
   }
   if (writer != Writer::HOST) {
     shadow.device_wrote = true;
-    shadow.unchecked.add(changed.widened(kPageSize) & allocation.range);
+    if (!allocation.is_mailbox) shadow.unchecked.add(changed.widened(kPageSize) & allocation.range);
   }
   copy_bytes(block_, before.data());
 }

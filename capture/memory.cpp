@@ -127,6 +127,7 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
   });
   // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
   if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
+    holder->is_mailbox |= !holder->shadow && holder->range.begin == operation.kernargs.begin;
     host_.expose(*holder);
     holder->used_by(operation);
   }
