@@ -113,7 +113,7 @@ void Call::describe(schema::Call::Builder call, capnp::List<uint64_t>::Builder a
 uint64_t Call::fingerprint(Phase phase) const {
   const auto mix = [](uint64_t hash, uint64_t value) { return std::rotl((hash ^ value) * 0x9e3779b97f4a7c15, 29); };
   uint64_t hash = mix(mix(static_cast<uint64_t>(function_.id), static_cast<uint64_t>(phase)), result());
-  for (size_t i = 0; i < function_.parameters.size(); ++i) {
+  for (size_t i = is_symbol_probe() ? 1 : 0; i < function_.parameters.size(); ++i) {
     const Parameter& parameter = function_.parameters[i];
     if (parameter.passing == Passing::value && parameter.name != "timeout_hint") hash = mix(hash, (*this)[i]);
     if (parameter.passing == Passing::in && i < data_.size()) hash = mix(hash, checksum_of(data_[i]));

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <hsa/hsa.h>
+
 #include <string>
 
 #include "format/event.h"
@@ -43,7 +45,13 @@ class Call {
   bool has_data() const { return !data_.empty(); }
   void describe(schema::Call::Builder call, capnp::List<uint64_t>::Builder arguments, Phase phase) const;
 
-  // Equal for the calls of a polling loop.
+  // Whether it asked a symbol for an attribute that symbols of its kind lack. HIP does that to every symbol of a code
+  // object for each of its kernels, which comes to many millions of calls for a library such as rocBLAS.
+  bool is_symbol_probe() const {
+    return is(FunctionId::hsa_executable_symbol_get_info) && result() == HSA_STATUS_ERROR_INVALID_ARGUMENT;
+  }
+
+  // Equal for the calls of a polling loop, and for probes of any symbols.
   uint64_t fingerprint(Phase phase) const;
 
  private:

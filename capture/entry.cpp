@@ -113,8 +113,9 @@ void handle(Recorder& recorder, Call& call) {
   }
   // clang-format on
   if (call.function().position_of("queue") == 0) forward_to_real_queue(recorder, call);
+  if (!call.answered()) call.forward();
   const bool reads_clock = call.is(FunctionId::hsa_system_get_info) && call[0] == HSA_SYSTEM_INFO_TIMESTAMP;
-  reads_clock ? record_poll(recorder, call) : record_after(recorder, call);
+  reads_clock || call.is_symbol_probe() ? record_poll(recorder, call) : record_after(recorder, call);
 }
 
 uint64_t intercept(const Function& function, const Arguments& arguments) {

@@ -31,6 +31,7 @@ struct Poll {
   uint64_t repeats = 0;  // Not yet in the trace.
   uint64_t total = 0;
   FunctionId function{};
+  uint32_t status = 0;
 };
 
 // A loop may poll a few things in turn.
@@ -170,6 +171,7 @@ bool Log::fold(const Call& call, Phase phase) {
     if (poll == recent_polls.end()) poll = recent_polls.begin() + next_poll++ % recent_polls.size();
     if (poll->repeats != 0) return false;  // Its count goes out with this call; the next one takes the slot.
     *poll = {.fingerprint = fingerprint, .changes = changes, .function = call.function().id};
+    if (call.function().returns_status()) poll->status = call.result();
   }
   return false;
 }
@@ -180,6 +182,7 @@ void Log::add_repeats() {
     if (poll.repeats == 0) continue;
     auto call = start(thread_number()).initCall();
     call.setFunction(static_cast<uint16_t>(poll.function));
+    call.setResult(poll.status);
     call.setRepeats(std::exchange(poll.repeats, 0));
     commit();
   }

@@ -110,7 +110,8 @@ void expect_agreement(const std::string& include_directory, bool has_every_const
   for (const auto& [type_name, type] : all_value_types()) {
     for (const Enumerator& constant : type.enumerators) {
       const std::string name = std::string(constant.prefix).append(constant.name);
-      if (!headers.has(name)) absent.insert(name);
+      const bool is_after_rocr6 = type_name == "queue_info" && constant.value > 1;
+      if (!headers.has(name) && !is_after_rocr6) absent.insert(name);
       if (headers.has(name)) assertions += fmt::format("static_assert({} == {});\n", name, constant.value);
     }
   }

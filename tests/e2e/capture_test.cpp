@@ -26,6 +26,14 @@ TEST(Capture, FoldsAMillionPolls) {
   EXPECT_LT(run_hsarr({"info", "--json", polling.trace}).json()["events"], 300);
 }
 
+TEST(Capture, CountsProbesOfSymbols) {
+  const Recording recording(scenario("symbol_probes"));
+  ASSERT_TRUE(passed(recording.result));
+  const nlohmann::json info = run_hsarr({"info", "--json", recording.trace}).json();
+  EXPECT_GT(info["calls"], 1000);
+  EXPECT_LT(info["events"], 700);
+}
+
 TEST(Capture, NotesAPointerToPlainMemory) {
   const RunResult result = replay(Recording(scenario("fault_plain_pointer")).trace);
   EXPECT_EQ(result.status, 3) << result;
@@ -45,6 +53,15 @@ TEST(Capture, WithXnackPlainMemoryIsUnsupportedAndNoFault) {
   const RunResult result = replay(recording.trace);
   EXPECT_EQ(result.json()["outcome"], "unsupported") << result;
   EXPECT_THAT(result.json()["failure"]["message"].get<std::string>(), testing::HasSubstr("ran with XNACK"));
+}
+
+TEST(Capture, CodeForXnackReplaysInThatModeAndNamesItInAnother) {
+  const Recording recording(scenario("xnack_code"), {}, {{"HSA_XNACK=1"}});
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+  const RunResult without = run_hsarr({"replay", "--device", "emulator", recording.trace}, {{"HSA_XNACK=0"}});
+  EXPECT_THAT(without.out,
+              testing::AllOf(testing::HasSubstr("has code for xnack+"), testing::Not(testing::HasSubstr("newer"))));
 }
 
 TEST(Capture, LeavesAPoolOfKernargsReadableAndStillSeesStoresToIt) {

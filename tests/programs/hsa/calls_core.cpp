@@ -207,6 +207,16 @@ void run_mix_words(hsa_executable_symbol_t symbol) {
   expect_words(words, mixed(pattern(1), 2));
 }
 
+// As HIP does, it asks kernels for an attribute of variables.
+SCENARIO(symbol_probes) {
+  const auto probe = [](hsa_executable_t, hsa_executable_symbol_t symbol, void*) {
+    bool constant = false;
+    hsa_executable_symbol_get_info(symbol, HSA_EXECUTABLE_SYMBOL_INFO_VARIABLE_IS_CONST, &constant);
+    return HSA_STATUS_SUCCESS;
+  };
+  for (int i = 0; i < 100; ++i) check(hsa_executable_iterate_symbols(gpu().kernels->handle(), probe, nullptr));
+}
+
 SCENARIO(calls_executables) {
   const hsa_agent_t agent = gpu().agent;
   const std::string code = code_object("kernels");

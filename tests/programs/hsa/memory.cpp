@@ -206,6 +206,14 @@ SCENARIO(plain_memory_by_value) {
   expect_words(heap, Values(kWords, 2));
 }
 
+// Needs XNACK, but gives the kernel only memory that the runtime knows.
+SCENARIO(xnack_code) {
+  const Executable code(gpu().agent, code_object("by_value_xnack"));
+  const Words words = pinned();
+  Queue().run(dispatch(code.kernel("add_one"), kWords, uint32_t{kWords}, words.data()));
+  expect_words(words, Values(kWords, 1));
+}
+
 // A new buffer lies in part of a freed one: freed by munmap, and then in the C library's own way.
 SCENARIO(svm_address_reused) {
   for (const bool unseen : {false, true}) {
