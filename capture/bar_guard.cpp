@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <bit>
+
 #include "base/debug_log.h"
 #include "base/streaming_read.h"
 #include "capture/debugger.h"
@@ -40,6 +42,7 @@ void BarGuard::guard(Range range) {
     guarded_.add(pages);
   }
   protect(pages, PROT_NONE);
+  readable_.remove(pages);
 }
 
 void BarGuard::release(Range range) {
@@ -148,6 +151,7 @@ void BarGuard::open(uint64_t address, bool is_write) {
   // What the program is about to read is a result. It stops being one if any work may still change it.
   if (!is_write && work_.size() == 0) check(window, *allocation);
   open_.emplace(page, std::move(window));
+  if (std::has_single_bit(++faults_)) debug_log("capture: the guard has taken fault {}, at {:#x}", faults_, address);
 }
 
 void BarGuard::check(const Window& window, const Allocation& allocation) {

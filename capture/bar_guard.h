@@ -56,6 +56,7 @@ class BarGuard {
   RangeSet guarded_;
   RangeSet readable_;  // Guarded against stores only.
   std::map<uint64_t, Window> open_;
+  uint64_t faults_ = 0;
   bool lifted_ = false;
   std::map<uint64_t, Window> always_open_;
 };

@@ -7,7 +7,7 @@
 
 #include <array>
 
-#include "capture/safe_access.h"
+#include "capture/handlers.h"
 
 namespace hsarr::capture {
 
@@ -26,7 +26,7 @@ struct QueueDescriptor {
   uint32_t priority;
   uint64_t callback;
   uint64_t callback_data;
-  uint64_t queue;  // The result; 0 if this one failed.
+  uint64_t result;  // The queue; 0 if this one failed.
 
   // Of a compute queue.
   uint64_t compute_unit_mask;
@@ -47,7 +47,7 @@ struct SignalDescriptor {
   int64_t initial_value;
   uint64_t attributes;
   std::array<uint64_t, 2> consumers;
-  uint64_t signal;  // The result; 0 if this one failed.
+  uint64_t result;  // The signal; 0 if this one failed.
   std::array<uint8_t, 16> rest;
 };
 static_assert(sizeof(SignalDescriptor) == 64);
@@ -99,6 +99,29 @@ template <typename Descriptor>
 std::vector<Descriptor> read_descriptors(uint64_t address, uint64_t count) {
   if (read_array<uint16_t>(address, 1) != std::vector{kDescriptorVersion}) return {};
   return read_array<Descriptor>(address, count);
+}
+
+inline void note_unknown_descriptors(Recorder& recorder, const Call& call) {
+  recorder.log.note(schema::Note::Kind::UNREPLAYABLE, "The program gave " + std::string(call.function().name) +
+                                                          " a descriptor that is newer than hsarr; use a newer hsarr.");
+}
+
+// Passes a call on with these copies in place of the program's descriptors, and logs it. Then calls adopt(descriptor)
+// for each whose `result` the runtime has set, as it may though the call fails, and gives the program the results.
+template <typename Descriptor, typename Adopt>
+void record_creations(Recorder& recorder, Call& call, std::vector<Descriptor>& copies, Adopt adopt) {
+  for (Descriptor& copy : copies) copy.result = 0;
+  Arguments arguments = call.arguments();
+  if (!copies.empty()) arguments[*call.function().position_of("descs")] = as_word(copies.data());
+  call.forward(arguments);
+  recorder.record([&] {
+    recorder.log.add(call);
+    if (copies.empty() && call.succeeded()) note_unknown_descriptors(recorder, call);
+    for (Descriptor& copy : copies) {
+      if (copy.result != 0) copy.version == kDescriptorVersion ? adopt(copy) : note_unknown_descriptors(recorder, call);
+    }
+  });
+  for (size_t i = 0; i < copies.size(); ++i) pointer_to<Descriptor>(call["descs"])[i].result = copies[i].result;
 }
 
 }  // namespace hsarr::capture

@@ -38,12 +38,6 @@ inline void record_poll(Recorder& recorder, Call& call) {
   if (!recorder.log.fold(call, Phase::WHOLE)) record_after(recorder, call);
 }
 
-// For a call whose descriptors could not be understood, and which the runtime has accepted.
-inline void note_unknown_descriptors(Recorder& recorder, const Call& call) {
-  recorder.log.note(schema::Note::Kind::UNREPLAYABLE, "The program gave " + std::string(call.function().name) +
-                                                          " a descriptor that is newer than hsarr; use a newer hsarr.");
-}
-
 // memory_calls.cpp
 void on_allocate(Recorder& recorder, Call& call);
 void on_free(Recorder& recorder, Call& call);

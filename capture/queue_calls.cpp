@@ -94,14 +94,14 @@ bool takes_packets(const QueueDescriptor& descriptor) {
 
 // Leaves in the descriptor the queue that the program is to see.
 void adopt_queue(Recorder& recorder, const Call& call, QueueDescriptor& descriptor) {
-  if (descriptor.version != kDescriptorVersion) return note_unknown_descriptors(recorder, call);
   if (!takes_packets(descriptor)) {
     return recorder.log.note(schema::Note::Kind::UNREPLAYABLE,
                              "The program made a queue for a copy engine, or another that takes no AQL packets, and "
                              "its commands are not recorded.");
   }
-  const ProxyQueue& queue = add_proxy(recorder, descriptor.queue, *pointer_to<ErrorCallback>(descriptor.callback_data));
-  descriptor.queue = queue.handle();
+  const ProxyQueue& queue =
+      add_proxy(recorder, descriptor.result, *pointer_to<ErrorCallback>(descriptor.callback_data));
+  descriptor.result = queue.handle();
   if (queue.users == 1)
     recorder.log.add_by_thread([&](Builder event) { describe_queue(event, call, descriptor, queue); });
 }
@@ -136,31 +136,18 @@ void on_queue_create(Recorder& recorder, Call& call) {
   }
 }
 
-// Some may be made though the call fails.
 void on_queue_batch(Recorder& recorder, Call& call) {
   auto descriptors = read_descriptors<QueueDescriptor>(call["descs"], call["num_descs"]);
   for (QueueDescriptor& descriptor : descriptors) {
-    descriptor.queue = 0;
     if (!takes_packets(descriptor)) continue;
     // The program writes only to the proxy, and the recorder reads the real queue's index all the time.
     descriptor.flags &= ~QueueDescriptor::kInVram;
     descriptor.callback_data = as_word(new ErrorCallback{recorder, descriptor.callback, descriptor.callback_data});
     descriptor.callback = as_word(&on_queue_error);
   }
-  Arguments arguments = call.arguments();
-  if (!descriptors.empty()) arguments[*call.function().position_of("descs")] = as_word(descriptors.data());
-  call.forward(arguments);
-  recorder.record([&] {
-    recorder.log.add(call);
-    if (descriptors.empty() && call.succeeded()) note_unknown_descriptors(recorder, call);
-    for (QueueDescriptor& descriptor : descriptors) {
-      if (descriptor.queue != 0) adopt_queue(recorder, call, descriptor);
-    }
-  });
-  for (size_t i = 0; i < descriptors.size(); ++i) {
-    const QueueDescriptor& descriptor = descriptors[i];
-    pointer_to<QueueDescriptor>(call["descs"])[i].queue = descriptor.queue;
-    if (descriptor.queue == 0 && takes_packets(descriptor)) delete pointer_to<ErrorCallback>(descriptor.callback_data);
+  record_creations(recorder, call, descriptors, [&](QueueDescriptor& made) { adopt_queue(recorder, call, made); });
+  for (const QueueDescriptor& descriptor : descriptors) {
+    if (descriptor.result == 0 && takes_packets(descriptor)) delete pointer_to<ErrorCallback>(descriptor.callback_data);
   }
 }
 

@@ -186,28 +186,15 @@ void on_signal_create(Recorder& recorder, Call& call) {
   if (attaches && call.succeeded()) recorder.record([&] { note_peer(recorder); });
 }
 
-// Some may be made though the call fails.
 void on_signal_batch(Recorder& recorder, Call& call) {
   auto descriptors = read_descriptors<SignalDescriptor>(call["descs"], call["num_descs"]);
-  for (SignalDescriptor& descriptor : descriptors) descriptor.signal = 0;
-  Arguments arguments = call.arguments();
-  if (!descriptors.empty()) arguments[*call.function().position_of("descs")] = as_word(descriptors.data());
-  call.forward(arguments);
-  recorder.record([&] {
-    recorder.log.add(call);
-    if (descriptors.empty() && call.succeeded()) note_unknown_descriptors(recorder, call);
-    for (const SignalDescriptor& descriptor : descriptors) {
-      if (descriptor.signal == 0) continue;
-      recorder.objects.signals.insert(descriptor.signal);
-      // One in VRAM raises no interrupt either.
-      const uint64_t placement = (descriptor.flags & SignalDescriptor::kInVram) != 0 ? HSA_AMD_SIGNAL_AMD_GPU_ONLY : 0;
-      recorder.log.add_by_thread(
-          [&](Builder event) { describe_signal(event, descriptor.signal, descriptor.attributes | placement); });
-    }
+  record_creations(recorder, call, descriptors, [&](const SignalDescriptor& made) {
+    recorder.objects.signals.insert(made.result);
+    // One in VRAM raises no interrupt either.
+    const uint64_t placement = (made.flags & SignalDescriptor::kInVram) != 0 ? HSA_AMD_SIGNAL_AMD_GPU_ONLY : 0;
+    recorder.log.add_by_thread(
+        [&](Builder event) { describe_signal(event, made.result, made.attributes | placement); });
   });
-  for (size_t i = 0; i < descriptors.size(); ++i) {
-    pointer_to<SignalDescriptor>(call["descs"])[i].signal = descriptors[i].signal;
-  }
 }
 
 void on_signal_destroy(Recorder& recorder, Call& call) {

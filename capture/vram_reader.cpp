@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "base/debug_log.h"
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
 
@@ -17,9 +18,12 @@ bool is_on_signal_stack() {
 }  // namespace
 
 uint32_t VramReader::stage(Range piece) {
-  const uint32_t status =
-      staging_ != 0 ? 0 : real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
-  return status != 0 ? status : real(FunctionId::hsa_memory_copy, staging_, piece.begin, piece.size());
+  if (staging_ == 0) {
+    const uint32_t status = real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
+    debug_log("capture: making a buffer for the GPU to read VRAM into gives {}", status_text(status));
+    if (status != 0) return status;
+  }
+  return real(FunctionId::hsa_memory_copy, staging_, piece.begin, piece.size());
 }
 
 void VramReader::read(Range range, const std::function<void(uint64_t, ByteView)>& visit) {

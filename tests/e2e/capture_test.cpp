@@ -81,12 +81,12 @@ TEST(Capture, CheckpointsReleaseToTheSystem) {
 TEST(Capture, AndReplayWriteToTheDebugLog) {
   const TemporaryDirectory folder;
   const RunOptions logging{{"HSARR_LOG=" + folder / "log"}};
-  const Recording recording(scenario("dispatch"), {}, logging);
+  const Recording recording(scenario("bar_bulk"), {}, logging);
   ASSERT_TRUE(matched(run_hsarr({"replay", "--json", "--device", "emulator", recording.trace}, logging)));
   const std::string log = read_file(folder / "log");
-  for (const char* line :
-       {"capture: ROCr's AMD table has version", "capture: agent", "capture: its pool", "capture: queue",
-        "record: process", "addresses are reserved", "replay: the outcome is match"}) {
+  for (const char* line : {"capture: ROCr's AMD table has version", "capture: agent", "capture: its pool",
+                           "capture: queue", "the guard has taken fault 1,", "for the GPU to read VRAM into",
+                           "record: process", "addresses are reserved", "replay: the outcome is match"}) {
     EXPECT_THAT(log, testing::HasSubstr(line));
   }
 }
