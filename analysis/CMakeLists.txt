@@ -14,6 +14,7 @@ add_library(hsarr_analysis STATIC
   check/packet_rules.cpp
   check/stalls.cpp
   decode/code_files.cpp
+  decode/comgr.cpp
   decode/disassembly.cpp
   decode/kernargs.cpp
   decode/packets.cpp
@@ -22,6 +23,7 @@ add_library(hsarr_analysis STATIC
   diff/diff.cpp
   diff/facets.cpp
   diff/order_diff.cpp
+  diff/padding.cpp
   diff/result_diff.cpp
   diff/work_list.cpp
   dump/call_json.cpp
@@ -32,6 +34,7 @@ add_library(hsarr_analysis STATIC
   export/html_report.cpp
   export/perfetto.cpp
   export/timeline.cpp
+  info/growth.cpp
   info/summary.cpp
   info/summary_report.cpp
   live_memory.cpp

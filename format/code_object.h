@@ -35,8 +35,8 @@ struct Kernel {
   std::vector<KernelArgument> arguments;
   bool has_metadata = false;
   bool calls_host = false;  // It takes a hostcall buffer.
-  // It lacks a size that a compiler always gives. Its metadata was written apart from its code then, and need not
-  // agree with it: Tensile's lists arguments that the kernel does not have.
+  // It lacks a size that a compiler always gives: its symbol's, or that of the arguments in its descriptor. Its
+  // metadata was then written by hand too, and may list padding as an argument.
   bool hand_written = false;
 
   std::string name() const;  // Demangled and printable. format/kernel_names.h shortens it for people.

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
-#include <vector>
 
 #include "format/bytes.h"
 #include "format/text.h"
@@ -90,7 +89,7 @@ std::string symbol_gist(std::string_view symbol) {
     name = symbol.substr(at, length);
     at = symbol.find_first_not_of('L', at + name.size());
   }
-  return std::string(name);
+  return printable(name);  // A length may end within a character.
 }
 
 std::string cxx_gist(std::string_view name) { return name.starts_with("_Z") ? symbol_gist(name) : function_gist(name); }
@@ -137,6 +136,16 @@ std::string short_name(std::string_view name) {
   if (name.size() <= kLongestShortName) return std::string(name);
   const std::string tag = "#" + hash_letters(name);
   return cut_to(kLongestShortName - tag.size(), gist_of(name)) + tag;
+}
+
+std::vector<std::string_view> parameter_types(std::string_view name) {
+  if (!name.ends_with(')')) return {};
+  size_t open = name.size() - 1;
+  for (int depth = 1; depth != 0 && open != 0;) {
+    --open;
+    depth += (name[open] == ')') - (name[open] == '(');
+  }
+  return split_outside_brackets(bracketed(name, open, ")"), ", ");
 }
 
 std::string shown_name(std::string_view name) {

@@ -4,6 +4,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace hsarr {
 
@@ -18,5 +19,8 @@ std::string shown_name(std::string_view name);
 
 // Chooses for this process, and for the replayers that it starts. Call it before any thread is started.
 void show_full_names(bool wanted);
+
+// Those of a demangled function, as in {"int", "Job<float>"}. None for any other name.
+std::vector<std::string_view> parameter_types(std::string_view name);
 
 }  // namespace hsarr

@@ -5,6 +5,8 @@
 #include <CLI/CLI.hpp>
 #include <memory>
 
+#include "analysis/decode/comgr.h"
+#include "format/kernel_names.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/flag_values.h"
@@ -49,7 +51,9 @@ void device_flags(CLI::App& app, DeviceOptions& options,
   option(app, "--device", options.kind,
          one_of<DeviceKind>({{"gpu", DeviceKind::gpu}, {"emulator", DeviceKind::emulator}}),
          fmt::format("Where GPU work runs (default: {})", default_device));
-  option(app, "--runtime", options.runtime, any_text("DIR"), "The folder of the libhsa-runtime64 to use");
+  option(app, "--runtime", options.runtime, any_text("DIR"),
+         "The folder of the libhsa-runtime64 to use, and of the comgr for disassembly")
+      ->each(analysis::prefer_comgr_in);
 
   app.option_defaults()->group("Emulator");
   emulator::Settings& settings = options.emulator;
@@ -140,6 +144,7 @@ void dump_flags(CLI::App& app, DumpOptions& options) {
   trace_argument(app, options.trace);
   app.add_flag("--json", options.json, "Print a line of JSON for each event");
   app.add_flag("--data", options.data, "Print all the stored bytes, instead of their hashes");
+  app.add_flag("--effects", options.effects, "Leave out calls that mean nothing for the work, such as queries");
 }
 
 void diff_flags(CLI::App& app, DiffOptions& options) {
@@ -167,6 +172,8 @@ void extract_flags(CLI::App& app, ExtractOptions& options) {
   option(app, "--type", options.type,
          one_word_of({"u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"}),
          "The element type of the .npy files (default: u8)");
+  app.add_flag("--all-kernels", options.all_kernels,
+               "Disassemble also the kernels of libraries that are never dispatched");
   judging_flags(app, options.request);
   device_flags(app, options.device);
 }
@@ -320,7 +327,14 @@ class CommandLine {
     const auto options = std::make_shared<Options>();
     CLI::App* flags = app_.add_subcommand(name, summary);
     declare_flags(*flags, *options);
-    subcommands_[name].run = [command, options] { return command(*options); };
+    if (flags->get_option_no_throw("TRACE") || name == "diff" || name == "test") {
+      flags->add_flag("--full-names", full_names_, "Show kernels' whole names, however long they are");
+    }
+    subcommands_[name].run = [this, command, options] {
+      if constexpr (requires { options->json; }) full_names_ |= options->json;
+      show_full_names(full_names_);
+      return command(*options);
+    };
     if constexpr (requires { options->command; }) {
       subcommands_[name].program = &options->command;
       flags->footer("The program to run comes last: -- PROGRAM [ARGUMENT...]");
@@ -342,6 +356,7 @@ class CommandLine {
 
   CLI::App app_{"Records what a program asks of the HSA runtime, and replays it without the program.", "hsarr"};
   std::map<std::string, Subcommand> subcommands_;
+  bool full_names_ = false;
 };
 
 }  // namespace

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 
 namespace hsarr::analysis {
@@ -12,7 +13,7 @@ std::string findings_text(const Findings& findings) {
   for (const Finding& finding : findings.listed) {
     text += finding.kind;
     if (finding.event) text += fmt::format(" at event {}", *finding.event);
-    if (finding.dispatch) text += fmt::format(", dispatch {} of {}", *finding.dispatch, finding.kernel);
+    if (finding.dispatch) text += fmt::format(", dispatch {} of {}", *finding.dispatch, shown_name(finding.kernel));
     text += fmt::format(": {}\n", finding.message);
   }
   for (const std::string& note : findings.notes) text += fmt::format("note: {}\n", note);

@@ -12,6 +12,13 @@ constexpr uint64_t kUsualGroupMemory = 64 * kKiB;
 constexpr uint64_t kMostScratchForAWave = 8191 * kKiB;  // What the size field of COMPUTE_TMPRING_SIZE can hold.
 constexpr uint64_t kKernargAlignment = 16;
 
+// HIP and OpenCL build their own copy kernels with the compiler's default limit, and launch them with larger
+// workgroups. No program can change that.
+bool has_own_workgroup_limit(const Kernel& kernel) {
+  return kernel.max_workgroup_size != 0 && kernel.max_workgroup_size < kLargestWorkgroup &&
+         !kernel.symbol.starts_with("__amd_rocclr_");
+}
+
 class PacketRules {
  public:
   PacketRules(const Packet& packet, const TraceState& state, uint64_t group_memory)
@@ -61,8 +68,7 @@ class PacketRules {
       require(workgroup[axis] != 0, "workgroup_size_{} is 0; it must be at least 1", "xyz"[axis]);
       require(grid[axis] != 0, "grid_size_{} is 0; it must be at least 1", "xyz"[axis]);
     }
-    const bool own_limit =
-        kernel_ && kernel_->max_workgroup_size != 0 && kernel_->max_workgroup_size < kLargestWorkgroup;
+    const bool own_limit = kernel_ && has_own_workgroup_limit(*kernel_);
     const uint64_t limit = own_limit ? kernel_->max_workgroup_size : kLargestWorkgroup;
     require(workgroup[0] * workgroup[1] * workgroup[2] <= limit,
             "workgroup_size is {} x {} x {}, more than the {} work-items that {} allows", workgroup[0], workgroup[1],

@@ -1,12 +1,10 @@
 #include "analysis/decode/disassembly.h"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <fmt/format.h>
 
-#include <optional>
-
+#include "format/kernel_names.h"
 #include "format/text.h"
 #include "hsarr/error.h"
 
@@ -15,65 +13,7 @@ namespace {
 
 constexpr uint64_t kLongestInstruction = 32;
 
-void* comgr_library() {
-  static void* const library = []() -> void* {
-    for (const char* name : {"libamd_comgr.so.3", "libamd_comgr.so.2", "/opt/rocm/lib/libamd_comgr.so"}) {
-      if (void* loaded = dlopen(name, RTLD_LAZY | RTLD_LOCAL)) return loaded;
-    }
-    return nullptr;
-  }();
-  return library;
-}
-
-// Declared here, so that building hsarr needs no comgr. Each returns 0 for success.
-template <typename... Parameters>
-int call_comgr(const char* name, Parameters... arguments) {
-  const auto function = reinterpret_cast<int (*)(Parameters...)>(dlsym(comgr_library(), name));
-  return function ? function(arguments...) : -1;
-}
-
 }  // namespace
-
-class Disassembler::Decoder {
- public:
-  explicit Decoder(std::string_view processor) {
-    if (!comgr_library()) throw Error("ROCm's comgr library is not installed; install libamd-comgr2 for disassembly");
-    // An older comgr knows gfx942 only by its forerunner, which has the same encodings.
-    if (!create(processor) && !(processor == "gfx942" && create("gfx940"))) {
-      throw Error(fmt::format("this comgr library does not know {}; install a newer ROCm for disassembly",
-                              printable(processor)));
-    }
-  }
-  Decoder(const Decoder&) = delete;
-  ~Decoder() { call_comgr("amd_comgr_destroy_disassembly_info", info_); }
-
-  std::optional<Instruction> decode(ByteView code, uint64_t address) const {
-    Job job{code, address};
-    uint64_t size = 0;
-    if (call_comgr("amd_comgr_disassemble_instruction", info_, address, &job, &size) != 0) return std::nullopt;
-    return Instruction{fmt::format("{}", fmt::join(split(job.text, " \t\n"), " ")), size};
-  }
-
- private:
-  struct Job {
-    ByteView code;
-    uint64_t address;
-    std::string text;
-  };
-
-  bool create(std::string_view processor) {
-    const auto read = [](uint64_t from, char* to, uint64_t size, Job* job) -> uint64_t {
-      const ByteView rest = job->code.subspan(std::min<uint64_t>(from - job->address, job->code.size()));
-      return std::copy_n(rest.begin(), std::min<uint64_t>(size, rest.size()), to) - to;
-    };
-    const auto print = [](const char* text, Job* job) { job->text = text; };
-    const auto print_target = [](uint64_t target, Job* job) { job->text += fmt::format(" ; to {:#x}", target); };
-    const std::string isa = fmt::format("amdgcn-amd-amdhsa--{}", processor);
-    return call_comgr("amd_comgr_create_disassembly_info", isa.c_str(), +read, +print, +print_target, &info_) == 0;
-  }
-
-  uint64_t info_ = 0;
-};
 
 class Disassembler::SourceLines {
  public:
@@ -132,7 +72,7 @@ class Disassembler::SourceLines {
 Disassembler::Disassembler(Bytes elf, std::string_view isa)
     : elf_(std::move(elf)), code_(elf_), lines_(std::make_unique<SourceLines>(elf_)) {
   try {
-    decoder_ = std::make_unique<Decoder>(processor_of(code_.target().empty() ? isa : code_.target()));
+    decoder_.emplace(processor_of(isa.empty() ? code_.target() : isa));
   } catch (const Error& error) {
     shortfall_ = error.what();
   }
@@ -140,7 +80,7 @@ Disassembler::Disassembler(Bytes elf, std::string_view isa)
 
 Disassembler::~Disassembler() = default;
 
-Disassembler::Instruction Disassembler::instruction_at(uint64_t address) const {
+Instruction Disassembler::instruction_at(uint64_t address) const {
   const ByteView code = code_.loaded_bytes(elf_, address, kLongestInstruction);
   if (code.empty()) return {};
   const auto decoded = decoder_ ? decoder_->decode(code, address) : std::nullopt;
@@ -155,24 +95,38 @@ std::string Disassembler::source_line_at(uint64_t address) const {
 std::vector<std::string> Disassembler::source_lines_at(uint64_t address) const { return lines_->at(address, true); }
 
 std::string Disassembler::listing() const {
+  std::set<uint64_t> all;
+  for (const auto& [descriptor, kernel] : code_.kernels()) all.insert(descriptor);
+  return listing(all);
+}
+
+std::string Disassembler::listing(const Kernel& kernel) const {
+  return preface() + listing_of(kernel.symbol, Range::of(kernel.entry, kernel.code_size));
+}
+
+std::string Disassembler::listing(const std::set<uint64_t>& kernels) const {
   std::map<uint64_t, CodeSymbol> functions;
   for (const CodeSymbol& function : code_.functions()) functions[function.address] = function;
+  for (const auto& [descriptor, kernel] : code_.kernels()) functions.erase(kernel.entry);
   for (const auto& [descriptor, kernel] : code_.kernels()) {
-    functions[kernel.entry] = {kernel.symbol, kernel.entry, kernel.code_size};
+    if (kernels.contains(descriptor)) functions[kernel.entry] = {kernel.symbol, kernel.entry, kernel.code_size};
   }
-  std::string text = shortfall_.empty() ? "" : fmt::format("; {}\n\n", shortfall_);
+  std::string text = preface();
   uint64_t listed = 0;
   for (const auto& [address, function] : functions) {
     const Range range = Range::of(address, function.size) & Range{listed, UINT64_MAX};
-    text +=
-        fmt::format("; {}\n{}:\n{}\n", printable(demangle(function.name)), printable(function.name), listing_of(range));
+    text += listing_of(function.name, range) + "\n";
     listed = std::max(listed, range.end);
   }
   return text;
 }
 
-std::string Disassembler::listing_of(Range function) const {
-  std::string text;
+std::string Disassembler::preface() const { return shortfall_.empty() ? "" : fmt::format("; {}\n\n", shortfall_); }
+
+std::string Disassembler::listing_of(const std::string& symbol, Range function) const {
+  const std::string name = printable(demangle(symbol));
+  std::string text = name.size() > kLongestShortName ? fmt::format("; {}\n", short_name(name)) : "";
+  text += fmt::format("; {}\n{}:\n", name, printable(symbol));
   std::string last_line;
   for (uint64_t address = function.begin; address < function.end;) {
     const Instruction instruction = instruction_at(address);

@@ -1,11 +1,13 @@
 #pragma once
 
-// Machine code for people. The text comes from ROCm's comgr library, which is loaded when first needed, and source
+// Machine code for people. The text comes from ROCm's comgr library, and source
 // lines from the code object's debug information. Addresses are offsets from where the code object is loaded.
 
 #include <memory>
+#include <set>
 #include <string>
 
+#include "analysis/decode/comgr.h"
 #include "format/code_object.h"
 #include "format/range.h"
 
@@ -13,12 +15,8 @@ namespace hsarr::analysis {
 
 class Disassembler {
  public:
-  struct Instruction {
-    std::string text;  // ".long 0x..." for a word that comgr does not know, or without comgr.
-    uint64_t size = 0;
-  };
-
-  // Throws Error if `elf` is no code object. `isa` serves for one that does not name its own.
+  // Throws Error if `elf` is no code object. `isa` is that of the GPU that loads it: a code object may name
+  // none, or only a family.
   explicit Disassembler(Bytes elf, std::string_view isa = {});
   ~Disassembler();
 
@@ -27,23 +25,27 @@ class Disassembler {
   // Why instructions come out as plain words; empty if they do not.
   const std::string& shortfall() const { return shortfall_; }
 
-  Instruction instruction_at(uint64_t address) const;  // Of size 0 outside the code object.
+  // Of size 0 outside the code object. ".long 0x..." for a word that comgr does not know, or without comgr.
+  Instruction instruction_at(uint64_t address) const;
   std::string source_line_at(uint64_t address) const;  // "path:line", printable; empty if unknown.
   // That line, and then each place where its function was inlined, outwards.
   std::vector<std::string> source_lines_at(uint64_t address) const;
 
-  std::string listing() const;  // Every function, with source lines.
+  // With source lines.
+  std::string listing() const;  // Of every function.
+  std::string listing(const Kernel& kernel) const;
+  std::string listing(const std::set<uint64_t>& kernels) const;  // Of these, by descriptor, and of what is no kernel.
 
  private:
-  class Decoder;
   class SourceLines;
 
-  std::string listing_of(Range function) const;
+  std::string listing_of(const std::string& symbol, Range function) const;
+  std::string preface() const;
 
   Bytes elf_;
   CodeObject code_;
   std::string shortfall_;
-  std::unique_ptr<Decoder> decoder_;
+  std::optional<InstructionDecoder> decoder_;
   std::unique_ptr<SourceLines> lines_;
 };
 

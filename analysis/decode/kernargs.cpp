@@ -41,6 +41,11 @@ std::vector<DecodedArgument> decode_as_words(ByteView kernargs) {
 
 std::string DecodedArgument::value() const { return pointer ? hex(*pointer) : value_text(bytes); }
 
+std::optional<uint64_t> DecodedArgument::address(const TraceState& state) const {
+  const uint64_t word = bytes.size() == sizeof(uint64_t) ? value_at<uint64_t>(bytes) : 0;
+  return state.buffer_at(word) || state.freed_buffer_at(word) ? word : pointer;
+}
+
 std::string value_text(ByteView bytes) {
   switch (bytes.size()) {
     case 1:
@@ -83,7 +88,7 @@ std::vector<std::string> describe_kernargs(const TraceState& state, schema::Pack
     if (argument.hidden) continue;
     std::string& line = lines.emplace_back(argument.name + " = " + argument.value());
     // Null and all ones are both used for "none".
-    if (const uint64_t pointer = argument.pointer.value_or(0); pointer != 0 && pointer != UINT64_MAX) {
+    if (const uint64_t pointer = argument.address(state).value_or(0); pointer != 0 && pointer != UINT64_MAX) {
       line += fmt::format(" ({})", state.describe(pointer));
     }
     if (argument.bytes.size() <= sizeof(uint64_t)) continue;

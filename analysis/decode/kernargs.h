@@ -18,6 +18,8 @@ struct DecodedArgument {
   std::optional<uint64_t> pointer;  // If the metadata says that it is one.
 
   std::string value() const;
+  // Where it points, if it is a pointer or holds the address of a buffer; Tensile passes its own as numbers.
+  std::optional<uint64_t> address(const TraceState& state) const;
 };
 
 // The metadata gives sizes but no types, so a number that looks like a float is shown as both.

@@ -6,6 +6,7 @@
 #include "analysis/decode/packets.h"
 #include "analysis/order/submission.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 
@@ -40,7 +41,7 @@ void Scene::take_operation(Event event) {
 
   identity_.dispatch = state_.dispatches();
   identity_.kernel = state_.kernel_name(packet_->dispatch().kernel_object);
-  subject_ = fmt::format("dispatch {} ({})", *identity_.dispatch, identity_.kernel);
+  subject_ = fmt::format("dispatch {} ({})", *identity_.dispatch, shown_name(identity_.kernel));
   identity_.detail.arguments = describe_kernargs(state_, recorded);
   identity_.detail.host_stack = host_stack_of(trace_, recorded);
 }
@@ -59,10 +60,20 @@ const Kernel* Scene::kernel() const {
   return identity_.dispatch ? state_.kernel_at(packet_->dispatch().kernel_object) : nullptr;
 }
 
-Bytes Scene::code_at(uint64_t address) const {
+const CodeFile* Scene::file_at(uint64_t address) const {
   const Buffer* buffer = state_.buffer_at(address);
-  const CodeFile* file = buffer && buffer->code ? code_files_.loaded_at(buffer->range.begin) : nullptr;
+  return buffer && buffer->code ? code_files_.loaded_at(buffer->range.begin) : nullptr;
+}
+
+Bytes Scene::code_at(uint64_t address) const {
+  const CodeFile* file = file_at(address);
   return file ? file->read(trace_) : Bytes();
+}
+
+std::string Scene::isa_at(uint64_t address) const {
+  const CodeFile* file = file_at(address);
+  if (!file) return "";
+  return file->isa.empty() ? state_.buffer_at(address)->code->target() : file->isa;
 }
 
 std::string Scene::exhaustion() const {

@@ -24,13 +24,15 @@ class Scene {
   const std::optional<Packet>& packet() const { return packet_; }
   const Kernel* kernel() const;
 
-  // The code object that is loaded at this address; empty if there is none.
+  // The code object that is loaded at this address, and the GPU that it is loaded for; empty if there is none.
   Bytes code_at(uint64_t address) const;
+  std::string isa_at(uint64_t address) const;
 
   // "3 calls had failed for lack of resources, the last being ..."; or empty.
   std::string exhaustion() const;
 
  private:
+  const CodeFile* file_at(uint64_t address) const;
   void take(Event event);
   void take_operation(Event event);
 

@@ -4,6 +4,7 @@
 
 #include "analysis/diff/alignment.h"
 #include "analysis/diff/order_diff.h"
+#include "analysis/diff/padding.h"
 #include "analysis/diff/result_diff.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
@@ -56,28 +57,31 @@ class Comparer {
     ResultComparer results(a_, b_);
     bool work_differs = false;
     bool results_differ = false;
-    // The first item whose structures differ. That may be padding, so it counts only if it shows in what follows, or
-    // if no results follow.
-    std::optional<size_t> suspect;
-    uint64_t bytes_before_suspect = 0;
+    bool explained = false;  // The results differ only after the work does.
+    PaddingJudge padding(a_, b_, alignment_.in_b);
     for (size_t i = 0; i < a_.items().size(); ++i) {
       if (alignment_.in_b[i] == kNoItem) continue;
       ++comparison_.operations;
       const Region* exchanged = pair_regions(a_.items()[i], counterpart(i));
       work_differs = work_differs || !compare_work(i, exchanged);
       if (results_differ) continue;
-      if (!suspect && !work_differs && a_.items()[i].structures != counterpart(i).structures) {
-        suspect = i;
-        bytes_before_suspect = results.compared_bytes();
-      }
+      if (!work_differs) padding.take(i);
+      const uint64_t compared_before = results.compared_bytes();
       results_differ = !compare_results(i, results);
-      if (results_differ && suspect && !work_differs) add_structures(*std::exchange(suspect, {}));
+      explained |= results_differ && work_differs;
+      if (!results_differ && results.compared_bytes() != compared_before) padding.results_agree();
     }
     comparison_.result_bytes = results.compared_bytes();
-    if (!suspect) return;
-    const bool unchecked = comparison_.result_bytes == bytes_before_suspect;
-    if (!work_differs && (unchecked || a_.failure() != b_.failure())) return add_structures(*suspect);
-    comparison_.notes.push_back("perhaps only in padding, " + facet_difference(*suspect, true));
+
+    // What may be padding counts only if nothing else explains what follows, or if no results follow.
+    const auto [cause, first] = padding.verdict();
+    const bool counts =
+        results_differ ? !explained : !work_differs && (!padding.has_seen_results() || a_.failure() != b_.failure());
+    if (cause && counts) {
+      add(cause->item, "work", &a_.items()[cause->item], cause->message);
+    } else if (!first.empty()) {
+      comparison_.notes.push_back("perhaps only in padding, " + first);
+    }
   }
 
   const WorkItem& counterpart(size_t index) const { return b_.items()[alignment_.in_b[index]]; }
@@ -88,23 +92,13 @@ class Comparer {
     if (same_facets && !exchanged) return true;
     add(index, "work", &item,
         same_facets ? fmt::format("{} names {} in A, and another buffer in B", item.label(), region_text(*exchanged))
-                    : facet_difference(index, false));
+                    : facet_difference(index));
     return false;
   }
 
-  void add_structures(size_t index) { add(index, "work", &a_.items()[index], facet_difference(index, true)); }
-
-  std::string facet_difference(size_t index, bool in_structures) const {
-    const auto facets_in = [&](const WorkList& list, const WorkItem& item) {
-      std::vector<Facet> facets = list.facets_of(item);
-      std::erase_if(facets, [&](const Facet& facet) { return facet.may_be_padding != in_structures; });
-      return facets;
-    };
-    const std::vector<Facet> of_a = facets_in(a_, a_.items()[index]), of_b = facets_in(b_, counterpart(index));
-    const auto [in_a, in_b] = std::ranges::mismatch(of_a, of_b, {}, &Facet::value, &Facet::value);
-    const std::string label = a_.items()[index].label();
-    if (in_a == of_a.end() || in_b == of_b.end()) return label + ": its arguments are not laid out alike";
-    return fmt::format("{}: {} is {} in A, and {} in B", label, in_a->name, in_a->value, in_b->value);
+  std::string facet_difference(size_t index) const {
+    const auto of_a = a_.facets_of({index}), of_b = b_.facets_of({alignment_.in_b[index]});
+    return first_mismatch_text(a_.items()[index], mismatches_of(of_a[0], of_b[0], false));
   }
 
   // Returns a device buffer of A's whose counterpart was another until now. Host buffers may change partners, since

@@ -5,6 +5,7 @@
 #include "analysis/decode/kernargs.h"
 #include "analysis/decode/packets.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 
 namespace hsarr::analysis {
@@ -15,6 +16,9 @@ bool looks_like_host_address(uint64_t word) {
   const uint64_t top = word >> 40;
   return top == 0x55 || top == 0x56 || top == 0x7e || top == 0x7f;
 }
+
+// Where any address of a program may lie, however widely the kernel scatters them.
+bool may_be_upper_half_of_address(uint64_t bits) { return bits >= 0x5500 && bits <= 0x7fff; }
 
 // Code finds a variable or a function by s_getpc_b64, then s_add_u32 and s_addc_u32 with the distance as literals.
 // That distance changes whenever anything else in the code object does.
@@ -40,6 +44,21 @@ std::string code_text(const CodeObject& code, ByteView elf, const Kernel& kernel
   return fmt::format("{} with the hash {:016x}", counted(bytes.size(), "byte"), hash);
 }
 
+// The metadata gives a small structure as it does a number, but a C++ kernel's name has the types.
+std::set<uint32_t> class_arguments(const Kernel& kernel, std::string_view name) {
+  constexpr std::string_view kNumbers[] = {"bool", "char", "int", "long", "double"};
+  const std::vector<std::string_view> types = parameter_types(name);
+  std::set<uint32_t> offsets;
+  for (size_t i = 0; i < std::min(types.size(), kernel.arguments.size()); ++i) {
+    const KernelArgument& argument = kernel.arguments[i];
+    // One of two or four bytes is more likely a half or an enumeration.
+    if (argument.kind != "by_value" || argument.size == 2 || argument.size == 4 || types[i].ends_with('*')) continue;
+    const std::string_view last_word = types[i].substr(types[i].rfind(' ') + 1);
+    if (std::ranges::count(kNumbers, last_word) == 0) offsets.insert(argument.offset);
+  }
+  return offsets;
+}
+
 const CodeSymbol* variable_at(const Buffer& buffer, uint64_t address) {
   if (!buffer.code) return nullptr;
   const auto holds = [&](const CodeSymbol& variable) {
@@ -50,6 +69,20 @@ const CodeSymbol* variable_at(const Buffer& buffer, uint64_t address) {
 }
 
 }  // namespace
+
+std::vector<FacetMismatch> mismatches_of(const std::vector<Facet>& of_a, const std::vector<Facet>& of_b,
+                                         bool in_padding) {
+  std::multimap<std::string_view, const Facet*> unpaired;
+  for (const Facet& facet : of_b) unpaired.emplace(facet.name, &facet);
+  std::vector<FacetMismatch> mismatches;
+  for (const Facet& facet : of_a) {
+    const auto other = unpaired.lower_bound(facet.name);
+    if (facet.may_be_padding != in_padding || other == unpaired.end() || other->first != facet.name) continue;
+    if (facet.value != other->second->value) mismatches.push_back({&facet, other->second});
+    unpaired.erase(other);
+  }
+  return mismatches;
+}
 
 void WorkDescriber::apply(Event event) {
   files_.apply(event);
@@ -146,38 +179,48 @@ void WorkDescriber::describe_packet(schema::Packet::Reader recorded, WorkDescrip
   if (is_dispatch) describe_arguments(recorded, kernel, work);
 }
 
-void WorkDescriber::describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel,
-                                       WorkDescription& work) const {
+void WorkDescriber::describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel, WorkDescription& work) {
   const Buffer* own_buffer = state_.buffer_at(packet_of(recorded).kernarg_address());
+  const bool is_described = kernel && !kernel->arguments.empty();
   for (const DecodedArgument& argument : decode_kernargs(kernel, view(recorded.getKernargs()))) {
     // The other hidden arguments repeat the packet, or belong to the runtime.
     if (argument.hidden && !argument.name.starts_with("hidden_global_offset")) continue;
-    const bool is_structure = argument.bytes.size() > 8;
+    if (is_described && kernel->hand_written && (argument.name == "pad" || argument.name == "padding")) continue;
+    const bool is_structure = argument.bytes.size() > 8 || !is_described ||
+                              identity_of(*kernel, kernel_object_of(recorded)).classes.contains(argument.offset);
+    const bool may_be_empty = is_structure && argument.bytes.size() == 1;
     const auto bytes_in = [&](Range piece) { return argument.bytes.subspan(piece.begin, piece.size()); };
-    const auto add = [&](Range piece, std::string value) {
+    const auto add = [&](Range piece, std::string value, bool is_like_padding = false) {
       const std::string within = is_structure ? fmt::format(" at byte {}", piece.begin) : "";
-      work.facets.push_back({"argument " + argument.name + within, std::move(value), is_structure});
+      work.facets.push_back({"argument " + argument.name + within, std::move(value), is_structure, is_like_padding});
     };
     for_each_piece(Range::of(0, argument.bytes.size()), 8, 0, [&](Range word) {
-      const auto pointer = describe_pointer(value_at<uint64_t>(bytes_in(word)), own_buffer, work);
-      if (pointer || argument.pointer.value_or(0) != 0) return add(word, pointer.value_or("an address in no buffer"));
+      const auto bits = value_at<uint64_t>(bytes_in(word));
+      if (const auto place = describe_pointer(bits, own_buffer, work)) return add(word, *place);
+      const bool is_address = is_handle_or_freed(bits) || (is_described && looks_like_host_address(bits));
+      if (is_address || argument.pointer.value_or(0) != 0) return add(word, "an address in no buffer", true);
       // Most members of a structure are 32 bits wide.
-      for_each_piece(word, is_structure ? 4 : 8, 0, [&](Range piece) { add(piece, value_text(bytes_in(piece))); });
+      for_each_piece(word, is_structure ? 4 : 8, 0, [&](Range piece) {
+        const bool is_upper_half = (argument.offset + piece.begin) % 8 == 4;
+        const uint64_t half = is_upper_half ? value_at<uint32_t>(bytes_in(piece)) : bits >> 32;
+        add(piece, value_text(bytes_in(piece)), may_be_empty || may_be_upper_half_of_address(half));
+      });
     });
   }
 }
 
 std::optional<std::string> WorkDescriber::describe_pointer(uint64_t word, const Buffer* kernargs,
                                                            WorkDescription& work) const {
-  if (const Buffer* buffer = state_.buffer_at(word)) {
-    if (buffer == kernargs) return "an address beside the arguments";
-    const Region region = *region_at(word);
-    work.uses.push_back({region, region.range});
-    return describe_place(word);
-  }
-  const bool is_handle = state_.has_signal(word) || state_.has_queue(word);
-  if (is_handle || state_.freed_buffer_at(word) || looks_like_host_address(word)) return "an address in no buffer";
-  return std::nullopt;
+  const Buffer* buffer = state_.buffer_at(word);
+  if (!buffer) return std::nullopt;
+  if (buffer == kernargs) return "an address beside the arguments";
+  const Region region = *region_at(word);
+  work.uses.push_back({region, region.range});
+  return describe_place(word);
+}
+
+bool WorkDescriber::is_handle_or_freed(uint64_t word) const {
+  return state_.has_signal(word) || state_.has_queue(word) || state_.freed_buffer_at(word);
 }
 
 const WorkDescriber::KernelIdentity& WorkDescriber::identity_of(const Kernel& kernel, uint64_t kernel_object) {
@@ -186,6 +229,7 @@ const WorkDescriber::KernelIdentity& WorkDescriber::identity_of(const Kernel& ke
   if (added) {
     if (last_read_.first != file) last_read_ = {file, file->read(trace_)};
     entry->second = {kernel.name(), code_text(*state_.buffer_at(kernel_object)->code, last_read_.second, kernel)};
+    entry->second.classes = class_arguments(kernel, entry->second.name);
   }
   return entry->second;
 }

@@ -2,6 +2,7 @@
 
 // A dispatch or a copy in terms that hold in any run of the program: no addresses, handles or timing.
 
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -15,10 +16,20 @@ struct Facet {
   std::string name;
   std::string value;
 
-  // Part of a structure that is passed by value. The metadata does not tell its members from its padding, which holds
-  // whatever was on the stack.
+  // Part of a structure that is passed by value, or of arguments that have no metadata. Nothing tells
+  // its members from its padding, which holds whatever was on the stack.
   bool may_be_padding = false;
+  bool is_like_padding = false;  // It holds part of an address, as much of a stack does, or may be an empty class.
 };
+
+struct FacetMismatch {
+  const Facet* in_a;
+  const Facet* in_b;
+};
+
+// The facets that differ between two operations, among those that may be padding or among the others.
+std::vector<FacetMismatch> mismatches_of(const std::vector<Facet>& of_a, const std::vector<Facet>& of_b,
+                                         bool in_padding);
 
 // An allocation, or a variable of a code object.
 struct Region {
@@ -61,13 +72,15 @@ class WorkDescriber {
   struct KernelIdentity {
     std::string name;
     std::string code;
+    std::set<uint32_t> classes;  // The offsets of the arguments that may be of a class.
   };
 
   void describe_copy(schema::Copy::Reader copy, WorkDescription& work) const;
   void describe_packet(schema::Packet::Reader recorded, WorkDescription& work);
-  void describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel, WorkDescription& work) const;
+  void describe_arguments(schema::Packet::Reader recorded, const Kernel* kernel, WorkDescription& work);
   std::string describe_place(uint64_t address) const;
   std::optional<std::string> describe_pointer(uint64_t word, const Buffer* kernargs, WorkDescription& work) const;
+  bool is_handle_or_freed(uint64_t word) const;
   const KernelIdentity& identity_of(const Kernel& kernel, uint64_t kernel_object);
 
   TraceReader& trace_;

@@ -5,6 +5,16 @@
 #include "analysis/decode/kernargs.h"
 
 namespace hsarr::analysis {
+namespace {
+
+// The program's own memory may hold anything where no kernel writes. Clears the bytes that neither run changed.
+void clear_unchanged(std::span<uint8_t> of_a, ByteView given_a, std::span<uint8_t> of_b, ByteView given_b) {
+  for (size_t i = 0; i < of_a.size(); ++i) {
+    if (of_a[i] == given_a[i] && of_b[i] == given_b[i]) of_a[i] = of_b[i] = 0;
+  }
+}
+
+}  // namespace
 
 std::optional<std::string> ResultComparer::compare(const ResultBlock& block, ResultKey key) {
   const Range own = Range::of(key.offset, block.size);
@@ -16,14 +26,22 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
     const Range shared = own & other;
     if (shared.empty() || block.history != other_block.history) continue;
     if (own != other || block.hash != other_block.hash) {
-      const auto of_a = a_.bytes_of(block);
-      const auto of_b = b_.bytes_of(other_block);
+      auto of_a = a_.bytes_of(block);
+      auto of_b = b_.bytes_of(other_block);
       if (!(of_a && of_b) && own != other) continue;
       if (!(of_a && of_b)) {
         return fmt::format("in the {} bytes from offset {}, of which only hashes were kept", own.size(), own.begin);
       }
-      auto difference = compare_bytes(ByteView(*of_a).subspan(shared.begin - own.begin, shared.size()),
-                                      ByteView(*of_b).subspan(shared.begin - other.begin, shared.size()), shared.begin);
+      const auto shared_part = [&](auto& bytes, Range whole) {
+        return std::span(*bytes).subspan(shared.begin - whole.begin, shared.size());
+      };
+      const auto given_a = block.given ? a_.bytes_of(*block.given) : std::nullopt;
+      const auto given_b = other_block.given ? b_.bytes_of(*other_block.given) : std::nullopt;
+      if (given_a && given_b) {
+        clear_unchanged(shared_part(of_a, own), shared_part(given_a, own), shared_part(of_b, other),
+                        shared_part(given_b, other));
+      }
+      auto difference = compare_bytes(shared_part(of_a, own), shared_part(of_b, other), shared.begin);
       if (difference) return difference;
     }
     compared_bytes_ += shared.size();

@@ -5,6 +5,7 @@
 #include "analysis/order/submission.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -29,8 +30,18 @@ std::string kind_of_failure(schema::Failure::Reader failure) {
 
 }  // namespace
 
+StoredBytes::StoredBytes(schema::Blob::Reader blob)
+    : size(blob.getSize()), hash(content_hash(blob)), held(blob.getBytes().begin(), blob.getBytes().end()) {}
+
 std::string WorkItem::label() const {
-  return dispatch ? fmt::format("dispatch {} ({})", *dispatch, *title) : fmt::format("{} at event {}", *title, event);
+  return dispatch ? fmt::format("dispatch {} ({})", *dispatch, shown_name(*title))
+                  : fmt::format("{} at event {}", *title, event);
+}
+
+std::string first_mismatch_text(const WorkItem& item, const std::vector<FacetMismatch>& mismatches) {
+  if (mismatches.empty()) return item.label() + ": its arguments are not laid out alike";
+  const auto [in_a, in_b] = mismatches.front();
+  return fmt::format("{}: {} is {} in A, and {} in B", item.label(), in_a->name, in_a->value, in_b->value);
 }
 
 class WorkList::Reader {
@@ -53,12 +64,24 @@ class WorkList::Reader {
     describer_.apply(event);
     if (WorkDescriber::is_work(event)) add_work(event);
     if (event.isWrite()) add_write(event.getWrite());
-    if (event.isObserve() && event.getObserve().getValue() <= 0) items_at_completion_ = list_.items_.size();
+    if (event.isWrite()) add_locked_input(event.getWrite());
+    follow_completions(event);
     if (event.isCheck()) add_result(event.getCheck());
     if (event.isAllocate()) add_allocated(event.getAllocate());
     if (event.isLoadCode()) add_allocated(event.getLoadCode());
     if (event.isFailure() && list_.failure_.empty()) list_.failure_ = kind_of_failure(event.getFailure());
     if (event.isEnd()) list_.ending_ = describe(event.getEnd());
+  }
+
+  void follow_completions(Event event) {
+    if (is_submission(event)) items_before_signal_[Submission(event).completion] = list_.items_.size();
+    if (event.isDestroySignal()) items_before_signal_.erase(event.getDestroySignal());
+    if (!event.isObserve() || event.getObserve().getValue() > 0) return;
+    items_at_completion_ = list_.items_.size();
+    if (const auto found = items_before_signal_.find(event.getObserve().getSignal());
+        found != items_before_signal_.end()) {
+      items_seen_finished_ = std::max(items_seen_finished_, found->second);
+    }
   }
 
   // With the address just past it, which programs also keep.
@@ -91,12 +114,22 @@ class WorkList::Reader {
     users.signatures += signature;
   }
 
-  // Whether a check comes before such a write or after it depends on timing.
+  // Whether a check comes before such a write or after it depends on timing. Bytes of unknown writer are the kernel's
+  // results, until the host has seen a signal of that dispatch or of a later operation.
   void add_write(schema::Write::Reader write) {
     const auto region = describer_.region_at(write.getAddress());
     const auto users = region ? users_.find(region->id) : users_.end();
-    if (users == users_.end() || users->second.last >= items_at_completion_) return;
+    const size_t finished = has_unknown_writer(write) ? items_seen_finished_ : items_at_completion_;
+    if (users == users_.end() || users->second.last >= finished) return;
     users->second.overwritten.add(Range::of(write.getAddress(), write.getData().getSize()));
+  }
+
+  void add_locked_input(schema::Write::Reader write) {
+    const Buffer* buffer = state_.buffer_at(write.getAddress());
+    if (!buffer || buffer->kind != schema::Allocation::Kind::LOCKED || has_unknown_writer(write) || write.hasMask())
+      return;
+    locked_inputs_[{describer_.region_at(write.getAddress())->id, write.getAddress(), write.getData().getSize()}] =
+        std::make_shared<StoredBytes>(write.getData());
   }
 
   // A result belongs to the operation that its check names, or else to the last one that named its memory.
@@ -127,10 +160,10 @@ class WorkList::Reader {
     if (!key || expected.getSize() == 0 || overlaps_earlier_result(*key, expected.getSize())) return;
     const Users& users = users_[key->region];
     if (users.overwritten.overlaps(Range::of(check.getAddress(), expected.getSize()))) return;
-    const ByteView held = view(expected.getBytes());
-    const ResultBlock& block = list_.results_[*key] = {check.getAddress(),     expected.getSize(),
-                                                       content_hash(expected), Bytes(held.begin(), held.end()),
-                                                       check.getCheckpoint(),  users.shared ? users.signatures : 0};
+    const auto given = locked_inputs_.find({key->region, check.getAddress(), expected.getSize()});
+    const ResultBlock& block = list_.results_[*key] = {StoredBytes(expected), check.getAddress(), check.getCheckpoint(),
+                                                       users.shared ? users.signatures : 0,
+                                                       given == locked_inputs_.end() ? nullptr : given->second};
     if (const auto bytes = key->offset == 0 ? list_.bytes_of(block) : std::nullopt) {
       list_.items_[key->item].sample += checksum_of(ByteView(*bytes).first(std::min(bytes->size(), kSampleSize)));
     }
@@ -139,14 +172,17 @@ class WorkList::Reader {
   WorkList& list_;
   TraceState state_;
   WorkDescriber describer_;
-  size_t items_at_completion_ = 0;                     // When the host last saw a signal at 0.
-  std::unordered_map<uint64_t, Users> users_;          // By region.
-  std::unordered_map<size_t, uint64_t> destinations_;  // Of the copies, by item.
+  size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
+  size_t items_seen_finished_ = 0;  // Up to the latest operation whose completion signal it saw at 0.
+  std::unordered_map<uint64_t, size_t> items_before_signal_;  // By completion signal; its own item included.
+  std::map<std::array<uint64_t, 3>, std::shared_ptr<const StoredBytes>> locked_inputs_;  // By region, address and size.
+  std::unordered_map<uint64_t, Users> users_;                                            // By region.
+  std::unordered_map<size_t, uint64_t> destinations_;                                    // Of the copies, by item.
 };
 
 WorkList::WorkList(TraceReader& trace) : trace_(trace) { Reader{*this}; }
 
-std::optional<Bytes> WorkList::bytes_of(const ResultBlock& block) const {
+std::optional<Bytes> WorkList::bytes_of(const StoredBytes& block) const {
   if (block.held.size() == block.size) return block.held;
   capnp::MallocMessageBuilder message(16);
   auto blob = message.initRoot<schema::Blob>();
@@ -156,15 +192,19 @@ std::optional<Bytes> WorkList::bytes_of(const ResultBlock& block) const {
   return trace_.has(blob) ? std::optional(trace_.read(blob)) : std::nullopt;
 }
 
-std::vector<Facet> WorkList::facets_of(const WorkItem& item) const {
+std::vector<std::vector<Facet>> WorkList::facets_of(const std::vector<size_t>& items) const {
+  std::vector<std::vector<Facet>> facets(items.size());
+  std::map<uint64_t, size_t> wanted;  // By event, the index in `facets`.
+  for (size_t i = 0; i < items.size(); ++i) wanted[items_[items[i]].event] = i;
   TraceState state(trace_);
   WorkDescriber describer(trace_, state);
   for (const Event event : trace_.events()) {
     describer.apply(event);
-    if (state.events() == item.event) return describer.describe(event).facets;
+    if (const auto found = wanted.extract(state.events())) facets[found.mapped()] = describer.describe(event).facets;
+    if (wanted.empty()) break;
     state.apply(event);
   }
-  return {};
+  return facets;
 }
 
 }  // namespace hsarr::analysis

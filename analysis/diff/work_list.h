@@ -24,14 +24,24 @@ struct WorkItem {
   std::string label() const;  // "dispatch 7 (scale)", "a copy at event 120"
 };
 
-// Bytes that a check saw.
-struct ResultBlock {
-  uint64_t address = 0;
+// "dispatch 7 (scale): argument count is 3 in A, and 4 in B"
+std::string first_mismatch_text(const WorkItem& item, const std::vector<FacetMismatch>& mismatches);
+
+struct StoredBytes {
+  StoredBytes() = default;
+  explicit StoredBytes(schema::Blob::Reader blob);
+
   uint32_t size = 0;
   Hash hash;
   Bytes held;  // If the event itself held them.
+};
+
+// Bytes that a check saw.
+struct ResultBlock : StoredBytes {
+  uint64_t address = 0;
   bool at_checkpoint = false;
   uint64_t history = 0;  // If several threads have had work write to its region: which work, in any order.
+  std::shared_ptr<const StoredBytes> given;  // In locked memory: what the program had there.
 };
 
 struct ResultKey {
@@ -55,8 +65,9 @@ class WorkList {
   const std::set<Hash>& code_objects() const { return code_objects_; }
 
   bool was_allocated(uint64_t address) const { return allocated_.overlaps(Range::of(address, 1)); }
-  std::optional<Bytes> bytes_of(const ResultBlock& block) const;  // If they were stored.
-  std::vector<Facet> facets_of(const WorkItem& item) const;       // Reads the trace again, as far as the item.
+  std::optional<Bytes> bytes_of(const StoredBytes& block) const;  // If they were stored.
+  // For each of these items. Reads the trace again, as far as the last of them.
+  std::vector<std::vector<Facet>> facets_of(const std::vector<size_t>& items) const;
 
  private:
   class Reader;

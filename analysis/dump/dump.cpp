@@ -5,6 +5,7 @@
 #include "analysis/dump/event_json.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -46,7 +47,7 @@ std::string call_text(const Json& call) {
   return text;
 }
 
-// Takes a packet's kernargs and stack out of it, as lines of their own.
+// Takes a packet's kernargs and stack out of it, as lines of their own, and shortens its kernel's name.
 std::string take_long_parts(Json& packet) {
   std::string lines;
   for (const Json& argument : packet["kernargs"]) {
@@ -54,13 +55,23 @@ std::string take_long_parts(Json& packet) {
     if (argument.contains("points_to")) lines += fmt::format(" ({})", argument.value("points_to", ""));
   }
   for (const Json& frame : packet["stack"]) lines += fmt::format("{}  at {}", kContinuation, frame.get<std::string>());
+  if (packet.contains("kernel")) packet["kernel"] = shown_name(packet.value("kernel", ""));
   packet.erase("kernargs");
   packet.erase("stack");
   return lines;
 }
 
+// A library's code object has thousands of blocks, whose hashes tell a person nothing.
+void sum_up_blocks(Json& file) {
+  if (file.size() <= 1 || std::ranges::all_of(file, [](const Json& block) { return !block.contains("hash"); })) return;
+  uint64_t size = 0;
+  for (const Json& block : file) size += block.value("size", uint64_t{0});
+  file = {{"size", size}, {"blocks", file.size()}};
+}
+
 std::string effect_text(const std::string& effect, Json details) {
   if (details.is_null()) return effect;
+  if (effect == "load_code" && details.contains("file")) sum_up_blocks(details["file"]);
   const std::string more = effect == "packet" ? take_long_parts(details) : "";
   return effect + " " + (details.is_object() ? items_text(details, " ") : plain(details)) + more;
 }
@@ -84,6 +95,7 @@ void dump(TraceReader& trace, DumpStyle style, std::FILE* out) {
   TraceState state(trace);
   EventDescriber describer(trace, state, style.data);
   walk(trace, state, [&](Event event) {
+    if (style.effects_only && event.isNone()) return;
     Json json = describer.describe(event);
     fmt::print(out, "{}\n", style.json ? json.dump() : event_text(std::move(json)));
   });

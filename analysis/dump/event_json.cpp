@@ -152,7 +152,7 @@ Json EventDescriber::kernargs_json(const Kernel* kernel, ByteView kernargs) cons
     json["offset"] = argument.offset;
     json["size"] = argument.bytes.size();
     json["value"] = argument.value();
-    if (argument.pointer.value_or(0) != 0) json["points_to"] = state_.describe(*argument.pointer);
+    if (const uint64_t address = argument.address(state_).value_or(0)) json["points_to"] = state_.describe(address);
     arguments.push_back(std::move(json));
   }
   return arguments;

@@ -4,16 +4,20 @@
 #include <fmt/core.h>
 
 #include "analysis/decode/disassembly.h"
+#include "analysis/decode/packets.h"
 #include "analysis/diff/facets.h"
 #include "analysis/order/work_model.h"
 #include "analysis/output_file.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
+
+constexpr uint64_t kLargestListedWhole = kMiB;  // rocBLAS has code objects that would take gigabytes of text.
 
 std::string npy_header(const std::string& element_type, uint64_t bytes) {
   const uint64_t element_size = std::stoul(element_type.substr(1)) / 8;
@@ -81,28 +85,74 @@ class BufferPlanner {
   bool listed_ = false;
 };
 
+std::string as_file_name(std::string_view name) {
+  std::string plain;
+  for (const char letter : name) {
+    const bool is_plain = std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+    if (is_plain || !plain.ends_with('_')) plain += is_plain ? letter : '_';
+  }
+  if (name.ends_with(')')) plain.pop_back();
+  return plain;
+}
+
+// Returns a line for each file.
+std::vector<std::string> write_kernels(const Disassembler& disassembler, const std::set<uint64_t>& descriptors,
+                                       const std::string& stem, uint64_t file_size) {
+  std::vector<std::string> lines;
+  std::map<std::string, size_t> uses;
+  for (const uint64_t descriptor : descriptors) {
+    const Kernel* kernel = disassembler.code().kernel_at(descriptor);
+    if (!kernel || kernel->code_size > file_size) continue;
+    file_size -= kernel->code_size;  // Sound kernels do not overlap, so they cover no more than the file.
+    const std::string name = as_file_name(short_name(kernel->name()));
+    const size_t use = ++uses[name];
+    const std::string path = fmt::format("{}-{}{}.s", stem, name, use == 1 ? "" : fmt::format("-{}", use));
+    write_whole(path, disassembler.listing(*kernel));
+    lines.push_back("  " + path);
+  }
+  return lines;
+}
+
+std::vector<std::string> write_code(TraceReader& trace, const CodeFile& file, const std::set<uint64_t>& dispatched,
+                                    const std::string& stem, bool all_kernels) {
+  Bytes elf = file.read(trace);
+  write_whole(stem + ".co", elf);
+  std::optional<Disassembler> disassembler;
+  try {
+    disassembler.emplace(std::move(elf), file.isa);
+  } catch (const Error& error) {
+    return {fmt::format("{}.co: {}", stem, error.what())};
+  }
+  const size_t kernels = disassembler->code().kernels().size();
+  const bool whole = all_kernels || file.size <= kLargestListedWhole || dispatched.size() == kernels;
+  write_whole(stem + ".s", whole ? disassembler->listing() : disassembler->listing(dispatched));
+
+  std::string line = fmt::format("{}.co, .s: {}, {} for {}", stem, size_text(file.size), counted(kernels, "kernel"),
+                                 printable(processor_of(file.isa)));
+  if (!whole) line += fmt::format("; {} dispatched and listed, and --all-kernels lists the rest", dispatched.size());
+  if (!disassembler->shortfall().empty()) line += "; " + disassembler->shortfall();
+  std::vector<std::string> lines = write_kernels(*disassembler, dispatched, stem, file.size);
+  lines.insert(lines.begin(), std::move(line));
+  return lines;
+}
+
 }  // namespace
 
-std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder) {
+std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder, bool all_kernels) {
+  TraceState state(trace);
   CodeFiles files;
-  for (const Event event : trace.events()) files.apply(event);
+  std::map<const CodeFile*, std::set<uint64_t>> dispatched;  // The kernels' descriptors.
+  walk(trace, state, [&](Event event) {
+    files.apply(event);
+    const uint64_t kernel_object = state.is_dispatch(event) ? kernel_object_of(event.getPacket()) : 0;
+    if (const Kernel* kernel = state.kernel_at(kernel_object)) {
+      dispatched[files.loaded_at(kernel_object - kernel->descriptor)].insert(kernel->descriptor);
+    }
+  });
   std::vector<std::string> lines;
   for (const CodeFile& file : files.all()) {
-    const std::filesystem::path stem = folder / std::to_string(file.number);
-    Bytes elf = file.read(trace);
-    write_whole(stem.string() + ".co", elf);
-    std::optional<Disassembler> disassembler;
-    try {
-      disassembler.emplace(std::move(elf), file.isa);
-    } catch (const Error& error) {
-      lines.push_back(fmt::format("{}.co: {}", stem.string(), error.what()));
-      continue;
-    }
-    write_whole(stem.string() + ".s", disassembler->listing());
-    const std::string& shortfall = disassembler->shortfall();
-    lines.push_back(fmt::format("{}.co, .s: {}, {} for {}{}{}", stem.string(), size_text(file.size),
-                                counted(disassembler->code().kernels().size(), "kernel"),
-                                printable(processor_of(file.isa)), shortfall.empty() ? "" : "; ", shortfall));
+    std::ranges::move(write_code(trace, file, dispatched[&file], folder / std::to_string(file.number), all_kernels),
+                      std::back_inserter(lines));
   }
   return lines;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// Code objects, disassembly and buffers as ordinary files. No name comes from the trace.
+// Code objects, disassembly and buffers as ordinary files. Of a name from the trace, only letters and digits
+// reach a file's name.
 
 #include <filesystem>
 #include <string>
@@ -10,8 +11,9 @@
 
 namespace hsarr::analysis {
 
-// Writes N.co and N.s for each code object. Returns what to tell the user, a line each.
-std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder);
+// Writes N.co and N.s for each code object, and N-KERNEL.s for each kernel that is dispatched. Unless `all_kernels`
+// is set, a library's N.s leaves out those that are not. Returns what to tell the user, a line each.
+std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem::path& folder, bool all_kernels);
 
 // Where a replay must stop to see a dispatch's buffers, and which they are.
 struct BufferPlan {

@@ -7,6 +7,7 @@
 
 #include "analysis/export/chart_data.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 
 namespace hsarr::analysis {
@@ -27,7 +28,7 @@ pugi::xml_node add_element(pugi::xml_node parent, const char* tag, const std::st
 
 void add_failure(pugi::xml_node parent, const replay::Failure& failure) {
   const std::string where =
-      failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, failure.kernel) : "";
+      failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, shown_name(failure.kernel)) : "";
   add_element(parent, "h3", printable(failure.kind + where));
   add_element(parent, "pre", printable_lines(failure.message));
 }
@@ -60,8 +61,7 @@ void add_facts(pugi::xml_node parent, const Summary& summary) {
 
 void add_kernels(pugi::xml_node parent, const Summary& summary) {
   const Json kernels = summary_json(summary)["kernels"];
-  constexpr std::pair<const char*, const char*> kColumns[] = {{"Kernel", "name"},
-                                                              {"Dispatches", "dispatches"},
+  constexpr std::pair<const char*, const char*> kColumns[] = {{"Dispatches", "dispatches"},
                                                               {"Instructions", "instructions"},
                                                               {"VGPRs", "vgprs"},
                                                               {"SGPRs", "sgprs"},
@@ -71,12 +71,16 @@ void add_kernels(pugi::xml_node parent, const Summary& summary) {
                                                               {"Private bytes", "private_segment_size"}};
   pugi::xml_node table = add_element(parent, "table");
   pugi::xml_node head = add_element(table, "tr");
+  add_element(head, "th", "Kernel");
   for (const auto& [title, field] : kColumns) add_element(head, "th", title);
   for (size_t i = 0; i < std::min(kernels.size(), kMaxKernelRows); ++i) {
     pugi::xml_node row = add_element(table, "tr");
+    const std::string& name = summary.kernels[i].name;
+    pugi::xml_node cell = add_element(row, "td", shown_name(name));
+    if (shown_name(name) != name) cell.append_attribute("title") = name.c_str();
     for (const auto& [title, field] : kColumns) {
       const Json value = kernels[i].value(field, Json());
-      add_element(row, "td", value.is_null() ? "" : value.is_string() ? value.get<std::string>() : value.dump());
+      add_element(row, "td", value.is_null() ? "" : value.dump());
     }
   }
   if (kernels.size() > kMaxKernelRows) {

@@ -41,6 +41,7 @@ class PerfettoWriter : public TimelineSink {
     slice["cat"] = kCategories[static_cast<size_t>(span.kind)];
     slice["args"]["event"] = span.event;
     if (span.dispatch) slice["args"]["dispatch"] = *span.dispatch;
+    if (span.dispatch && span.kernel != span.name) slice["args"]["kernel"] = span.kernel;
     if (!span.finished) slice["args"]["finished"] = false;
     add(slice);
     for (const Span::Cause& cause : span.causes) {

@@ -8,6 +8,7 @@
 #include "analysis/order/submission.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -88,7 +89,8 @@ class TimelineMaker {
     Span span{Span::Kind::barrier, {Track::Kind::queue, queue->second.number}, std::string(packet.kind_name())};
     if (state_.is_dispatch(event)) {
       span.kind = Span::Kind::dispatch;
-      span.name = state_.kernel_name(packet.dispatch().kernel_object);
+      span.kernel = state_.kernel_name(packet.dispatch().kernel_object);
+      span.name = shown_name(span.kernel);
       span.dispatch = state_.dispatches();
     }
     submit(event, std::move(span));

@@ -39,6 +39,7 @@ struct Span {
   double end = 0;
   uint64_t event = 0;
   std::optional<uint64_t> dispatch;
+  std::string kernel;  // A dispatch's, whole.
   bool finished = true;
   std::vector<Cause> causes;
 };

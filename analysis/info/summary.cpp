@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <set>
-
 #include "analysis/decode/code_files.h"
 #include "analysis/decode/packets.h"
 #include "analysis/walk.h"
@@ -23,6 +21,14 @@ std::vector<std::string> printable_list(capnp::List<capnp::Text>::Reader texts) 
   return list;
 }
 
+// Runtimes and libraries learn what exists by asking. HIP asks each symbol for an attribute that only variables have.
+bool is_probe(const Function& function, uint32_t status) {
+  constexpr uint32_t kNoSuchThing[] = {HSA_STATUS_ERROR_INVALID_ARGUMENT, HSA_STATUS_ERROR_INVALID_SYMBOL_NAME,
+                                       HSA_STATUS_ERROR_INVALID_ISA_NAME};
+  return (function.action == Action::query || function.action == Action::lookup) &&
+         std::ranges::count(kNoSuchThing, status) != 0;
+}
+
 class Summarizer {
  public:
   explicit Summarizer(TraceReader& trace) : trace_(trace), state_(trace) {}
@@ -36,6 +42,7 @@ class Summarizer {
       if (kernels_.contains(&file)) inspect_kernels(file, inspect, cannot_run);
     }
     trace_.verify_contents();
+    name_errors();
 
     summary_.path = printable(trace_.path().string());
     summary_.format_version = trace_.format_version();
@@ -44,6 +51,7 @@ class Summarizer {
     summary_.shortfall = trace_.shortfall();
     summary_.events = state_.events();
     summary_.dispatches = state_.dispatches();
+    summary_.growth = growth_.growth();
     summary_.cannot_run.assign(cannot_run.begin(), cannot_run.end());
     return std::move(summary_);
   }
@@ -70,6 +78,7 @@ class Summarizer {
         return add_packet(event);
       case E::END:
         summary_.ending = describe(event.getEnd());
+        summary_.succeeded = event.getEnd().getHow() == schema::End::How::EXITED && event.getEnd().getCode() == 0;
         break;
       case E::FAILURE:
         if (summary_.failure.empty()) summary_.failure = describe_failure(event.getFailure());
@@ -92,9 +101,15 @@ class Summarizer {
     if (call.getPhase() != Phase::RETURNED) summary_.calls += std::max<uint64_t>(call.getRepeats(), 1);
     const Function* function = find_function(call.getFunction());
     const auto status = static_cast<uint32_t>(call.getResult());
-    if (function && function->returns_status() && status > HSA_STATUS_INFO_BREAK &&
-        summary_.failed_calls.size() < kMaxFailedCalls) {
-      ++summary_.failed_calls[fmt::format("{}: {}", function->name, constant_name(*function->result, status))];
+    if (!function || !function->returns_status() || status <= HSA_STATUS_INFO_BREAK) return;
+    if (errors_.size() < kMaxFailedCalls) errors_[{function, status}] += std::max<uint64_t>(call.getRepeats(), 1);
+  }
+
+  void name_errors() {
+    for (const auto& [error, count] : errors_) {
+      const auto [function, status] = error;
+      auto& counts = is_probe(*function, status) ? summary_.probes : summary_.failed_calls;
+      counts[fmt::format("{}: {}", function->name, constant_name(*function->result, status))] = count;
     }
   }
 
@@ -121,7 +136,9 @@ class Summarizer {
     const bool fatal = note.getKind() == schema::Note::Kind::UNREPLAYABLE;
     const std::string text = (fatal ? "cannot be replayed: " : "") + printable(view(note.getText()));
     auto& notes = summary_.notes;
-    if (notes.size() < kMaxNotes && std::ranges::find(notes, text) == notes.end()) notes.push_back(text);
+    if (notes.size() == kMaxNotes || std::ranges::count(notes, text) != 0) return;
+    notes.push_back(text);
+    if (note.getKind() == schema::Note::Kind::REMARK) summary_.remarks.insert(text);
   }
 
   std::string describe_failure(schema::Failure::Reader failure) const {
@@ -142,7 +159,7 @@ class Summarizer {
 
     if (state_.dispatches() == 0) summary_.memory_at_first_dispatch = memory_.use();
     summary_.memory_at_last_dispatch = memory_.use();
-    ++kernel_entry(kernel_object_of(packet)).dispatches;
+    growth_.add_dispatch(memory_.use(), kernel_entry(kernel_object_of(packet)).dispatches++ == 0);
   }
 
   KernelSummary& kernel_entry(uint64_t kernel_object) {
@@ -151,7 +168,7 @@ class Summarizer {
     const auto [entry, added] = kernels_[file].emplace(file ? kernel->descriptor : 0, summary_.kernels.size());
     if (added && !file) summary_.kernels.push_back({.name = "(in no readable code object)"});
     if (added && file) {
-      const CodeObject& code = *state_.buffer_at(kernel_object)->code;
+      const CodeObject& code = *code_objects_.emplace(file, state_.buffer_at(kernel_object)->code).first->second;
       const std::string isa = printable(code.target().empty() ? file->isa : code.target());
       summary_.kernels.push_back({kernel->name(), 0, isa, *kernel, code.read_only_size()});
     }
@@ -160,7 +177,7 @@ class Summarizer {
 
   void inspect_kernels(const CodeFile& file, const CodeInspector& inspect, std::set<std::string>& cannot_run) {
     const Bytes elf = file.read(trace_);  // It was readable when its kernels were found.
-    const CodeObject code(elf);
+    const CodeObject& code = *code_objects_.at(&file);
     // Sound symbols do not overlap, so they cover no more than the file.
     uint64_t budget = elf.size();
     const auto facts_of = [&](uint64_t address, uint64_t size) {
@@ -186,7 +203,10 @@ class Summarizer {
   TraceState state_;
   CodeFiles files_;
   LiveMemory memory_;
+  GrowthWatch growth_;
+  std::map<std::pair<const Function*, uint32_t>, uint64_t> errors_;  // Calls, by function and status.
   Summary summary_;
+  std::map<const CodeFile*, std::shared_ptr<const CodeObject>> code_objects_;
   std::map<const CodeFile*, std::map<uint64_t, size_t>> kernels_;  // By descriptor, the index in summary_.kernels.
 };
 

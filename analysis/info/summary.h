@@ -4,11 +4,12 @@
 
 #include <functional>
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "analysis/info/growth.h"
 #include "analysis/json.h"
-#include "analysis/live_memory.h"
 #include "format/code_object.h"
 #include "format/trace_reader.h"
 
@@ -61,8 +62,11 @@ struct Summary {
 
   std::string ending = "unknown: the trace stops first";
   std::string failure;
+  bool succeeded = false;
   std::vector<std::string> notes;                // The first hundred different ones.
+  std::set<std::string> remarks;                 // Those of them that may only explain why a replay fails.
   std::map<std::string, uint64_t> failed_calls;  // By "function: status".
+  std::map<std::string, uint64_t> probes;  // The same, for questions whose answer was that there is no such thing.
 
   uint64_t events = 0;
   uint64_t calls = 0;
@@ -76,6 +80,7 @@ struct Summary {
   MemoryUse peak_memory;
   MemoryUse memory_at_first_dispatch;
   MemoryUse memory_at_last_dispatch;
+  std::optional<Growth> growth;
   Holdings holdings;
 
   std::vector<KernelSummary> kernels;   // Those that are dispatched, in order of first dispatch.

@@ -5,6 +5,7 @@
 
 #include "analysis/info/summary.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -19,22 +20,36 @@ std::string memory_text(const MemoryUse& use) {
   return fmt::format("{} in {}", size_text(use.bytes()), counted(use.buffers, "buffer"));
 }
 
-std::string growth_text(const Summary& summary) {
-  const MemoryUse& first = summary.memory_at_first_dispatch;
-  const MemoryUse& last = summary.memory_at_last_dispatch;
-  if (summary.dispatches < 2 || last.bytes() <= first.bytes()) return "";
-  return fmt::format("from {} at the first dispatch to {} at the last: {} a dispatch", memory_text(first),
-                     memory_text(last), size_text((last.bytes() - first.bytes()) / (summary.dispatches - 1)));
+std::string growth_text(const std::optional<Growth>& growth) {
+  if (!growth) return "";
+  return fmt::format("from {} at dispatch {} to {} at the last: {} a dispatch", memory_text(growth->from),
+                     growth->from_dispatch, memory_text(growth->to), size_text(growth->bytes_per_dispatch));
+}
+
+std::vector<std::string> call_count_lines(const std::map<std::string, uint64_t>& counts) {
+  std::vector<std::string> lines;
+  lines.reserve(counts.size());
+  for (const auto& [what, count] : counts) lines.push_back(fmt::format("{} ({})", what, counted(count, "call")));
+  return lines;
+}
+
+std::vector<std::string> note_lines(const Summary& summary) {
+  std::vector<std::string> lines;
+  lines.reserve(summary.notes.size());
+  for (const std::string& note : summary.notes) {
+    lines.push_back(summary.remarks.contains(note) ? "matters only if a replay fails: " + note : note);
+  }
+  return lines;
 }
 
 bool emulator_can_run(const Summary& summary) {
-  const auto is_readable = [](const KernelSummary& entry) { return entry.kernel.has_value(); };
+  const auto is_readable = [](const KernelSummary& entry) { return entry.code.instructions.value_or(0) != 0; };
   return summary.cannot_run.empty() && std::ranges::all_of(summary.kernels, is_readable);
 }
 
 std::string emulator_text(const Summary& summary) {
   if (emulator_can_run(summary)) return summary.kernels.empty() ? "" : "can run every dispatched kernel";
-  if (summary.cannot_run.empty()) return "cannot tell: some dispatches name no kernel of a readable code object";
+  if (summary.cannot_run.empty()) return "cannot tell: some dispatches name no kernel whose code can be read";
   return fmt::format("cannot run every dispatched kernel; it lacks {}", fmt::join(summary.cannot_run, ", "));
 }
 
@@ -58,7 +73,7 @@ std::vector<std::string> private_contents(const Summary& summary) {
 }
 
 std::string kernel_text(const KernelSummary& entry) {
-  std::string text = fmt::format("{:>9}  {}\n", entry.dispatches, entry.name);
+  std::string text = fmt::format("{:>9}  {}\n", entry.dispatches, shown_name(entry.name));
   const auto add_line = [&](const std::string& line) { text += fmt::format("{:11}{}\n", "", line); };
   if (!entry.kernel) return text;
   const Kernel& kernel = *entry.kernel;
@@ -78,7 +93,7 @@ Json memory_json(const MemoryUse& use) {
 }
 
 Json kernel_json(const KernelSummary& entry) {
-  Json json = {{"name", entry.name}, {"dispatches", entry.dispatches}};
+  Json json = {{"name", entry.name}, {"short_name", short_name(entry.name)}, {"dispatches", entry.dispatches}};
   if (!entry.kernel) return json;
   const Kernel& kernel = *entry.kernel;
   json.update({{"isa", entry.isa},
@@ -102,11 +117,6 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
     if (!values.empty() && !values[0].empty()) all.emplace_back(label, values);
   };
   const auto row = [&](std::string_view label, const std::string& value) { rows(label, {value}); };
-  std::vector<std::string> failed_calls;
-  failed_calls.reserve(summary.failed_calls.size());
-  for (const auto& [what, count] : summary.failed_calls) {
-    failed_calls.push_back(fmt::format("{} ({})", what, counted(count, "call")));
-  }
 
   row("Trace",
       fmt::format("{}, {}, format version {}", summary.path, size_text(summary.file_size), summary.format_version));
@@ -119,8 +129,9 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
   row("Ending", fmt::format("{}, after {:.3f} s", summary.ending, summary.duration / 1e6));
   row("Failure", summary.failure);
   row("Emulator", emulator_text(summary));
-  rows("Notes", summary.notes);
-  rows("Failed", failed_calls);
+  rows("Notes", note_lines(summary));
+  rows("Failed", call_count_lines(summary.failed_calls));
+  if (!summary.succeeded) rows("Probes", call_count_lines(summary.probes));  // One may be why the program gave up.
   row("Work",
       fmt::format("{} and {} on {}, {}, {}", counted(summary.dispatches, "dispatch", "dispatches"),
                   counted(summary.packets - summary.dispatches, "other packet"), counted(summary.queues, "queue"),
@@ -129,7 +140,7 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
                             counted(summary.threads, "thread")));
   row("Memory", fmt::format("at most {}, of which {} on the device", memory_text(summary.peak_memory),
                             size_text(summary.peak_memory.device_bytes)));
-  row("Growth", growth_text(summary));
+  row("Growth", growth_text(summary.growth));
   rows("Private", private_contents(summary));
   return all;
 }
@@ -165,6 +176,7 @@ Json summary_json(const Summary& summary) {
           {"failure", or_null(summary.failure)},
           {"notes", summary.notes},
           {"failed_calls", summary.failed_calls},
+          {"probes", summary.probes},
           {"events", summary.events},
           {"calls", summary.calls},
           {"threads", summary.threads},
@@ -176,7 +188,8 @@ Json summary_json(const Summary& summary) {
           {"memory",
            {{"peak", memory_json(summary.peak_memory)},
             {"first_dispatch", memory_json(summary.memory_at_first_dispatch)},
-            {"last_dispatch", memory_json(summary.memory_at_last_dispatch)}}},
+            {"last_dispatch", memory_json(summary.memory_at_last_dispatch)},
+            {"growth_per_dispatch", summary.growth ? Json(summary.growth->bytes_per_dispatch) : Json()}}},
           {"private", private_contents(summary)},
           {"emulator_can_run", emulator_can_run(summary)},
           {"emulator_lacks", summary.cannot_run},

@@ -10,6 +10,7 @@
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/idle_sightings.h"
+#include "format/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -270,7 +271,7 @@ class RaceFinder {
 
   static std::string deed(const Party& party, bool wrote, Range range) {
     const char* verb = party.counters.overlaps(range) ? "atomically changes" : wrote ? "writes" : "reads";
-    if (party.dispatch) return fmt::format("dispatch {} ({}) {}", *party.dispatch, *party.kernel, verb);
+    if (party.dispatch) return fmt::format("dispatch {} ({}) {}", *party.dispatch, shown_name(*party.kernel), verb);
     return fmt::format(fmt::runtime(party.operation != 0 ? "the copy of event {} {}" : "the host (event {}) {}"),
                        party.event, verb);
   }

@@ -8,6 +8,7 @@
 #include "analysis/reduce/search.h"
 #include "analysis/reduce/steps.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 #include "format/trace_writer.h"
 
@@ -118,7 +119,7 @@ void write_scrubbed(TraceReader& trace, const std::vector<Piece>& pieces, const 
 std::string describe_code(const Buffer& block) {
   std::vector<std::string> names;
   if (block.code) {
-    for (const auto& [descriptor, kernel] : block.code->kernels()) names.push_back(kernel.name());
+    for (const auto& [descriptor, kernel] : block.code->kernels()) names.push_back(shown_name(kernel.name()));
   }
   return fmt::format("{}, whole, with {}: {}", block.describe(), counted(names.size(), "kernel"),
                      fmt::join(names, "; "));

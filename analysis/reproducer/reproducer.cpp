@@ -9,6 +9,7 @@
 #include "analysis/order/work_model.h"
 #include "analysis/reproducer/project.h"
 #include "analysis/walk.h"
+#include "format/kernel_names.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
@@ -96,6 +97,10 @@ class Translator {
     gpus_.clear();
     int number = 0;
     for (const auto agent : start.getAgents()) {
+      for (const auto pool : agent.getPools()) {
+        if (pool.getSegment() != HSA_REGION_SEGMENT_GLOBAL) continue;
+        is_coarse_[pool.getHandle()] = (pool.getFlags() & HSA_REGION_GLOBAL_FLAG_COARSE_GRAINED) != 0;
+      }
       if (agent.getIsa().size() == 0) continue;
       for (const auto pool : agent.getPools()) gpus_[pool.getHandle()] = number;
       gpus_[agent.getHandle()] = number++;
@@ -121,10 +126,14 @@ class Translator {
     const bool on_gpu = kind == Kind::DEVICE || kind == Kind::SHARED || kind == Kind::MAPPED;
     const std::string name = project_.name_address(on_gpu ? "device" : "host", buffer.range.begin, buffer.describe());
     buffer_names_[buffer.range.begin] = name;
-    add("allocate({}, {}, {});", name, buffer.range.size(),
+    // Without a pool, locked memory is coarse-grained and managed memory is not.
+    const auto pool = is_coarse_.find(allocation.getPool());
+    const bool is_coarse = pool == is_coarse_.end() ? on_gpu || kind == Kind::LOCKED : pool->second;
+    add("allocate({}, {}, {}{});", name, buffer.range.size(),
         !on_gpu                ? "kHost"
         : kind == Kind::DEVICE ? gpu(allocation.getPool())
-                               : "0");
+                               : "0",
+        is_coarse == on_gpu ? "" : ", kOtherGrain");
   }
 
   void write(schema::Write::Reader write) {
@@ -212,7 +221,11 @@ class Translator {
   std::string kernel_name(uint64_t kernel_object) {
     const std::string name = state_.kernel_name(kernel_object);
     const auto [entry, is_new] = kernel_names_.try_emplace({kernel_object, name});
-    if (is_new) entry->second = project_.name_address("kernel_" + name.substr(0, name.find('(')), kernel_object, name);
+    if (is_new) {
+      const std::string shown = shown_name(name);
+      entry->second =
+          project_.name_address("kernel_" + shown.substr(0, shown.find_first_of("(#")), kernel_object, shown);
+    }
     return entry->second;
   }
 
@@ -251,6 +264,7 @@ class Translator {
   std::map<uint64_t, int> gpus_, executables_;
   int executable_count_ = 0;
   std::map<uint64_t, std::string> buffer_names_, queue_names_;
+  std::map<uint64_t, bool> is_coarse_;  // By pool.
   std::map<std::pair<uint64_t, std::string>, std::string> kernel_names_;
   Run run_;
   uint64_t unchecked_ = 0;

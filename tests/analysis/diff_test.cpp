@@ -130,6 +130,91 @@ TEST(Diff, AStructureThatChangesNoResultMayDifferInItsPadding) {
   EXPECT_EQ(with_results(false).differences.at(0).kind, "work");
 }
 
+TEST(Diff, APartThatDifferedHarmlesslyIsNotBlamedLater) {
+  const auto with_factor_changed = [](bool changed) {
+    return differences([=](TraceScript& script, bool second) {
+      const uint64_t queue = script.queue();
+      const uint64_t buffer = script.allocate(256);
+      for (int i = 0; i < 4; ++i) {
+        const bool goes_wrong = second && i == 3;
+        const uint64_t factor = goes_wrong && changed ? 6 : 5;
+        const uint64_t operation = script.dispatch(queue, {"run_job", {(7UL + second) | factor << 32, buffer}});
+        script.check(buffer, Bytes(8, goes_wrong), operation, true);
+      }
+    });
+  };
+  EXPECT_THAT(with_factor_changed(false), ElementsAre(HasSubstr("result at 3")));
+  EXPECT_THAT(with_factor_changed(true),
+              ElementsAre("work at 3: dispatch 3 (run_job): argument arg0 at byte 4 is 5 in A, and 6 in B",
+                          HasSubstr("result at 3")));
+}
+
+TEST(Diff, AStructureIsBlamedThoughOtherResultsAgreeMeanwhile) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t queue = script.queue();
+                const uint64_t buffer = script.allocate(256), other = script.allocate(256);
+                script.dispatch(queue, {"run_job", {7UL + second, buffer}});
+                script.check(other, Bytes(8, 1), script.dispatch(queue, {.kernargs = {other}}));
+                script.check(buffer, Bytes(8, second), script.dispatch(queue, {.kernargs = {buffer}}));
+              }),
+              ElementsAre(HasSubstr("work at 0"), HasSubstr("result at 2")));
+}
+
+TEST(Diff, HalfAnAddressInAStructureIsPaddingEvenWithNoResults) {
+  const auto comparison = compare_runs([](TraceScript& script, bool second) {
+    script.dispatch(script.queue(), {"run_job", {second ? 0x6d0a'0000'0001UL : 0x6f01'0000'0001UL, 0}});
+  });
+  EXPECT_THAT(comparison.differences, IsEmpty());
+  EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("only in padding")));
+}
+
+TEST(Diff, WhatNoKernelChangedInTheProgramsOwnMemoryIsNoResult) {
+  const auto writing = [](uint8_t in_a, uint8_t in_b) {
+    return differences([=](TraceScript& script, bool second) {
+      const uint64_t buffer = script.allocate(1000, schema::Allocation::Kind::LOCKED);
+      Bytes bytes(1000, second ? 0xaa : 0xbb);
+      script.write(buffer, bytes);
+      bytes[600] = second ? in_b : in_a;
+      script.check(buffer, bytes, script.dispatch(script.queue(), {.kernargs = {buffer}}));
+    });
+  };
+  EXPECT_THAT(writing(1, 1), IsEmpty());
+  EXPECT_THAT(writing(1, 2), ElementsAre(HasSubstr("at offset 600")));
+}
+
+TEST(Diff, AnEmptyClassIsPaddingButABoolIsNot) {
+  const auto differing_in = [](uint64_t bit) {
+    TraceScript one(kOtherBase, "functor_kernel"), other(kOtherBase, "functor_kernel");
+    one.dispatch(one.queue(), {"_Z5apply4Plusb", {0}});
+    other.dispatch(other.queue(), {"_Z5apply4Plusb", {bit}});
+    return run_hsarr({"diff", one.finish(), other.finish()});
+  };
+  EXPECT_EQ(differing_in(1).status, 0);
+  EXPECT_THAT(differing_in(1 << 8).out, HasSubstr("argument arg1 is 0 in A, and 1 in B"));
+}
+
+// As when HIP copies results to pinned memory with a kernel, while the program waits.
+TEST(Diff, BytesOfUnknownWriterAreResultsUntilTheHostHasSeenTheirDispatchFinish) {
+  const auto having_seen = [](bool own_signal) {
+    return differences([=](TraceScript& script, bool second) {
+      const uint64_t queue = script.queue();
+      const uint64_t buffer = script.allocate(4, schema::Allocation::Kind::HOST);
+      const uint64_t earlier = script.signal(), own = script.signal();
+      script.dispatch(queue, {.completion = earlier});
+      const uint64_t operation = script.dispatch(queue, {.kernargs = {buffer}, .completion = own});
+      script.observe(own_signal ? own : earlier);
+      script.add([&](auto event) {
+        event.initWrite().setAddress(buffer);
+        event.getWrite().setWriter(schema::Write::Writer::HOST_OR_FINISHED);
+        event.getWrite().initData().setSize(4);
+      });
+      script.check(buffer, bytes_of(second ? 2 : 1), operation);
+    });
+  };
+  EXPECT_THAT(having_seen(false), ElementsAre(HasSubstr("result at 1")));
+  EXPECT_THAT(having_seen(true), IsEmpty());
+}
+
 TEST(Diff, FindsWorkThatOnlyOneHas) {
   EXPECT_THAT(differences([](TraceScript& script, bool second) {
                 const uint64_t queue = script.queue();

@@ -5,6 +5,7 @@
 #include "analysis/export/chart_data.h"
 #include "analysis/export/html_report.h"
 #include "analysis/export/perfetto.h"
+#include "analysis/reproducer/reproducer.h"
 #include "tests/analysis/trace_script.h"
 
 namespace hsarr::test {
@@ -68,6 +69,18 @@ TEST(ChartData, StaysWithinItsLimitAndKeepsEveryDispatchAndThePeak) {
   EXPECT_EQ(dispatches, 1000);
   EXPECT_LE(data.at("memory").size(), 20);
   EXPECT_TRUE(std::ranges::any_of(data.at("memory"), [](const auto& point) { return point.at(1) == kMiB; }));
+}
+
+TEST(Reproducer, TakesMemoryOfTheRecordedGrain) {
+  using Kind = schema::Allocation::Kind;
+  TraceScript script;
+  script.allocate(11, Kind::LOCKED);
+  script.allocate(22, Kind::MANAGED);
+  TraceReader trace(script.finish());
+  const TemporaryDirectory folder;
+  analysis::write_reproducer(trace, {}, folder.path());
+  EXPECT_THAT(test::read_file(folder / "main.cpp"),
+              testing::AllOf(HasSubstr("11, kHost, kOtherGrain)"), HasSubstr("22, kHost)")));
 }
 
 TEST(HtmlReport, ShowsTheVerdictAndKeepsATracesTextAsText) {

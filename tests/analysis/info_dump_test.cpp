@@ -66,6 +66,78 @@ TEST(Info, DescribesTheRunAndItsKernels) {
   }
 }
 
+// The growth that `info` finds in a hundred dispatches, each after before(script, number).
+json growth_with(const std::function<void(TraceScript&, int)>& before) {
+  TraceScript script;
+  const uint64_t queue = script.queue();
+  for (int i = 0; i < 100; ++i) {
+    before(script, i);
+    script.dispatch(queue, {.kernel = i < 70 ? "scale" : i < 90 ? "reverse" : "look_up"});
+  }
+  const std::string path = script.finish();
+  json growth = run_hsarr({"info", path, "--json"}).json().at("memory").at("growth_per_dispatch");
+  EXPECT_EQ(run_hsarr({"info", path}).out.find("Growth") == std::string::npos, growth.is_null());
+  return growth;
+}
+
+TEST(Info, StartingUpIsNoGrowth) {
+  const auto at_first = [](TraceScript& script, int i) {
+    if (i < 30) script.allocate(kMiB);
+  };
+  const auto for_each_new_kernel = [](TraceScript& script, int i) {
+    if (i == 70 || i == 90) script.allocate(kMiB);
+  };
+  const auto for_a_while = [held = uint64_t{0}](TraceScript& script, int i) mutable {
+    if (i % 10 == 5) held = script.allocate(i * kMiB);
+    if (i % 10 == 8) script.free(held);
+  };
+  const auto a_little_larger_each_time = [held = uint64_t{0}](TraceScript& script, int i) mutable {
+    script.free(std::exchange(held, script.allocate(kMiB + i)));
+  };
+  EXPECT_EQ(growth_with(a_little_larger_each_time), nullptr);
+  EXPECT_EQ(growth_with(at_first), nullptr);
+  EXPECT_EQ(growth_with(for_each_new_kernel), nullptr);
+  EXPECT_EQ(growth_with(for_a_while), nullptr);
+}
+
+TEST(Info, ALeakIsMeasuredApartFromStartingUp) {
+  const auto steadily = [](TraceScript& script, int i) { script.allocate(i == 3 ? 100 * kMiB : kKiB); };
+  const auto now_and_then = [](TraceScript& script, int i) {
+    if (i % 25 == 1) script.allocate(25 * kKiB);
+  };
+  const auto in_one_buffer = [held = uint64_t{0}](TraceScript& script, int i) mutable {
+    script.free(std::exchange(held, script.allocate((i + 1) * kKiB)));
+  };
+  EXPECT_EQ(growth_with(steadily), kKiB);
+  EXPECT_EQ(growth_with(now_and_then), kKiB);
+  EXPECT_EQ(growth_with(in_one_buffer), kKiB);
+}
+
+TEST(Info, AProbeIsNoFailureAndShowsOnlyIfTheProgramFailed) {
+  for (const uint32_t status : {0, 1}) {
+    TraceScript script;
+    script.call(FunctionId::hsa_executable_symbol_get_info, {1, 2, 3}, {}, HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    script.call(FunctionId::hsa_executable_get_symbol_by_name, {1, 2, 3, 4}, {}, HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+    script.call(FunctionId::hsa_agent_get_info, {1, 2, 3}, {}, HSA_STATUS_ERROR_INVALID_AGENT);
+    script.call(FunctionId::hsa_memory_allocate, {0, 0, 0}, {}, HSA_STATUS_ERROR_INVALID_ARGUMENT);
+    const std::string path = script.finish(schema::End::How::EXITED, status);
+    const json info = run_hsarr({"info", path, "--json"}).json();
+    EXPECT_EQ(info.at("failed_calls"), json({{"hsa_agent_get_info: HSA_STATUS_ERROR_INVALID_AGENT", 1},
+                                             {"hsa_memory_allocate: HSA_STATUS_ERROR_INVALID_ARGUMENT", 1}}));
+    EXPECT_EQ(info.at("probes").size(), 2);
+    EXPECT_EQ(run_hsarr({"info", path}).out.find("INVALID_SYMBOL_NAME") == std::string::npos, status == 0);
+  }
+}
+
+TEST(Dump, LeavesOutQueriesWhenAsked) {
+  TraceScript script;
+  script.call(FunctionId::hsa_agent_get_info, {1, 2, 3});
+  const std::string path = script.finish();
+  std::vector<json> all = dumped(path);
+  all.erase(all.end() - 2);
+  EXPECT_EQ(dumped(path, {"--effects"}), all);
+}
+
 TEST(Info, SaysWhenTheEmulatorLacksTheGpu) {
   TraceScript script;
   const Bytes elf = hsarr::read_file(built("tests/analysis/analysis_kernels_changed.gfx90a.co"));

@@ -43,6 +43,16 @@ void TraceScript::load_code() {
   });
 }
 
+void TraceScript::move_to(const std::string& processor) {
+  add([&](Builder event) {
+    auto gpu = event.initStart().initAgents(1)[0];
+    gpu.setHandle(kGpu);
+    gpu.setIsa("amdgcn-amd-amdhsa--" + processor);
+  });
+  elf_.push_back(0);  // So that it is another file.
+  load_code();
+}
+
 uint64_t TraceScript::fresh_address(uint64_t size) {
   return std::exchange(next_address_, next_address_ + align_up(size, kPageSize) + kPageSize);
 }

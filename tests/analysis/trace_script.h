@@ -65,6 +65,9 @@ class TraceScript {
 
   uint64_t queue();
 
+  // Loads the kernels again, for a GPU of another kind.
+  void move_to(const std::string& processor);
+
   // Returns the file's path.
   std::string finish(schema::End::How how = schema::End::How::EXITED, uint32_t code = 0);
 

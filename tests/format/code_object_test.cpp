@@ -18,18 +18,40 @@ TEST(CodeObject, GivesEachKernelsMetadata) {
   ASSERT_EQ(code.kernels().size(), 4);
   const Kernel& scale = code.kernels().begin()->second;
   EXPECT_EQ(scale.symbol, "scale");
+  EXPECT_FALSE(scale.hand_written);
   ASSERT_GE(scale.arguments.size(), 4);
   EXPECT_EQ(scale.arguments[1].kind, "global_buffer");
   EXPECT_EQ(scale.arguments[3].offset, 20);
   EXPECT_EQ(scale.arguments[3].size, 4);
 }
 
+Bytes hand_written_code() { return hsarr::read_file(built("tests/analysis/hand_written_kernels.gfx90a.co")); }
+
+TEST(CodeObject, ReadsEveryMetadataNote) {
+  const CodeObject code(hand_written_code());
+  ASSERT_EQ(code.kernels().size(), 5);
+  for (const auto& [descriptor, kernel] : code.kernels()) {
+    EXPECT_EQ(kernel.arguments.size(), 3) << kernel.symbol;
+    EXPECT_EQ(kernel.kernarg_size, 24) << kernel.symbol;
+    EXPECT_EQ(kernel.vector_registers, 4) << kernel.symbol;
+  }
+}
+
+TEST(CodeObject, AKernelWithNoSizeEndsBeforeThePaddingThatFollowsIt) {
+  const CodeObject code(hand_written_code());
+  for (const auto& [descriptor, kernel] : code.kernels()) {
+    EXPECT_EQ(kernel.code_size, 24) << kernel.symbol;
+    EXPECT_TRUE(kernel.hand_written);
+  }
+  for (const CodeSymbol& function : code.functions()) EXPECT_EQ(function.size, 24) << function.name;
+}
+
 TEST(CodeObject, ADamagedOneIsRefusedOrStaysWithinItsBytes) {
-  const Bytes sound = sound_code_object();
+  const Bytes sound[] = {sound_code_object(), hand_written_code()};
   Random random(5);
   size_t refused = 0;
   for (int round = 0; round < 2000; ++round) {
-    Bytes elf = sound;
+    Bytes elf = sound[round % 3 == 0];
     for (int i = 0; i < 20; ++i) elf[random() % elf.size()] = random();
     if (round % 4 == 0) elf.resize(random() % elf.size());
     try {

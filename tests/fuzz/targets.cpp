@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "analysis/walk.h"
+#include "format/kernel_names.h"
 #include "format/trace_writer.h"
 #include "hsarr/error.h"
 #include "replay/loadable.h"
@@ -87,7 +88,7 @@ void parse_code_object(ByteView input) {
     allowing_refusal([&] {
       const CodeObject code(elf);
       for (const auto& [address, kernel] : code.kernels()) {
-        checksum_of(code.loaded_bytes(elf, kernel.entry, kernel.code_size), kernel.name().size());
+        checksum_of(code.loaded_bytes(elf, kernel.entry, kernel.code_size), short_name(kernel.name()).size());
       }
     });
   }

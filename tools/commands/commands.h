@@ -65,6 +65,7 @@ int check(const TraceOptions& options);
 
 struct DumpOptions : TraceOptions {
   bool data = false;
+  bool effects = false;
 };
 int dump(const DumpOptions& options);
 
@@ -91,6 +92,7 @@ struct ExtractOptions {
   std::filesystem::path output;
   std::optional<uint64_t> dispatch;
   std::string type = "u8";
+  bool all_kernels = false;
 };
 int extract(const ExtractOptions& options);
 

@@ -8,7 +8,7 @@ namespace hsarr::tools {
 
 int dump(const DumpOptions& options) {
   TraceReader trace(options.trace);
-  analysis::dump(trace, {.json = options.json, .data = options.data}, stdout);
+  analysis::dump(trace, {.json = options.json, .data = options.data, .effects_only = options.effects}, stdout);
 
   if (!trace.complete()) warn("{} is incomplete: {}", options.trace.string(), trace.shortfall());
   return kExitOk;

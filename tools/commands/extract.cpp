@@ -4,6 +4,7 @@
 
 #include "analysis/output_file.h"
 #include "analysis/walk.h"
+#include "format/kernel_names.h"
 #include "tools/commands/commands.h"
 #include "tools/replay/report.h"
 
@@ -26,7 +27,7 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
     return result;
   }
-  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, plan.kernel,
+  fmt::print("Buffers {} dispatch {} ({}), replayed on the {}\n", moment, plan.dispatch, shown_name(plan.kernel),
              name(runner.device().kind()));
   if (result.outcome == Outcome::diverged) fmt::print("  By then the replay has {}\n", outcome_text(result));
   if (plan.buffers.empty()) return result;
@@ -45,7 +46,8 @@ int extract(const ExtractOptions& options) {
   TraceReader trace(options.request.trace);
   const auto chosen =
       options.dispatch ? std::optional(plan_buffers(trace, *options.dispatch, BufferChoice::arguments)) : std::nullopt;
-  const std::vector<std::string> code = analysis::extract_code(trace, made_folder(options.output / "code"));
+  const std::vector<std::string> code =
+      analysis::extract_code(trace, made_folder(options.output / "code"), options.all_kernels);
   fmt::print("Code objects\n");
   for (const std::string& line : code) fmt::print("  {}\n", line);
 

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "format/kernel_names.h"
 #include "format/text.h"
 #include "replay/tolerated_status.h"
 
@@ -72,8 +73,8 @@ std::vector<std::string> slowdowns(const Measurement& before, const Measurement&
     const double noise = threshold.seconds + threshold.seconds_per_dispatch * time.dispatches;
     if (time.fastest - was <= std::max(noise, was * threshold.percent / 100)) continue;
     slower.push_back(
-        fmt::format("slower: {} took {:.3f} ms at best in {} replays, and {:.3f} ms at worst in the baseline", kernel,
-                    time.fastest * 1e3, now.replays, was * 1e3));
+        fmt::format("slower: {} took {:.3f} ms at best in {} replays, and {:.3f} ms at worst in the baseline",
+                    shown_name(kernel), time.fastest * 1e3, now.replays, was * 1e3));
   }
   return slower;
 }

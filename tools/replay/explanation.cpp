@@ -24,7 +24,7 @@ class KernelCode {
  public:
   KernelCode(const replay::Request& request, const Scene& scene, const emulator::Work& work) : work_(work) {
     if (Bytes elf = scene.code_at(work.kernel_object); !elf.empty()) {
-      code_.emplace(std::move(elf));
+      code_.emplace(std::move(elf), scene.isa_at(work.kernel_object));
     } else if (scene.kernel() && !request.code_object.empty()) {
       load_replacement(request.code_object, scene);
     }
@@ -42,6 +42,12 @@ class KernelCode {
     return site;
   }
 
+  void note_shortfall(std::vector<std::string>& notes) const {
+    if (!code_ || code_->shortfall().empty()) return;
+    const std::string note = fmt::format("Instructions lack their operands, since {}.", code_->shortfall());
+    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
+  }
+
   // The compiler gives a loop's own bookkeeping no line. An instruction soon after will do to name the loop.
   Site site_in_loop(const isa::Place& place) const {
     constexpr uint64_t kReach = 32;
@@ -55,9 +61,9 @@ class KernelCode {
  private:
   void load_replacement(const std::string& path, const Scene& scene) {
     const Bytes file = read_file(path);
-    const std::string isa = scene.state().buffer_at(scene.packet()->dispatch().kernel_object)->code->target();
+    const std::string isa = scene.isa_at(scene.packet()->dispatch().kernel_object);
     for (const ByteView elf : code_objects_in(file, isa)) {
-      code_.emplace(Bytes(elf.begin(), elf.end()));
+      code_.emplace(Bytes(elf.begin(), elf.end()), isa);
       if (kernel() && kernel()->symbol == scene.kernel()->symbol) return;
     }
     code_.reset();
@@ -107,7 +113,8 @@ std::string wave_stop_text(const StopRecord& stop) {
 }
 
 void explain_stop(const replay::Request& request, TraceReader& trace, const Scene& scene, const StopRecord& stop,
-                  Failure& failure) {
+                  replay::Result& result) {
+  Failure& failure = *result.failure;
   if (stop.kind == StopRecord::Kind::malformed_packet) return;
   failure.message = scene.subject() + " ";
   if (stop.kind == StopRecord::Kind::memory_fault) {
@@ -118,7 +125,9 @@ void explain_stop(const replay::Request& request, TraceReader& trace, const Scen
     failure.message += wave_stop_text(stop);
   }
   if (!stop.place || stop.work.entry == 0) return;
-  const Site& site = failure.detail.site.emplace(KernelCode(request, scene, stop.work).site_of(*stop.place));
+  const KernelCode code(request, scene, stop.work);
+  code.note_shortfall(result.notes);
+  const Site& site = failure.detail.site.emplace(code.site_of(*stop.place));
   failure.message += fmt::format("; in {}, by {}", thread_text(site), code_text(site));
 }
 
@@ -184,11 +193,13 @@ void explain_failure(const replay::Request& request, const LastWords& words, rep
   const Scene scene(trace, operation);
   scene.identify(failure);
 
-  if (stop) explain_stop(request, trace, scene, *stop, failure);
+  if (stop) explain_stop(request, trace, scene, *stop, result);
   if (result.outcome == replay::Outcome::fault) explain_packet(scene, stop, failure);
   if (failure.kind == "trap") add_assertion(result.device_output, failure);
   if (words.progress && result.outcome == replay::Outcome::hang) {
-    explain_hang(KernelCode(request, scene, words.progress->work), *words.progress, failure);
+    const KernelCode code(request, scene, words.progress->work);
+    code.note_shortfall(result.notes);
+    explain_hang(code, *words.progress, failure);
   }
   if (stop && stop->kind == StopRecord::Kind::unimplemented_instruction) {
     result.outcome = replay::Outcome::unsupported;
@@ -197,16 +208,17 @@ void explain_failure(const replay::Request& request, const LastWords& words, rep
   }
 }
 
-Failure explain_nan(const replay::Request& request, const emulator::NanRecord& record) {
+void explain_nan(const replay::Request& request, const emulator::NanRecord& record, replay::Result& result) {
   TraceReader trace(request.trace);
   const Scene scene(trace, record.work.correlation);
-  Failure finding{"nan"};
+  Failure& finding = result.findings.emplace_back("nan");
   scene.identify(finding);
   place_address(finding, scene, record.birth.stored_at);
-  const Site& site = finding.detail.site.emplace(KernelCode(request, scene, record.work).site_of(record.birth.place));
+  const KernelCode code(request, scene, record.work);
+  code.note_shortfall(result.notes);
+  const Site& site = finding.detail.site.emplace(code.site_of(record.birth.place));
   finding.message = fmt::format("{} made a NaN in {}, by {}, and stored it at {}", scene.subject(), thread_text(site),
                                 code_text(site), scene.state().describe(record.birth.stored_at));
-  return finding;
 }
 
 std::string thread_text(const Site& site) {

@@ -17,7 +17,8 @@ struct LastWords {
 // fault of the program's, so that also changes the outcome.
 void explain_failure(const replay::Request& request, const LastWords& words, replay::Result& result);
 
-replay::Failure explain_nan(const replay::Request& request, const emulator::NanRecord& record);
+// Adds a finding to the result.
+void explain_nan(const replay::Request& request, const emulator::NanRecord& record, replay::Result& result);
 
 std::string thread_text(const replay::Site& site);  // "workgroup 2, thread 188 (lane 60)"
 std::string code_text(const replay::Site& site);    // "`s_trap 2` at offset 0x40 of the kernel (audit.hip:24)"

@@ -113,7 +113,7 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   Hearing hearing = hear_without_idling(runner, asked, inquiry);
   if (stopped_early(hearing.result)) explain_failure(request, hearing.words, hearing.result);
   if (inquiry.checks.races) add_races(request, hearing);
-  if (hearing.first_nan) hearing.result.findings.push_back(explain_nan(request, *hearing.first_nan));
+  if (hearing.first_nan) explain_nan(request, *hearing.first_nan, hearing.result);
   if (!request.watch.empty() && std::ranges::count(hearing.result.findings, "write", &replay::Failure::kind) == 0) {
     hearing.result.notes.emplace_back("Nothing changed the watched bytes. `hsarr dump` shows the recorded addresses.");
   }

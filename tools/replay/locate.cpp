@@ -4,6 +4,7 @@
 
 #include "analysis/decode/packets.h"
 #include "analysis/walk.h"
+#include "format/kernel_names.h"
 #include "tools/replay/runner.h"
 
 namespace hsarr::tools {
@@ -38,8 +39,9 @@ std::optional<Failure> in_terms_of(const std::filesystem::path& original, uint64
     failure.event = state.events();
     failure.operation = operation;
     failure.buffer = buffer ? std::optional(buffer->range.begin) : std::nullopt;
-    failure.message = fmt::format("dispatch {} ({}) is the first whose outputs differ from the good side's, at {}: {}",
-                                  *failure.dispatch, failure.kernel, state.describe(*failure.address), failure.values);
+    failure.message =
+        fmt::format("dispatch {} ({}) is the first whose outputs differ from the good side's, at {}: {}",
+                    *failure.dispatch, shown_name(failure.kernel), state.describe(*failure.address), failure.values);
     restated = failure;
   });
   return restated;

@@ -43,7 +43,7 @@ struct HostcallBuffer {
 };
 
 std::vector<hsa_agent_t> gpus;
-std::map<int, hsa_region_t> regions;  // By GPU.
+std::map<std::pair<int, Grain>, hsa_amd_memory_pool_t> pools;  // By GPU.
 AddressMap to_live, to_recorded;
 std::map<Address, Bytes> plain_pages;  // Host memory outside every buffer, which only copies use.
 std::map<int, hsa_executable_t> executables;
@@ -104,10 +104,11 @@ void place(Address recorded, uint64_t size, Address now) {
   add(to_recorded, now, recorded);
 }
 
-void* allocate_live(uint64_t size, int gpu) {
+void* allocate_live(uint64_t size, int gpu, Grain grain = kUsualGrain) {
   void* memory = nullptr;
   if (gpu != kHost) agent(gpu);
-  CALL(hsa_memory_allocate(regions[gpu], size, &memory));
+  CALL(
+      hsa_amd_memory_pool_allocate(pools[{gpu, pools.contains({gpu, grain}) ? grain : kUsualGrain}], size, 0, &memory));
   CALL(hsa_amd_agents_allow_access(gpus.size(), gpus.data(), nullptr, memory));
   CALL(hsa_amd_memory_fill(memory, 0, (size + 3) / 4));
   return memory;
@@ -141,23 +142,28 @@ hsa_executable_t executable_numbered(int number) {
   return entry->second;
 }
 
-hsa_status_t note_region(hsa_region_t region, void*) {
-  hsa_region_segment_t segment{};
+hsa_status_t note_pool(hsa_amd_memory_pool_t pool, void* owner) {
+  hsa_amd_segment_t segment{};
   uint32_t flags = 0;
-  CALL(hsa_region_get_info(region, HSA_REGION_INFO_SEGMENT, &segment));
-  if (segment != HSA_REGION_SEGMENT_GLOBAL) return HSA_STATUS_SUCCESS;
-  CALL(hsa_region_get_info(region, HSA_REGION_INFO_GLOBAL_FLAGS, &flags));
-  if (flags & HSA_REGION_GLOBAL_FLAG_KERNARG) regions.emplace(kHost, region);
-  if (flags & HSA_REGION_GLOBAL_FLAG_COARSE_GRAINED) regions.emplace(gpus.size() - 1, region);
+  CALL(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_SEGMENT, &segment));
+  if (segment != HSA_AMD_SEGMENT_GLOBAL) return HSA_STATUS_SUCCESS;
+  CALL(hsa_amd_memory_pool_get_info(pool, HSA_AMD_MEMORY_POOL_INFO_GLOBAL_FLAGS, &flags));
+  const int gpu = *static_cast<int*>(owner);
+  const uint32_t coarse = HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_COARSE_GRAINED;
+  const uint32_t fine =
+      gpu == kHost ? HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_KERNARG_INIT : HSA_AMD_MEMORY_POOL_GLOBAL_FLAG_FINE_GRAINED;
+  if (flags & fine) pools.insert({{gpu, gpu == kHost ? kUsualGrain : kOtherGrain}, pool});
+  if (flags & coarse) pools.insert({{gpu, gpu == kHost ? kOtherGrain : kUsualGrain}, pool});
   return HSA_STATUS_SUCCESS;
 }
 
 hsa_status_t note_agent(hsa_agent_t found, void*) {
   hsa_device_type_t type{};
   CALL(hsa_agent_get_info(found, HSA_AGENT_INFO_DEVICE, &type));
-  if (type != HSA_DEVICE_TYPE_GPU) return HSA_STATUS_SUCCESS;
-  gpus.push_back(found);
-  return hsa_agent_iterate_regions(found, note_region, nullptr);
+  if (type != HSA_DEVICE_TYPE_GPU && type != HSA_DEVICE_TYPE_CPU) return HSA_STATUS_SUCCESS;
+  int owner = type == HSA_DEVICE_TYPE_GPU ? static_cast<int>(gpus.size()) : kHost;
+  if (owner != kHost) gpus.push_back(found);
+  return hsa_amd_agent_iterate_memory_pools(found, note_pool, &owner);
 }
 
 hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
@@ -207,12 +213,12 @@ Bytes data(const char* file_name) {
   return bytes;
 }
 
-void allocate(Address buffer, uint64_t size, int gpu) {
-  place(buffer, size, reinterpret_cast<Address>(allocate_live(size, gpu)));
+void allocate(Address buffer, uint64_t size, int gpu, Grain grain) {
+  place(buffer, size, reinterpret_cast<Address>(allocate_live(size, gpu, grain)));
 }
 
 void release(Address buffer) {
-  CALL(hsa_memory_free(live(buffer)));
+  CALL(hsa_amd_memory_pool_free(live(buffer)));
   to_live.erase(buffer);
   hostcall_buffers.erase(buffer);
 }

@@ -36,7 +36,9 @@ int finish();  // Gives the exit status.
 
 Bytes data(const char* file_name);
 
-void allocate(Address buffer, uint64_t size, int gpu);
+// Host memory is usually fine-grained, and a GPU's coarse-grained. Some atomics work only on the latter kind.
+enum Grain { kUsualGrain, kOtherGrain };
+void allocate(Address buffer, uint64_t size, int gpu, Grain grain = kUsualGrain);
 void release(Address buffer);
 void write_memory(Address to, Bytes bytes);
 void write_memory(Address to, const Bytes& bytes, const Bytes& mask);  // With a bit for each byte to change.
