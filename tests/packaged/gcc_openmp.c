@@ -28,7 +28,8 @@ static void reduce(void) {
   long sum = 0;
   double largest = 0;
   int on_host = 1;
-#pragma omp target teams distribute parallel for num_teams(kTeams) reduction(+ : sum) reduction(max : largest) map(on_host)
+#pragma omp target teams distribute parallel for num_teams(kTeams) reduction(+ : sum) reduction(max : largest) \
+    map(on_host)
   for (int i = 0; i < kCount; ++i) {
     sum += (long)i * i;
     largest = i * 0.5 > largest ? i * 0.5 : largest;
