@@ -138,6 +138,7 @@ void Gpu::wait(hsa_signal_t done) {
   while (ROCR_CALL(hsa_signal_wait_scacquire, done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX, HSA_WAIT_STATE_BLOCKED) >
          0) {
   }
+  ROCR_CHECK(hsa_signal_destroy, done);
 }
 
 void Gpu::expect_result(std::span<const uint32_t> words) const {

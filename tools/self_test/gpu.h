@@ -39,7 +39,7 @@ class Gpu {
   bool ring_is_empty() const;
   void destroy_queue();
 
-  static void wait(hsa_signal_t done);
+  static void wait(hsa_signal_t done);  // And destroys it.
   // Throws Error unless the words are kPattern as one run of the kernel leaves it.
   void expect_result(std::span<const uint32_t> words) const;
 
