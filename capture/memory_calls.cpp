@@ -107,7 +107,7 @@ void on_allocate(Recorder& recorder, Call& call) {
     const uint64_t pool = call["region"];
     const bool in_vram = recorder.machine.is_vram(pool);
     const uint32_t flags = call.is(FunctionId::hsa_memory_allocate) && !in_vram ? kForAllGpus : call["flags"];
-    const Allocation& allocation = announce(
+    Allocation& allocation = announce(
         recorder, &call, {Range::of(call.pointee("ptr"), call["size"]), in_vram ? Kind::DEVICE : Kind::HOST, in_vram},
         pool, flags);
     if (!in_vram) return;

@@ -66,6 +66,9 @@ uint64_t Runtime::call_with(FunctionId id, const Arguments& arguments) {
 }
 
 Stop Runtime::failed(FunctionId id, uint32_t status) {
+  if (function_of(id).table() == ApiTable::image && status == HSA_STATUS_ERROR_NOT_INITIALIZED) {
+    return runtime_lacks("the trace uses images, and this ROCr was built without them");
+  }
   std::string message =
       fmt::format("{} succeeded in the recording, but here it gives {}", function_of(id).name, status_name(status));
   if (status == HSA_STATUS_ERROR_OUT_OF_RESOURCES) return unsupported(message + "; this machine may be too small");
