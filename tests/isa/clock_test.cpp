@@ -81,7 +81,7 @@ TEST(Clocks, ReadTheSameInEveryRun) {
   const KernelClock& clock = kKernelClocks[0];
   const std::string text = wait_for_20_ms(clock, "s_sleep 10") + "; s_mov_b32 s20, s10";
   const uint32_t end = run_with_naps(clock.target, text).result;
-  EXPECT_NEAR(end, isa::kTicksPerSecond / 50, 500);
+  EXPECT_NEAR(end, 0.02 * isa::kTicksPerSecond, 500);
   EXPECT_EQ(run_with_naps(clock.target, text).result, end);
 }
 

@@ -233,7 +233,7 @@ int main(int argc, char** argv) try {
         ++count;
         if (rocblas.run(gemm, kernel) == expected) continue;
         ++wrong;
-        std::cout << "wrong: " << gemm << ", by kernel " << kernel << std::endl;
+        std::cout << "wrong: " << gemm << ", by kernel " << kernel << '\n';
       }
     }
   }

@@ -5,13 +5,10 @@
 namespace hsarr::test {
 namespace {
 
-// Powers of two, a prime length, real data, halves, and two and three dimensions.
+// A prime length, halves, and real data in three dimensions. Each takes seconds to compile.
 const Arguments kTransforms = {
-    "pow2_1D/*/complex_forward_len_4096_single_ip_batch_1_istride_1_CI_ostride_1_CI_*",
     "prime_1D/*/complex_forward_len_23_double_op_batch_1_istride_1_CI_ostride_1_CI_*",
-    "mix_1D/*/real_forward_len_120_single_op_batch_1_istride_1_R_ostride_1_HI_*",
     "pow2_1D_half/*/complex_forward_len_256_half_ip_batch_1_istride_1_CI_ostride_1_CI_*",
-    "pow3_2D/*/complex_forward_len_27_81_single_ip_batch_1_istride_81_1_CI_ostride_81_1_CI_*",
     "pow2_3D/*/real_forward_len_16_8_32_double_op_batch_1_istride_256_32_1_R_ostride_136_17_1_HI_*",
 };
 

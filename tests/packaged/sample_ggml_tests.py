@@ -28,9 +28,10 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
     kinds: dict[tuple[str, ...], list[str]] = collections.defaultdict(list)
-    for case in csv.DictReader(arguments.support.read_text().splitlines()):
-        if case["supported"] == "1":
-            kinds[case["op_name"], *re.findall(r"type\w*=(\w+)", case["op_params"])].append(case["op_params"])
+    for row in csv.DictReader(arguments.support.read_text().splitlines()):
+        if row["supported"] == "1":
+            types = re.findall(r"type\w*=(\w+)", row["op_params"])
+            kinds[(row["op_name"], *types)].append(row["op_params"])
     chooser = random.Random(arguments.seed)
     chosen = collections.defaultdict(list)
     for (operation, *_), cases in kinds.items():

@@ -24,7 +24,7 @@ def sample(cases: bytes, count: int, seed: int) -> list[bytes]:
         is_small = (min(sizes) > 0 and max(sizes) <= LARGEST_SIZE and max(pitches) <= LARGEST_PITCH
                     and 0 < batch <= LARGEST_BATCH and max(strides) <= LARGEST_STRIDE)
         if is_small and category.startswith((b"quick", b"pre_checkin")) and b"bad_arg" not in function:
-            kinds[function, *types].append(start)
+            kinds[(function, *types)].append(start)
     chooser = random.Random(seed)
     starts = [start for kind in kinds.values() for start in chooser.sample(kind, min(count, len(kind)))]
     return [cases[start:start + RECORD.size] for start in starts]
