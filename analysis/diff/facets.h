@@ -16,8 +16,8 @@ struct Facet {
   std::string name;
   std::string value;
 
-  // Part of a structure that is passed by value, or of arguments that have no metadata. Nothing tells
-  // its members from its padding, which holds whatever was on the stack.
+  // Part of a structure that is passed by value, or of arguments that have no metadata. Nothing tells its members
+  // from its padding, which holds whatever was on the stack.
   bool may_be_padding = false;
   bool is_like_padding = false;  // It holds part of an address, as much of a stack does, or may be an empty class.
 };

@@ -3,7 +3,7 @@
 namespace hsarr::analysis {
 namespace {
 
-constexpr size_t kMostSuspectsRead = 1000;
+constexpr size_t kMostSuspectsRead = 1000;  // Their facets are held at once. Beyond these, only the results tell.
 
 std::vector<FacetMismatch> telling_mismatches(const std::vector<Facet>& of_a, const std::vector<Facet>& of_b) {
   std::vector<FacetMismatch> mismatches = mismatches_of(of_a, of_b, true);
@@ -27,7 +27,7 @@ std::vector<size_t> PaddingJudge::items_to_read() const {
   std::set<size_t> items;
   for (const auto& [kernel, both] : ends) items.insert({both.first, both.second});
   const std::span open = std::span(suspects_).subspan(cleared_);
-  items.insert(open.begin(), open.begin() + std::ssize(open.first(std::min(open.size(), kMostSuspectsRead))));
+  for (const size_t item : open.first(std::min(open.size(), kMostSuspectsRead))) items.insert(item);
   return {items.begin(), items.end()};
 }
 

@@ -25,6 +25,8 @@ std::vector<std::string> printable_list(capnp::List<capnp::Text>::Reader texts) 
 bool is_probe(const Function& function, uint32_t status) {
   constexpr uint32_t kNoSuchThing[] = {HSA_STATUS_ERROR_INVALID_ARGUMENT, HSA_STATUS_ERROR_INVALID_SYMBOL_NAME,
                                        HSA_STATUS_ERROR_INVALID_ISA_NAME};
+  // This one says so when every copy engine is busy.
+  if (function.id == FunctionId::hsa_amd_memory_copy_engine_status) return status == HSA_STATUS_ERROR_OUT_OF_RESOURCES;
   return (function.action == Action::query || function.action == Action::lookup) &&
          std::ranges::count(kNoSuchThing, status) != 0;
 }

@@ -118,13 +118,14 @@ TEST(Info, AProbeIsNoFailureAndShowsOnlyIfTheProgramFailed) {
     TraceScript script;
     script.call(FunctionId::hsa_executable_symbol_get_info, {1, 2, 3}, {}, HSA_STATUS_ERROR_INVALID_ARGUMENT);
     script.call(FunctionId::hsa_executable_get_symbol_by_name, {1, 2, 3, 4}, {}, HSA_STATUS_ERROR_INVALID_SYMBOL_NAME);
+    script.call(FunctionId::hsa_amd_memory_copy_engine_status, {1, 2, 3}, {}, HSA_STATUS_ERROR_OUT_OF_RESOURCES);
     script.call(FunctionId::hsa_agent_get_info, {1, 2, 3}, {}, HSA_STATUS_ERROR_INVALID_AGENT);
     script.call(FunctionId::hsa_memory_allocate, {0, 0, 0}, {}, HSA_STATUS_ERROR_INVALID_ARGUMENT);
     const std::string path = script.finish(schema::End::How::EXITED, status);
     const json info = run_hsarr({"info", path, "--json"}).json();
     EXPECT_EQ(info.at("failed_calls"), json({{"hsa_agent_get_info: HSA_STATUS_ERROR_INVALID_AGENT", 1},
                                              {"hsa_memory_allocate: HSA_STATUS_ERROR_INVALID_ARGUMENT", 1}}));
-    EXPECT_EQ(info.at("probes").size(), 2);
+    EXPECT_EQ(info.at("probes").size(), 3);
     EXPECT_EQ(run_hsarr({"info", path}).out.find("INVALID_SYMBOL_NAME") == std::string::npos, status == 0);
   }
 }

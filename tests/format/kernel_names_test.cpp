@@ -67,6 +67,17 @@ TEST(ShortName, OfAnyTextIsShortAndPrintable) {
   }
 }
 
+TEST(Demangle, GivesUpOnAPackWhosePatternDoublesAndDoubles) {
+  for (const std::string function : {"1f", "5SZZZ_"}) {  // The second only looks like a reference.
+    std::string symbol = "_Z" + function + "Dp1qI1pIiiE";
+    EXPECT_THAT(demangle(symbol + "S0_IS1_S1_EE"), testing::HasSubstr("q<p<int, int>, p<p<int, int>, p<int, int> > >"));
+    for (const char part : std::string_view("123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+      symbol += {'S', '0', '_', 'I', 'S', part, '_', 'S', part, '_', 'E'};
+    }
+    EXPECT_EQ(demangle(symbol + "E"), symbol + "E");
+  }
+}
+
 TEST(Demangle, KnowsTheTypesOfGpuCode) {
   EXPECT_EQ(demangle("_Z5scalePDF16_PKDF16b"), "scale(_Float16*, std::bfloat16_t const*)");
   EXPECT_EQ(demangle("_Z5applyIZ4mainEUlfE_EvT_"), "void apply<main::{lambda(float)#1}>(main::{lambda(float)#1})");
