@@ -147,9 +147,9 @@ bool HostMemory::spend(uint64_t bytes) {
     return true;
   }
   if (!std::exchange(skipped_any_, true)) {
-    log_.note(schema::Note::Kind::REMARK,
-              "Pinned memory that no kernel argument pointed to was not compared before every launch. If kernels "
-              "reach it through pointers that they stored, record with --scan-all.");
+    log_.add_note(schema::Note::Kind::REMARK,
+                  "Pinned memory that no kernel argument pointed to was not compared before every launch. If kernels "
+                  "reach it through pointers that they stored, record with --scan-all.");
   }
   return false;
 }

@@ -200,10 +200,14 @@ void Log::note(schema::Note::Kind kind, const std::string& text) {
   const bool fatal = kind == schema::Note::Kind::UNREPLAYABLE;
   unreplayable_ |= fatal;
   const std::string warning = (fatal ? session::kUnreplayable : "") + text;
-  debug_log("capture: {}", printable(warning));
   const std::string message = static_cast<char>(session::Request::warn) + warning;
   TEMP_FAILURE_RETRY(
       send(connection_.descriptor(), message.data(), std::min(message.size(), session::kMaxMessageSize), MSG_NOSIGNAL));
+  add_note(kind, text);
+}
+
+void Log::add_note(schema::Note::Kind kind, const std::string& text) {
+  debug_log("capture: {}", printable(text));
   add([&](schema::Event::Builder event) {
     event.initNote().setKind(kind);
     event.getNote().setText(text);

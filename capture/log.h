@@ -50,6 +50,8 @@ class Log {
 
   // Once for each text, which `hsarr record` shows too.
   void note(schema::Note::Kind kind, const std::string& text);
+  // One that healthy programs get too, and that matters only if a replay fails. `record` keeps quiet about it.
+  void add_note(schema::Note::Kind kind, const std::string& text);
   bool is_unreplayable() const { return unreplayable_; }
   // Returns the hash of the bytes.
   Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0, bool checkpoint = false);

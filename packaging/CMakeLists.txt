@@ -18,6 +18,7 @@ install(TARGETS hsarr-capture hsarr-emulator hsarr-preload hsarr-replayer hsarr-
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hsarr.1.gz DESTINATION share/man/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/completion.bash DESTINATION share/bash-completion/completions RENAME hsarr)
 install(FILES ../LICENSE DESTINATION share/doc/hsarr RENAME copyright)
+install(FILES ../CHANGELOG.md DESTINATION share/doc/hsarr)
 install(DIRECTORY ../docs/ DESTINATION share/doc/hsarr)
 
 install(TARGETS hsarr_library EXPORT hsarr DESTINATION lib INCLUDES DESTINATION include)

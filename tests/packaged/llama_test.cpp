@@ -53,7 +53,9 @@ TEST_P(NewestLlama, GivesTheCpusTokensAndAHealthyTrace) {
   const RunResult on_cpu = run_in_debian("testing", completion("0"));
   ASSERT_EQ(on_cpu.status, 0) << on_cpu;
   const std::string trace = folder_ / "a.hsarr", again = folder_ / "b.hsarr";
-  EXPECT_EQ(record(trace).out, on_cpu.out);
+  const RunResult recorded = record(trace);
+  EXPECT_EQ(recorded.out, on_cpu.out);
+  EXPECT_THAT(recorded.err, testing::EndsWith("hsarr: recorded " + trace + "\n"));
   EXPECT_TRUE(matched(hsarr({"replay", trace, "--json"})));
   EXPECT_EQ(hsarr({"check", trace}).out, "No findings.\n");
 
