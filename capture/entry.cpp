@@ -71,8 +71,8 @@ void handle(Recorder& recorder, Call& call) {
     case attach: return on_attach(recorder, call);
     case svm_register: return on_svm_register(recorder, call);
     case vmem: case vmem_import: return on_vmem(recorder, call);
-    case copy: case async_copy: case copy_rect: case fill: return on_copy(recorder, call);
-    case svm_prefetch: case svm_discard: return on_copy(recorder, call);
+    case copy: case async_copy: case copy_rect: case fill: case svm_prefetch:
+    case svm_discard: return on_copy(recorder, call);
     case copy_batch: return on_copy_batch(recorder, call);
     case image_create: return on_image_create(recorder, call);
     case image_transfer: return on_image_transfer(recorder, call);

@@ -33,10 +33,10 @@ bool is_grammar(std::string symbol, size_t at) {
 // stopped. Parts are numbered as they end, so a reference "S<number>_" stands for no more than all that came before the
 // first reference to the highest number so far.
 bool may_search_for_ever(const std::string& symbol) {
-  constexpr double kMostLetters = 1 << 26;  // The longest of real libraries' come to a quarter of that.
+  constexpr uint64_t kMostLetters = 1 << 26;  // The longest of real libraries' come to a quarter of that.
   const auto has = [&](const char* code) { return symbol.find(code) != symbol.npos; };
   if (!has("Dp") && !has("sp") && !has("sZ")) return false;
-  double letters = 0, longest_part = 0;
+  uint64_t letters = 0, longest_part = 0;
   std::pair<size_t, std::string_view> highest;
   for (size_t at = 0; at < symbol.size() && letters <= kMostLetters; ++at, ++letters) {
     if (symbol[at] != 'S') continue;

@@ -141,7 +141,7 @@ void Engines::resolve_pointers(Operation& operation) {
 }
 
 // Only the newest runtimes and GPUs can do this by themselves.
-void Engines::swap(Range first, Range second) {
+void Engines::exchange(Range first, Range second) {
   for_each_piece(first, kMiB, first.begin, [&](Range piece) {
     const Range other = Range::of(second.begin + (piece.begin - first.begin), piece.size());
     const Bytes kept = memory_.read(piece);
@@ -158,7 +158,7 @@ void Engines::start_copy(Operation& operation) {
   // A swap that leaves its buffers goes to the engine as a copy, and faults there.
   if (const Range first = span_of(copy, copy.getDestination()), second = span_of(copy, copy.getSource());
       copy.getKind() == CopyKind::SWAP && memory_.holds(first) && memory_.holds(second)) {
-    return swap(first, second);
+    return exchange(first, second);
   }
   if (copy.getKind() != CopyKind::BLOCKING) return start_async(operation, copy);
   const auto [to, from] = ends_of(operation, copy);

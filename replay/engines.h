@@ -31,7 +31,7 @@ class Engines {
   const Queue& queue_of(uint64_t recorded) const;
   void tune_queue(hsa_queue_t* queue, schema::Queue::Reader recorded);
   void resolve_pointers(Operation& operation);
-  void swap(Range first, Range second);
+  void exchange(Range first, Range second);
   void fill(schema::Copy::Reader copy);
   void start_async(Operation& operation, schema::Copy::Reader copy);
   std::array<Live, 2> ends_of(Operation& operation, schema::Copy::Reader copy);

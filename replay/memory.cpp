@@ -224,6 +224,10 @@ void Memory::for_each_part(Range range, Visit visit) {
   }
 }
 
+Memory::Patches::iterator Memory::first_patch_in(Range range) {
+  return patches_.lower_bound(align_down(range.begin, sizeof(Live)));
+}
+
 Bytes Memory::read(Range range) {
   Bytes bytes(range.size());
   for_each_part(range, [&](Range part, const Region* region) {
@@ -237,10 +241,14 @@ Bytes Memory::read(Range range) {
       std::memcpy(into, staging_, part.size());
     }
   });
-  for (auto next = patches_.lower_bound(range.begin); next != patches_.end() && next->first + 8 <= range.end; ++next) {
-    const size_t offset = next->first - range.begin;
-    const Patch& patch = next->second;
-    if (value_at<Live>(bytes, offset) == patch.live) copy_bytes(bytes_of(patch.recorded), &bytes[offset]);
+  for (auto next = first_patch_in(range); next != patches_.end() && next->first < range.end; ++next) {
+    const Range word = Range::of(next->first, sizeof(Live)), part = word & range;
+    uint8_t* into = &bytes[part.begin - range.begin];
+    if (part != word) {
+      copy_bytes(ByteView(read(word)).subspan(part.begin - word.begin, part.size()), into);
+    } else if (value_at<Live>(bytes, word.begin - range.begin) == next->second.live) {
+      copy_bytes(bytes_of(next->second.recorded), into);
+    }
   }
   return bytes;
 }
@@ -260,13 +268,23 @@ void Memory::store(uint64_t address, ByteView bytes) {
   });
 }
 
+// A store to part of a handle must leave the rest of the recorded one, and not of the live one.
+void Memory::store_over_patches(uint64_t address, ByteView bytes) {
+  const Range range = Range::of(address, bytes.size());
+  for (auto next = first_patch_in(range); next != patches_.end() && next->first < range.end;
+       next = patches_.erase(next)) {
+    if (const Range word = Range::of(next->first, sizeof(Live)); !range.contains(word)) store(word.begin, read(word));
+  }
+  store(address, bytes);
+}
+
 void Memory::write(uint64_t address, ByteView bytes, ByteView mask) {
   const Range range = Range::of(address, bytes.size());
   if (mask.empty()) {
-    store(address, bytes);
+    store_over_patches(address, bytes);
   } else if (host_pointer(range)) {
     for (const Range run : runs_of(mask, bytes.size()))
-      store(address + run.begin, bytes.subspan(run.begin, run.size()));
+      store_over_patches(address + run.begin, bytes.subspan(run.begin, run.size()));
   } else {
     Bytes merged = read(range);
     for (size_t i = 0; i < merged.size(); ++i) {

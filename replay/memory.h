@@ -51,6 +51,7 @@ class Memory {
     uint64_t recorded;
     Live live;
   };
+  using Patches = std::map<uint64_t, Patch>;
 
   void require_vacant(Range range) const;
   void allocate_host(Region& region, Live pool, uint32_t flags);
@@ -59,6 +60,8 @@ class Memory {
   template <typename Visit>
   void for_each_part(Range range, Visit visit);
   void store(uint64_t address, ByteView bytes);
+  void store_over_patches(uint64_t address, ByteView bytes);
+  Patches::iterator first_patch_in(Range range);
   uint8_t* staging();
 
   Context& context_;
@@ -70,7 +73,7 @@ class Memory {
   File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
   RangeSet kept_;  // Of `plain_`, by keep_contents().
   uint8_t* staging_ = nullptr;
-  std::map<uint64_t, Patch> patches_;  // Where a live handle was written in place of a recorded one.
+  Patches patches_;  // Where a live handle was written in place of a recorded one.
 };
 
 }  // namespace hsarr::replay

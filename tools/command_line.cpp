@@ -106,7 +106,10 @@ void record_flags(CLI::App& app, RecordOptions& options) {
   app.add_flag("--sync", options.settings.sync, "Put each packet on the disk first, for a machine that freezes");
   option(app, "--window", options.settings.window, whole_number(4 * kKiB, INT64_MAX, "SIZE"),
          "Keep only the last events, up to this size, as in 64M")
-      ->transform(CLI::AsSizeValue(false).description(""));
+      ->transform([](std::string size) {  // What has no unit of size is left for whole_number to judge.
+        if (!size.empty() && std::isalpha(static_cast<unsigned char>(size.back())) != 0) CLI::AsSizeValue(false)(size);
+        return size;
+      });
   option(app, "--timeout", options.timeout, seconds(), "End the program after this long");
   device_flags(app, options.device, "gpu");
 }

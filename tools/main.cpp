@@ -41,15 +41,16 @@ int main(int argc, char** argv) {
   } catch (const Interrupted& interrupted) {
     return 128 + interrupted.signal;
   } catch (const hsarr::Unsupported& error) {
-    warn("{}", error.what());
+    write_diagnostic(error.what());
     return kExitUnsupported;
   } catch (const std::bad_alloc&) {
-    warn("out of memory; if you trust the input, raise the limit or use a larger machine");
+    write_diagnostic("out of memory; if you trust the input, raise the limit or use a larger machine");
   } catch (const std::system_error& error) {
     if (error.code() == std::errc::broken_pipe) return 128 + SIGPIPE;
-    warn("{}", std::ferror(stdout) != 0 ? "cannot write to standard output: " + error.code().message() : error.what());
+    write_diagnostic(std::ferror(stdout) != 0 ? "cannot write to standard output: " + error.code().message()
+                                              : error.what());
   } catch (const std::exception& error) {
-    warn("{}", error.what());
+    write_diagnostic(error.what());
   }
   return kExitUsage;
 }

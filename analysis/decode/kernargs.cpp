@@ -16,7 +16,7 @@ std::string number_text(ByteView bytes) {
   const auto real = value_at<Float>(bytes);
   const auto integer = value_at<Integer>(bytes);
   if (std::abs(real) >= 1e-12 && std::abs(real) <= 1e12) {
-    return fmt::format("{} ({:#})", hex(value_at<uint64_t>(bytes)), real);
+    return fmt::format("{} ({}{})", hex(value_at<uint64_t>(bytes)), real, real == std::trunc(real) ? ".0" : "");
   }
   return integer > INT64_C(1) << 40 ? hex(integer) : fmt::format("{}", integer);
 }

@@ -1,5 +1,7 @@
 #include "emulator/driver/sysfs.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <array>
 
@@ -41,7 +43,7 @@ std::string Sysfs::resolve(std::string folder, std::string_view path, bool follo
     end = std::min(path.find('/', start), path.size());
     const std::string name(path.substr(start, end - start));
     if (name.empty() || name == ".") continue;
-    const std::string next = name == ".." ? parent_of(folder) : folder + '/' + name;
+    const std::string next = name == ".." ? parent_of(folder) : fmt::format("{}/{}", folder, name);
     const auto found = entries_.find(next);
     refuse_unless(found != entries_.end(), ENOENT);
     const bool follows = found->second.kind == Entry::Kind::link && (end < path.size() || follows_last_link);

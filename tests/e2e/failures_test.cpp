@@ -24,7 +24,10 @@ TEST(Failures, MalformedPacketsStopTheQueueAgain) {
   expect_reproduced(scenario("fault_agent_dispatch_on_gpu"), "queue_error", nullptr);
 }
 
-TEST(Failures, ScratchRunsOutAgain) { expect_reproduced(scenario("fault_scratch_exhausted"), "queue_error", 0); }
+// On a larger GPU, ROCr 6 sets scratch aside beforehand.
+TEST(Failures, ScratchRunsOutAgain) {
+  expect_reproduced(scenario("fault_scratch_exhausted"), "queue_error", 0, {"--vram", "256"});
+}
 
 TEST(Failures, AFaultAfterManyLaunchesNamesTheLast) {
   expect_reproduced(scenario("fault_kernarg_leak") + Arguments{"100"}, "memory_fault", 100);

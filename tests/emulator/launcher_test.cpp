@@ -84,12 +84,13 @@ TEST(Emulate, NamesTheKernelThatFaults) {
 TEST(Emulate, LogsItsSettingsRefusalsAndFaults) {
   const TemporaryDirectory directory;
   const std::string log = directory / "log";
-  for (const char* test : {"Memory.OnlyTheBasicDriverRefusesSvmCalls", "Xnack.KeepsToTheProtectionOfAPage"}) {
+  for (const char* test : {"Ioctl.AnUnknownOneIsRefused", "Memory.OnlyTheBasicDriverRefusesSvmCalls",
+                           "Xnack.KeepsToTheProtectionOfAPage"}) {
     run_hsarr(Arguments{"emulate", "--"} + driver_test(test), {.environment = {"HSARR_LOG=" + log}});
   }
   for (const char* line :
        {"HSARR_EMULATOR_ISA=gfx90a", "emulator: refused ioctl 0x20: Operation not permitted",
-        "emulator: ioctl 0x82 is unknown", "emulator: XNACK is on", "emulator: memory fault writing"}) {
+        "emulator: ioctl 0x7e is unknown", "emulator: XNACK is on", "emulator: memory fault writing"}) {
     EXPECT_THAT(read_file(log), HasSubstr(line));
   }
 }

@@ -29,6 +29,12 @@ TEST_P(EachGpu, RunsAKernelWithScratch) {
   EXPECT_NE(reinterpret_cast<amd_queue_t*>(machine.queue)->compute_tmpring_size, 0U);
 }
 
+TEST(Ioctl, AnUnknownOneIsRefused) {
+  const Machine machine;
+  uint64_t arguments = 0;
+  EXPECT_EQ(ioctl(open("/dev/kfd", O_RDWR), AMDKFD_IOWR(0x7e, uint64_t), &arguments), -1);
+}
+
 TEST(Events, OneThreadDoesNotTakeAnothersWakeUp) {
   const Machine machine;
   const int driver = open("/dev/kfd", O_RDWR);

@@ -16,7 +16,8 @@ using capnp::DynamicValue;
 void fill_field(DynamicStruct::Builder parent, capnp::StructSchema::Field field);
 
 void fill_struct(DynamicStruct::Builder value) {
-  for (const auto field : value.getSchema().getNonUnionFields()) fill_field(value, field);
+  const auto fields = value.getSchema().getNonUnionFields();
+  for (const auto field : fields) fill_field(value, field);
 }
 
 void fill_field(DynamicStruct::Builder parent, capnp::StructSchema::Field field) {
@@ -49,7 +50,8 @@ bool can_be_read_whole(ByteView encoded) {
 TEST(WellFormed, APointerOfTheWrongTypeIsFoundInEveryField) {
   const Bytes slack(64);  // Room for what a changed pointer names, so that its bounds do not give it away.
   size_t refused = 0;
-  for (const auto effect : capnp::Schema::from<schema::Event>().getUnionFields()) {
+  const auto effects = capnp::Schema::from<schema::Event>().getUnionFields();
+  for (const auto effect : effects) {
     SCOPED_TRACE(effect.getProto().getName().cStr());
     EventBuilder builder;
     auto event = capnp::toDynamic(builder.start());

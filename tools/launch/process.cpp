@@ -69,7 +69,7 @@ std::string captured_text(const File& file) {
 void kill_tree(pid_t root) {
   ::kill(root, SIGSTOP);
   std::error_code gone;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", root), gone), end; task != end;
+  for (std::filesystem::directory_iterator task("/proc/" + std::to_string(root) + "/task", gone), end; task != end;
        task.increment(gone)) {
     std::ifstream children(task->path() / "children");
     for (pid_t child = 0; children >> child;) kill_tree(child);

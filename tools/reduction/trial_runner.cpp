@@ -14,7 +14,7 @@ namespace {
 namespace fs = std::filesystem;
 
 void replace_progress_line(std::string_view text) {
-  if (isatty(STDERR_FILENO) != 0) fmt::print(stderr, "\r\033[K{}", text);
+  if (isatty(STDERR_FILENO) != 0) std::fprintf(stderr, "\r\033[K%.*s", static_cast<int>(text.size()), text.data());
 }
 
 }  // namespace

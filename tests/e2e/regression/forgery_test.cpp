@@ -118,7 +118,10 @@ TEST_F(Forgery, AMappingThatNoCallMade) {
 TEST_F(Forgery, VramWhoseBlockWouldCoverOtherMemory) {
   uint64_t next = uint64_t{1} << 40;
   const auto host_then_device = [&](Builder event) {
-    if (next % kVramBlock == 0) event.getAllocate().setKind(Kind::MANAGED);
+    if (next % kVramBlock == 0) {
+      event.getAllocate().setKind(Kind::MANAGED);
+      event.getAllocate().setPool(0);
+    }
     event.getAllocate().setAddress(std::exchange(next, next + kMiB));
   };
   EXPECT_THAT(replay(on(schema::Event::ALLOCATE, host_then_device)), HasSubstr("there is no room"));

@@ -90,7 +90,7 @@ hsa_status_t queue_info(hsa_queue_t* queue, uint32_t attribute, void* value) {
 
 // Stands for an engine: does `work` on a thread once the signals are 0, and then decrements `done`.
 template <class Work>
-void run_after(uint32_t count, const hsa_signal_t* signals, hsa_signal_t done, Work work) {
+void run_after(uint32_t count, const hsa_signal_t* signals, hsa_signal_t done, const Work& work) {
   std::thread([=, awaited = std::vector(signals, signals + count)] {
     for (const hsa_signal_t signal : awaited) {
       while (core.hsa_signal_load_scacquire_fn(signal) != 0) std::this_thread::yield();

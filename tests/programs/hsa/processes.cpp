@@ -124,8 +124,8 @@ int reset_handler(void*) {
 SCENARIO(children_reset_handlers) {
   store_to_vram_and_check();
   install_own_handler();
-  const pid_t child = vfork();                    // NOLINT(clang-analyzer-security.insecureAPI.vfork)
-  if (child == 0) _exit(reset_handler(nullptr));  // NOLINT(clang-analyzer-unix.Vfork)
+  const pid_t child = vfork();  // NOLINT(bugprone-unsafe-functions): it is what is tested.
+  if (child == 0) _exit(reset_handler(nullptr));
   await_child(child);
   const Words stack = anonymous_pages(16);
   for (const int flags : {CLONE_VM | CLONE_VFORK, 0}) {

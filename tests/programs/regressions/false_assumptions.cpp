@@ -1,12 +1,10 @@
 // A libhsa-runtime64 under which the assumption that FALSE_ASSUMPTION names, as `hsarr doctor` does, is false.
 #include <dlfcn.h>
 #include <hsa/hsa_ext_amd.h>
-#include <sys/mman.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstdlib>
-#include <cstring>
-#include <set>
 #include <string_view>
 
 #define REAL(function) reinterpret_cast<decltype(&(function))>(dlsym(RTLD_NEXT, #function))
@@ -18,22 +16,20 @@ bool is_false(std::string_view assumption) {
   return named && named == assumption;
 }
 
-std::set<void*> allocations;
-
 }  // namespace
 
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t flags, void** memory) {
   if (is_false("placement")) REAL(hsa_amd_memory_pool_allocate)(pool, size, flags, memory);
   const hsa_status_t status = REAL(hsa_amd_memory_pool_allocate)(pool, size, flags, memory);
-  allocations.insert(*memory);
   if (is_false("zeroed")) hsa_amd_memory_fill(*memory, 1, 1);
   return status;
 }
 
-int mprotect(void* address, size_t size, int protection) noexcept {
-  if (!is_false("protection") || !allocations.contains(address)) return REAL(mprotect)(address, size, protection);
-  errno = EACCES;
-  return -1;
+// The GPU leaves alone what the CPU cannot read.
+hsa_status_t hsa_amd_memory_fill(void* memory, uint32_t value, size_t count) {
+  if (is_false("protection") && access(static_cast<char*>(memory), F_OK) != 0 && errno == EFAULT)
+    return HSA_STATUS_SUCCESS;
+  return REAL(hsa_amd_memory_fill)(memory, value, count);
 }
 
 uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue) {
