@@ -34,7 +34,8 @@ const Names kScenarios = {
     "async_copies", "blocking_copies", "copy_after_use_of_its_destination", "copy_before_its_source", "fills",
     "rectangle_copies", "staging_buffer",
     // Signals.
-    "async_handlers", "kernel_writes_signal", "many_signals", "polling", "signal_reuse", "wait_for_any",
+    "async_handlers", "handle_half_overwritten", "kernel_writes_signal", "many_signals", "polling", "signal_reuse",
+    "wait_for_any",
     // Images.
     "image_load_and_store", "image_sample",
     // Processes.

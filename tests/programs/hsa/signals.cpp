@@ -120,6 +120,18 @@ SCENARIO(async_handlers) {
   wait(relay.finished);
 }
 
+// As when the heap reuses a block: replay has put another handle there, and none of that may be left.
+SCENARIO(handle_half_overwritten) {
+  const Queue queue;
+  const Words words = pinned(), input = words.first(2), results = pinned(2);
+  const hsa_signal_t signal = make_signal();
+  std::memcpy(input.data(), &signal, sizeof signal);
+  queue.run(mix(words.last(2), words.subspan(2, 2), 1));
+  input[0] = 1;
+  queue.run(mix(results, input, 2));
+  expect_words(results, mixed(input, 2));
+}
+
 // More signals than the driver has events for.
 SCENARIO(many_signals) {
   for (int i = 0; i < 5000; ++i) make_signal();

@@ -77,11 +77,11 @@ void exchange_two(const Instruction& in, Gang& gang) {
   });
 }
 
-template <bool kReturns>
+template <bool kReturns, u32 kAddressBits = ~0U>
 void atomic_lds(const Instruction& in, Gang& gang) {
   const unsigned bytes = in.operation->shape.bytes;
   gang.for_each_active_lane([&](unsigned lane) {
-    const u64 old = update_lds(in, gang, lane, gang.row(in.sources[0])[lane] + in.immediate,
+    const u64 old = update_lds(in, gang, lane, (gang.row(in.sources[0])[lane] + in.immediate) & kAddressBits,
                                read_value(gang, in.sources[1].index, lane, bytes),
                                read_value(gang, in.sources[2].index, lane, bytes));
     if (kReturns) write_value(gang, in.result.index, lane, bytes, old);
@@ -142,7 +142,9 @@ void add_lds_atomics(Operations& table) {
     const Operation operation{.traits = kStores, .shape = {atomic.bytes}, .atomic = atomic.function};
     for (const std::string_view name : words_of(atomic.lds_names)) {
       table.add("ds_" + std::string(name), "", executed_by(atomic_lds<false>, operation));
-      table.add("ds_" + std::string(name), "_rtn", executed_by(atomic_lds<true>, operation));
+      const bool aligns_itself = name.starts_with("condxchg");
+      table.add("ds_" + std::string(name), "_rtn",
+                executed_by(aligns_itself ? atomic_lds<true, 0xfff8> : atomic_lds<true>, operation));
       table.add("ds_" + std::string(name), "_src2", executed_by(atomic_within_lds, operation));
     }
   }
