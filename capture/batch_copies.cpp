@@ -174,7 +174,7 @@ void cancel_batch(Recorder& recorder, const Call& call, const Batch& batch) {
   if (batch.entries.size() < 2) return;
   recorder.log.note(schema::Note::Kind::UNSEEN,
                     fmt::format("A batch of copies failed with {}, and some of them may have run all the same.",
-                                status_text(call.result())));
+                                status_name(call.result())));
 }
 
 }  // namespace

@@ -119,11 +119,6 @@ std::string describe_slot(uint16_t id) {
   return fmt::format("function {} of ROCr's {} table", id % kIdsOfTable, kTables[id / kIdsOfTable].name);
 }
 
-std::string status_text(uint32_t status) {
-  const Enumerator* known = value_type("status").find(status);
-  return known ? fmt::format("{}{}", known->prefix, known->name) : fmt::format("status {:#x}", status);
-}
-
 AnyFunction real_function(FunctionId id) { return real_functions[static_cast<size_t>(id)]; }
 
 int64_t signal_value(uint64_t signal) {

@@ -6,6 +6,7 @@
 
 #include "capture/preload.h"
 #include "capture/unknown_slots.h"
+#include "format/status_name.h"
 #include "hsarr/error.h"
 
 namespace hsarr::capture {
@@ -17,7 +18,6 @@ using Hook = uint64_t (*)(const Function& function, const Arguments& arguments);
 void install_hooks(void* api_table, Hook hook, UnknownHook unknown_hook);
 
 std::string describe_slot(uint16_t id);  // "function 93 of ROCr's AMD table"
-std::string status_text(uint32_t status);
 
 AnyFunction real_function(FunctionId id);  // Null if this runtime lacks it.
 
@@ -54,7 +54,7 @@ uint64_t real(FunctionId id, Values... values) {
 template <typename... Values>
 void require_real(FunctionId id, Values... values) {
   if (const auto status = static_cast<uint32_t>(real(id, values...))) {
-    throw Error(fmt::format("the recorder's own call of {} gave {}", function_of(id).name, status_text(status)));
+    throw Error(fmt::format("the recorder's own call of {} gave {}", function_of(id).name, status_name(status)));
   }
 }
 

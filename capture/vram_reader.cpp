@@ -20,7 +20,7 @@ bool is_on_signal_stack() {
 uint32_t VramReader::stage(Range piece) {
   if (staging_ == 0) {
     const uint32_t status = real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
-    debug_log("capture: making a buffer for the GPU to read VRAM into gives {}", status_text(status));
+    debug_log("capture: making a buffer for the GPU to read VRAM into gives {}", status_name(status));
     if (status != 0) return status;
   }
   return real(FunctionId::hsa_memory_copy, staging_, piece.begin, piece.size());
@@ -34,7 +34,7 @@ void VramReader::read(Range range, const std::function<void(uint64_t, ByteView)>
   // Our copy would queue behind the program's, which may wait for this very thread.
   if (work_.has_closed_copy()) return give_up("one of the program's copies was waiting for a signal");
   for_each_piece(range, kStagingSize, 0, [&](Range piece) {
-    if (const uint32_t status = stage(piece)) return give_up("the runtime gave " + status_text(status));
+    if (const uint32_t status = stage(piece)) return give_up("the runtime gave " + status_name(status));
     for_each_piece(piece, kBlockSize, 0, [&](Range block) {
       visit(block.begin, {pointer_to(staging_ + (block.begin - piece.begin)), block.size()});
     });

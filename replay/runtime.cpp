@@ -16,11 +16,6 @@ Stop runtime_lacks(std::string message) {
   return stop;
 }
 
-std::string status_name(uint32_t status) {
-  const Enumerator* known = value_type("status").find(status);
-  return known ? fmt::format("{}{}", known->prefix, known->name) : fmt::format("status {:#x}", status);
-}
-
 Runtime::Runtime() {
   lock_.lock();
   library_ = open_runtime();

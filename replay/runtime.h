@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "format/agents.h"
+#include "format/status_name.h"
 #include "replay/request.h"
 
 namespace hsarr::replay {
@@ -82,7 +83,5 @@ class Runtime {
   std::optional<CallInProgress> in_progress_;
   uint64_t calls_ = 0;
 };
-
-std::string status_name(uint32_t status);
 
 }  // namespace hsarr::replay
