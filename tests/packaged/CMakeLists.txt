@@ -12,7 +12,7 @@ hsarr_test(packaged_libraries_test SOURCES ggml_test.cpp opencl_test.cpp rocblas
 target_compile_definitions(packaged_libraries_test PRIVATE HSARR_CACHE_DIR="${HSARR_CACHE_DIR}")
 add_dependencies(packaged_libraries_test exact_gemms hsarr hsarr-emulator)
 
-foreach(subject gcc llama rccl smi)
+foreach(subject gcc llama newest_runtime rccl smi)
   hsarr_test(${subject}_test SOURCES ${subject}_test.cpp LIBRARIES test_support)
   add_dependencies(${subject}_test hsarr)
 endforeach()

@@ -43,6 +43,7 @@ class FullPortable : public testing::Test {
     return run(Arguments{program, "replay", recording.trace, "--json"} + flags);
   }
 
+  const std::string cache = fs::path(runtime_directory("6.3.3")).parent_path().parent_path();
   const std::string tarball = source("build/" HSARR_TARBALL ".tar.gz");
   const TemporaryDirectory folder;
   const std::string root = folder / HSARR_TARBALL;
@@ -67,7 +68,6 @@ TEST_F(FullPortable, HasOneFolderWithLicencesAndNoPathOfTheBuilder) {
   EXPECT_EQ(std::distance(fs::directory_iterator(folder.path()), {}), 1);
   EXPECT_THAT(read_file(root + "/share/doc/hsarr/licences/rocr-runtime/LICENSE.txt"),
               HasSubstr("Advanced Micro Devices"));
-  const std::string cache = fs::path(runtime_directory("6.3.3")).parent_path().parent_path();
   EXPECT_EQ(run({"grep", "-rlF", "-e", cache, "-e", source("build"), root}).out, "");
 }
 
@@ -89,6 +89,24 @@ TEST_F(FullPortable, ServesAnOrdinaryUserOfABareDebian11) {
   const RunResult replayed = there({HSARR_TARBALL "/bin/hsarr", "replay", "trace.hsarr", "--json"});
   ASSERT_TRUE(matched(replayed));
   EXPECT_EQ(replayed.json()["digest"], replay(recording.trace, on_runtime("6.3.3")).json()["digest"]);
+}
+
+// The system that the compiler targets holds that glibc, and no other library.
+TEST_F(FullPortable, PassesDoctorWithNothingButGlibc2_28) {
+  const std::string glibc = cache + "/portable/x86_64-conda-linux-gnu/sysroot/lib64";
+  const std::string system = folder / "lib64";
+  succeeding(
+      {"sh", "-c",
+       R"(mkdir "$1" && cd "$0" && cp -L ld-linux-x86-64.so.2 libc.so.6 libdl.so.2 libm.so.6 libpthread.so.0 librt.so.1 "$1")",
+       glibc, system});
+  const RunResult result =
+      run({"bwrap",          "--ro-bind", system,     "/lib64",      "--ro-bind", root,
+           "/hsarr",         "--proc",    "/proc",    "--dev",       "/dev",      "--ro-bind",
+           "/sys",           "/sys",      "--bind",   folder.path(), "/tmp",      "/hsarr/bin/hsarr",
+           "doctor",         "--device",  "emulator", "--isa",       "gfx942",    "-o",
+           "/tmp/report.txt"});
+  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_THAT(read_file(folder / "report.txt"), HasSubstr("glibc 2.28"));
 }
 
 TEST_F(FullPortable, RecordsAndReplaysUnderTheMachinesRuntimeIfThatWillDo) {

@@ -92,6 +92,18 @@ TEST(Doctor, WritesAReportWithTheLogOfEveryProcess) {
   EXPECT_THAT(doctor({"-o", folder / "no/such/file"}).err, HasSubstr("name another file with -o"));
 }
 
+TEST(DebugLog, HoldsEveryProcessWhereverItMoves) {
+  const TemporaryDirectory folder;
+  const Arguments moving = Arguments{"env", "--chdir", "/"} + chain_of();
+  EXPECT_EQ(run_hsarr(recording_of("t.hsarr", moving), {{"HSARR_LOG=log"}, folder.path()}).status, 0);
+  EXPECT_THAT(read_file(folder / "log"),
+              AllOf(HasSubstr("] hsarr: record"), HasSubstr("] capture: "), HasSubstr("] emulator: ")));
+
+  const RunResult refused = run_hsarr({"api"}, {{"HSARR_LOG=no/such/folder"}, folder.path()});
+  EXPECT_EQ(refused.status, 2);
+  EXPECT_THAT(refused.err, HasSubstr("set HSARR_LOG to another file"));
+}
+
 TEST(Doctor, LeavesOutTheGpusThatAreHidden) {
   const std::string out = doctor({"--device", "emulator", "--gpus", "3"}, {"HIP_VISIBLE_DEVICES=2"}).out;
   EXPECT_THAT(out, HasSubstr("Self-test passed"));
