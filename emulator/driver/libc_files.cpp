@@ -26,8 +26,11 @@ int hooked_closedir(DIR* directory) asm("closedir");
 ssize_t hooked_readlink(const char* path, char* target, size_t size) asm("readlink");
 int hooked_access(const char* path, int mode) asm("access");
 int hooked_stat(const char* path, void* status) asm("stat");
+int hooked_stat64(const char* path, void* status) asm("stat64");
 int hooked_lstat(const char* path, void* status) asm("lstat");
+int hooked_lstat64(const char* path, void* status) asm("lstat64");
 int hooked_fstatat(int folder, const char* path, void* status, int flags) asm("fstatat");
+int hooked_fstatat64(int folder, const char* path, void* status, int flags) asm("fstatat64");
 int hooked_statx(int folder, const char* path, int flags, unsigned mask, void* status) asm("statx");
 
 // What a program calls instead if it was built against a glibc before 2.33. Every version means the same structure.
@@ -35,14 +38,12 @@ int hooked_xstat(int version, const char* path, void* status) asm("__xstat");
 int hooked_lxstat(int version, const char* path, void* status) asm("__lxstat");
 int hooked_fxstatat(int version, int folder, const char* path, void* status, int flags) asm("__fxstatat");
 
-// On a 64-bit system these are the same functions.
+// On a 64-bit system these are the same functions. Those above can have no alias, since the headers of an old glibc
+// define them inline.
 [[gnu::alias("open")]] decltype(hooked_open) hooked_open64 asm("open64");
 [[gnu::alias("openat")]] decltype(hooked_openat) hooked_openat64 asm("openat64");
 [[gnu::alias("fopen")]] decltype(hooked_fopen) hooked_fopen64 asm("fopen64");
 [[gnu::alias("readdir")]] decltype(hooked_readdir) hooked_readdir64 asm("readdir64");
-[[gnu::alias("stat")]] decltype(hooked_stat) hooked_stat64 asm("stat64");
-[[gnu::alias("lstat")]] decltype(hooked_lstat) hooked_lstat64 asm("lstat64");
-[[gnu::alias("fstatat")]] decltype(hooked_fstatat) hooked_fstatat64 asm("fstatat64");
 [[gnu::alias("__xstat")]] decltype(hooked_xstat) hooked_xstat64 asm("__xstat64");
 [[gnu::alias("__lxstat")]] decltype(hooked_lxstat) hooked_lxstat64 asm("__lxstat64");
 [[gnu::alias("__fxstatat")]] decltype(hooked_fxstatat) hooked_fxstatat64 asm("__fxstatat64");
@@ -224,8 +225,14 @@ int hooked_statx(int folder, const char* path, int flags, unsigned mask, void* s
 
 int hooked_stat(const char* path, void* status) { return hooked_fstatat(AT_FDCWD, path, status, 0); }
 int hooked_lstat(const char* path, void* status) { return hooked_fstatat(AT_FDCWD, path, status, AT_SYMLINK_NOFOLLOW); }
+int hooked_stat64(const char* path, void* status) { return hooked_stat(path, status); }
+int hooked_lstat64(const char* path, void* status) { return hooked_lstat(path, status); }
 int hooked_xstat(int /*version*/, const char* path, void* status) { return hooked_stat(path, status); }
 int hooked_lxstat(int /*version*/, const char* path, void* status) { return hooked_lstat(path, status); }
+
+int hooked_fstatat64(int folder, const char* path, void* status, int flags) {
+  return hooked_fstatat(folder, path, status, flags);
+}
 
 int hooked_fxstatat(int /*version*/, int folder, const char* path, void* status, int flags) {
   return hooked_fstatat(folder, path, status, flags);
