@@ -65,6 +65,7 @@ TEST_P(FalseAssumption, IsTheOneThatDoctorNames) {
       failed.push_back(check["name"]);
   }
   EXPECT_THAT(failed, testing::ElementsAre(GetParam())) << result;
+  EXPECT_THAT(result.out, HasSubstr("\"text\": \"on gfx90a, ")) << "its own check should say so";
 }
 
 INSTANTIATE_TEST_SUITE_P(, FalseAssumption,

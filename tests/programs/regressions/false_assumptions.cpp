@@ -1,6 +1,7 @@
 // A libhsa-runtime64 under which the assumption that FALSE_ASSUMPTION names, as `hsarr doctor` does, is false.
 #include <dlfcn.h>
 #include <hsa/hsa_ext_amd.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -27,8 +28,7 @@ hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t siz
 
 // The GPU leaves alone what the CPU cannot read.
 hsa_status_t hsa_amd_memory_fill(void* memory, uint32_t value, size_t count) {
-  if (is_false("protection") && access(static_cast<char*>(memory), F_OK) != 0 && errno == EFAULT)
-    return HSA_STATUS_SUCCESS;
+  if (is_false("protection") && syscall(SYS_access, memory, F_OK) != 0 && errno == EFAULT) return HSA_STATUS_SUCCESS;
   return REAL(hsa_amd_memory_fill)(memory, value, count);
 }
 
