@@ -170,6 +170,8 @@ struct Write {
   data @1 :Blob;
   mask @2 :Blob;  # A bit for each byte, lowest first: only these changed. Absent if all count.
   writer @3 :Writer;
+  sameLook @4 :Bool;   # Found in the same comparison as the write before it, so their order is unknown.
+  unreached @5 :Bool;  # No suspect is known to have had a pointer to these bytes.
 
   enum Writer {
     host @0;
@@ -179,6 +181,8 @@ struct Write {
     hostOrRunning @2;   # Suspects: the operations that have not finished.
     hostOrFinished @3;  # Those, and the ones in the last `finished` event.
     hostOrAny @4;       # Those, and any that changed these bytes since an event last covered them.
+
+    device @5;  # No thread of the program ran meanwhile. It shows how far a kernel had come, and is never supplied.
   }
 }
 
@@ -188,6 +192,7 @@ struct Check {
   origin @2 :UInt64;     # Where a copy took these bytes from, or 0.
   operation @3 :UInt64;  # The copy that delivered them, else the last dispatch that named their buffer, or 0.
   checkpoint @4 :Bool;
+  early @5 :Bool;  # Kernels were still in flight, and the bytes that those change do not count.
 }
 
 struct Signal {
