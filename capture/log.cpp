@@ -17,13 +17,9 @@
 namespace hsarr::capture {
 namespace {
 
-// Past the budget, a check of more than a page keeps only a hash.
-constexpr uint64_t kCheckBudget = 32 * kMiB;
+// Past the budget, a checkpoint of more than a page keeps only a hash. What the program itself reads is always kept,
+// since a tolerance can be applied only to the bytes.
 constexpr uint64_t kCheckpointBudget = 512 * kMiB;
-
-uint64_t check_budget_for(const session::Settings& settings) {
-  return settings.checkpoints ? kCheckpointBudget : kCheckBudget;
-}
 
 struct Poll {
   uint64_t fingerprint = 0;
@@ -79,7 +75,7 @@ Log::Log(const char* socket_path)
     : connection_(connect_to(socket_path)),
       mapping_(receive_journal(connection_, settings_)),
       journal_({mapping_.data(), mapping_.size()}),
-      check_budget_(check_budget_for(settings_)) {}
+      checkpoint_budget_(kCheckpointBudget) {}
 
 void Log::stop(int error, std::string_view cause) {
   if (stopped_.exchange(true)) return;
@@ -224,8 +220,9 @@ Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t o
     check.setOperation(operation);
     check.setCheckpoint(checkpoint);
     hash = describe_blob(check.initExpected(), bytes);
-    if (!hash || stored_.contains(*hash) || (bytes.size() > kPageSize && bytes.size() > check_budget_)) return;
-    check_budget_ -= std::min(check_budget_, bytes.size());
+    if (!hash || stored_.contains(*hash)) return;
+    if (checkpoint && bytes.size() > std::max(kPageSize, checkpoint_budget_)) return;
+    if (checkpoint) checkpoint_budget_ -= std::min(checkpoint_budget_, bytes.size());
     add_content(*hash, bytes);
   });
   return hash ? *hash : hash_of(bytes);
@@ -266,7 +263,7 @@ void Log::switch_journal() {
   journal_ = Journal({mapping_.data(), mapping_.size()});
   asked_at_ = journal_.head();
   snapshot_due_at_ = journal_.head() + settings_.window / 2;
-  check_budget_ = check_budget_for(settings_);
+  checkpoint_budget_ = kCheckpointBudget;
   stored_.clear();
 }
 

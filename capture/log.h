@@ -95,7 +95,7 @@ class Log {
   uint64_t asked_at_ = 0;
   uint64_t checks_ = 0;
   uint64_t snapshot_due_at_ = settings_.window / 2;
-  uint64_t check_budget_;
+  uint64_t checkpoint_budget_;
   EventBuilder builder_;
   std::array<std::unique_ptr<CallForm>, kFunctionIds> call_forms_;
   std::array<std::unique_ptr<PacketForm>, PacketForm::kMaxKernargs + 1> packet_forms_;  // By size of kernargs.

@@ -120,6 +120,7 @@ int LiveTrace::finish(schema::End::How how, uint32_t code) {
     chunks_.finish(position_);
   });
   if (failed_) return journal_.stopped();
+  journal_.set_tail(UINT64_MAX);  // If the file's end is lost later, it must not pass for that of a killed recorder.
   drop_journal();
   return 0;
 }

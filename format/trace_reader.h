@@ -33,6 +33,10 @@ class TraceReader {
   // Whether the recorder finished the file, and no damage has been met.
   bool complete() const { return finished_ && damage_.empty(); }
 
+  // Whether it lacks part of what the program did: it is damaged as far as has been met, or the recording stopped
+  // while the program went on. A trace whose recorder was merely killed holds all that happened.
+  bool partial() const { return !damage_.empty() || !stop_cause_.empty(); }
+
   // Why an undamaged trace is not complete, or the damage met so far; else empty.
   std::string shortfall() const;
   const std::string& damage() const { return damage_; }

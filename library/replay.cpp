@@ -27,8 +27,11 @@ ReplayInfo replay_trace(const std::filesystem::path& trace, const std::vector<st
   const auto json = nlohmann::json::parse(exit.output, nullptr, false);
   if (!json.contains("outcome")) throw Error(exit.errors.substr(0, exit.errors.find_last_not_of('\n') + 1));
 
-  ReplayInfo info{
-      .outcome = json["outcome"], .digest = json["digest"], .reproduced = json["reproduced"], .json = exit.output};
+  ReplayInfo info{.outcome = json["outcome"],
+                  .digest = json["digest"],
+                  .reproduced = json["reproduced"],
+                  .partial = json["partial"],
+                  .json = exit.output};
   if (const auto& failure = json["failure"]; failure.is_object()) {
     info.message = failure["message"];
     if (failure["dispatch"].is_number()) info.dispatch = failure["dispatch"];

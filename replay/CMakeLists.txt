@@ -7,6 +7,10 @@ target_compile_options(hsarr_replay_request PRIVATE -O0)
 add_library(hsarr_replay_vetting STATIC loadable.cpp survey.cpp)
 target_link_libraries(hsarr_replay_vetting PUBLIC hsarr_format)
 
+# What a replay works out with no need of a runtime.
+add_library(hsarr_replay_reasoning STATIC tolerance.cpp)
+target_link_libraries(hsarr_replay_reasoning PUBLIC hsarr_replay_request)
+
 # ROCr's driver library must find its mmap and munmap.
 add_library(hsarr_placement OBJECT placement.cpp)
 target_link_libraries(hsarr_placement PUBLIC hsarr_format)
@@ -33,5 +37,5 @@ add_executable(hsarr-replayer
   signals.cpp
   verdict.cpp
   vram_blocks.cpp)
-target_link_libraries(hsarr-replayer PRIVATE hsarr_placement hsarr_replay_request hsarr_replay_vetting Threads::Threads)
+target_link_libraries(hsarr-replayer PRIVATE hsarr_placement hsarr_replay_reasoning hsarr_replay_vetting Threads::Threads)
 hsarr_runtime_host(hsarr-replayer)

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <bit>
 #include <cmath>
 
 #include "format/kernel_names.h"
@@ -10,55 +9,19 @@
 namespace hsarr::replay {
 namespace {
 
-size_t element_size(const std::string& type) { return type == "f64" ? 8 : type == "f32" ? 4 : 2; }
-
-double element_at(const std::string& type, ByteView bytes, size_t offset) {
-  if (type == "f64") return value_at<double>(bytes, offset);
-  if (type == "f32") return value_at<float>(bytes, offset);
-  const auto bits = value_at<uint16_t>(bytes, offset);
-  if (type == "bf16") return std::bit_cast<float>(uint32_t{bits} << 16);
-  const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  const double magnitude = exponent == 31  ? (fraction != 0 ? NAN : INFINITY)
-                           : exponent == 0 ? std::ldexp(fraction, -24)
-                                           : std::ldexp(1024 + fraction, exponent - 25);
-  return bits >> 15 != 0 ? -magnitude : magnitude;
-}
-
-bool is_close(double expected, double actual, double relative) {
-  if (!std::isfinite(expected) || !std::isfinite(actual)) return std::isnan(expected) && std::isnan(actual);
-  return std::abs(expected - actual) <= relative * std::max(std::abs(expected), std::abs(actual));
-}
-
-struct Difference {
-  size_t offset;
-  std::string text;
-};
-
-// `address` says how the elements are aligned.
-std::optional<Difference> first_difference(uint64_t address, ByteView expected, ByteView actual,
-                                           const std::optional<Tolerance>& tolerance) {
-  const size_t size = tolerance ? element_size(tolerance->type) : 4;
-  for (size_t offset = 0; offset < expected.size(); ++offset) {
-    if (expected[offset] == actual[offset]) continue;
-    const size_t into = (address + offset) % size;
-    if (into > offset || offset - into + size > expected.size()) {
-      return Difference{offset,
-                        fmt::format("expected the byte {:#04x}, got {:#04x}", expected[offset], actual[offset])};
-    }
-    const size_t element = offset - into;
-    if (!tolerance) {
-      return Difference{offset, fmt::format("expected the word {:#010x} ({} as a float), got {:#010x} ({})",
-                                            value_at<uint32_t>(expected, element), value_at<float>(expected, element),
-                                            value_at<uint32_t>(actual, element), value_at<float>(actual, element))};
-    }
-    const double wanted = element_at(tolerance->type, expected, element);
-    const double got = element_at(tolerance->type, actual, element);
-    if (!is_close(wanted, got, tolerance->relative)) {
-      return Difference{element, fmt::format("expected the {} {}, got {}", tolerance->type, wanted, got)};
-    }
+// `address` says how the words are aligned.
+std::optional<Deviation> first_difference(uint64_t address, ByteView expected, ByteView actual) {
+  const size_t offset = std::ranges::mismatch(expected, actual).in1 - expected.begin();
+  if (offset == expected.size()) return std::nullopt;
+  const size_t into = (address + offset) % 4, word = offset - into;
+  if (into > offset || word + 4 > expected.size()) {
+    return Deviation{.offset = offset,
+                     .text = fmt::format("expected the byte {:#04x}, got {:#04x}", expected[offset], actual[offset])};
   }
-  return std::nullopt;
+  return Deviation{.offset = offset,
+                   .text = fmt::format("expected the word {:#010x} ({} as a float), got {:#010x} ({})",
+                                       value_at<uint32_t>(expected, word), value_at<float>(expected, word),
+                                       value_at<uint32_t>(actual, word), value_at<float>(actual, word))};
 }
 
 }  // namespace
@@ -69,19 +32,43 @@ void Checker::finished(const Operation& operation) {
   for (const Range buffer : operation.named) last_dispatch_[buffer.begin] = latest_;
 }
 
+std::optional<Deviation> Checker::compare(uint64_t address, ByteView expected, ByteView actual) {
+  if (!sufficient_) {
+    sufficient_.emplace();
+    for (const FloatType type : kFloatTypes) sufficient_->push_back({type});
+  }
+  for (Tolerance& least : *sufficient_) {
+    least.relative = std::max(least.relative, largest_error(least.type, address, expected, actual));
+  }
+  std::erase_if(*sufficient_, [](Tolerance least) { return std::isinf(least.relative); });
+  const std::optional<Tolerance>& tolerance = context_.request.tolerance;
+  return tolerance ? first_beyond(*tolerance, address, expected, actual) : first_difference(address, expected, actual);
+}
+
 void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   const auto blob = check.getExpected();
   const Hash hash = hash_of(actual);
   digest_ = hash_of(bytes_of(std::array{digest_, hash, Hash{actual.size(), 1}}));
 
-  std::optional<Difference> difference;
-  if (blob.hasBytes() || hash != hash_of(blob)) {
+  if (hash == content_hash(blob)) {
+    context_.result.checks_passed += counts;
+    return;
+  }
+  std::optional<Deviation> difference;
+  if (context_.trace.has(blob)) {
     const uint64_t address = check.getOrigin() != 0 ? check.getOrigin() : check.getAddress();
-    difference =
-        context_.trace.has(blob)
-            ? first_difference(address, context_.trace.read(blob), actual, context_.request.tolerance)
-            : Difference{0, fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash",
-                                        actual.size())};
+    difference = compare(address, context_.trace.read(blob), actual);
+  } else {
+    difference = Deviation{
+        .text = fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash", actual.size())};
+    rule_out_tolerances();
+    if (context_.request.tolerance) {
+      if (undecided_) return;
+      undecided_ = describe(check, 0, difference->text);
+      undecided_->kind = "unsupported";
+      undecided_->message += "; --tolerance needs the bytes, so record the program again, without --checkpoints";
+      return;
+    }
   }
   if (!difference) {
     context_.result.checks_passed += counts;
@@ -92,8 +79,9 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
 }
 
 void Checker::check_copy(const Operation& copy, uint64_t address, ByteView source, ByteView delivered) {
-  const auto difference = first_difference(address, source, delivered, std::nullopt);
+  const auto difference = first_difference(address, source, delivered);
   if (!difference || first_) return;
+  rule_out_tolerances();
   address += difference->offset;
   first_ = copy.failure("divergence", fmt::format("{} did not deliver its source to {}: {}", copy.describe(),
                                                   context_.state.describe(address), difference->text));
@@ -136,6 +124,7 @@ Failure Checker::describe(schema::Check::Reader check, size_t offset, const std:
 
 void Checker::diverged(Failure failure) {
   ++context_.result.checks_failed;
+  rule_out_tolerances();
   failure.event = context_.state.events();
   if (!first_) first_ = std::move(failure);
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "replay/operation.h"
+#include "replay/tolerance.h"
 
 namespace hsarr::replay {
 
@@ -19,6 +20,9 @@ class Checker {
 
   void diverged(Failure failure);
   const std::optional<Failure>& first_divergence() const { return first_; }
+  // The first check that differs by an unknown amount, which the tolerance may or may not accept.
+  const std::optional<Failure>& first_undecided() const { return undecided_; }
+  std::vector<Tolerance> sufficient_tolerances() const { return sufficient_.value_or(std::vector<Tolerance>()); }
   std::string digest() const;
 
  private:
@@ -29,11 +33,15 @@ class Checker {
     std::shared_ptr<const std::string> kernel;
   };
 
+  std::optional<Deviation> compare(uint64_t address, ByteView expected, ByteView actual);  // Of blocks that differ.
+  void rule_out_tolerances() { sufficient_.emplace(); }
   Failure describe(schema::Check::Reader check, size_t offset, const std::string& difference) const;
 
   Context& context_;
   Hash digest_;
   std::optional<Failure> first_;
+  std::optional<Failure> undecided_;
+  std::optional<std::vector<Tolerance>> sufficient_;  // From the first difference on.
   Dispatch latest_;
   std::unordered_map<uint64_t, Dispatch> last_dispatch_;  // That was given each buffer.
 };

@@ -298,6 +298,7 @@ Result Replayer::abandon(FunctionId stuck_in) {
 
 Result Replayer::conclude(std::optional<Stop> stop) {
   context_.result.digest = checker_.digest();
+  context_.result.sufficient_tolerances = checker_.sufficient_tolerances();
   context_.result.gpus = context_.machine.working_gpus();
   context_.result.runtime_lacking = stop && stop->runtime_lacking;
   context_.result.dispatches += scheduler_.unreaped_dispatches();
@@ -307,8 +308,11 @@ Result Replayer::conclude(std::optional<Stop> stop) {
   if (stop && !stop->failure.event) stop->failure.event = context_.state.events();
   const bool stuck_in_recording =
       stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
-  give_verdict(context_,
-               {std::move(stop), checker_.first_divergence(), contested_.timing_mattered(), stuck_in_recording});
+  give_verdict(context_, {.stop = std::move(stop),
+                          .divergence = checker_.first_divergence(),
+                          .timing_mattered = contested_.timing_mattered(),
+                          .stuck_in_recording = stuck_in_recording,
+                          .doubt = checker_.first_undecided()});
   return context_.result;
 }
 

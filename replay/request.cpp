@@ -24,13 +24,15 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, type, relative)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, last_timeout, tolerance,
                                    time_kernels, check_copies, watch, list_supplies, allowed_supplies,
-                                   stop_before_event, save_ranges, save_to)
+                                   stop_before_event, save_ranges, save_to, in_place_of, reference, runs_originals, writes_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, address, event, operation, buffer, values,
                                    exact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFate, kernel, code_object, fate, dispatches, module)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
                                    cut_short, failure, findings, supplied_bytes, supplies, notes, device_output,
-                                   kernel_times, runtime, runtime_version, runtime_lacking, gpus, error)
+                                   kernel_times, runtime, runtime_version, runtime_lacking, gpus, partial, sufficient_tolerances, replacement, error)
 
 namespace {
 
@@ -46,6 +48,11 @@ nlohmann::json load_value(const std::filesystem::path& path) { return nlohmann::
 const char* name(Outcome outcome) {
   constexpr const char* kNames[] = {"match", "unverified", "diverged", "fault", "hang", "unsupported"};
   return kNames[static_cast<size_t>(outcome)];
+}
+
+const char* name(FloatType type) {
+  constexpr const char* kNames[] = {"f16", "bf16", "f32", "f64"};
+  return kNames[static_cast<size_t>(type)];
 }
 
 void save(const Request& request, const std::filesystem::path& path) { save_value(request, path); }

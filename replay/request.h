@@ -19,8 +19,11 @@ enum class Schedule {
   random,      // One at a time, in an order that the seed chooses among the legal ones.
 };
 
+enum class FloatType { f16, bf16, f32, f64 };
+constexpr std::array kFloatTypes{FloatType::f16, FloatType::bf16, FloatType::f32, FloatType::f64};
+
 struct Tolerance {
-  std::string type;  // f16, bf16, f32 or f64
+  FloatType type = FloatType::f32;
   double relative = 0;
 };
 
@@ -52,6 +55,12 @@ struct Request {
   std::optional<uint64_t> stop_before_event;
   std::vector<Range> save_ranges;
   std::string save_to;
+
+  // Of `code_object`. The trace's own kernels run first and write the reference, which the replacements are held to.
+  std::optional<uint64_t> in_place_of;  // The only one of the trace's code objects to take part, by its number.
+  std::string reference;
+  bool runs_originals = false;  // Replace nothing, but look at memory where the replacements' replay would.
+  bool writes_reference = false;
 };
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
@@ -109,6 +118,30 @@ struct KernelTime {
   double seconds = 0;
 };
 
+// What Request::code_object means for one kernel of the trace.
+enum class Fate {
+  replaced,
+  identical,        // The file has its very code object.
+  absent,           // The file has no kernel of its name.
+  namesake,         // The file's kernel of its name stands for another of the trace's.
+  other_signature,  // The file's kernel of its name cannot take the recorded arguments.
+};
+
+struct KernelFate {
+  std::string kernel;
+  uint64_t code_object = 0;  // The trace's, numbered as by `extract`.
+  Fate fate = Fate::absent;
+  uint64_t dispatches = 0;
+  uint64_t module = 0;  // If it is replaced: by which of the file's code objects for its GPU.
+};
+
+struct ReplacementReport {
+  std::vector<KernelFate> kernels;        // Those that were dispatched.
+  std::vector<std::string> initialisers;  // The variables that start with another value.
+  uint64_t compared_bytes = 0;            // With the reference.
+  bool differs_from_reference = false;    // And from no check of the trace.
+};
+
 struct Result {
   Outcome outcome = Outcome::unverified;
   uint64_t dispatches = 0;
@@ -130,10 +163,16 @@ struct Result {
   bool runtime_lacking = false;   // The outcome is `unsupported` for want of a ROCr, or of something in this one.
   std::vector<std::string> gpus;  // Those that did the work, as in "GPU 5 (gfx90a, 0000:c1:00.0)".
 
+  bool partial = false;  // The trace is damaged or ends before its program did, so that agreement proves nothing.
+  // For each type that has one, the least tolerance that accepts every check that differs. Empty if none differs.
+  std::vector<Tolerance> sufficient_tolerances;
+  std::optional<ReplacementReport> replacement;
+
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
 
 const char* name(Outcome outcome);
+const char* name(FloatType type);
 
 // The two travel between processes as files.
 void save(const Request& request, const std::filesystem::path& path);

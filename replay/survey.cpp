@@ -53,6 +53,7 @@ void Survey::need(uint64_t address, uint64_t size) {
 
 void Survey::take(Event event) {
   using E = schema::Event;
+  ++events;
   end_time = std::max(end_time, event.getTime());
   switch (event.which()) {
     case E::PROCESS:

@@ -34,6 +34,7 @@ struct Survey {
   schema::End::How ending = schema::End::How::LOST;
   uint32_t ending_code = 0;
   uint64_t end_time = 0;
+  uint64_t events = 0;
 
   std::vector<std::string> remarks;
   std::string unseen;  // Why a failure that was not recorded would prove nothing.

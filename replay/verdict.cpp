@@ -64,11 +64,22 @@ void excuse(Context& context, const Evidence& evidence) {
   result.failure->message = fmt::format("{} So this proves nothing: {}", reason, result.failure->message);
 }
 
+// Work that is still waiting where the trace breaks off may have been released by what is missing.
+bool waits_at_the_break(const Context& context, const Evidence& evidence) {
+  return evidence.stop && evidence.stop->outcome == Outcome::hang && evidence.stuck_in_recording &&
+         context.trace.partial() && context.survey.ending == schema::End::How::LOST &&
+         context.state.events() == context.survey.events;
+}
+
 }  // namespace
 
 void give_verdict(Context& context, Evidence evidence) {
   Result& result = context.result;
   const Survey& survey = context.survey;
+  if (waits_at_the_break(context, evidence)) {
+    context.note(fmt::format("Where the trace breaks off, {}.", evidence.stop->failure.message));
+    evidence.stop.reset();
+  }
   // A fault outranks a hang, and a hang a divergence.
   const bool stop_wins = evidence.stop && !(evidence.stop->outcome == Outcome::diverged && evidence.divergence);
   if (stop_wins) {
@@ -78,11 +89,15 @@ void give_verdict(Context& context, Evidence evidence) {
   } else if (evidence.divergence) {
     result.outcome = Outcome::diverged;
     result.failure = evidence.divergence;
+  } else if (evidence.doubt) {
+    result.outcome = Outcome::unsupported;
+    result.failure = evidence.doubt;
   } else {
     context.trace.verify_contents();  // A replay that agrees never reads the expected bytes.
-    const bool verified = result.checks_passed != 0 && context.trace.damage().empty();
+    const bool verified = result.checks_passed != 0 && !context.trace.partial();
     result.outcome = verified ? Outcome::match : Outcome::unverified;
   }
+  result.partial = context.trace.partial() && !context.request.stop_before_event;
 
   if (const GpuError* error = context.runtime.error(); error && survey.failure) {
     result.reproduced = is_recorded_failure(*survey.failure, *error);

@@ -94,10 +94,10 @@ Syntax<Shard> shard() {
 Syntax<replay::Tolerance> tolerance() {
   return {"TYPE:REL", "is not f16, bf16, f32 or f64 and a relative error, as in f32:1e-6",
           [](std::string_view text) -> std::optional<replay::Tolerance> {
-            const auto [name, error] = cut_at(text, ':');
-            const auto type = one_word_of({"f16", "bf16", "f32", "f64"}).parse(name);
+            const auto [word, error] = cut_at(text, ':');
+            const auto type = std::ranges::find(replay::kFloatTypes, word, [](auto known) { return name(known); });
             const auto relative = parse_not_negative(error);
-            if (!type || !relative) return std::nullopt;
+            if (type == replay::kFloatTypes.end() || !relative) return std::nullopt;
             return replay::Tolerance{*type, *relative};
           }};
 }

@@ -80,7 +80,7 @@ int export_cpp(const ExportOptions& options) {
   fmt::print("Wrote {}\nBuilt and run on the {}, it exits with status {}: {}\n", options.output.string(),
              name(runner.device().kind()), exit.status,
              exit.output.empty() ? "no output" : analysis::last_line(exit.output));
-  if (exit.status == exit_status(result)) return kExitOk;
+  if (exit.status == (result.failure ? exit_status(result) : kExitOk)) return kExitOk;
   warn("but the trace replays to {}", outcome_text(result));
   warn("the project moves buffers and runs one operation at a time, so send the trace itself");
   return kExitDiffers;

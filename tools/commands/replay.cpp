@@ -50,6 +50,7 @@ int replay_trace(const ReplayOptions& options) {
   } else {
     fmt::print("{}{}", to_text(result, runner.device().kind()), options.repeat ? to_text(repeats) : "");
   }
+  if (const std::string complaint = why_inconclusive(result); !complaint.empty()) warn("{}", complaint);
   return exit_status(result);
 }
 

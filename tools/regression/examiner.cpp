@@ -9,6 +9,7 @@
 #include "hsarr/error.h"
 #include "tools/replay/investigation.h"
 #include "tools/replay/locate.h"
+#include "tools/replay/report.h"
 #include "tools/self_test/run.h"
 
 namespace hsarr::tools {
@@ -129,7 +130,9 @@ void Examiner::replay(Trial& trial) const {
 void Examiner::compare_results(Trial& trial) const {
   Verdict& verdict = trial.verdict;
   verdict.expected = trial.expected();
-  if (!trial.ended_as_expected()) {
+  if (const std::string complaint = why_inconclusive(verdict.result); !complaint.empty()) {
+    verdict.problems = {complaint};
+  } else if (!trial.ended_as_expected()) {
     verdict.problems = {trial.surprise()};
   } else if (trial.before && trial.before->measurement.outcome == verdict.outcome()) {
     // A listed failure may fail as it likes.

@@ -72,6 +72,12 @@ bool stopped_early(const replay::Result& result) {
   return result.outcome == fault || result.outcome == hang || result.outcome == unsupported;
 }
 
+std::string why_inconclusive(const replay::Result& result) {
+  if (!result.partial || result.failure || !result.findings.empty()) return "";
+  return "the trace is damaged or ends before its program did, and shows no failure up to there, which proves "
+         "nothing; copy or record it again";
+}
+
 std::string outcome_text(const replay::Result& result) {
   return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
 }
@@ -87,7 +93,7 @@ int exit_status(const replay::Result& result) {
     case replay::Outcome::unsupported:
       return kExitUnsupported;
     default:
-      return result.findings.empty() ? kExitOk : kExitDiffers;
+      return !result.findings.empty() ? kExitDiffers : result.partial ? kExitUsage : kExitOk;
   }
 }
 
@@ -100,6 +106,7 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"checks", {{"passed", result.checks_passed}, {"failed", result.checks_failed}}},
           {"digest", result.digest},
           {"reproduced", result.reproduced},
+          {"partial", result.partial},
           {"failure", result.failure ? failure_json(*result.failure) : Json()},
           {"findings", findings},
           {"supplied_bytes", result.supplied_bytes},

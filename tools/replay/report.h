@@ -11,6 +11,8 @@ namespace hsarr::tools {
 
 int exit_status(const replay::Result& result);
 bool stopped_early(const replay::Result& result);
+// The complaint about a partial trace that shows no failure; else empty.
+std::string why_inconclusive(const replay::Result& result);
 std::string outcome_text(const replay::Result& result);  // "match", or "fault: dispatch 1 ...".
 
 nlohmann::ordered_json to_json(const replay::Result& result, DeviceKind device);

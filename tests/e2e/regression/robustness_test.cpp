@@ -118,12 +118,11 @@ TEST_F(Robustness, AReplayNamesDamageAndIsNeverAMatch) {
   for (unsigned trial = 0; trial < trials(100); ++trial) {
     fuzz::write_bytes(damaged(files[trial % files.size()]), trace);
     const RunResult result = replay();
-    ASSERT_TRUE(result.status == 2 || (result.status == 0 && result.json()["outcome"] == "unverified"))
-        << trial << result;
+    ASSERT_EQ(result.status, 2) << trial << result;
     ASSERT_THAT(result.out + result.err, AnyOf(HasSubstr("damaged"), HasSubstr("not an hsarr trace"),
                                                HasSubstr("is empty"), HasSubstr("newer than")))
         << trial;
-    ++endings[result.status == 2 ? "refused" : result.json()["dispatches"] == 0 ? "before_any_dispatch" : "later"];
+    ++endings[result.out.empty() ? "refused" : result.json()["dispatches"] == 0 ? "before_any_dispatch" : "later"];
   }
   for (const auto& [ending, count] : endings) RecordProperty(ending, count);
   EXPECT_GT(endings["later"], 0);
