@@ -1,7 +1,8 @@
 find_library(DW_LIBRARY dw REQUIRED)
 
 # The page of `export --format html`, and the files that every exported C++ project has, as string literals to include.
-foreach(file export/report.html reproducer/project/CMakeLists.txt.in reproducer/project/gpu.h reproducer/project/gpu.cpp)
+foreach(file export/report.html reproducer/project/CMakeLists.txt.in reproducer/project/gpu.h reproducer/project/gpu.cpp
+    ../replay/device_printf.h)
   file(READ ${file} text)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/${file}.inc CONTENT "R\"file(@text@)file\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})

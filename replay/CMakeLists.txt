@@ -20,7 +20,7 @@ add_executable(hsarr-replayer
   calls.cpp
   checker.cpp
   contested.cpp
-  device_printf.cpp
+  device_heap.cpp
   engines.cpp
   executables.cpp
   handles.cpp

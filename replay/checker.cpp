@@ -59,8 +59,9 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
     const uint64_t address = check.getOrigin() != 0 ? check.getOrigin() : check.getAddress();
     difference = compare(address, context_.trace.read(blob), actual);
   } else {
-    difference = Deviation{
-        .text = fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash", actual.size())};
+    difference =
+        Deviation{.text = fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash",
+                                      actual.size())};
     rule_out_tolerances();
     if (context_.request.tolerance) {
       if (undecided_) return;

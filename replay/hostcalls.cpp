@@ -3,7 +3,6 @@
 #include <bit>
 
 #include "format/text.h"
-#include "replay/device_printf.h"
 
 namespace hsarr::replay {
 namespace {
@@ -16,8 +15,6 @@ struct HostcallHeader {
   uint64_t next, lanes;
   uint32_t service, control;
 };
-using Slot = std::array<uint64_t, 8>;
-using Payload = std::array<Slot, 64>;
 
 constexpr uint32_t kPrintf = 2;
 constexpr uint32_t kDeviceMemory = 3;
@@ -36,27 +33,46 @@ T* Hostcalls::at(uint64_t address) {
 
 void Hostcalls::add_buffer(uint64_t address) {
   buffers_.insert(address);
-  doorbells_.insert(value_at<HostcallBuffer>(memory_.read(Range::of(address, sizeof(HostcallBuffer)))).doorbell);
+  const uint64_t doorbell = value_at<HostcallBuffer>(memory_.read(Range::of(address, sizeof(HostcallBuffer)))).doorbell;
+  doorbells_.insert(doorbell);
+  has_listener_ |= context_.survey.awaited_signals.contains(doorbell);
 }
 
 void Hostcalls::forget(Range allocation) {
   buffers_.erase(buffers_.lower_bound(allocation.begin), buffers_.lower_bound(allocation.end));
   std::erase_if(requests_, [&](const Request& request) { return allocation.contains(request.header); });
+  heap_.forget(allocation);
 }
 
-void Hostcalls::saw_wait(uint32_t thread, uint64_t signal) {
-  last_awaited_[thread] = signal;
-  has_listener_ |= is_doorbell(signal);
+void Hostcalls::advance_to(Event event) {
+  heap_.advance_to(event);
+  if (event.isWait()) {
+    for (const auto condition : event.getWait()) last_awaited_[event.getThread()] = condition.getSignal();
+  } else if (const auto refused = buffers_.empty() ? std::nullopt : refused_allocation(event)) {
+    if (is_listener(event.getThread())) heap_.add(0, *refused);
+  }
 }
 
-void Hostcalls::saw_allocation(uint32_t thread, Range range) {
-  if (lacks_listener() ? !requests_.empty() : is_doorbell(last_awaited_[thread])) allocations_.push_back(range);
+void Hostcalls::saw_allocation(Event event) {
+  const auto allocation = event.getAllocate();
+  if (allocation.getKind() != schema::Allocation::Kind::DEVICE) return;
+  if (lacks_listener() ? !requests_.empty() : is_listener(event.getThread())) {
+    heap_.add(allocation.getAddress(), allocation.getSize());
+  }
 }
+
+bool Hostcalls::begin_release(Event free) {
+  const bool is_answer = heap_.is_out(free.getFree()) && is_listener(free.getThread());
+  releasing_ = is_answer ? free.getFree() : 0;
+  return is_answer;
+}
+
+void Hostcalls::end_release() { out_of_step_ |= heap_.is_out(std::exchange(releasing_, 0)); }
 
 bool Hostcalls::serve() {
   for (const uint64_t buffer : buffers_) collect(buffer);
   std::erase_if(requests_, [&](Request& request) { return answer(request); });
-  return requests_.empty();
+  return requests_.empty() || heap_.is_out(releasing_);
 }
 
 void Hostcalls::collect(uint64_t address) {
@@ -73,7 +89,7 @@ void Hostcalls::collect(uint64_t address) {
 bool Hostcalls::answer(Request& request) {
   auto* header = at<HostcallHeader>(request.header);
   for (; request.lanes != 0; request.lanes &= request.lanes - 1) {
-    uint64_t* slot = (*at<Payload>(request.payload))[std::countr_zero(request.lanes)].data();
+    Slot& slot = (*at<Payload>(request.payload))[std::countr_zero(request.lanes)];
     if (header->service == kPrintf) {
       print(slot);
     } else if (header->service != kDeviceMemory) {
@@ -86,31 +102,24 @@ bool Hostcalls::answer(Request& request) {
   return true;
 }
 
-// A message comes in pieces. The first word of each has flags for begin and end, a length in words, and the id that
-// the host gave in answer to the first piece.
-void Hostcalls::print(uint64_t* slot) {
-  if ((slot[0] & 1) != 0) slot[0] = (slot[0] & 0xfe) | next_message_++ << 8;
-  const uint64_t id = slot[0] >> 8;
-  Bytes& message = messages_[id];
-  if (message.size() < kBlockSize) append(message, {reinterpret_cast<uint8_t*>(slot + 1), (slot[0] >> 5 & 7) * 8});
-  if ((slot[0] & 2) == 0) return;
-
+void Hostcalls::print(Slot& slot) {
+  const std::optional<std::string> text = printf_.answer(slot);
+  if (!text) return;
   // The last ones are kept, since a failed assertion comes last.
   std::vector<std::string>& output = context_.result.device_output;
-  const std::string text = format_device_message(message);
-  for (const std::string_view line : split(text, "\n")) output.push_back(printable(line));
+  for (const std::string_view line : split(*text, "\n")) output.push_back(printable(line));
   if (output.size() > 2 * kMaxMessages) output.erase(output.begin(), output.end() - kMaxMessages);
-  messages_.erase(id);
 }
 
 // The words are an address to free, which the trace does by itself, or else a size.
-bool Hostcalls::allocate(uint64_t* slot) {
-  if (slot[0] != 0) return true;
-  const auto found = std::ranges::find_if(allocations_, [&](Range range) { return range.size() >= slot[1]; });
-  if (found == allocations_.end()) return false;
-  slot[0] = found->begin;
-  allocations_.erase(found);
-  return true;
+bool Hostcalls::allocate(Slot& slot) {
+  if (slot[0] != 0) {
+    heap_.take_back(slot[0]);
+    return true;
+  }
+  const std::optional<uint64_t> address = heap_.lend(slot[1]);
+  slot[0] = address.value_or(0);
+  return address.has_value();
 }
 
 }  // namespace hsarr::replay

@@ -3,6 +3,8 @@
 #include <deque>
 #include <set>
 
+#include "replay/device_heap.h"
+#include "replay/device_printf.h"
 #include "replay/memory.h"
 
 namespace hsarr::replay {
@@ -17,8 +19,14 @@ class Hostcalls {
 
   // The listener is the thread that waits on a buffer's doorbell. What it allocates is an answer to a kernel.
   bool is_doorbell(uint64_t signal) const { return doorbells_.contains(signal); }
-  void saw_wait(uint32_t thread, uint64_t signal);
-  void saw_allocation(uint32_t thread, Range range);
+  void advance_to(Event event);  // Call before each event.
+  void saw_allocation(Event event);
+
+  // Waves take other turns than in the recording, so the trace may free memory that one still uses. Between these
+  // two calls, serve() asks for patience until a kernel has freed it too.
+  bool begin_release(Event free);
+  void end_release();
+  bool fell_out_of_step() const { return out_of_step_; }  // No kernel did.
 
   // The trace of a replay has none. There, an answer is what is allocated while a kernel waits for one.
   bool lacks_listener() const { return !buffers_.empty() && !has_listener_; }
@@ -27,6 +35,9 @@ class Hostcalls {
   bool serve();
 
  private:
+  using Slot = std::array<uint64_t, 8>;  // One lane's part of a call.
+  using Payload = std::array<Slot, 64>;
+
   struct Request {
     uint64_t header = 0;  // Addresses.
     uint64_t payload = 0;
@@ -37,8 +48,9 @@ class Hostcalls {
   T* at(uint64_t address);
   void collect(uint64_t buffer);
   bool answer(Request& request);
-  void print(uint64_t* slot);
-  bool allocate(uint64_t* slot);
+  void print(Slot& slot);
+  bool allocate(Slot& slot);
+  bool is_listener(uint32_t thread) { return is_doorbell(last_awaited_[thread]); }
 
   Context& context_;
   Memory& memory_;
@@ -46,9 +58,10 @@ class Hostcalls {
   std::set<uint64_t> doorbells_;
   std::map<uint32_t, uint64_t> last_awaited_;
   std::deque<Request> requests_;
-  std::deque<Range> allocations_;
-  std::map<uint64_t, Bytes> messages_;
-  uint64_t next_message_ = 0;
+  DevicePrintf printf_;
+  DeviceHeap heap_{context_.survey};
+  uint64_t releasing_ = 0;
+  bool out_of_step_ = false;
   bool has_listener_ = false;
 };
 

@@ -113,7 +113,8 @@ void Memory::allocate_host(Region& region, Live pool, uint32_t flags) {
 }
 
 uint32_t Memory::allow_access(uint64_t address, std::vector<Live> agents) {
-  if (is_vram(address)) address = blocks_.widen_access(address, agents);
+  const Region* region = find_containing(regions_, address);
+  if (region && region->kind != Kind::MAPPED && !region->host) address = blocks_.widen_access(region->range, agents);
   return runtime_.status_of(hsa_amd_agents_allow_access, agents.size(), agents.data(), nullptr, address);
 }
 

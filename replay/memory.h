@@ -13,6 +13,7 @@ class Memory {
 
   void allocate(schema::Allocation::Reader allocation);
   void free(uint64_t address);
+  void free_spare_blocks() { blocks_.free_spares(); }  // As the runtime does when it shuts down.
   // Call before freeing managed memory that grows or shrinks. What is allocated in its place then has its bytes.
   void keep_contents(Range range);
 

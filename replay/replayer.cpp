@@ -38,6 +38,7 @@ Result Replayer::run() {
 
 void Replayer::replay_events() {
   for (const Event event : context_.trace.events()) {
+    hostcalls_.advance_to(event);
     if (context_.state.events() == context_.request.stop_before_event) break;
     context_.time = event.getTime();
     waits_.take(event, context_.state.events());
@@ -71,6 +72,10 @@ void Replayer::replay(Event event) {
           scheduler_.run_all();
           memory_.keep_contents(buffer->range);
         }
+        if (hostcalls_.begin_release(event)) {
+          scheduler_.run_all();
+          hostcalls_.end_release();
+        }
         free(buffer->range);
       }
       return;
@@ -90,9 +95,6 @@ void Replayer::replay(Event event) {
       return change_signal(event.getChangeSignal());
     case E::OBSERVE:
       return scheduler_.recorded_observation(event.getObserve());
-    case E::WAIT:
-      for (const auto condition : event.getWait()) hostcalls_.saw_wait(event.getThread(), condition.getSignal());
-      return;
 
     case E::CREATE_QUEUE:
       scheduler_.abandon(event.getCreateQueue().getHandle());
@@ -139,7 +141,7 @@ void Replayer::allocate(Event event) {
   if (hostcalls_.lacks_listener()) scheduler_.run_all();
   memory_.allocate(allocation);
   contested_.watch(range);
-  hostcalls_.saw_allocation(event.getThread(), range);
+  hostcalls_.saw_allocation(event);
   if (range.overlaps(context_.request.watch)) watched_ = memory_.read(context_.request.watch);
 }
 
@@ -211,6 +213,7 @@ void Replayer::release_everything() {
   hostcalls_.forget({0, UINT64_MAX});
   executables_.destroy_all();
   for (const auto& [address, buffer] : context_.state.buffers()) memory_.free(address);
+  memory_.free_spare_blocks();
   signals_.destroy_all();
 }
 
@@ -310,7 +313,7 @@ Result Replayer::conclude(std::optional<Stop> stop) {
       stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
   give_verdict(context_, {.stop = std::move(stop),
                           .divergence = checker_.first_divergence(),
-                          .timing_mattered = contested_.timing_mattered(),
+                          .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step(),
                           .stuck_in_recording = stuck_in_recording,
                           .doubt = checker_.first_undecided()});
   return context_.result;

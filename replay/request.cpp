@@ -24,7 +24,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, type, relative)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, last_timeout, tolerance,
                                    time_kernels, check_copies, watch, list_supplies, allowed_supplies,
-                                   stop_before_event, save_ranges, save_to, in_place_of, reference, runs_originals, writes_reference)
+                                   stop_before_event, save_ranges, save_to, in_place_of, reference, runs_originals,
+                                   writes_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, address, event, operation, buffer, values,
                                    exact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
@@ -32,7 +33,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFate, kernel, code_object, fate, dispat
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
                                    cut_short, failure, findings, supplied_bytes, supplies, notes, device_output,
-                                   kernel_times, runtime, runtime_version, runtime_lacking, gpus, partial, sufficient_tolerances, replacement, error)
+                                   kernel_times, runtime, runtime_version, runtime_lacking, gpus, partial,
+                                   sufficient_tolerances, replacement, error)
 
 namespace {
 

@@ -20,7 +20,7 @@ enum class Schedule {
 };
 
 enum class FloatType { f16, bf16, f32, f64 };
-constexpr std::array kFloatTypes{FloatType::f16, FloatType::bf16, FloatType::f32, FloatType::f64};
+inline constexpr FloatType kFloatTypes[] = {FloatType::f16, FloatType::bf16, FloatType::f32, FloatType::f64};
 
 struct Tolerance {
   FloatType type = FloatType::f32;

@@ -39,6 +39,12 @@ void vet(schema::Copy::Reader copy) {
 
 }  // namespace
 
+std::optional<uint64_t> refused_allocation(Event event) {
+  const Function* function = function_of(event);
+  if (!function || function->action != Action::allocate || event.getCall().getResult() == 0) return std::nullopt;
+  return arguments_of(event.getCall())[*function->position_of("size")];
+}
+
 Survey::Survey(TraceReader& trace) {
   for (const Event event : trace.events()) take(event);
 }
@@ -65,7 +71,10 @@ void Survey::take(Event event) {
       break;
     case E::START:
       for (const auto agent : event.getStart().getAgents()) {
-        for (const auto pool : agent.getPools()) agent_by_pool_[pool.getHandle()] = agent.getHandle();
+        for (const auto pool : agent.getPools()) {
+          agent_by_pool_[pool.getHandle()] = agent.getHandle();
+          if (agent.getIsa().size() != 0) largest_pool = std::max(largest_pool, pool.getSize());
+        }
         has_xnack |= view(agent.getIsa()).find("xnack+") != std::string_view::npos;
       }
       // The recorded code needs the mode that the GPU had, which may be the driver's default or not what was asked for.
@@ -75,6 +84,12 @@ void Survey::take(Event event) {
       if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) throw unknown("memory");
       need(event.getAllocate().getAddress(), event.getAllocate().getSize());
       working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
+      if (event.getAllocate().getKind() == schema::Allocation::Kind::DEVICE) {
+        allocation_sizes.insert(event.getAllocate().getSize());
+      }
+      break;
+    case E::WAIT:
+      for (const auto condition : event.getWait()) awaited_signals.insert(condition.getSignal());
       break;
     case E::LOAD_CODE:
       need(event.getLoadCode().getAddress(), event.getLoadCode().getSize());
@@ -115,6 +130,7 @@ void Survey::take(Event event) {
       ending_code = event.getEnd().getCode();
       break;
     default:
+      if (const auto refused = refused_allocation(event)) allocation_sizes.insert(*refused);
       if (const Function* function = function_of(event); function && reserves_addresses(*function)) {
         const auto call = event.getCall();
         if (call.getResult() == 0) need(value_at<uint64_t>(data_of(call, 0)), arguments_of(call)[1]);

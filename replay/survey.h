@@ -14,6 +14,9 @@ inline bool reserves_addresses(const Function& function) {
          function.id == FunctionId::hsa_amd_vmem_address_reserve_align;
 }
 
+// The size that a failed call asked the runtime for.
+std::optional<uint64_t> refused_allocation(Event event);
+
 struct RecordedFailure {
   schema::Failure::Kind kind{};
   uint64_t address = 0;
@@ -27,6 +30,9 @@ struct Survey {
   RangeSet contested;  // Where it has bytes of unknown writer.
   std::unordered_set<uint64_t> cancelled;
   std::unordered_set<uint64_t> working_agents;
+  std::unordered_set<uint64_t> awaited_signals;
+  std::unordered_set<uint64_t> allocation_sizes;  // Of VRAM, and of allocations that failed.
+  uint64_t largest_pool = 0;                      // Of a GPU.
   std::map<std::string, std::string> environment;
   bool has_xnack = false;  // Kernels could use any memory of the process.
 

@@ -32,9 +32,7 @@ struct Encoding {
     if (size == sizeof(float)) return std::bit_cast<float>(static_cast<uint32_t>(bits));
     const uint64_t significand = fraction(bits) | uint64_t{exponent(bits) != 0} << fraction_bits;
     const int scale = std::max(exponent(bits), 1) - top_exponent() / 2 - fraction_bits;
-    const double magnitude = is_finite(bits)       ? std::ldexp(significand, scale)
-                             : fraction(bits) != 0 ? NAN
-                                                   : INFINITY;
+    const double magnitude = is_finite(bits) ? std::ldexp(significand, scale) : fraction(bits) != 0 ? NAN : INFINITY;
     return (bits & sign()) != 0 ? -magnitude : magnitude;
   }
 };

@@ -31,8 +31,8 @@ void VramBlocks::acquire(Range range, Live pool, uint32_t flags, bool shared) {
   Block* block = find_containing(blocks_, range.begin);
   if (block && block->range.contains(range) && block->shared && shared && (block->pool == pool || block->users != 0)) {
     if (block->users++ == 0) {
-      std::erase(empty_, block->range.begin);
-      ++shared_in_use_;
+      std::erase(pools_[pool].empty, block->range.begin);
+      ++pools_[pool].in_use;
     }
     runtime_.require(hsa_amd_memory_fill, range.begin, 0, range.widened(kPageSize).size() / 4);
     return;
@@ -42,16 +42,17 @@ void VramBlocks::acquire(Range range, Live pool, uint32_t flags, bool shared) {
   allocate_at(runtime_, pool, whole, flags);
   shared = shared && whole.size() == kVramBlock;
   blocks_[whole.begin] = {whole, pool, shared, 1};
-  shared_in_use_ += shared;
+  pools_[pool].in_use += shared;
 }
 
 void VramBlocks::release(Range range) {
   Block* block = find_containing(blocks_, range.begin);
   if (!block || --block->users != 0) return;
   if (!block->shared) return free(block->range.begin);
-  --shared_in_use_;
-  empty_.push_back(block->range.begin);
-  while (empty_.size() > std::max<size_t>(1, 2 * shared_in_use_)) free(empty_.front());
+  Pool& pool = pools_[block->pool];
+  --pool.in_use;
+  pool.empty.push_back(block->range.begin);
+  while (pool.empty.size() > std::max<size_t>(1, 2 * pool.in_use)) free(pool.empty.front());
 }
 
 bool VramBlocks::hold(Range range) const {
@@ -59,10 +60,10 @@ bool VramBlocks::hold(Range range) const {
   return block && block->range.contains(range);
 }
 
-uint64_t VramBlocks::widen_access(uint64_t address, std::vector<Live>& agents) {
-  Block* block = find_containing(blocks_, address);
-  if (!block) return address;
-  if (block->users == 1) block->agents.clear();
+uint64_t VramBlocks::widen_access(Range allocation, std::vector<Live>& agents) {
+  Block* block = find_containing(blocks_, allocation.begin);
+  if (!block) return allocation.begin;
+  if (allocation.widened(kPageSize) == block->range) block->agents.clear();
   block->agents.insert(agents.begin(), agents.end());
   agents.assign(block->agents.begin(), block->agents.end());
   return block->range.begin;
@@ -79,8 +80,14 @@ void VramBlocks::make_room(Range range) {
   }
 }
 
+void VramBlocks::free_spares() {
+  for (const auto& [handle, pool] : pools_) {
+    while (!pool.empty.empty()) free(pool.empty.front());
+  }
+}
+
 void VramBlocks::free(uint64_t address) {
-  std::erase(empty_, address);
+  std::erase(pools_[blocks_.at(address).pool].empty, address);
   blocks_.erase(address);
   runtime_.require(hsa_amd_memory_pool_free, address);
 }

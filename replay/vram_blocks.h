@@ -10,8 +10,9 @@ namespace hsarr::replay {
 // Allocates from a pool at exactly these addresses, or throws Stop.
 void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags);
 
-// VRAM as ROCr's own allocator lays it out: small allocations share blocks, and a few empty blocks are kept. An overrun
-// or a use after free then meets the same memory as in the recording.
+// VRAM as ROCr's own allocator lays it out: small allocations share blocks, and each pool keeps a few empty blocks,
+// with the access that they were given. An overrun, a use after free or a peer then meets the same memory as in the
+// recording.
 class VramBlocks {
  public:
   explicit VramBlocks(Runtime& runtime) : runtime_(runtime) {}
@@ -22,11 +23,13 @@ class VramBlocks {
 
   bool hold(Range range) const;  // Whether one block does.
 
-  // Access is granted to a whole block. Returns its address, and adds to `agents` those that its other users need.
-  uint64_t widen_access(uint64_t address, std::vector<Live>& agents);
+  // Access is granted to a whole block, and to take it away takes an allocation that fills the block. Returns the
+  // block's address, and adds to `agents` those that keep their access.
+  uint64_t widen_access(Range allocation, std::vector<Live>& agents);
 
   // Gives up the empty blocks in the way of something else.
   void make_room(Range range);
+  void free_spares();
 
  private:
   struct Block {
@@ -37,12 +40,16 @@ class VramBlocks {
     std::set<Live> agents;
   };
 
+  struct Pool {
+    std::deque<uint64_t> empty;  // Its blocks, the oldest first.
+    size_t in_use = 0;
+  };
+
   void free(uint64_t address);
 
   Runtime& runtime_;
   std::map<uint64_t, Block> blocks_;
-  std::deque<uint64_t> empty_;
-  size_t shared_in_use_ = 0;
+  std::map<Live, Pool> pools_;  // Only shared blocks count.
 };
 
 }  // namespace hsarr::replay

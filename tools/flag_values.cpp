@@ -97,7 +97,7 @@ Syntax<replay::Tolerance> tolerance() {
             const auto [word, error] = cut_at(text, ':');
             const auto type = std::ranges::find(replay::kFloatTypes, word, [](auto known) { return name(known); });
             const auto relative = parse_not_negative(error);
-            if (type == replay::kFloatTypes.end() || !relative) return std::nullopt;
+            if (type == std::end(replay::kFloatTypes) || !relative) return std::nullopt;
             return replay::Tolerance{*type, *relative};
           }};
 }

@@ -23,6 +23,9 @@ constexpr std::string_view kProjectGpuHeader =
 constexpr std::string_view kProjectGpuSource =
 #include "analysis/reproducer/project/gpu.cpp.inc"
     ;
+constexpr std::string_view kProjectPrintf =
+#include "replay/device_printf.h.inc"
+    ;
 
 bool is_letter_or_digit(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
 
@@ -80,6 +83,7 @@ void Project::finish() const {
   write_whole(directory_ / "CMakeLists.txt", kProjectCMakeLists);
   write_whole(directory_ / "gpu.h", kProjectGpuHeader);
   write_whole(directory_ / "gpu.cpp", kProjectGpuSource);
+  write_whole(directory_ / "device_printf.h", kProjectPrintf);
 }
 
 }  // namespace hsarr::analysis

@@ -18,7 +18,7 @@ struct ReplayInfo {
   std::string digest;
   bool reproduced = false;
   bool partial = false;  // The trace is damaged or ends before its program did, so that only a failure says anything.
-  std::string message;  // Of the failure, like `dispatch`.
+  std::string message;   // Of the failure, like `dispatch`.
   std::optional<uint64_t> dispatch;
   std::string json;  // All of the fields.
 };

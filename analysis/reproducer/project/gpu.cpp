@@ -15,6 +15,8 @@
 #include <string>
 #include <thread>
 
+#include "device_printf.h"
+
 #define CALL(call) require(call, #call)
 
 namespace {
@@ -23,6 +25,7 @@ enum ExitStatus { kDiffers = 1, kCallFailed = 2, kFault = 3, kHang = 4 };
 
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kMaxArgumentsSize = 65536;
+constexpr uint32_t kPrintfService = 2;
 
 struct Block {
   uint64_t size;
@@ -37,7 +40,7 @@ struct HostcallPacket {
 };
 struct HostcallBuffer {
   HostcallPacket* packets;
-  void* payloads;
+  std::array<std::array<uint64_t, 8>, 64>* payloads;  // Of each packet, by lane.
   void* doorbell;
   uint64_t free_stack, ready_stack, index_mask;
 };
@@ -49,6 +52,7 @@ std::map<Address, Bytes> plain_pages;  // Host memory outside every buffer, whic
 std::map<int, hsa_executable_t> executables;
 std::list<Bytes> code_files;
 std::map<Address, HostcallBuffer*> hostcall_buffers;
+hsarr::replay::DevicePrintf device_printf;
 uint8_t* arguments = nullptr;
 hsa_signal_t completion;
 double timeout = 60;
@@ -179,6 +183,9 @@ void wait_for_kernel() {
     for (const auto& [address, buffer] : hostcall_buffers) {
       for (uint64_t next = __atomic_exchange_n(&buffer->ready_stack, 0, __ATOMIC_ACQUIRE); next != 0;) {
         HostcallPacket& packet = buffer->packets[next & buffer->index_mask];
+        for (uint64_t lanes = packet.service == kPrintfService ? packet.lanes : 0; lanes != 0; lanes &= lanes - 1) {
+          device_printf.answer(buffer->payloads[next & buffer->index_mask][std::countr_zero(lanes)]);
+        }
         next = packet.next;
         __atomic_store_n(&packet.is_ready, 0, __ATOMIC_RELEASE);
       }
