@@ -1,7 +1,9 @@
 #include "analysis/output_file.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 
+#include "format/destination.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
@@ -20,6 +22,33 @@ void OutputFile::flush() {
   file_.file().write_at(written_, pending_);
   written_ += pending_.size();
   pending_.clear();
+}
+
+StagedFile::StagedFile(const std::filesystem::path& output) {
+  if (const auto file = output.empty() ? output : file_behind(output)) {
+    path_ = *file;
+    return;
+  }
+  std::string folder = folder_for_staging() / "hsarr-XXXXXX";
+  if (!mkdtemp(folder.data())) throw_errno("set TMPDIR to a writable folder; cannot make a temporary one");
+  stream_ = output;
+  path_ = std::filesystem::path(folder) / "trace.hsarr";
+}
+
+StagedFile::~StagedFile() {
+  if (!is_stream()) return;
+  std::error_code ignored;
+  if (kept_) {
+    std::filesystem::remove(path_.parent_path(), ignored);  // Only if it is empty.
+  } else {
+    std::filesystem::remove_all(path_.parent_path(), ignored);
+  }
+}
+
+void StagedFile::deliver() {
+  if (!is_stream() || !std::filesystem::exists(path_)) return;
+  send_to_stream(File::open(path_, O_RDONLY), stream_);
+  std::filesystem::remove(path_);
 }
 
 void require_distinct(const std::filesystem::path& output, const std::filesystem::path& input,

@@ -24,7 +24,28 @@ class OutputFile {
   uint64_t written_ = 0;
 };
 
-// The same, for contents that are at hand.
+// An output that its command reads back or rewrites, for which a stream would not do.
+class StagedFile {
+ public:
+  explicit StagedFile(const std::filesystem::path& output);  // It may be empty, for none. Throws Error.
+  StagedFile(const StagedFile&) = delete;
+  ~StagedFile();
+
+  bool is_stream() const { return !stream_.empty(); }
+  // The regular file behind the output, or for a stream a temporary one.
+  const std::filesystem::path& path() const { return path_; }
+  // Sends the temporary file, if there is one, to the stream, and deletes it.
+  void deliver();
+  // Spares the temporary file, and any beside it.
+  void keep() { kept_ = true; }
+
+ private:
+  std::filesystem::path stream_;  // Empty for a regular file.
+  std::filesystem::path path_;
+  bool kept_ = false;
+};
+
+// Writes an OutputFile whose contents are at hand.
 void write_whole(const std::filesystem::path& path, const auto& contents) {
   OutputFile file(path);
   file.write(contents);

@@ -11,8 +11,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
+// The most that a kernel that hangs delays the program, however many dispatches follow it.
+constexpr auto kCheckpointPatience = 20s;
 // A kernel that shares memory with the host may be waiting for the very thread that waits for its checkpoint.
-constexpr auto kCheckpointPatience = 600s;
 constexpr auto kCheckpointPatienceIfShared = 2s;
 constexpr auto kCheckpointPatienceIfCalling = 100ms;
 
@@ -50,6 +51,12 @@ bool has_untaken_hostcall(Recorder& recorder) {
   });
 }
 
+bool gpu_seems_hung(Recorder& recorder) {
+  std::optional<OverdueDispatch>& overdue = recorder.objects.overdue;
+  if (overdue && !recorder.work.is_unfinished(overdue->queue, overdue->operation)) overdue.reset();
+  return overdue && overdue->patience.has_lasted(kCheckpointPatience);
+}
+
 void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
   Patience with_call;
   for (Patience patience;; patience.pause()) {
@@ -59,10 +66,12 @@ void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
       if (!recorder.work.is_unfinished(queue, operation)) return recorder.memory.checkpoint(operation);
       const bool shared = recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty();
       if (!has_untaken_hostcall(recorder)) with_call = {};
-      waiting = !recorder.failed_on_gpu && !recorder.work.waits_for_host(queue) &&
+      waiting = !recorder.failed_on_gpu && !gpu_seems_hung(recorder) && !recorder.work.waits_for_host(queue) &&
                 !with_call.has_lasted(kCheckpointPatienceIfCalling) &&
                 !patience.has_lasted(shared ? kCheckpointPatienceIfShared : kCheckpointPatience);
-      if (!waiting) debug_log("capture: operation {} has not finished, and gets no checkpoint", operation);
+      if (waiting) return;
+      debug_log("capture: operation {} has not finished, and gets no checkpoint", operation);
+      if (!recorder.objects.overdue) recorder.objects.overdue = {queue, operation, patience};
     });
     if (!waiting) return;
   }

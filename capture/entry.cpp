@@ -155,8 +155,8 @@ hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
   } else {
     debug_log("capture: the runtime reports a failure of type {}", static_cast<int>(event->event_type));
   }
+  recorder->failed_on_gpu = true;
   recorder->record([&] {
-    recorder->failed_on_gpu = true;
     recorder->log.add([&](Builder builder) {
       auto failure = builder.initFailure();
       failure.setKind(is_fault ? schema::Failure::Kind::MEMORY_FAULT : schema::Failure::Kind::HARDWARE_EXCEPTION);
@@ -217,6 +217,16 @@ void check_what_is_left() {
   });
 }
 
+// `hsarr record` can see the status of its own child only. The others tell it theirs, once their exit handlers, which
+// may crash, have run.
+std::optional<int> exit_status;
+
+[[gnu::destructor]] void announce_exit() {
+  if (Recorder* recorder = active; recorder && exit_status && is_recorded_process()) {
+    recorder->log.announce_exit(*exit_status);
+  }
+}
+
 void start_recording(const char* socket_path) {
   auto* recorder = new Recorder(socket_path);
   recorder->record([&] {
@@ -231,6 +241,7 @@ void start_recording(const char* socket_path) {
     if (Recorder* inherited = active.exchange(nullptr)) inherited->log.disconnect();
   });
   std::atexit(check_what_is_left);
+  on_exit([](int status, void*) { exit_status = status; }, nullptr);
   start_watcher(*recorder);
 }
 

@@ -83,6 +83,11 @@ void Log::stop(int error, std::string_view cause) {
   debug_log("capture: recording stops, and the program goes on: {}", cause);
 }
 
+void Log::announce_exit(int status) {
+  const char message[] = {static_cast<char>(session::Request::exit), static_cast<char>(status)};
+  TEMP_FAILURE_RETRY(send(connection_.descriptor(), message, sizeof message, MSG_NOSIGNAL));
+}
+
 uint32_t Log::thread_number() {
   uint32_t& number = hsarr_thread.number;
   if (number == 0) number = ++threads_;
@@ -268,7 +273,7 @@ void Log::switch_journal() {
 }
 
 void Log::sync() {
-  if (settings_.sync) msync(mapping_.data(), mapping_.size(), MS_SYNC);
+  if (settings_.sync && msync(mapping_.data(), mapping_.size(), MS_SYNC) != 0) throw_errno("cannot sync the trace");
 }
 
 }  // namespace hsarr::capture

@@ -23,6 +23,7 @@ class Log {
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
   void stop(int error, std::string_view cause);
   void disconnect() { connection_ = {}; }  // For a forked child, so that the parent's exit is seen.
+  void announce_exit(int status);          // Needs no lock.
 
   // Adds the event that fill(schema::Event::Builder) makes.
   template <typename Fill>

@@ -7,19 +7,13 @@
 #include "base/debug_log.h"
 #include "capture/runtime.h"
 #include "format/file.h"
+#include "format/rocm_variables.h"
 #include "format/text.h"
 
 namespace hsarr::capture {
 namespace {
 
 constexpr size_t kMaxProcessText = 16 * kKiB;
-
-// A trace goes to other people, so it takes only the variables that steer ROCm.
-bool is_rocm_variable(std::string_view entry) {
-  constexpr std::string_view kPrefixes[] = {"HSA_", "HSAKMT_", "HIP_", "ROC_", "ROCR_", "ROCM_", "AMD_", "GPU_"};
-  return !entry.starts_with("HSA_TOOLS_") &&
-         std::ranges::any_of(kPrefixes, [&](std::string_view prefix) { return entry.starts_with(prefix); });
-}
 
 template <typename Init>
 void set_texts(const std::vector<std::string_view>& texts, Init init) {

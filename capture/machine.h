@@ -21,6 +21,7 @@ class Machine {
   bool is_gpu(uint64_t agent) const;
   bool has_xnack() const { return has_xnack_; }  // Kernels may use any memory of the process.
 
+  const std::vector<AgentInfo>& agents() const { return agents_; }
   uint64_t first_cpu() const { return agents_.front().handle; }
 
   // Fine-grained host memory, for the recorder's own use.

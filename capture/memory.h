@@ -10,7 +10,7 @@ namespace hsarr::capture {
 // Everything about memory contents: what goes into the trace before an operation, and what is checked after it.
 class Memory {
  public:
-  Memory(Log& log, Work& work, const Machine& machine, const bool& gpu_failed)
+  Memory(Log& log, Work& work, const Machine& machine, const std::atomic<bool>& gpu_failed)
       : log_(log), work_(work), vram_(log, work, machine, gpu_failed) {}
 
   Allocations& allocations() { return allocations_; }

@@ -24,8 +24,8 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
   const uint64_t queue = callback.queue != 0 ? callback.queue.load() : real_queue;
   Recorder& recorder = callback.recorder;
   debug_log("capture: queue {:#x} reports {}", queue, status_name(status));
+  recorder.failed_on_gpu = true;
   recorder.record([&] {
-    recorder.failed_on_gpu = true;
     recorder.memory.host().end_wait();
     recorder.log.add([&](Builder event) {
       auto failure = event.initFailure();

@@ -2,6 +2,7 @@
 
 #include "capture/runtime.h"
 #include "capture/safe_access.h"
+#include "format/finished.h"
 
 namespace hsarr::capture {
 
@@ -44,10 +45,14 @@ bool Recorder::scan_pointed_signals() {
 
 void Recorder::report(const Finished& finished) {
   if (finished.through.empty() && finished.only.empty() && finished.kernels == 0) return;
+  std::span<const uint64_t> only = finished.only;
+  for (; only.size() >= kMostFinished; only = only.subspan(kMostFinished)) {
+    log.add([&](schema::Event::Builder event) { event.initFinished().setOnly({only.data(), kMostFinished}); });
+  }
   log.add([&](schema::Event::Builder event) {
     auto lists = event.initFinished();
     lists.setThrough({finished.through.data(), finished.through.size()});
-    lists.setOnly({finished.only.data(), finished.only.size()});
+    lists.setOnly({only.data(), only.size()});
   });
   memory.after_finish(finished);
 }

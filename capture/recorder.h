@@ -13,6 +13,7 @@
 
 #include "capture/debugger.h"
 #include "capture/memory.h"
+#include "capture/patience.h"
 #include "capture/preload.h"
 #include "capture/proxy_queue.h"
 #include "format/code_object.h"
@@ -36,6 +37,13 @@ struct SoftQueue {
 struct BatchCounter {
   uint64_t signal = 0;
   uint64_t last = 0;  // The operation that waits for it.
+};
+
+// A dispatch that has outlasted the wait for its checkpoint.
+struct OverdueDispatch {
+  uint64_t queue = 0;
+  uint64_t operation = 0;
+  Patience patience;
 };
 
 // The program's objects, by handle.
@@ -67,6 +75,8 @@ struct Objects {
   std::map<uint64_t, uint64_t> plain_reservations;  // The size of each that is ordinary host memory.
   std::vector<uint64_t> hostcall_buffers;
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.
+  std::optional<OverdueDispatch> overdue;
+  std::optional<uint64_t> kernels_at_failed_snapshot;  // How many had finished when the wait for a snapshot ran out.
 };
 
 class Recorder {
@@ -113,7 +123,7 @@ class Recorder {
   bool running = false;         // Between the runtime's start and its shut-down.
   unsigned references = 0;      // Calls of hsa_init that no hsa_shut_down has matched.
   unsigned handlers_running = 0;
-  bool failed_on_gpu = false;
+  std::atomic<bool> failed_on_gpu = false;      // Set before the lock is taken, whose holder may wait for the GPU.
   std::atomic<bool> may_pass_messages = false;  // Work is in flight that the host could talk to with no call.
 
   Log log;

@@ -17,9 +17,14 @@ bool let_work_finish(Recorder& recorder) {
   for (const auto& queue : recorder.objects.queues) queue->ring_real();
   for (Patience patience;; patience.pause()) {
     recorder.poll();
+    if (recorder.failed_on_gpu) return false;  // The failure must stay in the window.
     if (recorder.work.size() == 0) return true;
     if (!recorder.work.will_be_seen_to_finish()) return false;
-    if (patience.has_lasted(kSnapshotPatience)) {
+    // A GPU that has finished nothing since the last wait is not waited for again.
+    std::optional<uint64_t>& finished_then = recorder.objects.kernels_at_failed_snapshot;
+    const bool is_stuck = recorder.work.has_kernels() && finished_then == recorder.work.kernels_finished();
+    if (is_stuck || patience.has_lasted(kSnapshotPatience)) {
+      finished_then = recorder.work.kernels_finished();
       debug_log("capture: work has not finished, so the window's snapshot is put off");
       recorder.log.postpone_snapshot();
       return false;
@@ -39,7 +44,7 @@ void restate_signals(Recorder& recorder) {
 }  // namespace
 
 void snapshot_if_due(Recorder& recorder) {
-  if (!recorder.log.is_snapshot_due() || !let_work_finish(recorder)) return;
+  if (!recorder.log.is_snapshot_due() || recorder.failed_on_gpu || !let_work_finish(recorder)) return;
   recorder.memory.bar().close_all();
   recorder.log.switch_journal();
   recorder.log.add([](Builder event) { event.setSnapshot(); });
@@ -49,11 +54,12 @@ void snapshot_if_due(Recorder& recorder) {
 }
 
 uint64_t completion_for_snapshot(Recorder& recorder, Packet& packet) {
-  if (packet.completion_signal() != 0 || !recorder.log.is_snapshot_due()) return 0;
+  if (!recorder.log.is_snapshot_due() || recorder.failed_on_gpu) return 0;
+  packet.release_to_system();  // The copy engine does not see into the GPU's cache.
+  if (packet.completion_signal() != 0) return 0;
   uint64_t& signal = recorder.objects.snapshot_signal;
   if (signal == 0) real(FunctionId::hsa_signal_create, 0, 0, nullptr, &signal);
   packet.set_completion_signal(signal);
-  packet.release_to_system();
   return signal;
 }
 

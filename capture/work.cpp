@@ -10,12 +10,19 @@ void Work::add(Operation operation) {
   if (operation.completion != 0) {
     Completion& completion = completions_[operation.completion];
     if (completion.members.empty()) completion.value_if_none_finished = signal_value(operation.completion);
-    completion.members.push_back({operation.queue, operation.number, operation.barrier_bit});
+    const bool follows = completion.members.empty() ||
+                         (operation.barrier_bit && completion.members.rbegin()->second.queue == operation.queue);
+    if (!follows) completion.last_to_overtake = operation.number;
+    completion.members.emplace_hint(completion.members.end(), operation.number,
+                                    Member{operation.queue, operation.number, operation.barrier_bit});
   }
+  Queue& queue = queues_[operation.queue];
+  if (operation.barrier_bit) queue.last_barrier = operation.number;
+  operation.last_barrier = queue.last_barrier;
   for (const Dependency& dependency : operation.gate.dependencies) ++awaited_[dependency.signal];
   ++size_;
   kernels_ += operation.is_kernel;
-  is_open(queues_[operation.queue].operations.emplace_back(std::move(operation)));
+  is_open(queue.operations.emplace_back(std::move(operation)));
 }
 
 void Work::cancel(uint64_t copy) {
@@ -45,7 +52,7 @@ void Work::forget_gate(Operation& operation) {
 void Work::take(Operation& operation, Finished& finished) {
   if (const auto completion = completions_.find(operation.completion); completion != completions_.end()) {
     auto& members = completion->second.members;
-    members.erase(std::ranges::find(members, operation.number, &Member::number));
+    members.erase(operation.number);
     --completion->second.value_if_none_finished;
     if (members.empty()) completions_.erase(completion);
   }
@@ -60,58 +67,93 @@ void Work::take(Operation& operation, Finished& finished) {
   if (operation.queue == 0) finished.copies.push_back(std::move(operation));
 }
 
-void Work::finish(uint64_t queue, uint64_t number, bool with_earlier, Finished& finished) {
-  auto& operations = queues_[queue].operations;
-  const auto last = std::ranges::lower_bound(operations, number, {}, &Operation::number);
-  if (last == operations.end() || last->number != number) return;
-  const auto first = with_earlier ? operations.begin() : last - last->parts;
-  for (auto part = last - last->parts; part != last; ++part) finished.only.push_back(part->number);
-  std::for_each(first, last + 1, [&](Operation& operation) { take(operation, finished); });
-  operations.erase(first, last + 1);
-  (with_earlier ? finished.through : finished.only).push_back(number);
+// Takes the packets whose numbers are below `end`, and the run of `members` that follows them. Leaves the other
+// members.
+void Work::finish_front(Queue& queue, uint64_t end, std::span<const Member>& members, Finished& finished) {
+  uint64_t last = 0;
+  for (auto& operations = queue.operations; !operations.empty(); operations.pop_front()) {
+    const bool is_member = !members.empty() && members.front().number == operations.front().number;
+    if (!is_member && operations.front().number >= end) break;
+    if (is_member) members = members.subspan(1);
+    last = operations.front().number;
+    take(operations.front(), finished);
+  }
+  if (last != 0) finished.through.push_back(last);
+}
+
+// The members are in the queue, in order. The gaps that they leave are closed in one pass.
+void Work::finish_each(Queue& queue, std::span<const Member> members, Finished& finished) {
+  if (members.empty()) return;
+  auto& operations = queue.operations;
+  const auto find = [&](const Member& member) {
+    return std::ranges::lower_bound(operations, member.number, {}, &Operation::number);
+  };
+  std::vector<decltype(operations.begin())> places;
+  places.reserve(members.size());
+  for (const Member& member : members) places.push_back(find(member));
+
+  auto next = places.front() - places.front()->parts;
+  auto kept_end = next;
+  for (const auto& place : places) {
+    const auto first = place - place->parts;
+    kept_end = std::move(next, first, kept_end);
+    for (next = first; next <= place; ++next) {
+      finished.only.push_back(next->number);
+      take(*next, finished);
+    }
+  }
+  operations.erase(kept_end, next);
+}
+
+void Work::finish_one(uint64_t queue, uint64_t number, Finished& finished) {
+  if (!std::ranges::binary_search(queues_[queue].operations, number, {}, &Operation::number)) return;
+  finish_each(queues_[queue], std::array{Member{queue, number}}, finished);
 }
 
 // Operations may share a signal. A partial count says which finished only if they finish in order.
-std::vector<Work::Member> Work::finished_members(uint64_t signal, const Completion& completion) const {
+void Work::add_finished_members(uint64_t signal, const Completion& completion, std::vector<Member>& to) {
   const auto& members = completion.members;
-  const auto count = static_cast<int64_t>(static_cast<uint64_t>(completion.value_if_none_finished) -
-                                          static_cast<uint64_t>(signal_value(signal)));
-  if (count <= 0) return {};
-  if (static_cast<size_t>(count) >= members.size()) return {members.begin(), members.end()};
-  const auto in_order = [&](const Member& member) { return member.barrier_bit && member.queue == members[0].queue; };
-  if (!std::all_of(members.begin() + 1, members.end(), in_order)) return {};
-  return {members.begin(), members.begin() + count};
+  auto count = static_cast<int64_t>(static_cast<uint64_t>(completion.value_if_none_finished) -
+                                    static_cast<uint64_t>(signal_value(signal)));
+  if (std::cmp_less(count, members.size()) && completion.last_to_overtake > members.begin()->first) return;
+  for (auto member = members.begin(); member != members.end() && count > 0; ++member, --count) {
+    to.push_back(member->second);
+  }
 }
 
 Finished Work::poll() {
-  Finished finished;
   // A packet with the barrier bit leaves the ring only when all before it are complete.
-  std::vector<std::pair<uint64_t, uint64_t>> passed;
+  std::map<uint64_t, uint64_t> first_unfinished;
   for (const auto& [handle, queue] : queues_) {
     if (!queue.read_index || queue.operations.size() < 2) continue;
     const uint64_t read_index = __atomic_load_n(queue.read_index, __ATOMIC_ACQUIRE);
-    auto next = std::ranges::lower_bound(queue.operations, read_index, {}, &Operation::index);
-    while (next != queue.operations.begin() && !(--next)->barrier_bit) continue;
-    if (next != queue.operations.begin()) passed.emplace_back(handle, std::prev(next)->number);
+    const auto next = std::ranges::lower_bound(queue.operations, read_index, {}, &Operation::index);
+    if (next != queue.operations.begin()) first_unfinished[handle] = std::prev(next)->last_barrier;
   }
   // Signals are read last, and so show whatever those packets waited for.
   std::vector<Member> members;
   for (size_t before = SIZE_MAX; before != members.size();) {
     before = members.size();
     members.clear();
-    for (const auto& [signal, completion] : completions_) {
-      for (const Member& member : finished_members(signal, completion)) members.push_back(member);
-    }
+    for (const auto& [signal, completion] : completions_) add_finished_members(signal, completion, members);
   }
-  std::ranges::sort(members, std::greater(), &Member::number);
-  for (const Member& member : members) finish(member.queue, member.number, member.barrier_bit, finished);
-  for (const auto& [queue, number] : passed) finish(queue, number, true, finished);
+  std::ranges::sort(members, {}, [](const Member& member) { return std::pair(member.queue, member.number); });
+
+  Finished finished;
+  for (auto& [handle, queue] : queues_) {
+    std::span<const Member> own = std::ranges::equal_range(members, handle, {}, &Member::queue);
+    const auto passed = first_unfinished.find(handle);
+    uint64_t end = passed == first_unfinished.end() ? 0 : passed->second;
+    for (const Member& member : own) end = std::max(end, member.barrier_bit ? member.number : 0);
+    if (handle != 0) finish_front(queue, end, own, finished);
+    finish_each(queue, own, finished);
+  }
   return finished;
 }
 
 Finished Work::finish_copy(uint64_t number) {
   Finished finished;
-  finish(0, number, false, finished);
+  finish_one(0, number, finished);
   return finished;
 }
 
@@ -125,8 +167,8 @@ Finished Work::finish_queue(uint64_t queue) {
 Finished Work::finish_signal(uint64_t signal) {
   Finished finished;
   while (completes_on(signal)) {
-    const Member member = completions_[signal].members.front();
-    finish(member.queue, member.number, false, finished);
+    const Member member = completions_[signal].members.begin()->second;
+    finish_one(member.queue, member.number, finished);
   }
   if (waits_on(signal)) {
     for_each_held_back([&](Operation& operation) {
@@ -182,8 +224,8 @@ std::unordered_set<uint64_t> Work::stalled_operations() {
   const auto hopeless = [&](const Dependency& dependency) {
     if (dependency.met_by(signal_value(dependency.signal))) return false;
     const auto found = completions_.find(dependency.signal);
-    return found == completions_.end() || std::ranges::all_of(found->second.members, [&](const Member& member) {
-             return stalled.contains(member.number);
+    return found == completions_.end() || std::ranges::all_of(found->second.members, [&](const auto& member) {
+             return stalled.contains(member.first);
            });
   };
   const auto is_shut = [&](const Gate& gate) {

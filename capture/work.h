@@ -25,7 +25,8 @@ struct Operation {
   uint64_t completion = 0;
   Gate gate;  // Emptied once it has been seen open.
 
-  uint32_t parts = 0;  // So many copies just before this one have no signal, and finish with it.
+  uint64_t last_barrier = 0;  // The last packet of its queue, up to this one, with the barrier bit. Work sets it.
+  uint32_t parts = 0;         // So many copies just before this one have no signal, and finish with it.
 
   uint64_t kernel_object = 0;
   Range kernargs;
@@ -101,22 +102,27 @@ class Work {
   struct Queue {
     std::deque<Operation> operations;
     const volatile uint64_t* read_index = nullptr;
+    uint64_t last_barrier = 0;
   };
   struct Member {
     uint64_t queue, number;
     bool barrier_bit;
   };
+  // The operations that count one signal down.
   struct Completion {
     int64_t value_if_none_finished = 0;
-    std::deque<Member> members;
+    std::map<uint64_t, Member> members;  // By number.
+    uint64_t last_to_overtake = 0;       // The last member that may finish before the one in front of it.
   };
 
   std::unordered_set<uint64_t> stalled_operations();
   bool is_open(Operation& operation);
   void forget_gate(Operation& operation);
-  void finish(uint64_t queue, uint64_t number, bool with_earlier, Finished& finished);
+  void finish_front(Queue& queue, uint64_t end, std::span<const Member>& members, Finished& finished);
+  void finish_each(Queue& queue, std::span<const Member> members, Finished& finished);
+  void finish_one(uint64_t queue, uint64_t number, Finished& finished);
   void take(Operation& operation, Finished& finished);
-  std::vector<Member> finished_members(uint64_t signal, const Completion& completion) const;
+  static void add_finished_members(uint64_t signal, const Completion& completion, std::vector<Member>& to);
 
   uint64_t last_number_ = 0;
   size_t size_ = 0;

@@ -19,6 +19,7 @@ add_library(hsarr_events STATIC
   agents.cpp
   bytes.cpp
   code_object.cpp
+  destination.cpp
   event.cpp
   file.cpp
   functions.cpp

@@ -8,6 +8,7 @@
 
 #include <cerrno>
 
+#include "format/destination.h"
 #include "hsarr/error.h"
 
 namespace hsarr {
@@ -61,12 +62,10 @@ Bytes read_file(const std::filesystem::path& path) {
   return bytes;
 }
 
-PendingFile::PendingFile(const std::filesystem::path& target) : target_(target) {
-  std::error_code ignored;
-  if (std::filesystem::exists(target, ignored) && !std::filesystem::is_regular_file(target, ignored)) {
-    throw Error(fmt::format("cannot write {}: it is not a regular file; name a file to create", target.string()));
-  }
-  std::string name = target.parent_path() / ".hsarr-XXXXXX";
+PendingFile::PendingFile(const std::filesystem::path& target) {
+  const std::optional<std::filesystem::path> file = file_behind(target);
+  target_ = file.value_or(target);
+  std::string name = (file ? file->parent_path() : folder_for_staging()) / ".hsarr-XXXXXX";
   file_ = File(mkostemp(name.data(), O_CLOEXEC));
   if (!file_) {
     throw Error(fmt::format("cannot write {}: {}; choose a folder that exists and that you can write to",
@@ -80,6 +79,7 @@ PendingFile::~PendingFile() {
 }
 
 void PendingFile::commit() {
+  if (!file_behind(target_)) return send_to_stream(file_, target_);
   if (rename(path_.c_str(), target_.c_str()) != 0) throw_errno(fmt::format("cannot write {}", target_.string()));
   path_ = target_;
 }

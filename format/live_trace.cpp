@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 #include <unistd.h>
@@ -31,6 +32,16 @@ MappedMemory make_journal(const File& file, const std::filesystem::path& path) {
   return {file, 0, kPageSize + size};
 }
 
+void sync_file(const File& file) {
+  if (fdatasync(file.descriptor()) != 0) throw_errno("cannot sync the trace");
+}
+
+// Some file systems cannot sync a folder, and need not.
+void sync_name(const std::filesystem::path& path) {
+  const File folder = File::open(std::filesystem::absolute(path).parent_path(), O_RDONLY);
+  if (fsync(folder.descriptor()) != 0 && errno != EINVAL) throw_errno("cannot sync the trace's folder");
+}
+
 }  // namespace
 
 LiveTrace::LiveTrace(const std::filesystem::path& path, bool sync)
@@ -39,13 +50,14 @@ LiveTrace::LiveTrace(const std::filesystem::path& path, bool sync)
       output_(path),
       mapping_(make_journal(file(), path)),
       journal_({mapping_.data(), mapping_.size()}),
-      chunks_(file(), mapping_.size()) {}
+      chunks_(file(), mapping_.size()) {
+  flock(file().descriptor(), LOCK_EX | LOCK_NB);
+}
 
 void LiveTrace::publish() {
   flush();
-  if (sync_) fsync(file().descriptor());
   output_.commit();
-  if (sync_) fsync(File::open(std::filesystem::absolute(path_).parent_path(), O_RDONLY).descriptor());
+  if (sync_) sync_name(path_);
 }
 
 template <typename Step>
@@ -87,7 +99,7 @@ void LiveTrace::take_records() {
 
 void LiveTrace::flush() {
   chunks_.flush(position_);
-  if (sync_) fdatasync(file().descriptor());
+  if (sync_) sync_file(file());
   journal_.set_tail(position_);
   release_cache();
 }
@@ -118,6 +130,7 @@ int LiveTrace::finish(schema::End::How how, uint32_t code) {
     event.getEnd().setCode(code);
     chunks_.add_event(builder.encode());
     chunks_.finish(position_);
+    if (sync_) sync_file(file());
   });
   if (failed_) return journal_.stopped();
   journal_.set_tail(UINT64_MAX);  // If the file's end is lost later, it must not pass for that of a killed recorder.
@@ -136,7 +149,7 @@ void LiveTrace::drop_journal() {
       if (copy_file_range(file().descriptor(), &offset, smaller.file().descriptor(), nullptr, 1024 * kMiB, 0) <= 0)
         return;
     }
-    if (sync_) fsync(smaller.file().descriptor());
+    if (sync_) sync_file(smaller.file());
     smaller.commit();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): with no room for a copy, the file is just as good as it is.
   }

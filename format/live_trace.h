@@ -8,7 +8,8 @@
 
 namespace hsarr {
 
-// A trace that a running program appends to through its journal. The file is a valid trace at every moment.
+// A trace that a running program appends to through its journal. The file is a valid trace at every moment, and
+// is locked with flock(), which tells other recorders that its name is in use.
 class LiveTrace {
  public:
   // Both throw Error. The file replaces `path` only when it is published.

@@ -1,9 +1,10 @@
 #pragma once
 
 #include <map>
+#include <utility>
 #include <vector>
 
-#include "format/event.h"
+#include "format/finished.h"
 
 namespace hsarr::replay {
 
@@ -13,7 +14,7 @@ class RecordedProgress {
   void submit(uint64_t operation, uint64_t queue) { unfinished_.emplace_hint(unfinished_.end(), operation, queue); }
 
   void finish(schema::Finished::Reader finished) {
-    just_finished_.clear();
+    if (!std::exchange(is_continued_, is_continued(finished))) just_finished_.clear();
     for (const uint64_t operation : finished.getOnly()) {
       if (unfinished_.erase(operation) != 0) just_finished_.push_back(operation);
     }
@@ -21,7 +22,7 @@ class RecordedProgress {
       const auto found = unfinished_.find(last);
       if (found != unfinished_.end()) finish_queue(found->second, last);
     }
-    std::ranges::sort(just_finished_);
+    if (!is_continued_) std::ranges::sort(just_finished_);
   }
 
   void finish_queue(uint64_t queue, uint64_t last = UINT64_MAX) {
@@ -37,6 +38,7 @@ class RecordedProgress {
  private:
   std::map<uint64_t, uint64_t> unfinished_;  // With its queue.
   std::vector<uint64_t> just_finished_;
+  bool is_continued_ = false;
 };
 
 }  // namespace hsarr::replay

@@ -3,7 +3,9 @@ add_library(hsarr_tools STATIC
   console.cpp
   launch/device.cpp
   launch/process.cpp
+  recording/origin.cpp
   recording/recording.cpp
+  recording/trace_names.cpp
   recording/window.cpp
   reduction/failure_test.cpp
   reduction/reduction.cpp

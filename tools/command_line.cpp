@@ -47,7 +47,7 @@ void timeout_flag(CLI::App& app, double& timeout) {
 }
 
 void device_flags(CLI::App& app, DeviceOptions& options,
-                  const std::string& default_device = "a GPU that suits the trace, or else the emulator") {
+                  const std::string& default_device = "a GPU that suits a trace of your own, or else the emulator") {
   option(app, "--device", options.kind,
          one_of<DeviceKind>({{"gpu", DeviceKind::gpu}, {"emulator", DeviceKind::emulator}}),
          fmt::format("Where GPU work runs (default: {})", default_device));
@@ -336,6 +336,10 @@ class CommandLine {
     subcommands_[name].run = [this, command, options] {
       if constexpr (requires { options->json; }) full_names_ |= options->json;
       show_full_names(full_names_);
+      if constexpr (requires { options->output; }) leave_standard_output_to(options->output);
+      if constexpr (requires { options->junit; }) {
+        for (const auto& output : {options->junit, options->save}) leave_standard_output_to(output);
+      }
       return command(*options);
     };
     if constexpr (requires { options->command; }) {

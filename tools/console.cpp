@@ -1,5 +1,8 @@
 #include "tools/console.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include <cstdio>
 #include <nlohmann/json.hpp>
 
@@ -19,6 +22,12 @@ void warn_of_damage(const std::filesystem::path& trace) {
   reader.verify_contents();
   if (reader.damage().empty()) return;
   warn("{} is damaged: {}; only what comes before that can be used", trace.string(), reader.damage());
+}
+
+void leave_standard_output_to(const std::filesystem::path& output) {
+  struct stat named{}, standard{};
+  if (stat(output.c_str(), &named) != 0 || fstat(STDOUT_FILENO, &standard) != 0 || S_ISCHR(named.st_mode)) return;
+  if (named.st_dev == standard.st_dev && named.st_ino == standard.st_ino) stdout = stderr;  // glibc allows this.
 }
 
 void print_json(const nlohmann::ordered_json& json) {

@@ -28,6 +28,9 @@ void warn(fmt::format_string<Values...> format, Values&&... values) {
 // For a command whose answer would not show that it is about only the start of a trace.
 void warn_of_damage(const std::filesystem::path& trace);
 
+// If `output` leads to the file or pipe on standard output, whatever is printed from now on goes to standard error.
+void leave_standard_output_to(const std::filesystem::path& output);
+
 void print_json(const nlohmann::ordered_json& json);
 
 // Throws std::system_error if standard output cannot be written, as fmt::print does when its buffer is full.

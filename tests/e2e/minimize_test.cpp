@@ -135,10 +135,10 @@ TEST(MinimizeCommand, FindsWhatDiffersBetweenTwoRuntimes) {
 TEST(Scrub, LeavesTheFaultAndNoneOfTheUsersText) {
   const std::string marker = "Tangerine-7781";
   const Recording recording({built("tests/programs/private_data"), marker}, {},
-                            {.environment = {"HSA_NOTE=" + marker}});
+                            {.environment = {"AMD_LOG_MASK=" + marker}});
   const std::string plain = recording.folder / "plain.hsarr", scrubbed = recording.folder / "scrubbed.hsarr";
   ASSERT_EQ(minimize(recording, plain).status, 0);
-  EXPECT_THAT(everything_in(plain), HasSubstr("HSA_NOTE=" + marker));
+  EXPECT_THAT(everything_in(plain), HasSubstr("AMD_LOG_MASK=" + marker));
   EXPECT_THAT(everything_in(plain), HasSubstr(marker + marker));
 
   const RunResult result = minimize(recording, scrubbed, {"--scrub"});

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 class PendingFolder {
  public:
   explicit PendingFolder(const fs::path& target)
-      : target_((fs::absolute(target) / "").lexically_normal().parent_path()) {
+      : target_((fs::weakly_canonical(fs::absolute(target)) / "").parent_path()) {
     if (std::error_code absent; fs::exists(target_, absent) && !(fs::is_directory(target_) && fs::is_empty(target_))) {
       throw Error(fmt::format("{} exists; give -o a new or empty folder", target.string()));
     }

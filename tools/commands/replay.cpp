@@ -18,16 +18,18 @@ bool has_failed(const replay::Result& result) {
 
 // Gives the first replay that failed, or else the last. That is also the one that -o records.
 replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions& options, Repeats& repeats) {
+  analysis::StagedFile output(options.output);
   replay::Result shown;
   for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
     const bool is_open = repeats.failures == 0;
-    replay::Result result = investigate(runner, request, {options.checks, is_open ? options.output : ""});
+    replay::Result result = investigate(runner, request, {options.checks, is_open ? output.path() : ""});
     ++repeats.runs;
     repeats.failures += has_failed(result);
     if (!is_open) continue;
     if (has_failed(result) && request.schedule == replay::Schedule::random) repeats.seed = request.seed;
     shown = std::move(result);
   }
+  output.deliver();
   return shown;
 }
 

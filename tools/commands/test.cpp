@@ -2,9 +2,11 @@
 #include <sys/stat.h>
 
 #include "analysis/output_file.h"
+#include "format/destination.h"
 #include "format/text.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
+#include "tools/recording/origin.h"
 #include "tools/regression/examiner.h"
 
 namespace hsarr::tools {
@@ -49,7 +51,16 @@ void write_results(const std::filesystem::path& path, const std::string& text) {
   analysis::write_whole(path, text);
   const mode_t mask = umask(0);
   umask(mask);
-  chmod(path.c_str(), 0666 & ~mask);
+  if (const auto file = file_behind(path)) chmod(file->c_str(), 0666 & ~mask);
+}
+
+// `test` never falls back to the emulator, where a broken GPU would look like a pass.
+void require_own_traces(const std::vector<CorpusEntry>& corpus) {
+  for (const CorpusEntry& trace : corpus) {
+    if (is_own_trace(trace.path)) continue;
+    throw Error(fmt::format("{} was not recorded by you on this machine; if you trust the traces, pass --device gpu",
+                            printable(trace.path.native())));
+  }
 }
 
 }  // namespace
@@ -62,6 +73,7 @@ int test_corpus(const TestOptions& given) {
 
   TestOptions options = given;
   options.device.kind = device_or_gpu(given.device);
+  if (!given.device.kind) require_own_traces(given.shard.of(corpus));
   options.request.time_kernels = !options.save.empty() || !options.baselines.empty();
   const Device device(*options.device.kind, options.device);
   for (const Expectation& line : expectations.unused_by(corpus)) {

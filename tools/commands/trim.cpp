@@ -7,6 +7,7 @@
 #include "analysis/wording.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
+#include "tools/recording/origin.h"
 #include "tools/reduction/reduction.h"
 #include "tools/replay/report.h"
 
@@ -44,16 +45,20 @@ int trim(const TrimOptions& options) {
     if (stopped_early(investigate(runner, saving))) return std::nullopt;
     return File::open(saving.save_to, O_RDONLY);
   };
-  const analysis::Trimmed trimmed = analysis::trim(trace, cut, footprints, memory_before, options.output);
-  const replay::Result result = investigate(runner, {.trace = options.output, .timeout = options.timeout});
+  analysis::StagedFile output(options.output);
+  const analysis::Trimmed trimmed = analysis::trim(trace, cut, footprints, memory_before, output.path());
+  inherit_origin(output.path(), options.trace);
+  const replay::Result result = investigate(runner, {.trace = output.path(), .timeout = options.timeout});
+  const uint64_t size = std::filesystem::file_size(output.path());
+  output.deliver();
 
   if (cut.dispatches != options.dispatches) {
     warn("the range grew, since work at its edge was still waiting for the host");
   }
   fmt::print("Wrote {} ({}): {}, a snapshot of {}, and checks of {} of results.\nOn the {} it replays to {}\n",
-             options.output.string(), analysis::size_text(std::filesystem::file_size(options.output)),
-             range_text(cut.dispatches), analysis::size_text(trimmed.snapshot_bytes),
-             analysis::size_text(trimmed.checked_bytes), name(runner.device().kind()), outcome_text(result));
+             options.output.string(), analysis::size_text(size), range_text(cut.dispatches),
+             analysis::size_text(trimmed.snapshot_bytes), analysis::size_text(trimmed.checked_bytes),
+             name(runner.device().kind()), outcome_text(result));
   if (original.outcome == Outcome::diverged) {
     warn("the snapshot and the checks come from a replay that {}", outcome_text(original));
   }

@@ -25,6 +25,7 @@ namespace hsarr::tools {
 namespace {
 
 constexpr std::array kRelayedSignals{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
+constexpr int kLostStatus = 255;
 
 std::mutex relay_mutex;
 int relay_count = 0;
@@ -176,8 +177,10 @@ void Process::kill() {
 }
 
 void Process::reap(int options) {
-  int status = 0;
-  if (waitpid(pid_, &status, options) != pid_) return;
+  // The host of the public library may ignore SIGCHLD or reap every child. The status is then lost.
+  int status = W_EXITCODE(kLostStatus, 0);
+  const pid_t ended = waitpid(pid_, &status, options);
+  if (ended == 0 || (ended < 0 && errno != ECHILD)) return;
   replace_child(pid_, 0);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   exit_ = Exit{.status = signal != 0 ? 128 + signal : WEXITSTATUS(status),

@@ -21,20 +21,6 @@ namespace {
 namespace fs = std::filesystem;
 using How = schema::End::How;
 
-std::string expand(const std::string& pattern, const session::Hello& hello) {
-  std::array<char, 256> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::map<std::string, std::string> values{
-      {"%p", std::to_string(hello.pid)}, {"%r", std::to_string(hello.rank)}, {"%h", host.data()}, {"%%", "%"}};
-  std::string name;
-  for (size_t i = 0; i < pattern.size(); ++i) {
-    const auto value = values.find(pattern.substr(i, 2));
-    name += value == values.end() ? pattern.substr(i, 1) : value->second;
-    i += value != values.end();
-  }
-  return name;
-}
-
 File listen_at(const fs::path& path) {
   File listener(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
@@ -60,12 +46,8 @@ void send_file(const File& connection, session::Settings settings, const File& f
 
 }  // namespace
 
-Recording::Recording(const Device& device, std::string pattern, session::Settings settings)
-    : device_(device), pattern_(std::move(pattern)), settings_(settings), wake_(eventfd(0, EFD_CLOEXEC)) {
-  // Better to hear of a bad path now than after the program has run.
-  if (fs::path(pattern_).parent_path().native().find('%') == std::string::npos) {
-    const PendingFile probe(expand(pattern_, {}));
-  }
+Recording::Recording(const Device& device, std::string pattern, session::Settings settings, Replacing replacing)
+    : device_(device), names_(std::move(pattern), replacing), settings_(settings), wake_(eventfd(0, EFD_CLOEXEC)) {
   std::random_device random;
   settings_.run = uint64_t{random()} << 32 | random();
   socket_path_ = device.directory() / fmt::format("{:08x}", settings_.run >> 32);
@@ -96,19 +78,17 @@ Recording::Outcome Recording::finish(const Exit& exit) {
   ending_ = true;
   eventfd_write(wake_.descriptor(), 1);
   server_.join();
+  outcome_.remarks = names_.settle(exit.status != 0);
+  for (const TraceNames::Entry& entry : names_.entries()) outcome_.traces.push_back(entry.path);
+  for (const auto& [about, text] : warnings_) {
+    outcome_.warnings.push_back(fmt::format("{}: {}", about->path.string(), text));
+  }
+  for (const auto& [about, cause] : stop_causes_) {
+    outcome_.problems.push_back(
+        fmt::format("recording stopped early: {}; {} is valid up to there", cause, about->path.string()));
+  }
   for (const std::string& problem : outcome_.problems) debug_log("record: {}", problem);
   return outcome_;
-}
-
-fs::path Recording::name_for(const session::Hello& hello) {
-  const fs::path wanted = expand(pattern_, hello);
-  fs::path name = wanted;
-  for (int attempt = 1; !names_.insert(name).second; ++attempt) {
-    const std::string again = attempt == 1 ? "" : fmt::format("-{}", attempt);  // After an exec.
-    name.replace_filename(
-        fmt::format("{}.{}{}{}", wanted.stem().string(), hello.pid, again, wanted.extension().string()));
-  }
-  return name;
 }
 
 void Recording::admit() {
@@ -120,33 +100,30 @@ void Recording::admit() {
     if (earlier.pid == pid && !earlier.connection) conclude(earlier, How::GONE);
   }
   try {
-    auto trace = std::make_unique<LiveTrace>(name_for(hello), settings_.sync);
-    // Freeing a large file takes long. While this is open, that is put off until the program has its answer.
-    const File replaced(open(trace->path().c_str(), O_PATH | O_CLOEXEC));
-    trace->publish();
-    outcome_.traces.push_back(trace->path());
+    auto [name, trace, replaced] = names_.start(hello, settings_.sync);
     debug_log("record: process {} writes to {}", pid, trace->path().string());
     send_file(connection, settings_, trace->file());
-    Client& client = clients_.emplace_back(std::move(connection), pid, std::move(trace));
+    Client& client = clients_.emplace_back(std::move(connection), pid, name, std::move(trace));
     if (settings_.window != 0) client.window.emplace(client.trace, settings_.sync);
-  } catch (const Error& error) {
+  } catch (const std::exception& error) {
     outcome_.problems.emplace_back(error.what());
   }
 }
 
 void Recording::listen_to(Client& client) {
   std::array<char, session::kMaxMessageSize> message{};
-  auto request = session::Request::drain;
+  bool awaits_journal = false;
   ssize_t size = 0;
   while ((size = recv(client.connection.descriptor(), message.data(), message.size(), MSG_DONTWAIT)) > 0) {
-    request = static_cast<session::Request>(message[0]);
+    const auto request = static_cast<session::Request>(message[0]);
+    awaits_journal |= request == session::Request::switch_journal;
     if (request == session::Request::warn) take_warning(client, std::string_view(message.data(), size).substr(1));
+    if (request == session::Request::exit) client.status = message[1];
   }
   if (size == 0 || errno != EAGAIN) client.connection = {};
   if (!client.window) return client.trace->drain();
   client.window->drain();
-  // The program waits for the answer, so this request is always its last.
-  if (request != session::Request::switch_journal) return;
+  if (!awaits_journal) return;
   if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
   send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
 }
@@ -158,16 +135,16 @@ void Recording::take_warning(Client& client, std::string_view text) {
     if (client.warnings > kMaxWarnings + 1) return;
     text = "`hsarr info` shows more notes";
   }
-  outcome_.warnings.push_back(fmt::format("{}: {}", client.trace->path().string(), printable(text)));
+  warnings_.push_back({client.name, printable(text)});
 }
 
 void Recording::conclude(Client& client, How how, uint32_t code) {
   client.window.reset();
-  const std::unique_ptr<LiveTrace> trace = std::move(client.trace);
-  if (trace && trace->finish(how, code) != 0) {
-    outcome_.problems.push_back(fmt::format("recording stopped early: {}; {} is valid up to there", trace->stop_cause(),
-                                            trace->path().string()));
-  }
+  std::unique_ptr<LiveTrace> trace = std::move(client.trace);
+  if (!trace) return;
+  if (trace->finish(how, code) != 0) stop_causes_.push_back({client.name, trace->stop_cause()});
+  trace.reset();
+  names_.end(*client.name);
 }
 
 void Recording::serve() {
@@ -190,15 +167,15 @@ void Recording::serve() {
     for (Client& client : clients_) {
       if ((wait++)->revents != 0) listen_to(client);
     }
-    if (waits[0].revents != 0) admit();
     for (Client& client : clients_) {
       const bool is_command = expected_ == 0 || client.pid == expected_;
       if (client.connection || (is_command && !ending)) continue;
       if (ending && exit_.timed_out) conclude(client, How::TIMED_OUT);
-      if (!is_command) conclude(client, How::GONE);
+      if (!is_command) conclude(client, client.status ? How::EXITED : How::GONE, client.status.value_or(0));
       conclude(client, exit_.signal != 0 ? How::SIGNALLED : How::EXITED,
                exit_.signal != 0 ? exit_.signal : exit_.status);
     }
+    if (waits[0].revents != 0) admit();  // Last, so that it can have the name of a process that has just gone.
     std::erase_if(clients_, [](const Client& client) { return !client.trace; });
     if (ending && (clients_.empty() || ready == 0)) return;
   }

@@ -4,12 +4,12 @@
 
 #include <atomic>
 #include <list>
-#include <set>
 #include <thread>
 
 #include "capture/session.h"
 #include "format/live_trace.h"
 #include "tools/launch/device.h"
+#include "tools/recording/trace_names.h"
 #include "tools/recording/window.h"
 
 namespace hsarr::tools {
@@ -20,10 +20,12 @@ class Recording {
     std::vector<std::filesystem::path> traces;
     std::vector<std::string> problems;  // Why a process has no trace, or one that ends early.
     std::vector<std::string> warnings;  // What a trace lacks or may lack, as its notes say.
+    std::vector<std::string> remarks;   // What became of files that had the names before.
   };
 
-  // `pattern` may hold %p, %h and %r. Throws Error if its folder cannot be written to.
-  Recording(const Device& device, std::string pattern, session::Settings settings);
+  // `pattern` may hold %p, %h and %r. Throws Error if it cannot be written, or names a file that must stay.
+  Recording(const Device& device, std::string pattern, session::Settings settings,
+            Replacing replacing = Replacing::any_file);
   ~Recording();
 
   // What a child needs in order to be recorded.
@@ -39,9 +41,16 @@ class Recording {
   struct Client {
     File connection;  // Closed once the process has gone.
     pid_t pid = 0;
+    TraceNames::Entry* name = nullptr;
     std::unique_ptr<LiveTrace> trace;
     std::optional<Window> window;
     size_t warnings = 0;
+    std::optional<uint8_t> status;  // As it announced.
+  };
+  // Kept apart until the end, when the trace has its last name.
+  struct Message {
+    const TraceNames::Entry* about;
+    std::string text;
   };
 
   void serve();
@@ -49,10 +58,9 @@ class Recording {
   void listen_to(Client& client);
   void take_warning(Client& client, std::string_view text);
   void conclude(Client& client, schema::End::How how, uint32_t code = 0);
-  std::filesystem::path name_for(const session::Hello& hello);
 
   const Device& device_;
-  std::string pattern_;
+  TraceNames names_;
   session::Settings settings_;
   std::filesystem::path socket_path_;
   File listener_;
@@ -61,7 +69,7 @@ class Recording {
   std::atomic<bool> ending_ = false;
   Exit exit_;  // Set before `ending_`.
   std::list<Client> clients_;
-  std::set<std::filesystem::path> names_;
+  std::vector<Message> warnings_, stop_causes_;
   Outcome outcome_;
   std::thread server_;
 };

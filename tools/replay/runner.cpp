@@ -11,6 +11,8 @@
 #include "format/text.h"
 #include "format/trace_reader.h"
 #include "hsarr/error.h"
+#include "tools/console.h"
+#include "tools/recording/origin.h"
 #include "tools/recording/recording.h"
 
 namespace hsarr::tools {
@@ -51,9 +53,21 @@ RecordedGpus recorded_gpus(const fs::path& path) {
   return recorded;
 }
 
+// A trace is code, which a GPU runs with no sandbox. So a stranger's goes there only if the user says so.
+DeviceKind device_for_trace(const fs::path& trace, const DeviceOptions& options, const std::string& processor) {
+  const DeviceKind kind = device_or_best(options, processor);
+  if (options.kind || kind == DeviceKind::emulator || is_own_trace(trace)) return kind;
+  static std::once_flag told;
+  std::call_once(told, [&] {
+    warn("{} was not recorded by you on this machine, so it runs on the emulator; if you trust it, pass --device gpu",
+         trace.string());
+  });
+  return DeviceKind::emulator;
+}
+
 DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   const RecordedGpus recorded = recorded_gpus(trace);
-  options.kind = device_or_best(options, recorded.processor);
+  options.kind = device_for_trace(trace, options, recorded.processor);
   options.emulator.only_mapped_memory = true;  // A trace is untrusted, and may ask for XNACK.
   options.isa = options.isa.value_or(recorded.processor);
   options.emulator.gpus = std::min(recorded.count, emulator::kMaxGpus);
@@ -168,7 +182,9 @@ replay::Result ReplayRunner::record(const replay::Request& request, const emulat
     replay::Result result =
         run_once(with_allowed_supplies(request), recording.prepare(device_.own_environment(settings)));
     const bool hung = result.outcome == replay::Outcome::hang;
-    for (const std::string& problem : recording.finish({.timed_out = hung}).problems) throw Error(problem);
+    const Recording::Outcome outcome = recording.finish({.timed_out = hung});
+    for (const std::string& problem : outcome.problems) throw Error(problem);
+    for (const fs::path& recorded : outcome.traces) inherit_origin(recorded, request.trace);
     return result;
   });
 }

@@ -10,6 +10,7 @@
 
 #include "analysis/wording.h"
 #include "base/debug_log.h"
+#include "format/rocm_variables.h"
 
 namespace hsarr::tools {
 namespace {
@@ -49,8 +50,8 @@ std::string runtime_variables() {
   std::string text;
   for (const std::string& entry : Environment().entries()) {
     const std::string_view name = std::string_view(entry).substr(0, entry.find('='));
-    if (name.starts_with("HSA_") || name.ends_with("_VISIBLE_DEVICES") || name == "ROCM_PATH" ||
-        name == "LD_LIBRARY_PATH" || name == "LD_PRELOAD") {
+    if (is_rocm_variable(entry) || name == "HSA_TOOLS_LIB" || name == "ROCM_PATH" || name == "LD_LIBRARY_PATH" ||
+        name == "LD_PRELOAD") {
       text += entry + '\n';
     }
   }
