@@ -23,6 +23,7 @@ add_library(hsarr_analysis STATIC
   diff/alignment.cpp
   diff/diff.cpp
   diff/facets.cpp
+  diff/matching.cpp
   diff/order_diff.cpp
   diff/padding.cpp
   diff/result_diff.cpp
@@ -45,8 +46,10 @@ add_library(hsarr_analysis STATIC
   order/submission.cpp
   order/work_model.cpp
   output_file.cpp
+  races/handshakes.cpp
   races/races.cpp
   races/shadow_memory.cpp
+  races/stated_memory.cpp
   reduce/cut.cpp
   reduce/live_objects.cpp
   reduce/minimize.cpp
@@ -60,6 +63,7 @@ add_library(hsarr_analysis STATIC
   reduce/trim.cpp
   reproducer/project.cpp
   reproducer/reproducer.cpp
+  stored_bytes.cpp
   walk.cpp
   wording.cpp
 )

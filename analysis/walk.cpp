@@ -2,9 +2,20 @@
 
 #include <fmt/core.h>
 
+#include "analysis/order/signal_model.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
+
+std::vector<uint64_t> signals_named_in(ByteView bytes, const TraceState& state) {
+  std::vector<uint64_t> signals;
+  for_each_word(bytes, 8, [&](uint64_t word, size_t) {
+    for (const uint64_t handle : {word, word - kSignalValueOffset}) {
+      if (state.has_signal(handle)) signals.push_back(handle);
+    }
+  });
+  return signals;
+}
 
 uint64_t count_dispatches(const std::filesystem::path& trace) {
   TraceReader reader(trace);

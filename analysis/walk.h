@@ -17,6 +17,13 @@ void walk(TraceReader& trace, TraceState& state, Visit visit) {
   }
 }
 
+// The live signals that words of `bytes` give a kernel, by their handle or the address of their value.
+std::vector<uint64_t> signals_named_in(ByteView bytes, const TraceState& state);
+
+inline bool ended_well(schema::End::Reader end) {
+  return end.getHow() == schema::End::How::EXITED && end.getCode() == 0;
+}
+
 uint64_t count_dispatches(const std::filesystem::path& trace);
 
 // Those that the runtime refused, so that they never ran.

@@ -6,10 +6,13 @@
 
 namespace hsarr {
 
-// The `observe` events that order nothing. A signal handler sees each completion sooner or later, whether the program
-// cares or not: HIP has one for its own books. So a handler's sighting is taken to have told the program nothing if the
-// handler made no move, and the program looked at that same signal for itself, but only later. One that had looked
-// before was waiting for the news, as in a loop around hipStreamQuery.
+// The `observe` events that order nothing, by number.
+//
+// A signal handler may tell the program what it saw, in ways that no trace shows, so its sighting counts as order. The
+// exception is the handler that HIP sets on a recorded event, only to note the time: asked about that event, HIP looks
+// at the signal itself. So a run of a handler is idle if the program is HIP's, the handler reads the time of its own
+// signal and makes no move, and the program looks at that signal too, but only later. One that had looked before was
+// waiting for the news, as in a loop around hipStreamQuery.
 std::unordered_set<uint64_t> idle_sightings(TraceReader& trace);
 
 }  // namespace hsarr

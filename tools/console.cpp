@@ -30,6 +30,12 @@ void leave_standard_output_to(const std::filesystem::path& output) {
   if (named.st_dev == standard.st_dev && named.st_ino == standard.st_ino) stdout = stderr;  // glibc allows this.
 }
 
+int status_of_no_fault_in(const TraceReader& trace, const std::filesystem::path& path) {
+  if (!trace.partial()) return kExitOk;
+  warn("{} ends before its program did, so this says nothing of the rest; record it again", path.string());
+  return kExitUsage;
+}
+
 void print_json(const nlohmann::ordered_json& json) {
   fmt::print("{}\n", json.dump(2, ' ', false, nlohmann::json::error_handler_t::replace));
 }

@@ -7,6 +7,10 @@
 #include <filesystem>
 #include <nlohmann/json_fwd.hpp>
 
+namespace hsarr {
+class TraceReader;
+}
+
 namespace hsarr::tools {
 
 constexpr int kExitOk = 0;
@@ -30,6 +34,9 @@ void warn_of_damage(const std::filesystem::path& trace);
 
 // If `output` leads to the file or pipe on standard output, whatever is printed from now on goes to standard error.
 void leave_standard_output_to(const std::filesystem::path& output);
+
+// For a command that found nothing wrong. That proves nothing if the trace lacks part of the run, and then it says so.
+int status_of_no_fault_in(const TraceReader& trace, const std::filesystem::path& path);
 
 void print_json(const nlohmann::ordered_json& json);
 

@@ -31,9 +31,10 @@ class Linter {
       destroyed_.apply(event, state_.events());
       stalls_.apply(event, state_);
     });
+    settle_doubts();
     trace_.verify_contents();
     if (trace_.damage().empty()) {
-      stalls_.report(findings_);
+      if (!trace_.partial()) stalls_.report(findings_);  // What ends a wait may lie in the part that is missing.
       if (!trace_.complete()) findings_.notes.push_back(trace_.shortfall());
     } else {
       const std::string message = fmt::format("{}; {} can be read. Copy or record the trace again", trace_.damage(),
@@ -44,14 +45,32 @@ class Linter {
   }
 
  private:
-  void report(Event event, std::string kind, std::string message, std::optional<uint64_t> address = {}) {
+  Finding finding_at(Event event, std::string kind, std::string message, std::optional<uint64_t> address) const {
     Finding finding{
         .kind = std::move(kind), .message = std::move(message), .address = address, .event = state_.events()};
     if (state_.is_dispatch(event)) {
       finding.dispatch = state_.dispatches();
       finding.kernel = state_.kernel_name(kernel_object_of(event.getPacket()));
     }
-    findings_.add(std::move(finding));
+    return finding;
+  }
+
+  void report(Event event, std::string kind, std::string message, std::optional<uint64_t> address = {}) {
+    findings_.add(finding_at(event, std::move(kind), std::move(message), address));
+  }
+
+  // What a correct program may do too counts only if this one went wrong.
+  void settle_doubts() {
+    if (failed_ || !succeeded_) {
+      for (Finding& finding : doubts_.listed) findings_.add(std::move(finding));
+      findings_.unlisted += doubts_.unlisted;
+      std::ranges::stable_sort(findings_.listed, {}, &Finding::event);
+    } else if (!doubts_.listed.empty()) {
+      const Finding& first = doubts_.listed.front();
+      findings_.notes.push_back(fmt::format(
+          "in {}, a value that may be left over or unused looks like a pointer to freed memory; first at event {}: {}",
+          counted(doubts_.listed.size() + doubts_.unlisted, "place"), *first.event, first.message));
+    }
   }
 
   void check(Event event) {
@@ -61,6 +80,8 @@ class Linter {
     if (event.isCreateQueue()) queue_agents_[event.getCreateQueue().getHandle()] = event.getCreateQueue().getAgent();
     if (event.isPacket() && !state_.is_soft_queue(event.getPacket().getQueue())) check_packet(event);
     if (event.isCopy()) check_copy(event);
+    if (event.isAllocate()) forget_image_handles(event.getAllocate());
+    if (event.isEnd()) succeeded_ = ended_well(event.getEnd());
     if (event.isFailure() && !std::exchange(failed_, true)) {
       findings_.notes.push_back(
           fmt::format("the run met {}; `hsarr replay` explains it", describe(event.getFailure())));
@@ -76,6 +97,7 @@ class Linter {
 
   void learn_agents(schema::Start::Reader start) {
     for (const auto agent : start.getAgents()) {
+      has_xnack_ |= view(agent.getIsa()).find("xnack+") != std::string_view::npos;
       for (const auto pool : agent.getPools()) {
         if (pool.getSegment() == HSA_REGION_SEGMENT_GROUP) group_memories_[agent.getHandle()] = pool.getSize();
       }
@@ -87,15 +109,35 @@ class Linter {
     for (std::string& message : destroyed_.misuses(call)) report(event, "destroyed_handle", std::move(message));
     const Function* function = function_of(event);
     if (function && function->action == Action::free && call.getPhase() != schema::Call::Phase::RETURNED) {
-      check_not_freed(event, fmt::format("the argument of {}", function->name), arguments_of(call)[0]);
+      check_not_freed(event, fmt::format("the argument of {}", function->name), arguments_of(call)[0],
+                      Certainty::certain);
+    }
+    if (function && function->action == Action::image_create) {
+      const auto handle = std::ranges::find(function->parameters, Parameter::Passing::out, &Parameter::passing);
+      image_handles_.insert(value_at<uint64_t>(data_of(call, handle - function->parameters.begin())));
     }
   }
 
-  void check_not_freed(Event event, const std::string& what, uint64_t address) {
-    if (is_freed(address)) {
-      report(event, "freed_memory", fmt::format("{} points to {}", what, state_.describe(address)), address);
-    }
+  void forget_image_handles(schema::Allocation::Reader allocation) {
+    const Range range = Range::of(allocation.getAddress(), allocation.getSize());
+    image_handles_.erase(image_handles_.lower_bound(range.begin), image_handles_.lower_bound(range.end));
   }
+
+  // The runtime's own objects may come to lie where a buffer was, and a handle is such an object's address.
+  bool is_handle(uint64_t word) const {
+    return image_handles_.contains(word) || state_.has_queue(word) || !signals_named_in(bytes_of(word), state_).empty();
+  }
+
+  enum class Certainty { certain, doubtful };
+
+  void check_not_freed(Event event, const std::string& what, uint64_t address, Certainty certainty) {
+    if (!is_freed(address)) return;
+    const std::string message = fmt::format("{} points to {}", what, state_.describe(address));
+    (certainty == Certainty::certain ? findings_ : doubts_).add(finding_at(event, "freed_memory", message, address));
+  }
+
+  // With XNACK the GPU may use plain host memory, which may have come to lie where a buffer was.
+  Certainty certainty_of_pointers() const { return has_xnack_ ? Certainty::doubtful : Certainty::certain; }
 
   bool is_freed(uint64_t address) const {
     const Buffer* freed = state_.freed_buffer_at(address);
@@ -135,9 +177,12 @@ class Linter {
       if (argument.hidden) continue;
       for_each_word(argument.bytes, 8, [&](uint64_t word, size_t offset) {
         // The end of a live buffer is a fair pointer, even if a freed one began there.
-        if (!is_freed(word) || state_.buffer_at(word - 1)) return;
+        if (!is_freed(word) || state_.buffer_at(word - 1) || is_handle(word)) return;
+        // A structure's unused members and padding hold whatever was there before.
+        const bool in_structure = argument.bytes.size() > 8 || !kernel || kernel->arguments.empty();
         const std::string within = argument.bytes.size() > 8 ? fmt::format("the word at byte {} of ", offset) : "";
-        check_not_freed(event, fmt::format("{}argument {}", within, argument.name), word);
+        check_not_freed(event, fmt::format("{}argument {}", within, argument.name), word,
+                        in_structure ? Certainty::doubtful : certainty_of_pointers());
       });
     }
   }
@@ -154,7 +199,7 @@ class Linter {
     const Range span = span_of(copy, side);
     // A blocking copy also takes plain host memory, which may have come to lie where a buffer was.
     if (copy.getKind() != schema::Copy::Kind::BLOCKING) {
-      check_not_freed(event, fmt::format("the {} of a {}", name, describe(copy)), span.begin);
+      check_not_freed(event, fmt::format("the {} of a {}", name, describe(copy)), span.begin, certainty_of_pointers());
     }
     const Buffer* buffer = state_.buffer_at(span.begin);
     if (buffer && is_runtime_memory(*buffer) && !buffer->range.contains(span)) {
@@ -170,7 +215,11 @@ class Linter {
   DestroyedHandles destroyed_;
   Stalls stalls_;
   Findings findings_;
+  Findings doubts_;
+  std::set<uint64_t> image_handles_;  // And samplers'.
+  bool has_xnack_ = false;
   bool failed_ = false;
+  bool succeeded_ = false;
   std::unordered_map<uint64_t, uint64_t> queue_agents_;
   std::unordered_map<uint64_t, uint64_t> group_memories_;  // By agent.
 };

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "analysis/wording.h"
+#include "format/hip.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -16,7 +17,7 @@ constexpr uint64_t kKernargAlignment = 16;
 // workgroups. No program can change that.
 bool has_own_workgroup_limit(const Kernel& kernel) {
   return kernel.max_workgroup_size != 0 && kernel.max_workgroup_size < kLargestWorkgroup &&
-         !kernel.symbol.starts_with("__amd_rocclr_");
+         !kernel.symbol.starts_with(kHipKernelPrefix);
 }
 
 class PacketRules {

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/order/submission.h"
+#include "analysis/walk.h"
 #include "analysis/wording.h"
 
 namespace hsarr::analysis {
@@ -51,7 +52,7 @@ void Stalls::apply(Event event, const TraceState& state) {
       has_outsiders_ |= event.getNote().getKind() != schema::Note::Kind::REMARK;
       break;
     case E::END:
-      succeeded_ = event.getEnd().getHow() == schema::End::How::EXITED && event.getEnd().getCode() == 0;
+      succeeded_ = ended_well(event.getEnd());
       break;
     default:
       break;
@@ -69,11 +70,7 @@ void Stalls::apply_packet(Event event, const TraceState& state) {
 }
 
 void Stalls::expose_signals_in(ByteView bytes, const TraceState& state) {
-  for_each_word(bytes, 8, [&](uint64_t word, size_t) {
-    for (const uint64_t handle : {word, word - kSignalValueOffset}) {
-      if (state.has_signal(handle)) exposed_.insert(handle);
-    }
-  });
+  for (const uint64_t signal : signals_named_in(bytes, state)) exposed_.insert(signal);
 }
 
 bool Stalls::may_be_met(const Dependency& dependency) const {

@@ -1,11 +1,14 @@
 #include "analysis/diff/alignment.h"
 
 #include <list>
+#include <numeric>
+
+#include "analysis/diff/result_diff.h"
 
 namespace hsarr::analysis {
 namespace {
 
-constexpr size_t kMaxCandidateThreads = 64;
+constexpr size_t kMaxCandidates = 64;
 
 // Items that are aligned as a whole, in order: a thread's, or a single one.
 struct Run {
@@ -18,7 +21,7 @@ struct Run {
     items.push_back(index);
     signature = checksum_of(bytes_of(item.signature), signature);
     structures = checksum_of(bytes_of(item.structures), structures);
-    sample = checksum_of(bytes_of(item.sample), sample);
+    if (item.sample != 0) sample = checksum_of(bytes_of(item.sample), sample);
   }
 };
 using Runs = std::list<Run>;
@@ -51,50 +54,117 @@ std::multiset<uint64_t> signatures_of(const Runs& runs) {
 
 class Aligner {
  public:
-  Aligner(const std::vector<WorkItem>& a, const std::vector<WorkItem>& b)
-      : a_(a), b_(b), result_{std::vector(a.size(), Alignment::kNone), std::vector(b.size(), Alignment::kNone)} {}
+  Aligner(const WorkList& a, const WorkList& b)
+      : a_(a.items()),
+        b_(b.items()),
+        results_(a, b),
+        result_{std::vector(a_.size(), Alignment::kNone), std::vector(b_.size(), Alignment::kNone)} {}
 
   Alignment run() && {
     Runs of_a = threads_of(a_);
     Runs of_b = threads_of(b_);
-    pair_equal(of_a, of_b);
-    if (of_a.size() > 1 || of_b.size() > 1) {
-      Runs singles_of_a = single_items_of(of_a, a_);
-      Runs singles_of_b = single_items_of(of_b, b_);
-      result_.redistributed = signatures_of(singles_of_a) == signatures_of(singles_of_b);
-      if (result_.redistributed) pair_equal(singles_of_a, singles_of_b);
-    }
-    if (!result_.redistributed) pair_closest(of_a, of_b);
+    take(pair_equal(of_a, of_b, Results::must_agree));
+    if (of_a.size() > 1 || of_b.size() > 1) pair_single_items(of_a, of_b);
+    if (result_.redistributed) return std::move(result_);
+    take(pair_equal(of_a, of_b, Results::may_differ));
+    pair_closest(of_a, of_b);
     return std::move(result_);
   }
 
  private:
-  // Takes out the runs that do the same work, and first those that also have like structures and results.
-  void pair_equal(Runs& of_a, Runs& of_b) {
-    enum { kBySample = 1, kByStructures = 2 };
-    for (int by = kBySample | kByStructures; by >= 0; --by) {
-      const auto key_of = [&](const Run& run) {
-        return std::array{run.signature, by & kByStructures ? run.structures : 0, by & kBySample ? run.sample : 0};
+  enum class Results { must_agree, may_differ };
+  using Pairs = std::vector<std::pair<Run, Run>>;
+  using Group = std::vector<Runs::iterator>;
+
+  // A pool's threads take whichever job is next. Where they did like work all the same, only results show that.
+  void pair_single_items(const Runs& of_a, const Runs& of_b) {
+    Runs singles_of_a = single_items_of(of_a, a_);
+    Runs singles_of_b = single_items_of(of_b, b_);
+    if (signatures_of(singles_of_a) != signatures_of(singles_of_b)) return;
+    const Pairs pairs = pair_equal(singles_of_a, singles_of_b, Results::must_agree);
+    const auto has_like_results = [](const auto& pair) { return pair.first.sample == pair.second.sample; };
+    result_.redistributed = signatures_of(of_a) != signatures_of(of_b) ||
+                            (singles_of_a.empty() && std::ranges::all_of(pairs, has_like_results));
+    if (!result_.redistributed) return;
+    take(pairs);
+    take(pair_equal(singles_of_a, singles_of_b, Results::may_differ));
+  }
+
+  // Takes out the runs that do the same work, and first those that also have like structures.
+  Pairs pair_equal(Runs& of_a, Runs& of_b, Results results) {
+    Pairs pairs;
+    for (const bool by_structures : {true, false}) {
+      std::map<std::pair<uint64_t, uint64_t>, std::pair<Group, Group>> groups;
+      const auto group_of = [&](const Run& run) -> auto& {
+        return groups[{run.signature, by_structures ? run.structures : 0}];
       };
-      std::multimap<std::array<uint64_t, 3>, Runs::iterator> candidates;
-      for (auto run = of_b.begin(); run != of_b.end(); ++run) candidates.emplace(key_of(*run), run);
-      of_a.remove_if([&](const Run& run) {
-        const auto found = candidates.lower_bound(key_of(run));
-        if (found == candidates.end() || found->first != key_of(run)) return false;
-        pair(run, *found->second);
-        of_b.erase(found->second);
-        candidates.erase(found);
-        return true;
-      });
+      for (auto run = of_a.begin(); run != of_a.end(); ++run) group_of(*run).first.push_back(run);
+      for (auto run = of_b.begin(); run != of_b.end(); ++run) group_of(*run).second.push_back(run);
+      for (const auto& [key, group] : groups) {
+        const auto& [in_a, in_b] = group;
+        const std::vector<size_t> partners =
+            results == Results::must_agree ? agreeing_partners(in_a, in_b) : closest_partners(in_a, in_b);
+        for (size_t i = 0; i < partners.size(); ++i) {
+          if (partners[i] == Matching::kNone) continue;
+          pairs.emplace_back(std::move(*in_a[i]), std::move(*in_b[partners[i]]));
+          of_a.erase(in_a[i]);
+          of_b.erase(in_b[partners[i]]);
+        }
+      }
     }
+    return pairs;
+  }
+
+  std::vector<size_t> agreeing_partners(const Group& in_a, const Group& in_b) {
+    const auto samples_of = [](const Group& group) {
+      std::vector<uint64_t> samples;
+      for (const auto run : group) samples.push_back(run->sample);
+      return samples;
+    };
+    Matching matching = match(samples_of(in_a), samples_of(in_b),
+                              [&](size_t one, size_t other) { return kinship(*in_a[one], *in_b[other]); });
+    result_.gave_up |= matching.gave_up;
+    return std::move(matching.in_b);
+  }
+
+  // For each, the one whose results agree for longest.
+  std::vector<size_t> closest_partners(const Group& in_a, const Group& in_b) {
+    std::list<size_t> left(in_b.size());
+    std::iota(left.begin(), left.end(), 0);
+    std::vector<size_t> partners;
+    while (partners.size() < std::min(in_a.size(), in_b.size())) {
+      const Run& run = *in_a[partners.size()];
+      const auto closest = best_of(left, [&](size_t other) { return kinship(run, *in_b[other]).equal_bytes; });
+      partners.push_back(*closest);
+      left.erase(closest);
+    }
+    return partners;
+  }
+
+  template <typename List>
+  typename List::iterator best_of(List& candidates, auto score) {
+    result_.gave_up |= candidates.size() > kMaxCandidates;
+    const auto end = std::next(candidates.begin(), std::min(candidates.size(), kMaxCandidates));
+    return std::ranges::max_element(candidates.begin(), end, {}, score);
+  }
+
+  Kinship kinship(const Run& of_a, const Run& of_b) {
+    Kinship total;
+    for (size_t i = 0; i < std::min(of_a.items.size(), of_b.items.size()) && !total.differs; ++i) {
+      const Kinship of_item = results_.kinship(of_a.items[i], of_b.items[i]);
+      total = {of_item.differs, total.equal_bytes + of_item.equal_bytes};
+    }
+    return total;
+  }
+
+  void take(const Pairs& pairs) {
+    for (const auto& [of_a, of_b] : pairs) pair(of_a, of_b);
   }
 
   void pair_closest(const Runs& of_a, Runs& of_b) {
     for (const Run& run : of_a) {
       if (of_b.empty()) of_b.emplace_back();
-      const auto end = std::next(of_b.begin(), std::min(of_b.size(), kMaxCandidateThreads));
-      const auto closest =
-          std::ranges::max_element(of_b.begin(), end, {}, [&](const Run& other) { return likeness(run, other); });
+      const auto closest = best_of(of_b, [&](const Run& other) { return likeness(run, other); });
       pair(run, *closest);
       of_b.erase(closest);
     }
@@ -127,11 +197,12 @@ class Aligner {
 
   const std::vector<WorkItem>& a_;
   const std::vector<WorkItem>& b_;
+  ResultComparer results_;
   Alignment result_;
 };
 
 }  // namespace
 
-Alignment align(const std::vector<WorkItem>& a, const std::vector<WorkItem>& b) { return Aligner(a, b).run(); }
+Alignment align(const WorkList& a, const WorkList& b) { return Aligner(a, b).run(); }
 
 }  // namespace hsarr::analysis

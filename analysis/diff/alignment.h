@@ -17,8 +17,9 @@ struct Alignment {
   std::vector<std::pair<size_t, size_t>> partings;
 
   bool redistributed = false;  // The same work is there, but on other threads.
+  bool gave_up = false;        // There were too many like ones to try each with each, so a pair may be the wrong one.
 };
 
-Alignment align(const std::vector<WorkItem>& a, const std::vector<WorkItem>& b);
+Alignment align(const WorkList& a, const WorkList& b);
 
 }  // namespace hsarr::analysis

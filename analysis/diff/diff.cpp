@@ -22,7 +22,7 @@ std::string region_text(const Region& region) {
 
 class Comparer {
  public:
-  Comparer(TraceReader& a, TraceReader& b) : a_(a), b_(b), alignment_(align(a_.items(), b_.items())) {
+  Comparer(TraceReader& a, TraceReader& b) : a_(a), b_(b), alignment_(align(a_, b_)) {
     require_undamaged(a);
     require_undamaged(b);
   }
@@ -31,7 +31,8 @@ class Comparer {
     compare_items();
     compare_partings();
     compare_order();
-    if (a_.failure() != b_.failure()) {
+    const auto may_lack_failure = [](const WorkList& list) { return list.failure().empty() && list.trace().partial(); };
+    if (a_.failure() != b_.failure() && !may_lack_failure(a_) && !may_lack_failure(b_)) {
       const auto text = [](const WorkList& list) { return list.failure().empty() ? "no GPU failure" : list.failure(); };
       add(kNoItem, "failure", nullptr, fmt::format("A meets {}, and B {}", text(a_), text(b_)));
     }
@@ -160,6 +161,9 @@ class Comparer {
   }
 
   void compare_partings() {
+    std::erase_if(alignment_.partings, [&](const auto& parting) {
+      return (parting.first == kNoItem && a_.trace().partial()) || (parting.second == kNoItem && b_.trace().partial());
+    });
     if (alignment_.partings.empty()) return;
     const auto position = [](const auto& parting) { return parting.first == kNoItem ? parting.second : parting.first; };
     const auto first = *std::ranges::min_element(alignment_.partings, {}, position);
@@ -176,6 +180,7 @@ class Comparer {
   }
 
   void report_order(const LostOrders& lost, bool held_by_a) {
+    orders_left_out_ |= lost.left_some_out;
     const auto in_a = [&](size_t item) { return held_by_a ? item : alignment_.in_a[item]; };
     const auto text = [&](const LostOrder& order) {
       return fmt::format("{} is ordered after {} in {}, but not in {}; both use {}",
@@ -193,6 +198,15 @@ class Comparer {
   void add_notes() {
     auto& notes = comparison_.notes;
     if (alignment_.redistributed) notes.emplace_back("the same work is shared out differently among the threads");
+    if (alignment_.gave_up && !differences_.empty()) {
+      notes.emplace_back("too many threads or jobs are alike to try each with each, so the wrong ones may be compared");
+    }
+    if (orders_left_out_) {
+      notes.push_back(
+          fmt::format("where more than {} queues and copies in no order use one buffer, only the order of "
+                      "the latest is compared",
+                      kRecentUsers));
+    }
     if (a_.code_objects() != b_.code_objects()) notes.emplace_back("the code objects differ");
     if (a_.ending() != b_.ending()) notes.push_back(fmt::format("A ends: {}; B ends: {}", a_.ending(), b_.ending()));
     if (!a_.trace().complete()) notes.push_back("A is incomplete: " + a_.trace().shortfall());
@@ -205,6 +219,7 @@ class Comparer {
   std::unordered_map<uint64_t, uint64_t> regions_in_b_;
   std::unordered_map<uint64_t, uint64_t> regions_in_a_;
   std::multimap<size_t, Difference> differences_;  // By the item of A's at which each shows.
+  bool orders_left_out_ = false;
   Comparison comparison_;
 };
 

@@ -6,12 +6,11 @@
 namespace hsarr::analysis {
 namespace {
 
-constexpr size_t kRecentUsers = 8;
-
-// Calls visit(earlier, later, region) for each item and the last few before it that it may conflict with: one for
-// each queue, since any before that are ordered through it.
+// Calls visit(earlier, later, region) for each item and those before it that it may conflict with. One that is ordered
+// before a later user of the same bytes is left to that one. Returns false if there were too many to keep.
 template <typename Visit>
-void for_each_conflict(const std::vector<WorkItem>& items, Visit visit) {
+bool for_each_conflict(const std::vector<WorkItem>& items, const Ordering& ordering, Visit visit) {
+  bool kept_all = true;
   struct User {
     size_t item;
     const Use* use;
@@ -24,12 +23,20 @@ void for_each_conflict(const std::vector<WorkItem>& items, Visit visit) {
         const bool conflicts = (use.may_write || user.use->may_write) && use.bytes.overlaps(user.use->bytes);
         if (conflicts && user.item != i) visit(user.item, i, use.region);
       }
-      std::erase_if(users,
-                    [&](const User& user) { return items[i].queue != 0 && items[user.item].queue == items[i].queue; });
-      if (users.size() == kRecentUsers) users.erase(users.begin());
+      std::erase_if(users, [&](const User& user) {
+        const WorkItem& earlier = items[user.item];
+        if (earlier.queue != 0 && earlier.queue == items[i].queue) return true;
+        const bool covers = use.bytes.contains(user.use->bytes) && (use.may_write || !user.use->may_write);
+        return covers && ordering.before(earlier.operation, items[i].operation);
+      });
+      if (users.size() == kRecentUsers) {
+        kept_all &= ordering.before(items[users.front().item].operation, items[i].operation);
+        users.erase(users.begin());
+      }
       users.push_back({i, &use});
     }
   }
+  return kept_all;
 }
 
 }  // namespace
@@ -39,20 +46,21 @@ LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vect
     return ordering.before(from.items()[order.first].operation, from.items()[order.second].operation);
   };
   std::vector<LostOrder> lost;
+  LostOrders firsts;
   {
     const Ordering own(from.trace());
     const Ordering other(in.trace());
-    for_each_conflict(from.items(), [&](size_t earlier, size_t later, const Region& region) {
-      if (counterparts[earlier] == Alignment::kNone || counterparts[later] == Alignment::kNone) return;
-      for (const LostOrder& order : {LostOrder{earlier, later, region}, LostOrder{later, earlier, region}}) {
-        if (has(own, order) && !other.before(in.items()[counterparts[order.first]].operation,
-                                             in.items()[counterparts[order.second]].operation)) {
-          lost.push_back(order);
-        }
-      }
-    });
+    firsts.left_some_out =
+        !for_each_conflict(from.items(), own, [&](size_t earlier, size_t later, const Region& region) {
+          if (counterparts[earlier] == Alignment::kNone || counterparts[later] == Alignment::kNone) return;
+          for (const LostOrder& order : {LostOrder{earlier, later, region}, LostOrder{later, earlier, region}}) {
+            if (has(own, order) && !other.before(in.items()[counterparts[order.first]].operation,
+                                                 in.items()[counterparts[order.second]].operation)) {
+              lost.push_back(order);
+            }
+          }
+        });
   }
-  LostOrders firsts;
   if (lost.empty()) return firsts;
   const Ordering enforced(from.trace(), Evidence::enforced);
   for (const LostOrder& order : lost) {

@@ -26,8 +26,8 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
     const Range shared = own & other;
     if (shared.empty() || block.history != other_block.history) continue;
     if (own != other || block.hash != other_block.hash) {
-      auto of_a = a_.bytes_of(block);
-      auto of_b = b_.bytes_of(other_block);
+      auto of_a = block.read(a_.trace());
+      auto of_b = other_block.read(b_.trace());
       if (!(of_a && of_b) && own != other) continue;
       if (!(of_a && of_b)) {
         return fmt::format("in the {} bytes from offset {}, of which only hashes were kept", own.size(), own.begin);
@@ -35,8 +35,8 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
       const auto shared_part = [&](auto& bytes, Range whole) {
         return std::span(*bytes).subspan(shared.begin - whole.begin, shared.size());
       };
-      const auto given_a = block.given ? a_.bytes_of(*block.given) : std::nullopt;
-      const auto given_b = other_block.given ? b_.bytes_of(*other_block.given) : std::nullopt;
+      const auto given_a = block.given ? block.given->read(a_.trace()) : std::nullopt;
+      const auto given_b = other_block.given ? other_block.given->read(b_.trace()) : std::nullopt;
       if (given_a && given_b) {
         clear_unchanged(shared_part(of_a, own), shared_part(given_a, own), shared_part(of_b, other),
                         shared_part(given_b, other));
@@ -47,6 +47,20 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
     compared_bytes_ += shared.size();
   }
   return std::nullopt;
+}
+
+Kinship ResultComparer::kinship(size_t in_a, size_t in_b) {
+  const std::vector<Use>&uses = a_.items()[in_a].uses, &other_uses = b_.items()[in_b].uses;
+  const uint64_t compared_before = compared_bytes_;
+  bool differs = false;
+  for (auto next = a_.results().lower_bound({in_a}); !differs && next != a_.results().end() && next->first.item == in_a;
+       ++next) {
+    const auto& [key, block] = *next;
+    const size_t use = std::ranges::find(uses, key.region, [](const Use& use) { return use.region.id; }) - uses.begin();
+    if (key.region != 0 && use >= std::min(uses.size(), other_uses.size())) continue;
+    differs = compare(block, {in_b, key.region == 0 ? 0 : other_uses[use].region.id, key.offset}).has_value();
+  }
+  return {differs, compared_bytes_ - compared_before};
 }
 
 std::optional<std::string> ResultComparer::compare_bytes(ByteView of_a, ByteView of_b, uint64_t offset) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/diff/matching.h"
 #include "analysis/diff/work_list.h"
 
 namespace hsarr::analysis {
@@ -11,6 +12,9 @@ class ResultComparer {
 
   // How a block of A's differs from what B checked under the corresponding key; nothing if it does not.
   std::optional<std::string> compare(const ResultBlock& block, ResultKey key_in_b);
+
+  // How the results of two items that do the same work compare, if each buffer that one names is the other's.
+  Kinship kinship(size_t in_a, size_t in_b);
 
   uint64_t compared_bytes() const { return compared_bytes_; }
 

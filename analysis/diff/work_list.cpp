@@ -30,9 +30,6 @@ std::string kind_of_failure(schema::Failure::Reader failure) {
 
 }  // namespace
 
-StoredBytes::StoredBytes(schema::Blob::Reader blob)
-    : size(blob.getSize()), hash(content_hash(blob)), held(blob.getBytes().begin(), blob.getBytes().end()) {}
-
 std::string WorkItem::label() const {
   return dispatch ? fmt::format("dispatch {} ({})", *dispatch, shown_name(*title))
                   : fmt::format("{} at event {}", *title, event);
@@ -66,7 +63,7 @@ class WorkList::Reader {
     if (event.isWrite()) add_write(event.getWrite());
     if (event.isWrite()) add_locked_input(event.getWrite());
     follow_completions(event);
-    if (event.isCheck()) add_result(event.getCheck());
+    if (event.isCheck() && !event.getCheck().getEarly()) add_result(event.getCheck());
     if (event.isAllocate()) add_allocated(event.getAllocate());
     if (event.isLoadCode()) add_allocated(event.getLoadCode());
     if (event.isFailure() && list_.failure_.empty()) list_.failure_ = kind_of_failure(event.getFailure());
@@ -164,7 +161,7 @@ class WorkList::Reader {
     const ResultBlock& block = list_.results_[*key] = {StoredBytes(expected), check.getAddress(), check.getCheckpoint(),
                                                        users.shared ? users.signatures : 0,
                                                        given == locked_inputs_.end() ? nullptr : given->second};
-    if (const auto bytes = key->offset == 0 ? list_.bytes_of(block) : std::nullopt) {
+    if (const auto bytes = key->offset == 0 ? block.read(list_.trace_) : std::nullopt) {
       list_.items_[key->item].sample += checksum_of(ByteView(*bytes).first(std::min(bytes->size(), kSampleSize)));
     }
   }
@@ -181,16 +178,6 @@ class WorkList::Reader {
 };
 
 WorkList::WorkList(TraceReader& trace) : trace_(trace) { Reader{*this}; }
-
-std::optional<Bytes> WorkList::bytes_of(const StoredBytes& block) const {
-  if (block.held.size() == block.size) return block.held;
-  capnp::MallocMessageBuilder message(16);
-  auto blob = message.initRoot<schema::Blob>();
-  blob.setSize(block.size);
-  blob.setHashLow(block.hash.low);
-  blob.setHashHigh(block.hash.high);
-  return trace_.has(blob) ? std::optional(trace_.read(blob)) : std::nullopt;
-}
 
 std::vector<std::vector<Facet>> WorkList::facets_of(const std::vector<size_t>& items) const {
   std::vector<std::vector<Facet>> facets(items.size());

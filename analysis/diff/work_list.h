@@ -6,6 +6,7 @@
 #include <set>
 
 #include "analysis/diff/facets.h"
+#include "analysis/stored_bytes.h"
 
 namespace hsarr::analysis {
 
@@ -26,15 +27,6 @@ struct WorkItem {
 
 // "dispatch 7 (scale): argument count is 3 in A, and 4 in B"
 std::string first_mismatch_text(const WorkItem& item, const std::vector<FacetMismatch>& mismatches);
-
-struct StoredBytes {
-  StoredBytes() = default;
-  explicit StoredBytes(schema::Blob::Reader blob);
-
-  uint32_t size = 0;
-  Hash hash;
-  Bytes held;  // If the event itself held them.
-};
 
 // Bytes that a check saw.
 struct ResultBlock : StoredBytes {
@@ -65,7 +57,6 @@ class WorkList {
   const std::set<Hash>& code_objects() const { return code_objects_; }
 
   bool was_allocated(uint64_t address) const { return allocated_.overlaps(Range::of(address, 1)); }
-  std::optional<Bytes> bytes_of(const StoredBytes& block) const;  // If they were stored.
   // For each of these items. Reads the trace again, as far as the last of them.
   std::vector<std::vector<Facet>> facets_of(const std::vector<size_t>& items) const;
 

@@ -25,7 +25,10 @@ bool PlaceSet::contains(uint64_t place) const {
 
 void PlaceSet::add(uint64_t place) { add(std::array{Range::of(place, 1)}); }
 
-void PlaceSet::add(const PlaceSet& other) { add(other.ranges_); }
+void PlaceSet::add(const PlaceSet& other) {
+  is_exact_ &= other.is_exact_;
+  add(other.ranges_);
+}
 
 void PlaceSet::add(std::span<const Range> more) {
   if (more.empty()) return;
@@ -38,6 +41,7 @@ void PlaceSet::add(std::span<const Range> more) {
 
 PlaceSet PlaceSet::operator&(const PlaceSet& other) const {
   PlaceSet both;
+  both.is_exact_ = is_exact_ && other.is_exact_;
   for (auto one = ranges_.begin(), two = other.ranges_.begin(); one != ranges_.end() && two != other.ranges_.end();) {
     if (one->overlaps(*two)) both.ranges_.push_back(*one & *two);
     ++(one->end < two->end ? one : two);
@@ -46,6 +50,7 @@ PlaceSet PlaceSet::operator&(const PlaceSet& other) const {
 }
 
 void PlaceSet::close_narrowest_gaps() {
+  is_exact_ = false;
   for (uint64_t gap = 1; ranges_.size() > kMaxRanges; gap *= 2) coalesce(ranges_, gap);
 }
 

@@ -14,6 +14,7 @@ class PlaceSet {
   static constexpr size_t kMaxRanges = 256;
 
   bool contains(uint64_t place) const;
+  bool is_exact() const { return is_exact_; }  // No gap has closed, here or in a set that went into this one.
   void add(uint64_t place);
   void add(const PlaceSet& other);
   PlaceSet operator&(const PlaceSet& other) const;
@@ -23,6 +24,7 @@ class PlaceSet {
   void close_narrowest_gaps();
 
   std::vector<Range> ranges_;  // In order, and apart.
+  bool is_exact_ = true;
 };
 
 }  // namespace hsarr::analysis

@@ -6,7 +6,10 @@
 
 #include "analysis/decode/packets.h"
 #include "analysis/order/work_model.h"
+#include "analysis/races/handshakes.h"
+#include "analysis/races/ranges.h"
 #include "analysis/races/shadow_memory.h"
+#include "analysis/races/stated_memory.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/idle_sightings.h"
@@ -15,11 +18,9 @@
 namespace hsarr::analysis {
 namespace {
 
-using PartyId = ShadowMemory::Party;
+using PartyId = Handshakes::Party;
 
-constexpr PartyId kHostParty = 0;
-constexpr PartyId kAnyParty = SIZE_MAX;   // Whoever waits on a signal that a kernel changes.
-constexpr size_t kNearbyHandshakes = 64;  // How far to look, each way, for one that excuses a pair.
+constexpr size_t kMaxReaders = 256;
 
 RangeSet set_of(const std::vector<Range>& ranges) {
   RangeSet set;
@@ -33,6 +34,10 @@ std::vector<Range> without(const std::vector<Range>& ranges, const RangeSet& rem
   for (const Range range : removed.within()) rest.remove(range);
   return rest.within();
 }
+
+bool is_one_word(Range range) { return range.size() <= sizeof(uint64_t); }
+
+Range value_of(uint64_t signal) { return Range::of(signal + kSignalValueOffset, sizeof(int64_t)); }
 
 // What a kernel with no fence both reads and writes atomically: sums, tickets and the like, which order nothing.
 RangeSet counters_of(const KernelAccesses& accesses) {
@@ -51,44 +56,37 @@ class RaceFinder {
     }
   }
 
-  std::vector<replay::Failure> find() && {
+  Races find() && {
     const std::unordered_set<uint64_t> idle = idle_sightings(trace_);
-
     walk(trace_, state_, [&](Event event) {
       take(event);
       if (!idle.contains(state_.events())) model_.apply(event);
     });
-    std::vector<replay::Failure> races;
-    for (const Suspect& suspect : suspects_) {
-      if (!is_excused(suspect)) races.push_back(finding_for(suspect));
-    }
+    Races races;
+    for (const Suspect& suspect : unexcused_suspects()) races.found.push_back(finding_for(suspect));
+    races.notes = notes_on_caps();
     return races;
   }
 
  private:
   struct Party {
     uint64_t event = 0;
-    uint64_t operation = 0;
+    uint64_t operation = 0;  // 0 for the host.
     std::optional<uint64_t> dispatch;
     const std::string* kernel = nullptr;
-    uint64_t place = 0;
-    PlaceSet earlier;
     RangeSet counters;
     bool fenced = false;
   };
   struct Submitted {
-    PartyId party = kHostParty;
+    PartyId party = 0;
     KernelAccesses copied;
-  };
-  // One party atomically read what the other wrote, which is how a flag orders plain accesses.
-  struct Handshake {
-    PartyId releaser, acquirer;
+    Range kernargs;
+    std::vector<uint64_t> signals;  // That its kernargs name.
   };
   struct Suspect {
     ShadowMemory::Conflict first;
-    PartyId later = kHostParty;
+    PartyId later = 0;
     bool later_wrote = false;
-    uint64_t event = 0;
     uint64_t bytes = 0;
     std::string where;
     std::optional<uint64_t> buffer;
@@ -97,12 +95,19 @@ class RaceFinder {
 
   void take(Event event) {
     if (state_.is_dispatch(event)) {
-      const std::string name = state_.kernel_name(kernel_object_of(event.getPacket()));
-      submit({state_.events(), event.getPacket().getOperation(), state_.dispatches(), &*kernels_.insert(name).first});
+      take_dispatch(event.getPacket());
     } else if (event.isCopy()) {
       take_copy(event.getCopy());
     } else if (event.isWrite()) {
       take_write(event);
+    } else if (event.isCheck()) {
+      const auto check = event.getCheck();
+      stated_.state(check.getAddress(), check.getExpected(),
+                    {Range::of(check.getAddress(), check.getExpected().getSize())});
+    } else if (event.isFree() && state_.buffer_at(event.getFree())) {
+      stated_.forget(state_.buffer_at(event.getFree())->range);
+    } else if (event.isChangeSignal() && named_signals_.contains(event.getChangeSignal().getSignal())) {
+      access_atomically(add_host_step(event), value_of(event.getChangeSignal().getSignal()), true);
     } else if (event.isAllocate()) {
       const Range range = Range::of(event.getAllocate().getAddress(), event.getAllocate().getSize());
       plain_.forget(range);
@@ -115,15 +120,29 @@ class RaceFinder {
     }
   }
 
-  KernelAccesses& submit(Party party) {
-    Submitted& submitted = submitted_[party.operation] = {parties_.size()};
+  bool is_host(PartyId party) const { return parties_[party].operation == 0; }
+
+  PartyId add_host_step(Event event) {
+    parties_.push_back({state_.events()});
+    return handshakes_.add_party({.is_host = true, .earlier = model_.known_to(event.getThread())});
+  }
+
+  Submitted& submit(Party party) {
     parties_.push_back(std::move(party));
-    return submitted.copied;
+    return submitted_[parties_.back().operation] = {handshakes_.add_party({})};
+  }
+
+  void take_dispatch(schema::Packet::Reader packet) {
+    const std::string& name = *kernels_.insert(state_.kernel_name(kernel_object_of(packet))).first;
+    Submitted& submitted = submit({state_.events(), packet.getOperation(), state_.dispatches(), &name});
+    submitted.kernargs = Range::of(packet_of(packet).kernarg_address(), packet.getKernargs().size());
+    submitted.signals = signals_named_in(view(packet.getKernargs()), state_);
+    named_signals_.insert(submitted.signals.begin(), submitted.signals.end());
   }
 
   void take_copy(schema::Copy::Reader copy) {
     if (copy.getKind() == schema::Copy::Kind::PREFETCH || cancelled_.contains(copy.getOperation())) return;
-    KernelAccesses& accesses = submit({state_.events(), copy.getOperation()});
+    KernelAccesses& accesses = submit({state_.events(), copy.getOperation()}).copied;
     accesses.writes = rows_of(copy, copy.getDestination());
     if (copy.getKind() != schema::Copy::Kind::FILL) accesses.reads = rows_of(copy, copy.getSource());
     if (copy.getKind() == schema::Copy::Kind::SWAP) accesses.writes.push_back(span_of(copy, copy.getSource()));
@@ -133,34 +152,31 @@ class RaceFinder {
 
   void take_write(Event event) {
     const auto write = event.getWrite();
-    if (write.getWriter() == schema::Write::Writer::SNAPSHOT) return;
-    parties_[kHostParty] = {.event = state_.events(), .earlier = model_.known_to(event.getThread())};
-    for (const Range range : has_unknown_writer(write) ? supplied_[state_.events()] : stored_ranges(write)) {
-      store(kHostParty, range);
+    const Range all = Range::of(write.getAddress(), write.getData().getSize());
+    const std::vector<Range> stated = has_unknown_writer(write) ? supplied_[state_.events()] : stated_parts(write, all);
+    if (write.getWriter() != schema::Write::Writer::SNAPSHOT && !stated.empty()) {
+      const PartyId party = add_host_step(event);
+      const bool may_restate =
+          !has_unknown_writer(write) && !write.hasMask() && plain_.would_conflict_with_write(all, precedes(party));
+      for (const Range range : may_restate ? stated_.news_in(all.begin, write.getData()) : stated) store(party, range);
     }
+    stated_.state(all.begin, write.getData(), stated);
   }
 
-  std::vector<Range> stored_ranges(schema::Write::Reader write) {
-    const Range all = Range::of(write.getAddress(), write.getData().getSize());
+  std::vector<Range> stated_parts(schema::Write::Reader write, Range all) {
     const Bytes mask = read_mask(trace_, write);
-    if (mask.empty()) return {all};
-    std::vector<Range> ranges;
-    for (uint64_t address = all.begin; address < all.end; ++address) {
-      if (!mask_has(mask, address - all.begin)) continue;
-      if (ranges.empty() || ranges.back().end != address) ranges.push_back({address, address});
-      ++ranges.back().end;
-    }
-    return ranges;
+    return mask.empty() ? std::vector{all} : ranges_where(all, [&](uint64_t offset) { return mask_has(mask, offset); });
   }
 
   void start(const WorkModel::Operation& operation) {
     const auto node = submitted_.extract(operation.number);
     if (!node) return;
-    const PartyId party = node.mapped().party;
-    parties_[party].place = operation.place;
-    parties_[party].earlier = operation.earlier;
+    const Submitted& submitted = node.mapped();
+    const PartyId party = submitted.party;
+    handshakes_.standing_of(party) = {.place = operation.place, .earlier = operation.earlier};
+    invented_order_ |= !operation.earlier.is_exact();
     const auto ran = seen_.kernels.find(operation.number);
-    const KernelAccesses& accesses = ran == seen_.kernels.end() ? node.mapped().copied : ran->second;
+    const KernelAccesses& accesses = ran == seen_.kernels.end() ? submitted.copied : ran->second;
     parties_[party].fenced = accesses.fenced;
     const RangeSet& counters = parties_[party].counters = counters_of(accesses);
     // A loop of compare-and-swap starts with a plain load.
@@ -169,11 +185,26 @@ class RaceFinder {
     for (const Range range : accesses.writes) store(party, range);
     for (const Range range : accesses.atomic_reads) access_atomically(party, range, false);
     for (const Range range : accesses.atomic_writes) access_atomically(party, range, true);
-    if (std::ranges::any_of(without(accesses.atomic_writes, counters),
-                            [&](Range range) { return host_may_poll(range); })) {
-      handshakes_.push_back({party, kHostParty});
+    if (std::ranges::any_of(accesses.atomic_reads, [&](Range range) { return is_signal(range); })) {
+      for (const uint64_t signal : submitted.signals) access_atomically(party, value_of(signal), false);
     }
-    if (changes_signal(accesses)) handshakes_.push_back({party, kAnyParty});
+    if (sets_flag_for_host(submitted, accesses)) handshakes_.add(party, Handshakes::kPollingHost);
+    if (changes_signal(accesses)) handshakes_.add(party, Handshakes::kWhoeverWaits);
+  }
+
+  // A plain store of one word counts too, if it follows a fence or is all that the kernel does.
+  bool sets_flag_for_host(const Submitted& submitted, const KernelAccesses& accesses) const {
+    const auto is_polled = [&](Range range) { return host_may_poll(range); };
+    if (std::ranges::any_of(without(accesses.atomic_writes, parties_[submitted.party].counters), is_polled))
+      return true;
+    if (!parties_[submitted.party].dispatch) return false;
+    const auto is_data = [&](Range range) {
+      const Buffer* buffer = state_.buffer_at(range.begin);
+      return buffer && buffer->executable == 0 && !range.overlaps(submitted.kernargs);
+    };
+    const bool only_stores = accesses.writes.size() == 1 && std::ranges::none_of(accesses.reads, is_data);
+    return (accesses.fenced || only_stores) &&
+           std::ranges::any_of(accesses.writes, [&](Range range) { return is_one_word(range) && is_polled(range); });
   }
 
   // The trace does not show the host's loads.
@@ -182,23 +213,27 @@ class RaceFinder {
     return buffer && buffer->kind != schema::Allocation::Kind::DEVICE && !hostcall_buffers_.overlaps(range);
   }
 
-  // A replay's signals lie outside the trace's buffers. A kernel that makes host calls is taken to ring only their
-  // doorbell.
+  // A replay's signals lie outside the trace's buffers.
+  bool is_signal(Range range) const { return is_one_word(range) && !state_.buffer_at(range.begin); }
+
+  // A kernel that makes host calls is taken to ring only their doorbell.
   bool changes_signal(const KernelAccesses& accesses) const {
-    const auto is_hostcall = [&](Range range) { return hostcall_buffers_.overlaps(range); };
-    const auto is_signal = [&](Range range) {
-      return range.size() <= sizeof(int64_t) && !state_.buffer_at(range.begin);
-    };
-    return std::ranges::none_of(accesses.atomic_writes, is_hostcall) &&
-           (std::ranges::any_of(accesses.atomic_writes, is_signal) || std::ranges::any_of(accesses.writes, is_signal));
+    const auto in_hostcalls = [&](Range range) { return hostcall_buffers_.overlaps(range); };
+    const auto in_signal = [&](Range range) { return is_signal(range); };
+    return std::ranges::none_of(accesses.atomic_writes, in_hostcalls) &&
+           (std::ranges::any_of(accesses.atomic_writes, in_signal) || std::ranges::any_of(accesses.writes, in_signal));
   }
 
   // The host's stores precede whatever starts after them.
+  ShadowMemory::Precedes precedes(PartyId party) {
+    return [this, party](PartyId other) {
+      return is_host(other) || handshakes_.standing_of(party).earlier.contains(handshakes_.standing_of(other).place);
+    };
+  }
+
   std::vector<ShadowMemory::Conflict> conflicts(ShadowMemory& shadow, PartyId party, Range range, bool writes) {
     if (hostcall_buffers_.overlaps(range)) return {};
-    return shadow.access(party, range, writes, [&](PartyId other) {
-      return other == kHostParty || parties_[party].earlier.contains(parties_[other].place);
-    });
+    return shadow.access(party, range, writes, precedes(party));
   }
 
   // Any store may set a flag: on most GPUs an atomic one is the same instruction as a plain one.
@@ -230,7 +265,7 @@ class RaceFinder {
     const auto [entry, is_new] = suspect_of_pair_.try_emplace({conflict.earlier, party}, suspects_.size());
     if (is_new) {
       const Buffer* buffer = state_.buffer_at(conflict.range.begin);
-      suspects_.push_back({conflict, party, writes, parties_[party].event, 0, state_.describe(conflict.range.begin),
+      suspects_.push_back({conflict, party, writes, 0, state_.describe(conflict.range.begin),
                            buffer ? std::optional(buffer->range.begin) : std::nullopt, handshakes_.size()});
     }
     Suspect& pair = suspects_[entry->second];
@@ -240,33 +275,54 @@ class RaceFinder {
   void access_atomically(PartyId party, Range range, bool writes) {
     for (const ShadowMemory::Conflict& conflict : conflicts(atomic_, party, range, writes)) {
       if (writes && conflict.earlier_wrote) continue;
-      const Handshake handshake = writes ? Handshake{party, conflict.earlier} : Handshake{conflict.earlier, party};
-      const bool only_counts = parties_[handshake.acquirer].counters.overlaps(conflict.range) &&
-                               handshake.releaser != kHostParty && !parties_[handshake.releaser].fenced;
-      if (only_counts) continue;
-      if (shaken_.emplace(handshake.releaser, handshake.acquirer).second) handshakes_.push_back(handshake);
+      const PartyId releaser = writes ? party : conflict.earlier, acquirer = writes ? conflict.earlier : party;
+      const bool only_counts =
+          parties_[acquirer].counters.overlaps(conflict.range) && !is_host(releaser) && !parties_[releaser].fenced;
+      if (!only_counts) handshakes_.add(releaser, acquirer);
     }
   }
 
-  bool is_at_or_before(PartyId first, PartyId second) const {
-    return first == second ||
-           (first != kHostParty && second != kHostParty && parties_[second].earlier.contains(parties_[first].place));
+  // All the host's stores that race with one operation make one suspect.
+  std::vector<Suspect> unexcused_suspects() {
+    std::vector<Suspect> left;
+    std::unordered_map<PartyId, size_t> racing_with_host;
+    for (Suspect& suspect : suspects_) {
+      const auto answer = handshakes_.order_between(suspect.first.earlier, suspect.later, suspect.handshakes);
+      undecided_ += answer == Handshakes::Answer::gave_up;
+      if (answer != Handshakes::Answer::unordered) continue;
+      const size_t index = is_host(suspect.later)
+                               ? racing_with_host.try_emplace(suspect.first.earlier, left.size()).first->second
+                               : left.size();
+      if (index == left.size()) {
+        left.push_back(std::move(suspect));
+      } else {
+        left[index].bytes += suspect.bytes;
+      }
+    }
+    return left;
   }
 
-  bool orders(Handshake handshake, PartyId first, PartyId second) const {
-    if (!is_at_or_before(first, handshake.releaser)) return false;
-    if (handshake.acquirer == kAnyParty) return true;
-    const bool submitted_later = handshake.acquirer == kHostParty && second > handshake.releaser;
-    return submitted_later || is_at_or_before(handshake.acquirer, second);
-  }
-
-  bool is_excused(const Suspect& suspect) const {
-    const size_t from = suspect.handshakes - std::min(suspect.handshakes, kNearbyHandshakes);
-    const size_t to = std::min(handshakes_.size(), suspect.handshakes + kNearbyHandshakes);
-    return std::any_of(handshakes_.begin() + from, handshakes_.begin() + to, [&](Handshake handshake) {
-      return orders(handshake, suspect.first.earlier, suspect.later) ||
-             orders(handshake, suspect.later, suspect.first.earlier);
-    });
+  std::vector<std::string> notes_on_caps() const {
+    std::vector<std::string> notes;
+    const auto note = [&](std::string_view cause) {
+      notes.push_back(
+          fmt::format("The search for races is not complete: {}. `hsarr trim` cuts out a stretch that it "
+                      "can search whole.",
+                      cause));
+    };
+    if (invented_order_) {
+      note(fmt::format("what precedes some operation falls into more than {} pieces, so it took the gaps for order too",
+                       PlaceSet::kMaxRanges));
+    }
+    if (plain_.missed_readers() || counted_.missed_readers()) {
+      note(fmt::format("more than {} operations in no order read the same bytes, and it kept only the latest",
+                       kMaxReaders));
+    }
+    if (undecided_ != 0) {
+      note(fmt::format("there are too many flags to tell whether one orders {} that touch the same bytes",
+                       counted(undecided_, "pair of operations", "pairs of operations")));
+    }
+    return notes;
   }
 
   static std::string deed(const Party& party, bool wrote, Range range) {
@@ -278,7 +334,7 @@ class RaceFinder {
 
   replay::Failure finding_for(const Suspect& suspect) const {
     const Party& earlier = parties_[suspect.first.earlier];
-    const Party later = suspect.later == kHostParty ? Party{suspect.event} : parties_[suspect.later];
+    const Party& later = parties_[suspect.later];
     const bool blames_later = later.dispatch || (later.operation != 0 && !earlier.dispatch);
     const Party& blamed = blames_later ? later : earlier;
     const Party& other = blames_later ? earlier : later;
@@ -305,21 +361,23 @@ class RaceFinder {
   std::set<std::string> kernels_;
   RangeSet hostcall_buffers_;
 
-  std::vector<Party> parties_{1};  // In order of submission, after the host as it was at its last store.
+  std::vector<Party> parties_;                         // In trace order.
   std::unordered_map<uint64_t, Submitted> submitted_;  // By operation, until it starts.
+  std::unordered_set<uint64_t> named_signals_;         // By some kernel's arguments.
   RangeSet all_counters_;
-  ShadowMemory plain_, atomic_;
-  ShadowMemory counted_;  // Of counters alone: counting is its writing, and plain loads are its reading.
-  std::vector<Handshake> handshakes_;
-  std::set<std::pair<PartyId, PartyId>> shaken_;
+  ShadowMemory plain_{kMaxReaders};
+  ShadowMemory counted_{kMaxReaders};  // Of counters alone: counting is its writing, and plain loads are its reading.
+  ShadowMemory atomic_{SIZE_MAX};      // A reader forgotten here would make a false race.
+  StatedMemory stated_{trace_};
+  Handshakes handshakes_;
+  bool invented_order_ = false;
+  uint64_t undecided_ = 0;
   std::vector<Suspect> suspects_;
   std::map<std::pair<PartyId, PartyId>, size_t> suspect_of_pair_;
 };
 
 }  // namespace
 
-std::vector<replay::Failure> find_races(TraceReader& trace, const SeenAccesses& seen) {
-  return RaceFinder(trace, seen).find();
-}
+Races find_races(TraceReader& trace, const SeenAccesses& seen) { return RaceFinder(trace, seen).find(); }
 
 }  // namespace hsarr::analysis

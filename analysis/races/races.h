@@ -21,7 +21,11 @@ struct SeenAccesses {
   std::vector<replay::Supply> host_stores;               // Those among the writes of unknown writer.
 };
 
-// One finding for each pair, in trace order.
-std::vector<replay::Failure> find_races(TraceReader& trace, const SeenAccesses& seen);
+struct Races {
+  std::vector<replay::Failure> found;  // One for each pair, in trace order.
+  std::vector<std::string> notes;      // On each cap that the search ran into.
+};
+
+Races find_races(TraceReader& trace, const SeenAccesses& seen);
 
 }  // namespace hsarr::analysis

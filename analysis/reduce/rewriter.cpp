@@ -1,6 +1,7 @@
 #include "analysis/reduce/rewriter.h"
 
 #include "analysis/order/signal_model.h"
+#include "format/idle_sightings.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -33,7 +34,7 @@ bool remove_from(std::deque<uint64_t>& operations, uint64_t operation) {
 }  // namespace
 
 Rewriter::Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning)
-    : from_(from), writer_(path), pruning_(pruning) {}
+    : from_(from), writer_(path), pruning_(pruning), idle_sightings_(idle_sightings(from)) {}
 
 template <typename Edit>
 void Rewriter::write(Event event, Edit edit) {
@@ -94,6 +95,7 @@ void Rewriter::skip(Event event, const Step* step) {
 
 void Rewriter::advance(Event event) {
   model_.apply(event);
+  ++events_;
   if (event.isDestroySignal()) {
     order_.forget(event.getDestroySignal());
     stale_signals_.erase(event.getDestroySignal());
@@ -126,6 +128,7 @@ void Rewriter::offer_ordering(Event event) {
     case E::WAIT:
       return wait(event);
     case E::OBSERVE: {
+      if (idle_sightings_.contains(events_)) break;  // Without the calls around it, it would pass for order.
       open_waits_.erase(event.getThread());
       const bool ends_wait = threads_in_call_.erase(event.getThread()) != 0;
       if (!order_.admit(event.getObserve()) && !ends_wait) break;

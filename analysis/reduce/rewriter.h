@@ -65,10 +65,12 @@ class Rewriter {
   TraceReader& from_;
   TraceWriter writer_;
   Pruning pruning_;
+  std::unordered_set<uint64_t> idle_sightings_;
   LiveObjects objects_;
   WorkModel model_{Evidence::all};
   OrderFilter order_{model_};
 
+  uint64_t events_ = 0;
   uint64_t time_ = 0;
   std::map<uint64_t, Queue> queues_;
   std::unordered_map<uint64_t, uint64_t> queue_of_;  // By packet, until it is reported as finished.

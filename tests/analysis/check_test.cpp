@@ -80,6 +80,37 @@ TEST_F(CheckTest, FreedMemoryInKernargsNamesTheDispatch) {
   EXPECT_THAT(found[0].at("message"), AllOf(HasSubstr("offset 16 of the 1024-byte"), HasSubstr("event 8 freed")));
 }
 
+TEST_F(CheckTest, AHandleIsNoPointerIntoTheBufferThatOnceLayThere) {
+  const uint64_t image = buffer + 64, sampler = buffer + 128, signal = buffer + 256;
+  const auto returning = [](size_t position, uint64_t handle) {
+    std::vector<Bytes> data(position + 1);
+    append(data.back(), bytes_of(handle));
+    return data;
+  };
+  script.free(buffer);
+  script.call(FunctionId::hsa_ext_image_create, {TraceScript::kGpu}, returning(4, image));
+  script.call(FunctionId::hsa_ext_sampler_create, {TraceScript::kGpu}, returning(2, sampler));
+  script.add([&](auto event) { event.initCreateSignal().setHandle(signal); });
+  for (const uint64_t word : {image, sampler, signal, signal + 8, buffer + 512})
+    script.dispatch(queue, {.kernargs = {word}});
+  EXPECT_THAT(findings(), ElementsAre(HasSubstr("offset 512")));
+}
+
+TEST_F(CheckTest, AFreedPointerInAStructureIsOnlyANoteIfAllWentWell) {
+  script.free(buffer);
+  script.dispatch(queue, {"run_job", {0, buffer}});
+  TraceReader trace(script.finish());
+  const analysis::Findings found = analysis::lint(trace);
+  EXPECT_THAT(found.listed, IsEmpty());
+  EXPECT_THAT(found.notes, ElementsAre(HasSubstr("the word at byte 8 of argument")));
+}
+
+TEST_F(CheckTest, AFreedPointerInAStructureIsAFindingIfTheProgramFailed) {
+  script.free(buffer);
+  script.dispatch(queue, {"run_job", {0, buffer}});
+  EXPECT_THAT(findings(schema::End::How::SIGNALLED), ElementsAre(StartsWith("freed_memory: the word at byte 8")));
+}
+
 TEST_F(CheckTest, FindsBadCopiesAndADoubleFree) {
   const uint64_t large = script.allocate(4096);
   script.copy(large, buffer, 1024);

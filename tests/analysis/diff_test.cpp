@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
+#include <random>
 
 #include "tests/analysis/trace_script.h"
 #include "tests/support/process.h"
@@ -264,6 +265,56 @@ TEST(Diff, AlignsLikeThreadsByTheirData) {
                 }
               }),
               IsEmpty());
+}
+
+// Four threads do the same work on their own data, and which results a run checks is chance. They start in another
+// order in the second run, and differ only far into their buffers.
+void like_threads(TraceScript& script, bool second, unsigned seed, bool last_result_changes) {
+  std::mt19937 random(2 * seed + second);
+  const uint64_t queue = script.queue();
+  for (uint32_t turn = 0; turn < 4; ++turn) {
+    script.thread = turn + 1;
+    const uint64_t job = second ? (turn + seed) % 4 : turn, buffer = script.allocate(256);
+    for (uint64_t round = 0; round < 6; ++round) {
+      const uint64_t operation = script.dispatch(queue, {.kernargs = {buffer}});
+      Bytes result(256);
+      result[200] = job * round + (second && last_result_changes && job == 2 && round == 5);
+      if (random() % 2 == 0 || (last_result_changes && round == 5)) script.check(buffer, result, operation, true);
+    }
+  }
+}
+
+TEST(Diff, AlignsLikeThreadsWhicheverResultsWereChecked) {
+  for (unsigned seed = 0; seed < 50; ++seed) {
+    EXPECT_THAT(differences([&](TraceScript& script, bool second) { like_threads(script, second, seed, false); }),
+                IsEmpty())
+        << seed;
+    EXPECT_THAT(differences([&](TraceScript& script, bool second) { like_threads(script, second, seed, true); }),
+                ElementsAre(HasSubstr("is 10 in A and 11 in B")))
+        << seed;
+  }
+}
+
+TEST(Diff, AcceptsLikeJobsThatOtherThreadsTook) {
+  const auto comparison = compare_runs([](TraceScript& script, bool second) {
+    const uint64_t queue = script.queue();
+    const uint64_t buffers[] = {script.allocate(4), script.allocate(4)};
+    for (uint32_t job = 0; job < 6; ++job) {
+      script.thread = second ? job % 2 : job / 3;
+      const uint64_t buffer = buffers[script.thread++];
+      script.check(buffer, bytes_of(job), script.dispatch(queue, {.kernargs = {buffer}}), true);
+    }
+  });
+  EXPECT_THAT(comparison.differences, IsEmpty());
+  EXPECT_THAT(comparison.notes, testing::Contains(HasSubstr("shared out differently")));
+}
+
+TEST(Diff, SaysThatItLeftOrderOut) {
+  const auto comparison = compare_runs([](TraceScript& script, bool) {
+    const uint64_t from = script.allocate(4);
+    for (int i = 0; i < 100; ++i) script.copy(script.allocate(4), from, 4, script.signal());
+  });
+  EXPECT_THAT(comparison.notes, ElementsAre(HasSubstr("only the order of the latest")));
 }
 
 TEST(Diff, AcceptsAThreadPoolsOtherSharing) {

@@ -20,13 +20,18 @@ class Races : public testing::Test, protected TraceScript {
   std::vector<std::string> races() {
     TraceReader trace(finish());
     std::vector<std::string> messages;
-    for (const replay::Failure& race : analysis::find_races(trace, seen)) messages.push_back(race.message);
+    const analysis::Races races = analysis::find_races(trace, seen);
+    for (const replay::Failure& race : races.found) messages.push_back(race.message);
+    notes = races.notes;
     return messages;
   }
 
   const uint64_t one = queue(), other = queue();
   const Range data = Range::of(allocate(256), 256), flag = Range::of(allocate(4), 4);
+  const Range pinned = Range::of(allocate(256, schema::Allocation::Kind::HOST), 256);
+  const Range host_flag = Range::of(allocate(4, schema::Allocation::Kind::HOST), 4);
   analysis::SeenAccesses seen;
+  std::vector<std::string> notes;
 };
 
 TEST_F(Races, NeedCommonBytesAndAWriter) {
@@ -94,6 +99,125 @@ TEST_F(Races, TakeInClearingOrReadingACounterThatIsInUse) {
   launch(other, {.reads = {flag}});
   EXPECT_THAT(races(), ElementsAre(testing::ContainsRegex("dispatch 0 .* writes and dispatch 1 .* atomically changes"),
                                    testing::ContainsRegex("dispatch 1 .* atomically changes and dispatch 2 .* reads")));
+}
+
+TEST_F(Races, AreOrderedByAChainOfFlags) {
+  const uint64_t third = queue();
+  launch(third, {.atomic_reads = {host_flag}});
+  launch(third, {.reads = {data}});
+  launch(other, {.atomic_reads = {flag}});
+  launch(other, {.reads = {pinned}, .writes = {host_flag}});
+  launch(one, {.writes = {data}});
+  launch(one, {.writes = {flag}});
+  EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, AreOrderedByAFlagWhoseReaderTheHostWaitedFor) {
+  const uint64_t done = signal();
+  launch(one, {.reads = {pinned}});
+  launch(one, {.writes = {flag}});
+  launch(other, {.atomic_reads = {flag}}, done);
+  wait(done);
+  write(pinned.begin, Bytes(8, 1));
+  EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, AreOrderedByAFlagHoweverLongAgo) {
+  launch(one, {.writes = {data}});
+  launch(one, {.writes = {flag}});
+  launch(other, {.atomic_reads = {flag}});
+  const uint64_t third = queue(), fourth = queue();
+  for (int i = 0; i < 500; ++i) {
+    const Range word = Range::of(allocate(4), 4);
+    launch(third, {.writes = {word}});
+    launch(fourth, {.atomic_reads = {word}});
+  }
+  launch(other, {.reads = {data}});
+  EXPECT_THAT(races(), IsEmpty());
+  EXPECT_THAT(notes, IsEmpty());
+}
+
+TEST_F(Races, AreOrderedByASignalThatTheHostSetsForAKernel) {
+  const uint64_t gate = signal(0), place_in_replay = 0x1234'5008;
+  seen.kernels[dispatch(one, {.kernargs = {gate + 8}})] = {.atomic_reads = {Range::of(place_in_replay, 8)}};
+  launch(one, {.reads = {pinned}});
+  launch(other, {.reads = {pinned}});
+  write(pinned.begin, Bytes(8, 1));
+  change(gate, 1);
+  EXPECT_THAT(races(), ElementsAre(testing::StartsWith("dispatch 2 ")));
+}
+
+TEST_F(Races, AreOrderedByAFlagThatTheHostPollsAndClears) {
+  launch(one, {.reads = {pinned}});
+  launch(one, {.writes = {host_flag}});
+  write(host_flag.begin, Bytes(4));
+  write(pinned.begin, Bytes(8, 1));
+  EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, AreNotHiddenByAResultOfOneWord) {
+  launch(one, {.reads = {pinned}, .writes = {host_flag}});
+  write(pinned.begin, Bytes(8, 1));
+  write(pinned.begin + 8, Bytes(8, 1));
+  EXPECT_THAT(races(), ElementsAre(testing::ContainsRegex("the host .* the same 16 bytes")));
+}
+
+TEST_F(Races, AreNotMadeByASourceThatIsSavedAgain) {
+  Bytes source(256, 1);
+  write(pinned.begin, source);
+  copy(data.begin, pinned.begin, 256, signal());
+  write(pinned.begin + 16, Bytes(100, 1));
+  source[200] = 2;
+  write(pinned.begin, source);
+  EXPECT_THAT(races(), ElementsAre(HasSubstr("the same 1 byte, from offset 200 ")));
+}
+
+TEST_F(Races, SayThatTheyForgotReaders) {
+  for (int i = 0; i < 600; ++i) seen.kernels[dispatch(one, {.barrier_bit = false})] = {.reads = {data}};
+  launch(one, {.writes = {data}});
+  EXPECT_THAT(races(), IsEmpty());
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("kept only the latest")));
+}
+
+TEST_F(Races, SayThatTheyTookGapsForOrder) {
+  for (int i = 0; i < 600; ++i) {
+    const uint64_t done = signal();
+    dispatch(one, {.completion = done, .barrier_bit = false});
+    if (i % 2 == 0) wait(done);
+  }
+  EXPECT_THAT(races(), IsEmpty());
+  EXPECT_THAT(notes, ElementsAre(HasSubstr("took the gaps for order")));
+}
+
+// A handler sees the first dispatch end, the second is submitted, and only then does the program look at the signal.
+class RacesAfterAHandler : public Races {
+ protected:
+  std::vector<std::string> races_if_handler(bool reads_time) {
+    const uint64_t done = signal();
+    launch(one, {.writes = {data}}, done);
+    thread = 2;
+    observe(done);
+    if (reads_time) call(FunctionId::hsa_amd_profiling_get_dispatch_time, {kGpu, done});
+    thread = 1;
+    launch(other, {.reads = {data}});
+    add([&](schema::Event::Builder event) {
+      event.initCall().setFunction(static_cast<uint16_t>(FunctionId::hsa_signal_load_relaxed));
+      event.initObserve().setSignal(done);
+    });
+    return races();
+  }
+};
+
+TEST_F(RacesAfterAHandler, AreOrderedIfItIsTheProgramsOwn) { EXPECT_THAT(races_if_handler(true), IsEmpty()); }
+
+TEST_F(RacesAfterAHandler, AreOrderedIfHipSetItToSynchronise) {
+  load_hips_kernels();
+  EXPECT_THAT(races_if_handler(false), IsEmpty());
+}
+
+TEST_F(RacesAfterAHandler, AreFoundIfHipSetItToTimeAnEvent) {
+  load_hips_kernels();
+  EXPECT_THAT(races_if_handler(true), testing::SizeIs(1));
 }
 
 }  // namespace

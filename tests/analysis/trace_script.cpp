@@ -1,5 +1,7 @@
 #include "tests/analysis/trace_script.h"
 
+#include "format/hip.h"
+
 namespace hsarr::test {
 
 using Builder = schema::Event::Builder;
@@ -51,6 +53,11 @@ void TraceScript::move_to(const std::string& processor) {
   });
   elf_.push_back(0);  // So that it is another file.
   load_code();
+}
+
+void TraceScript::load_hips_kernels() {
+  const std::string name = std::string(kHipKernelPrefix) + "copyBuffer";
+  add([&](Builder event) { writer_.store(event.initLoadCode().initFile(1)[0], Bytes(name.begin(), name.end())); });
 }
 
 uint64_t TraceScript::fresh_address(uint64_t size) {

@@ -68,6 +68,8 @@ class TraceScript {
   // Loads the kernels again, for a GPU of another kind.
   void move_to(const std::string& processor);
 
+  void load_hips_kernels();  // By their names alone.
+
   // Returns the file's path.
   std::string finish(schema::End::How how = schema::End::How::EXITED, uint32_t code = 0);
 

@@ -31,6 +31,8 @@ target_link_options(newer_runtime PRIVATE -static-libstdc++ LINKER:--exclude-lib
 
 hsarr_hip_program(hip5/hip_scenarios SOURCE hip_scenarios.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip6/hip_scenarios SOURCE hip_scenarios.hip HIP6 GPUS gfx90a gfx942 OPTIONS -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip5/false_alarms SOURCE false_alarms.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip6/false_alarms SOURCE false_alarms.hip HIP6 OPTIONS -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip5/random_memory SOURCE random_memory.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip6/random_memory SOURCE random_memory.hip HIP6 OPTIONS -I${PROJECT_SOURCE_DIR})
 

@@ -11,7 +11,8 @@ int diff(const DiffOptions& options) {
   TraceReader b(options.b);
   const analysis::Comparison comparison = analysis::compare(a, b);
   options.json ? print_json(comparison_json(comparison)) : fmt::print("{}", comparison_text(comparison));
-  return comparison.differences.empty() ? kExitOk : kExitDiffers;
+  if (!comparison.differences.empty()) return kExitDiffers;
+  return std::max(status_of_no_fault_in(a, options.a), status_of_no_fault_in(b, options.b));
 }
 
 }  // namespace hsarr::tools

@@ -89,7 +89,8 @@ void add_races(const replay::Request& request, Hearing& hearing) {
   replay::Result& result = hearing.result;
   TraceReader trace(request.trace);
   hearing.accesses.host_stores = result.supplies;
-  std::vector<replay::Failure> races = analysis::find_races(trace, hearing.accesses);
+  auto [races, notes] = analysis::find_races(trace, hearing.accesses);
+  std::ranges::move(notes, std::back_inserter(result.notes));
   if (races.size() > kMaxRaces) {
     result.notes.push_back(fmt::format("These are the first {} races of {}.", kMaxRaces, races.size()));
     races.resize(kMaxRaces);

@@ -1,4 +1,5 @@
 // Every way in which the host learns of finished work, or releases waiting work.
+#include <semaphore>
 #include <thread>
 
 #include "tests/programs/hsa/harness.h"
@@ -91,6 +92,22 @@ SCENARIO(kernel_writes_signal) {
 }
 
 // Each completion runs a handler on the runtime's thread, which checks the result and submits the next launch.
+// Only the handler orders the two copies. The program looks at the signal later, as one does before using it again.
+SCENARIO(handler_wakes_host) {
+  const Words in = store(pinned(), pattern(1)), between = vram(), out = pinned();
+  std::binary_semaphore arrived(0);
+  const auto handler = [](hsa_signal_value_t, void* semaphore) {
+    static_cast<std::binary_semaphore*>(semaphore)->release();
+    return false;
+  };
+  const hsa_signal_t uploaded = copy_async(between, gpu().agent, in, host().agent);
+  check(hsa_amd_signal_async_handler(uploaded, HSA_SIGNAL_CONDITION_EQ, 0, handler, &arrived));
+  arrived.acquire();
+  wait(copy_async(out, host().agent, between, gpu().agent));
+  REQUIRE(hsa_signal_load_relaxed(uploaded) == 0);
+  expect_words(out, pattern(1));
+}
+
 SCENARIO(async_handlers) {
   static constexpr uint32_t kRounds = 10;
   struct Relay {
