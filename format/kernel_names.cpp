@@ -138,6 +138,11 @@ std::string short_name(std::string_view name) {
   return cut_to(kLongestShortName - tag.size(), gist_of(name)) + tag;
 }
 
+std::string bare_name(std::string_view name) {
+  const std::string gist = gist_of(name);
+  return gist.substr(0, gist.find('<'));
+}
+
 std::vector<std::string_view> parameter_types(std::string_view name) {
   if (!name.ends_with(')')) return {};
   size_t open = name.size() - 1;

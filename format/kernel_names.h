@@ -14,6 +14,9 @@ constexpr size_t kLongestShortName = 80;
 // depends on nothing but the name, so it is the same in every command and every trace.
 std::string short_name(std::string_view name);
 
+// Without scopes, template arguments and parameters, as in "scale".
+std::string bare_name(std::string_view name);
+
 // The name as a message gives it: short, unless whole ones were asked for.
 std::string shown_name(std::string_view name);
 

@@ -33,16 +33,25 @@ void Checker::finished(const Operation& operation) {
 }
 
 std::optional<Deviation> Checker::compare(uint64_t address, ByteView expected, ByteView actual) {
+  const std::optional<Tolerance>& tolerance = context_.request.tolerance;
   if (!sufficient_) {
     sufficient_.emplace();
-    for (const FloatType type : kFloatTypes) sufficient_->push_back({type});
+    for (const FloatType type : kFloatTypes) {
+      if (!tolerance || type == tolerance->type) sufficient_->push_back({type});
+    }
   }
   for (Tolerance& least : *sufficient_) {
     least.relative = std::max(least.relative, largest_error(least.type, address, expected, actual));
   }
   std::erase_if(*sufficient_, [](Tolerance least) { return std::isinf(least.relative); });
-  const std::optional<Tolerance>& tolerance = context_.request.tolerance;
-  return tolerance ? first_beyond(*tolerance, address, expected, actual) : first_difference(address, expected, actual);
+  if (!tolerance) return first_difference(address, expected, actual);
+  if (!sufficient_->empty() && sufficient_->front().relative <= tolerance->relative) return std::nullopt;
+  return first_beyond(*tolerance, address, expected, actual);
+}
+
+std::optional<Bytes> Checker::expected_bytes(schema::Blob::Reader blob) const {
+  if (context_.trace.has(blob)) return context_.trace.read(blob);
+  return reference_ && reference_->has(blob) ? std::optional(reference_->read(blob)) : std::nullopt;
 }
 
 void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
@@ -55,9 +64,9 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
     return;
   }
   std::optional<Deviation> difference;
-  if (context_.trace.has(blob)) {
+  if (const std::optional<Bytes> expected = expected_bytes(blob)) {
     const uint64_t address = check.getOrigin() != 0 ? check.getOrigin() : check.getAddress();
-    difference = compare(address, context_.trace.read(blob), actual);
+    difference = compare(address, *expected, actual);
   } else {
     difference =
         Deviation{.text = fmt::format("somewhere in the {} bytes from here, of which the trace keeps only a hash",
@@ -77,6 +86,15 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   }
   ++context_.result.checks_failed;
   if (!first_) first_ = describe(check, difference->offset, difference->text);
+}
+
+void Checker::check_output(schema::Check::Reader check, ByteView actual, bool right_after_dispatch) {
+  if (other_output_ || hash_of(actual) == content_hash(check.getExpected())) return;
+  const auto difference = compare(check.getAddress(), expected_bytes(check.getExpected()).value(), actual);
+  if (!difference) return;
+  other_output_ = describe(check, difference->offset, difference->text);
+  other_output_->message += "; the program never read this back, so the original kernels gave the expected value";
+  other_output_->exact = right_after_dispatch;
 }
 
 void Checker::check_copy(const Operation& copy, uint64_t address, ByteView source, ByteView delivered) {

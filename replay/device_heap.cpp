@@ -18,7 +18,6 @@ void DeviceHeap::advance_to(Event event) {
 }
 
 std::optional<uint64_t> DeviceHeap::lend(uint64_t size) {
-  if (size > survey_.largest_pool) return 0;  // HIP refuses that without asking the runtime.
   const auto found = ready_.lower_bound(size);
   if (found == ready_.end()) return std::nullopt;
   // A larger one is another wave's, unless HIP rounded the size up.

@@ -49,13 +49,14 @@ void Hostcalls::advance_to(Event event) {
   if (event.isWait()) {
     for (const auto condition : event.getWait()) last_awaited_[event.getThread()] = condition.getSignal();
   } else if (const auto refused = buffers_.empty() ? std::nullopt : refused_allocation(event)) {
-    if (is_listener(event.getThread())) heap_.add(0, *refused);
+    // When VRAM is full, HIP tries host memory next.
+    const std::optional<Live> pool = context_.handles.find("pool", refused->pool);
+    if (is_listener(event.getThread()) && pool && context_.machine.is_host_pool(*pool)) heap_.add(0, refused->size);
   }
 }
 
 void Hostcalls::saw_allocation(Event event) {
   const auto allocation = event.getAllocate();
-  if (allocation.getKind() != schema::Allocation::Kind::DEVICE) return;
   if (lacks_listener() ? !requests_.empty() : is_listener(event.getThread())) {
     heap_.add(allocation.getAddress(), allocation.getSize());
   }

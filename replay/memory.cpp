@@ -102,7 +102,11 @@ void Memory::allocate(schema::Allocation::Reader allocation) {
       }
   }
   regions_[region.range.begin] = std::move(region);
-  if (allocation.getKind() == Kind::SHARED) allow_access(allocation.getAddress(), context_.machine.gpus());
+  // A block may owe a peer's access to a buffer that is no longer in the trace. With no fault, none was lacking.
+  const bool may_inherit = allocation.getKind() == Kind::DEVICE && context_.survey.starts_late &&
+                           !context_.survey.failure && context_.machine.gpus().size() > 1;
+  if (allocation.getKind() == Kind::SHARED || may_inherit)
+    allow_access(allocation.getAddress(), context_.machine.gpus());
 }
 
 void Memory::allocate_host(Region& region, Live pool, uint32_t flags) {

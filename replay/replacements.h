@@ -1,48 +1,87 @@
 #pragma once
 
-#include <list>
-
-#include "replay/engines.h"
+#include "replay/memory.h"
+#include "replay/operation.h"
+#include "replay/replacement_plan.h"
 
 namespace hsarr::replay {
 
-// The kernels of `--code-object`, which run in place of the trace's of the same name.
+// The kernels of `--code-object`, which run in place of the trace's.
 //
-// They have their own copy of each variable. So the trace's values are copied in before each of their dispatches, and
-// back after it.
+// The program and the other kernels go on using the trace's variables, which start with the file's initial values. The
+// replacements have copies of them, which are brought up to date before each of their dispatches and read back after.
 class Replacements {
  public:
-  Replacements(Context& context, Memory& memory, Engines& engines);
+  Replacements(Context& context, Memory& memory);
 
-  bool replaces(const Operation& operation) { return operation.dispatch && find(operation); }
+  void loaded(schema::Code::Reader code);
+  void frozen(Range code);
+  void forget(Range code);
+  void restated(Range range);  // A snapshot has just overwritten it.
+
+  void submitted(const Operation& operation);
+  bool replaces(const Operation& operation) const { return running_.contains(operation.number); }
   Packet packet_for(const Operation& operation);
   void finished(const Operation& operation);
 
-  // Throws Error if no dispatch was replaced, since the replay would then say nothing about the file.
+  bool has_changed_anything() const { return has_changed_anything_; }
+
+  // Throws Error if the file has nothing for any dispatch, since the replay would then say nothing about it.
   void require_use() const;
+  // A part of the file that should have taken effect and could not.
+  const std::optional<Failure>& first_left_out() const { return left_out_; }
 
  private:
-  struct Module {
-    CodeObject code;
-    uint64_t base;
+  using Module = ReplacementPlan::Module;
+
+  struct Variable {
+    Range original;
+    uint64_t own = 0;
+    Bytes own_value;                      // As last copied in or out.
+    std::map<size_t, uint64_t> pointers;  // Its words as loaded, where the loader put an address on either side.
   };
-  struct Match {
-    const Module* module;
-    const Kernel* kernel;
-    const Buffer* original;
-    const Kernel* original_kernel;
+  struct LoadedModule {
+    uint64_t base = 0;
+    std::vector<Variable> variables;
+  };
+  struct Initialiser {
+    std::string name;
+    Range range;
+    Bytes old_value, new_value;
+  };
+  struct Chosen {
+    ReplacementPlan::Choice choice;
+    size_t line;  // Of the report.
+  };
+  // One of the trace's code objects, while it is loaded.
+  struct Original {
+    Live agent = Live::none;
+    std::map<uint64_t, Chosen> kernels;  // By descriptor.
+    std::map<const Module*, LoadedModule> modules;
+    std::vector<Initialiser> initialisers;
+    std::map<uint64_t, uint64_t> pointers;  // The addresses that the loader put into its variables, by place.
+  };
+  struct Dispatch {
+    std::shared_ptr<Original> original;
+    LoadedModule* module = nullptr;
+    Packet packet;
   };
 
-  const std::list<Module>& modules_for(Live agent);
-  std::optional<Match> find(const Operation& operation);
-  void copy_variables(const Match& match, bool inwards);
+  void change_initialiser(Original& original, const Buffer& code, const CodeSymbol& variable, const Module& module);
+  Chosen choose(const Original& original, const Buffer& code, const Kernel& kernel);
+  LoadedModule& load(Original& original, const Buffer& code, const Module& module);
+  void copy_in(const Original& original, LoadedModule& module);
+  void copy_out(LoadedModule& module);
+  void leave_out(Failure failure);
 
   Context& context_;
   Memory& memory_;
-  Engines& engines_;
-  Bytes file_;
-  std::map<Live, std::list<Module>> modules_;
-  bool used_ = false;
+  std::optional<ReplacementPlan> plan_;
+  std::map<uint64_t, std::shared_ptr<Original>> originals_;  // By address.
+  std::map<std::pair<uint64_t, uint64_t>, size_t> lines_;    // By code object and descriptor.
+  std::unordered_map<uint64_t, Dispatch> running_;           // By operation, from when it is submitted.
+  std::optional<Failure> left_out_;
+  bool has_changed_anything_ = false;
 };
 
 }  // namespace hsarr::replay

@@ -42,12 +42,14 @@ void Replayer::replay_events() {
     if (context_.state.events() == context_.request.stop_before_event) break;
     context_.time = event.getTime();
     waits_.take(event, context_.state.events());
+    reference_.take(event);
     replay(event);
     context_.state.apply(event);
   }
   scheduler_.finish();
   if (context_.request.stop_before_event) return save_ranges();
   if (auto hang = waits_.find_hang(context_.survey, signals_, scheduler_)) throw Stop{Outcome::hang, *hang};
+  reference_.before_release_of_all();
 }
 
 void Replayer::replay(Event event) {
@@ -76,7 +78,7 @@ void Replayer::replay(Event event) {
           scheduler_.run_all();
           hostcalls_.end_release();
         }
-        free(buffer->range);
+        free(*buffer);
       }
       return;
     case E::WRITE:
@@ -116,11 +118,10 @@ void Replayer::replay(Event event) {
     case E::DEFINE_VARIABLE:
       return executables_.define(event.getDefineVariable());
     case E::LOAD_CODE:
-      return executables_.load(event.getLoadCode());
+      executables_.load(event.getLoadCode());
+      return replacements_.loaded(event.getLoadCode());
     case E::FREEZE_EXECUTABLE:
-      executables_.freeze(event.getFreezeExecutable());
-      for (const Range code : executables_.blocks_of(event.getFreezeExecutable())) contested_.watch(code);
-      return;
+      return freeze_executable(event.getFreezeExecutable());
     case E::DESTROY_EXECUTABLE:
       return destroy_executable(event.getDestroyExecutable());
     default:
@@ -145,8 +146,10 @@ void Replayer::allocate(Event event) {
   if (range.overlaps(context_.request.watch)) watched_ = memory_.read(context_.request.watch);
 }
 
-void Replayer::free(Range range) {
+void Replayer::free(const Buffer& buffer) {
+  const Range range = buffer.range;
   scheduler_.catch_up();
+  reference_.before_release(buffer);
   contested_.forget(range);
   hostcalls_.forget(range);
   checker_.forget(range.begin);
@@ -154,10 +157,22 @@ void Replayer::free(Range range) {
   if (range.overlaps(context_.request.watch)) watched_.clear();
 }
 
+void Replayer::freeze_executable(uint64_t executable) {
+  executables_.freeze(executable);
+  for (const Range code : executables_.blocks_of(executable)) {
+    replacements_.frozen(code);
+    contested_.watch(code);
+  }
+}
+
 void Replayer::destroy_executable(uint64_t executable) {
   const std::vector<Range> blocks = executables_.blocks_of(executable);
   if (!blocks.empty()) scheduler_.run_all();
-  for (const Range code : blocks) contested_.forget(code);
+  for (const Range code : blocks) {
+    if (const Buffer* buffer = context_.state.buffer_at(code.begin)) reference_.before_release(*buffer);
+    contested_.forget(code);
+    replacements_.forget(code);
+  }
   executables_.destroy(executable);
 }
 
@@ -169,6 +184,7 @@ void Replayer::write(schema::Write::Reader write) {
     scheduler_.catch_up();
     contested_.attribute(range, contested_.last_kernel);
     memory_.write(range.begin, context_.trace.read(write.getData()), read_mask(context_.trace, write));
+    if (write.getWriter() == schema::Write::Writer::SNAPSHOT) replacements_.restated(range);
     contested_.absorb(range);
   }
   if (range.overlaps(context_.request.watch)) look_at_watched(nullptr);
@@ -178,7 +194,9 @@ void Replayer::check(schema::Check::Reader check) {
   const Range range = Range::of(check.getAddress(), check.getExpected().getSize());
   scheduler_.catch_up();
   contested_.attribute(range, contested_.last_kernel);
-  checker_.check(check, memory_.read(range), !contested_.only_supplied(range));
+  const Bytes actual = memory_.read(range);
+  reference_.saw_result(check, actual);
+  checker_.check(check, actual, !contested_.only_supplied(range));
 }
 
 void Replayer::change_signal(schema::SignalChange::Reader change) {
@@ -199,11 +217,13 @@ void Replayer::submit_packet(Event event) {
     memory_.write(operation.kernargs.begin, view(packet.getKernargs()));
     contested_.absorb(operation.kernargs);
   }
+  replacements_.submitted(operation);
   scheduler_.add(std::move(operation));
 }
 
 void Replayer::release_everything() {
   scheduler_.run_all();
+  reference_.before_release_of_all();
   for (const uint64_t queue : engines_.queues()) {
     scheduler_.abandon(queue);
     engines_.destroy_queue(queue);
@@ -230,8 +250,10 @@ bool Replayer::wants_alone(const Operation& operation) {
 }
 
 void Replayer::finished(const Operation& operation) {
+  const bool was_replaced = replacements_.replaces(operation);
   replacements_.finished(operation);
   checker_.finished(operation);
+  if (was_replaced && !scheduler_.oldest_running()) reference_.after_dispatch(operation);
   if (operation.copy && context_.request.check_copies) check_copy(operation);
   for (const Range range : operation.named) contested_.attribute(range, operation.number);
   if (!operation.copy && !operation.packet.is_barrier()) contested_.last_kernel = operation.number;
@@ -311,11 +333,19 @@ Result Replayer::conclude(std::optional<Stop> stop) {
   if (stop && !stop->failure.event) stop->failure.event = context_.state.events();
   const bool stuck_in_recording =
       stop && (!stop->failure.operation || scheduler_.progress().is_unfinished(*stop->failure.operation));
-  give_verdict(context_, {.stop = std::move(stop),
-                          .divergence = checker_.first_divergence(),
-                          .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step(),
-                          .stuck_in_recording = stuck_in_recording,
-                          .doubt = checker_.first_undecided()});
+  reference_.finish();
+  const bool only_outputs_differ = !checker_.first_divergence() && checker_.first_other_output();
+  if (only_outputs_differ) {
+    context_.result.replacement->differs_from_reference = true;
+    ++context_.result.checks_failed;
+  }
+  give_verdict(context_,
+               {.stop = std::move(stop),
+                .divergence = only_outputs_differ ? checker_.first_other_output() : checker_.first_divergence(),
+                .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step(),
+                .stuck_in_recording = stuck_in_recording,
+                .doubt = replacements_.first_left_out() ? replacements_.first_left_out() : checker_.first_undecided(),
+                .outputs_uncompared = !reference_.covers_everything()});
   return context_.result;
 }
 

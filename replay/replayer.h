@@ -6,6 +6,7 @@
 #include "replay/executables.h"
 #include "replay/hostcalls.h"
 #include "replay/open_waits.h"
+#include "replay/reference.h"
 #include "replay/replacements.h"
 
 namespace hsarr::replay {
@@ -26,7 +27,8 @@ class Replayer : private Scheduler::Listener {
   void replay(Event event);
   void replay_call(Event event);
   void allocate(Event event);
-  void free(Range range);
+  void free(const Buffer& buffer);
+  void freeze_executable(uint64_t executable);
   void write(schema::Write::Reader write);
   void check(schema::Check::Reader check);
   void change_signal(schema::SignalChange::Reader change);
@@ -49,9 +51,10 @@ class Replayer : private Scheduler::Listener {
   Engines engines_{context_, memory_, signals_};
   Scheduler scheduler_{context_, engines_, signals_, *this};
   Executables executables_{context_, memory_};
-  Replacements replacements_{context_, memory_, engines_};
+  Replacements replacements_{context_, memory_};
   Contested contested_{context_, memory_};
   Checker checker_{context_};
+  Reference reference_{context_, memory_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_};
   Calls calls_{context_, memory_};
   OpenWaits waits_{hostcalls_};

@@ -39,10 +39,11 @@ void vet(schema::Copy::Reader copy) {
 
 }  // namespace
 
-std::optional<uint64_t> refused_allocation(Event event) {
+std::optional<RefusedAllocation> refused_allocation(Event event) {
   const Function* function = function_of(event);
   if (!function || function->action != Action::allocate || event.getCall().getResult() == 0) return std::nullopt;
-  return arguments_of(event.getCall())[*function->position_of("size")];
+  const Arguments arguments = arguments_of(event.getCall());
+  return RefusedAllocation{arguments[*function->position_of("region")], arguments[*function->position_of("size")]};
 }
 
 Survey::Survey(TraceReader& trace) {
@@ -71,10 +72,7 @@ void Survey::take(Event event) {
       break;
     case E::START:
       for (const auto agent : event.getStart().getAgents()) {
-        for (const auto pool : agent.getPools()) {
-          agent_by_pool_[pool.getHandle()] = agent.getHandle();
-          if (agent.getIsa().size() != 0) largest_pool = std::max(largest_pool, pool.getSize());
-        }
+        for (const auto pool : agent.getPools()) agent_by_pool_[pool.getHandle()] = agent.getHandle();
         has_xnack |= view(agent.getIsa()).find("xnack+") != std::string_view::npos;
       }
       // The recorded code needs the mode that the GPU had, which may be the driver's default or not what was asked for.
@@ -84,9 +82,7 @@ void Survey::take(Event event) {
       if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) throw unknown("memory");
       need(event.getAllocate().getAddress(), event.getAllocate().getSize());
       working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
-      if (event.getAllocate().getKind() == schema::Allocation::Kind::DEVICE) {
-        allocation_sizes.insert(event.getAllocate().getSize());
-      }
+      allocation_sizes.insert(event.getAllocate().getSize());
       break;
     case E::WAIT:
       for (const auto condition : event.getWait()) awaited_signals.insert(condition.getSignal());
@@ -110,6 +106,9 @@ void Survey::take(Event event) {
     case E::COPY:
       vet(event.getCopy());
       break;
+    case E::SNAPSHOT:
+      starts_late = true;
+      break;
     case E::CANCEL:
       cancelled.insert(event.getCancel());
       break;
@@ -130,7 +129,7 @@ void Survey::take(Event event) {
       ending_code = event.getEnd().getCode();
       break;
     default:
-      if (const auto refused = refused_allocation(event)) allocation_sizes.insert(*refused);
+      if (const auto refused = refused_allocation(event)) allocation_sizes.insert(refused->size);
       if (const Function* function = function_of(event); function && reserves_addresses(*function)) {
         const auto call = event.getCall();
         if (call.getResult() == 0) need(value_at<uint64_t>(data_of(call, 0)), arguments_of(call)[1]);

@@ -14,8 +14,11 @@ inline bool reserves_addresses(const Function& function) {
          function.id == FunctionId::hsa_amd_vmem_address_reserve_align;
 }
 
-// The size that a failed call asked the runtime for.
-std::optional<uint64_t> refused_allocation(Event event);
+struct RefusedAllocation {
+  uint64_t pool = 0;
+  uint64_t size = 0;
+};
+std::optional<RefusedAllocation> refused_allocation(Event event);
 
 struct RecordedFailure {
   schema::Failure::Kind kind{};
@@ -31,10 +34,10 @@ struct Survey {
   std::unordered_set<uint64_t> cancelled;
   std::unordered_set<uint64_t> working_agents;
   std::unordered_set<uint64_t> awaited_signals;
-  std::unordered_set<uint64_t> allocation_sizes;  // Of VRAM, and of allocations that failed.
-  uint64_t largest_pool = 0;                      // Of a GPU.
+  std::unordered_set<uint64_t> allocation_sizes;  // Also of those that failed.
   std::map<std::string, std::string> environment;
-  bool has_xnack = false;  // Kernels could use any memory of the process.
+  bool starts_late = false;  // From a snapshot, as a trimmed or windowed trace does.
+  bool has_xnack = false;    // Kernels could use any memory of the process.
 
   std::optional<RecordedFailure> failure;
   schema::End::How ending = schema::End::How::LOST;

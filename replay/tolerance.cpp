@@ -65,16 +65,12 @@ class FloatComparison {
   // Calls visit(element, error) for each element that differs, until that gives false.
   template <typename Visit>
   void for_each_deviation(Visit visit) {
-    for (size_t at = 0; at < expected_.size();) {
-      if (expected_[at] == actual_[at]) {
-        ++at;
-        continue;
-      }
+    for (size_t at = next_difference(0); at < expected_.size();) {
       const size_t into = (address_ + at) % encoding_.size;
       const bool is_whole = into <= at && at - into + encoding_.size <= expected_.size();
       const Range element = is_whole ? Range::of(at - into, encoding_.size) : Range::of(at, 1);
       if (!visit(element, is_whole ? error_at(element.begin) : kIntolerable)) return;
-      at = element.end;
+      at = next_difference(element.end);
     }
   }
 
@@ -90,6 +86,13 @@ class FloatComparison {
   }
 
  private:
+  size_t next_difference(size_t at) const {
+    constexpr size_t kStride = 256;
+    const uint8_t *expected = expected_.data(), *actual = actual_.data();
+    while (at + kStride <= expected_.size() && std::memcmp(expected + at, actual + at, kStride) == 0) at += kStride;
+    return std::mismatch(expected + at, expected + expected_.size(), actual + at).first - expected;
+  }
+
   uint64_t bits_at(ByteView block, size_t at) const { return value_at<uint64_t>(block.subspan(at, encoding_.size)); }
 
   // Small integers have the bits of subnormals. Floats that fade so far have neighbours that are almost as small.
@@ -132,7 +135,7 @@ std::optional<Deviation> first_beyond(Tolerance tolerance, uint64_t address, Byt
   FloatComparison comparison(tolerance.type, address, expected, actual);
   std::optional<Deviation> first;
   comparison.for_each_deviation([&](Range element, double error) {
-    if (error > tolerance.relative) first = Deviation{element.begin, error, comparison.describe(element)};
+    if (error > tolerance.relative) first = Deviation{element.begin, comparison.describe(element)};
     return !first;
   });
   return first;

@@ -7,15 +7,14 @@
 
 namespace hsarr::replay {
 
-// One element that differs. No tolerance accepts an infinite error: that of an infinity, of a NaN, of part of an
-// element, or of what is more likely an integer.
 struct Deviation {
   size_t offset = 0;
-  double error = 0;  // The difference, relative to the larger of the two magnitudes.
   std::string text;  // "expected ..., got ..."
 };
 
-// The blocks are of one size, and `address` says how their elements are aligned.
+// The blocks are of one size, and `address` says how their elements are aligned. An element's error is the difference,
+// relative to the larger magnitude. It is infinite for an infinity, a NaN, part of an element, or what is more likely
+// an integer.
 std::optional<Deviation> first_beyond(Tolerance tolerance, uint64_t address, ByteView expected, ByteView actual);
 double largest_error(FloatType type, uint64_t address, ByteView expected, ByteView actual);
 

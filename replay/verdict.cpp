@@ -94,8 +94,11 @@ void give_verdict(Context& context, Evidence evidence) {
     result.failure = evidence.doubt;
   } else {
     context.trace.verify_contents();  // A replay that agrees never reads the expected bytes.
-    const bool verified = result.checks_passed != 0 && !context.trace.partial();
+    const bool verified = result.checks_passed != 0 && !context.trace.partial() && !evidence.outputs_uncompared;
     result.outcome = verified ? Outcome::match : Outcome::unverified;
+    if (evidence.outputs_uncompared) {
+      context.note("The original kernels do not get to the end, so the last outputs have nothing to be compared with.");
+    }
   }
   result.partial = context.trace.partial() && !context.request.stop_before_event;
 

@@ -123,6 +123,9 @@ void replay_flags(CLI::App& app, ReplayOptions& options) {
   option(app, "--code-object", request.code_object, file_name("FILE"),
          "Run this file's kernels in place of those of the same name")
       ->check(CLI::Validator(CLI::ExistingFile).description(""));
+  option(app, "--in-place-of", request.in_place_of, whole_number(),
+         "Replace only kernels of this code object, as `extract` numbers them")
+      ->needs("--code-object");
   good_runtime_flag(app, options.good_runtime);
   option(app, "--schedule", request.schedule,
          one_of<replay::Schedule>({{"serial", serial}, {"concurrent", concurrent}, {"random", random}}),

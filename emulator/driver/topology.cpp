@@ -51,11 +51,11 @@ std::string data_cache(uint64_t level, uint64_t kib) {
   return properties({{"processor_id_low", 0}, {"level", level}, {"size", kib}, {"cache_line_size", 64}, {"type", 9}});
 }
 
-std::string pcie_link(uint64_t from, uint64_t to) {
+std::string pcie_link(uint64_t from, uint64_t to, uint64_t hops = 1) {
   return properties({{"type", 2},
                      {"node_from", from},
                      {"node_to", to},
-                     {"weight", 20},
+                     {"weight", 20 * hops},
                      {"min_bandwidth", 0},
                      {"max_bandwidth", 0},
                      {"flags", 1}});
@@ -67,7 +67,7 @@ uint64_t unique_id(unsigned gpu) { return 0x6873'6172'7200'0000 + gpu; }
 struct Node {
   uint32_t gpu_id = 0;
   std::string name, properties;
-  std::vector<std::string> memory_banks, caches, links;
+  std::vector<std::string> memory_banks, caches, links, peer_links;
 };
 
 Node cpu_node(const Settings& settings) {
@@ -79,6 +79,15 @@ Node cpu_node(const Settings& settings) {
   // HIP takes this link to mean that the CPU can write to VRAM.
   for (unsigned gpu = 0; gpu < settings.gpus && !settings.small_bar; ++gpu) node.links.push_back(pcie_link(0, gpu + 1));
   return node;
+}
+
+// The driver links a GPU, by way of the CPU's bridge, to each peer whose VRAM is all behind its BAR.
+std::vector<std::string> peer_links(const Settings& settings, unsigned index) {
+  std::vector<std::string> links;
+  for (unsigned peer = 0; peer < settings.gpus && !settings.small_bar; ++peer) {
+    if (peer != index) links.push_back(pcie_link(index + 1, peer + 1, 2));
+  }
+  return links;
 }
 
 Node gpu_node(const Settings& settings, unsigned index) {
@@ -122,6 +131,7 @@ Node gpu_node(const Settings& settings, unsigned index) {
       .memory_banks = {memory_bank(settings.small_bar ? kPrivateVram : kPublicVram, settings.vram_mib << 20, 4096)},
       .caches = {data_cache(1, 16), data_cache(2, 8192)},
       .links = {pcie_link(index + 1, 0)},
+      .peer_links = peer_links(settings, index),
   };
 }
 
@@ -137,7 +147,7 @@ void add_node(Sysfs& sysfs, const std::string& folder, const Node& node) {
   add_list("mem_banks", node.memory_banks);
   add_list("caches", node.caches);
   add_list("io_links", node.links);
-  add_list("p2p_links", {});
+  add_list("p2p_links", node.peer_links);
   sysfs.add_file(folder + "properties", text);
   sysfs.add_file(folder + "gpu_id", fmt::format("{}\n", node.gpu_id));
   sysfs.add_file(folder + "name", node.name + "\n");

@@ -7,6 +7,7 @@
 #include "format/kernel_names.h"
 #include "format/trace_writer.h"
 #include "hsarr/error.h"
+#include "replay/device_printf.h"
 #include "replay/loadable.h"
 #include "replay/survey.h"
 #include "tests/fuzz/analyses.h"
@@ -109,14 +110,28 @@ std::vector<Bytes> code_objects_of(const std::filesystem::path& trace) {
   return seeds;
 }
 
+void format_printf(ByteView input) {
+  std::vector<uint64_t> words;
+  for_each_word(input, sizeof(uint64_t), [&](uint64_t word, size_t) { words.push_back(word); });
+  const replay::DeviceMessage message(words);
+}
+
+std::vector<Bytes> printf_messages(const std::filesystem::path& /*trace*/) {
+  constexpr std::string_view kFormat = "%-8.3f %*d %#llx %hhu %5s %p %c %% %n %.*a\n";
+  Bytes message(sizeof(uint64_t));
+  message.insert(message.end(), kFormat.begin(), kFormat.end());
+  message.resize(align_up(message.size() + 1, sizeof(uint64_t)));
+  for (uint64_t argument = 1; argument <= 12; ++argument) append(message, bytes_of(argument));
+  return {message};
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all{{"container", read_container, containers_of},
-                                       {"events", read_events, events_for_each_analysis, true},
-                                       {"vetting", vet_for_replay, events_of, true},
-                                       {"code_object", parse_code_object, code_objects_of},
-                                       {"kernel", run_kernel, kernels_in}};
+  static const std::vector<Target> all{
+      {"container", read_container, containers_of}, {"events", read_events, events_for_each_analysis, true},
+      {"vetting", vet_for_replay, events_of, true}, {"code_object", parse_code_object, code_objects_of},
+      {"printf", format_printf, printf_messages},   {"kernel", run_kernel, kernels_in}};
   return all;
 }
 

@@ -36,6 +36,9 @@ hsarr_hip_program(hip6/false_alarms SOURCE false_alarms.hip HIP6 OPTIONS -I${PRO
 hsarr_hip_program(hip5/random_memory SOURCE random_memory.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip6/random_memory SOURCE random_memory.hip HIP6 OPTIONS -I${PROJECT_SOURCE_DIR})
 
+hsarr_hip_program(hip5/host_services SOURCE host_services.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
+hsarr_hip_program(hip6/host_services SOURCE host_services.hip HIP6 OPTIONS -I${PROJECT_SOURCE_DIR})
+
 hsarr_compile_for_gpu(changed_kernels.hip ${CMAKE_CURRENT_BINARY_DIR}/changed_kernels.bundle
   ${HSARR_HIPCC} -O2 --offload-arch=gfx90a --genco)
 add_custom_target(changed_kernels ALL DEPENDS changed_kernels.bundle)
@@ -54,4 +57,5 @@ add_dependencies(full openmp_program)
 add_dependencies(test_programs hsa_scenarios interpreter framework other_tool hip5_hip_scenarios idle_kernels
   changed_kernels hip5_random_memory newer_runtime)
 
+add_subdirectory(rebuilt)
 add_subdirectory(regressions)

@@ -59,7 +59,6 @@ void compare_sides(const ReplayRunner& good, const ReplayRunner& other, replay::
     if (reference.outcome != replay::Outcome::diverged) return;
   }
 
-  request.allowed_supplies.reset();
   const replay::Result second = other.run(request);
   const Failure* failure = divergence_of(second);
   if (!failure || !failure->dispatch) {

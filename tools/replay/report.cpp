@@ -4,6 +4,7 @@
 
 #include "analysis/check/findings.h"
 #include "analysis/wording.h"
+#include "format/kernel_names.h"
 #include "format/text.h"
 #include "tools/console.h"
 #include "tools/replay/explanation.h"
@@ -65,6 +66,47 @@ Json failure_json(const replay::Failure& failure) {
   return json;
 }
 
+struct FateWords {
+  const char* name;
+  const char* sentence;
+};
+
+FateWords words_for(replay::Fate fate) {
+  constexpr FateWords kWords[] = {{"replaced", "replaced"},
+                                  {"identical", "the same code"},
+                                  {"absent", "not replaced, since the file lacks it"},
+                                  {"namesake", "not replaced, since the file's kernel of that name stands for another"},
+                                  {"other_signature", "not replaced, since its signature has changed"}};
+  return kWords[static_cast<size_t>(fate)];
+}
+
+Json replacement_json(const replay::ReplacementReport& report) {
+  Json json{{"replaced", Json::array()}, {"not_replaced", Json::array()}};
+  for (const replay::KernelFate& kernel : report.kernels) {
+    const bool is_files = kernel.fate == replay::Fate::replaced || kernel.fate == replay::Fate::identical;
+    json[is_files ? "replaced" : "not_replaced"].push_back({{"kernel", kernel.kernel},
+                                                            {"code_object", kernel.code_object},
+                                                            {"dispatches", kernel.dispatches},
+                                                            {"status", words_for(kernel.fate).name}});
+  }
+  json["initialisers"] = report.initialisers;
+  json["compared_bytes"] = report.compared_bytes;
+  return json;
+}
+
+std::string replacement_text(const replay::ReplacementReport& report) {
+  std::vector<replay::KernelFate> kernels = report.kernels;
+  std::ranges::stable_sort(kernels, {}, &replay::KernelFate::fate);
+  std::string text;
+  for (const replay::KernelFate& kernel : kernels) {
+    text +=
+        fmt::format("{}: {}, of code object {}, in {}\n", words_for(kernel.fate).sentence, shown_name(kernel.kernel),
+                    kernel.code_object, counted(kernel.dispatches, "dispatch", "dispatches"));
+  }
+  for (const std::string& name : report.initialisers) text += fmt::format("replaced: the initial value of {}\n", name);
+  return text;
+}
+
 }  // namespace
 
 bool stopped_early(const replay::Result& result) {
@@ -110,6 +152,7 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"failure", result.failure ? failure_json(*result.failure) : Json()},
           {"findings", findings},
           {"supplied_bytes", result.supplied_bytes},
+          {"replacement", result.replacement ? replacement_json(*result.replacement) : Json()},
           {"notes", result.notes},
           {"device_output", result.device_output},
           {"runtime", printable(result.runtime)},
@@ -130,6 +173,7 @@ std::string to_text(const replay::Result& result, DeviceKind device) {
   for (const replay::Failure& finding : result.findings) {
     text += finding.kind + ": " + message_text(finding) + detail_text(finding.detail);
   }
+  if (result.replacement) text += replacement_text(*result.replacement);
   for (const std::string& note : result.notes) text += fmt::format("note: {}\n", note);
   // One emulated GPU is like another, so they are named only if the user chose among them.
   if (!result.gpus.empty() && (device == DeviceKind::gpu || !result.gpus[0].starts_with("GPU 0 "))) {

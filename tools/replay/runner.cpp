@@ -137,18 +137,30 @@ replay::Result ReplayRunner::run_once(const replay::Request& request, const Envi
   return result;
 }
 
-// Bytes of unknown writer are supplied where no kernel wrote them, which would also cover for a replacement kernel that
-// writes nothing. So the original kernels run first, and show which of those bytes are really the host's.
-replay::Request ReplayRunner::with_allowed_supplies(replay::Request request) const {
-  if (request.code_object.empty() || request.allowed_supplies) return request;
-  TraceReader trace(request.trace);
-  for (const Event event : trace.events()) {
-    if (!event.isWrite() || !has_unknown_writer(event.getWrite())) continue;
-    const replay::Request original{.trace = request.trace, .timeout = request.timeout, .list_supplies = true};
-    request.allowed_supplies = run_once(original, device_.own_environment()).supplies;
-    break;
+// With --code-object the original kernels run first. They show which bytes of unknown writer are really the host's, so
+// that the trace cannot cover for a replacement that writes nothing, and what belongs where the program never looked.
+replay::Result ReplayRunner::run_after_originals(replay::Request request, const Environment& environment) const {
+  if (request.code_object.empty()) return run_once(request, environment);
+  request.reference = scratch_file("reference");
+  replay::Request originals = request;
+  originals.schedule = replay::Schedule::serial;
+  originals.list_supplies = originals.runs_originals = originals.writes_reference = true;
+  request.allowed_supplies = run_once(originals, device_.own_environment()).supplies;
+  replay::Result result = run_once(request, environment);
+
+  const auto differs = [](const replay::Result& run) {
+    return run.outcome == replay::Outcome::diverged && run.replacement && run.replacement->differs_from_reference;
+  };
+  originals.writes_reference = false;
+  if (differs(result) && differs(run_once(originals, device_.own_environment()))) {
+    result.notes.push_back(fmt::format(
+        "The original kernels' outputs vary from run to run, so this proves nothing: {}.", result.failure->message));
+    result.outcome = replay::Outcome::unverified;
+    result.checks_failed = 0;
+    result.failure.reset();
   }
-  return request;
+  fs::remove(request.reference);
+  return result;
 }
 
 // The machine's ROCr gets the first attempt, since it may be the thing under test.
@@ -171,16 +183,15 @@ replay::Result ReplayRunner::under_fitting_runtime(const replay::Request& reques
 }
 
 replay::Result ReplayRunner::run(const replay::Request& request, const emulator::Settings& settings) const {
-  return under_fitting_runtime(
-      request, settings, [&] { return run_once(with_allowed_supplies(request), device_.own_environment(settings)); });
+  return under_fitting_runtime(request, settings,
+                               [&] { return run_after_originals(request, device_.own_environment(settings)); });
 }
 
 replay::Result ReplayRunner::record(const replay::Request& request, const emulator::Settings& settings,
                                     const fs::path& output) const {
   return under_fitting_runtime(request, settings, [&] {
     Recording recording(device_, output, {.checkpoints = true});
-    replay::Result result =
-        run_once(with_allowed_supplies(request), recording.prepare(device_.own_environment(settings)));
+    replay::Result result = run_after_originals(request, recording.prepare(device_.own_environment(settings)));
     const bool hung = result.outcome == replay::Outcome::hang;
     const Recording::Outcome outcome = recording.finish({.timed_out = hung});
     for (const std::string& problem : outcome.problems) throw Error(problem);

@@ -34,7 +34,7 @@ class ReplayRunner {
   template <typename Attempt>
   replay::Result under_fitting_runtime(const replay::Request& request, const emulator::Settings& settings,
                                        Attempt attempt) const;
-  replay::Request with_allowed_supplies(replay::Request request) const;
+  replay::Result run_after_originals(replay::Request request, const Environment& environment) const;
 
   Device device_;
   mutable std::atomic<uint64_t> files_ = 0;
