@@ -50,6 +50,7 @@ add_library(hsarr_analysis STATIC
   races/races.cpp
   races/shadow_memory.cpp
   races/stated_memory.cpp
+  reduce/code_scrubber.cpp
   reduce/cut.cpp
   reduce/live_objects.cpp
   reduce/minimize.cpp

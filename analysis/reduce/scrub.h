@@ -9,12 +9,12 @@
 
 namespace hsarr::analysis {
 
-// Drops the command line, host name, paths and environment of the trace at `best`, and zeroes the recorded data and
-// kernel arguments that the failure does not need. `best` is where `trials` keeps its best. False if the failure does
-// not survive the first of these.
+// Drops the command line, host name, paths and environment of the trace at `best`. Then takes out the recorded data,
+// kernel arguments, code and constants that the failure does not need. `best` is where `trials` keeps its best. False
+// if the failure does not survive the first of these.
 bool scrub(const std::filesystem::path& best, Trials& trials);
 
-// A line for each code object, and for each write and dispatch that still holds data.
+// Lines on each code object, and on each write, fill and dispatch that still holds data.
 std::vector<std::string> list_remains(TraceReader& trace);
 
 }  // namespace hsarr::analysis

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include "analysis/reduce/code_scrubber.h"
 #include "analysis/walk.h"
 #include "format/kernel_names.h"
 #include "format/trace_writer.h"
@@ -83,6 +84,18 @@ void vet_for_replay(ByteView input) {
   });
 }
 
+// Keeps the first kernel, and every other piece of the rest.
+void scrub_code_object(ByteView elf, const CodeObject& code) {
+  const analysis::CodeScrubber scrubber({elf.begin(), elf.end()},
+                                        {code.kernels().empty() ? 0 : code.kernels().begin()->first});
+  scrubber.describe_rest();
+  scrubber.pieces(kPageSize);
+  const std::vector<Range> pieces = scrubber.pieces(analysis::CodeScrubber::kWholeSymbols);
+  RangeSet removed;
+  for (size_t i = 0; i < pieces.size(); i += 2) removed.add(pieces[i]);
+  scrubber.without(removed, scrubber.imports());
+}
+
 void parse_code_object(ByteView input) {
   for (const ByteView elf : code_objects_in(input, "amdgcn-amd-amdhsa--gfx90a:xnack-")) {
     allowing_refusal([&] { replay::require_loadable(elf); });
@@ -91,6 +104,7 @@ void parse_code_object(ByteView input) {
       for (const auto& [address, kernel] : code.kernels()) {
         checksum_of(code.loaded_bytes(elf, kernel.entry, kernel.code_size), short_name(kernel.name()).size());
       }
+      scrub_code_object(elf, code);
     });
   }
 }

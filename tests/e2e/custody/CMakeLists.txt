@@ -6,5 +6,9 @@ set_target_properties(stress_scenarios PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PRO
 
 add_library(failing_sync MODULE failing_sync.cpp)
 
-hsarr_test(custody_test SOURCES origin_test.cpp outputs_test.cpp stress_test.cpp LIBRARIES test_support hsarr_library)
-add_dependencies(custody_test hsarr hsa_scenarios stress_scenarios failing_sync)
+hsarr_hip_program(hip5/private_code SOURCE private_code.hip OPTIONS -g)
+hsarr_hip_program(hip6/private_code SOURCE private_code.hip HIP6 OPTIONS -g)
+
+hsarr_test(custody_test SOURCES origin_test.cpp outputs_test.cpp scrub_test.cpp stress_test.cpp
+  LIBRARIES test_support hsarr_library)
+add_dependencies(custody_test hsarr hsa_scenarios stress_scenarios failing_sync hip5_private_code)
