@@ -35,12 +35,14 @@ uint32_t VramReader::prepare_staging() {
 // 0 if the runtime names none.
 uint64_t VramReader::gpu_that_reaches(uint64_t address) const {
   // What the vmem calls have mapped is closed even to its owner, until it is given access.
+  bool is_mapping = false;
   for (const AgentInfo& agent : machine_.agents()) {
     if (!agent.is_gpu() || !real_function(FunctionId::hsa_amd_vmem_get_access)) continue;
     uint32_t access = 0;
-    if (static_cast<uint32_t>(real(FunctionId::hsa_amd_vmem_get_access, address, &access, agent.handle)) != 0) break;
-    if (access != 0) return agent.handle;
+    is_mapping |= static_cast<uint32_t>(real(FunctionId::hsa_amd_vmem_get_access, address, &access, agent.handle)) == 0;
+    if ((access & HSA_ACCESS_PERMISSION_RO) != 0) return agent.handle;
   }
+  if (is_mapping) return 0;
   hsa_amd_pointer_info_t info{.size = sizeof info};
   real(FunctionId::hsa_amd_pointer_info, address, &info, nullptr, nullptr, nullptr);
   return machine_.is_gpu(info.agentOwner.handle) ? info.agentOwner.handle : 0;

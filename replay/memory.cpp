@@ -215,6 +215,27 @@ uint8_t* Memory::staging() {
   return staging_;
 }
 
+// hsa_memory_copy takes what the vmem calls have mapped for host memory, so there a GPU with access is named.
+void Memory::copy_with_staging(Range vram, Direction direction) {
+  const bool reads = direction == Direction::from_vram;
+  const uint64_t to = reads ? as_word(staging()) : vram.begin, from = reads ? vram.begin : as_word(staging());
+  for (const Live gpu : mapped_.overlaps(vram) ? context_.machine.gpus() : std::vector<Live>()) {
+    uint32_t access = 0;
+    runtime_.call(hsa_amd_vmem_get_access, vram.begin, &access, gpu);
+    if ((access & (reads ? HSA_ACCESS_PERMISSION_RO : HSA_ACCESS_PERMISSION_WO)) == 0) continue;
+    const Live cpu = context_.machine.cpu();
+    Live done{};
+    runtime_.require(hsa_signal_create, 1, 0, nullptr, &done);
+    runtime_.require(hsa_amd_memory_async_copy, to, reads ? cpu : gpu, from, reads ? gpu : cpu, vram.size(), 0, nullptr,
+                     done);
+    while (runtime_.call(hsa_signal_wait_scacquire, done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
+                         HSA_WAIT_STATE_BLOCKED) == 1) {
+    }
+    return runtime_.require(hsa_signal_destroy, done);
+  }
+  runtime_.require(hsa_memory_copy, to, from, vram.size());
+}
+
 // Calls visit(part, region), with a null region for plain memory.
 template <typename Visit>
 void Memory::for_each_part(Range range, Visit visit) {
@@ -242,7 +263,7 @@ Bytes Memory::read(Range range) {
     } else if (region->host) {
       std::memcpy(into, host_pointer(part), part.size());
     } else {
-      runtime_.require(hsa_memory_copy, staging(), part.begin, part.size());
+      copy_with_staging(part, Direction::from_vram);
       std::memcpy(into, staging_, part.size());
     }
   });
@@ -268,7 +289,7 @@ void Memory::store(uint64_t address, ByteView bytes) {
       if (!std::ranges::equal(from, std::span(to, from.size()))) copy_bytes(from, to);
     } else {
       copy_bytes(from, staging());
-      runtime_.require(hsa_memory_copy, part.begin, staging_, part.size());
+      copy_with_staging(part, Direction::to_vram);
     }
   });
 }

@@ -52,6 +52,7 @@ class Memory {
     uint64_t recorded;
     Live live;
   };
+  enum class Direction { from_vram, to_vram };
   using Patches = std::map<uint64_t, Patch>;
 
   void require_vacant(Range range) const;
@@ -64,6 +65,7 @@ class Memory {
   void store_over_patches(uint64_t address, ByteView bytes);
   Patches::iterator first_patch_in(Range range);
   uint8_t* staging();
+  void copy_with_staging(Range vram, Direction direction);
 
   Context& context_;
   Runtime& runtime_ = context_.runtime;

@@ -42,6 +42,13 @@ TEST(HungGpu, CheckpointsWaitForItOnce) {
   EXPECT_TRUE(passed(Recording(stress({"launch_behind_hung_kernel"}), {"--checkpoints"}).result));
 }
 
+// The runtime's blocking copy takes such memory for the host's, and gives zeros.
+TEST(FullMappedVram, IsReallyReadForCheckpoints) {
+  const Recording recording(scenario("vmem"), on_runtime("6.3.3") + Arguments{"--checkpoints"});
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(matched(replay(recording.trace, on_runtime("6.3.3"))));
+}
+
 // So many numbers do not fit into one event.
 TEST(SharedSignal, MayCountMorePacketsThanAnEventCouldList) {
   const Recording recording(stress({"barriers_on_one_signal", "100000"}));
