@@ -22,7 +22,9 @@ void Work::add(Operation operation) {
   for (const Dependency& dependency : operation.gate.dependencies) ++awaited_[dependency.signal];
   ++size_;
   kernels_ += operation.is_kernel;
-  is_open(queue.operations.emplace_back(std::move(operation)));
+  if (!operation.destinations.empty()) deliveries_.insert(operation.number);
+  Operation& added = queue.operations.emplace_back(std::move(operation));
+  if (!is_open(added)) queue.gated.insert(added.number);
 }
 
 void Work::cancel(uint64_t copy) {
@@ -36,6 +38,18 @@ void Work::clear() {
   while (!queues_.empty()) finish_queue(queues_.begin()->first);
 }
 
+std::deque<Operation>::iterator Work::place_of(Queue& queue, uint64_t number) {
+  return std::ranges::lower_bound(queue.operations, number, {}, &Operation::number);
+}
+
+Operation* Work::next_closed(Queue& queue, uint64_t after) {
+  for (auto next = queue.gated.upper_bound(after); next != queue.gated.end();) {
+    Operation& operation = *place_of(queue, *next++);
+    if (!is_open(operation)) return &operation;
+  }
+  return nullptr;
+}
+
 bool Work::is_open(Operation& operation) {
   if (!operation.gate.is_open(signal_value)) return false;
   forget_gate(operation);
@@ -43,6 +57,7 @@ bool Work::is_open(Operation& operation) {
 }
 
 void Work::forget_gate(Operation& operation) {
+  if (!operation.gate.dependencies.empty()) queues_[operation.queue].gated.erase(operation.number);
   for (const Dependency& dependency : operation.gate.dependencies) {
     if (--awaited_[dependency.signal] == 0) awaited_.erase(dependency.signal);
   }
@@ -57,6 +72,7 @@ void Work::take(Operation& operation, Finished& finished) {
     if (members.empty()) completions_.erase(completion);
   }
   forget_gate(operation);
+  if (!operation.destinations.empty()) deliveries_.erase(operation.number);
   --size_;
   if (operation.is_kernel) {
     --kernels_;
@@ -85,12 +101,9 @@ void Work::finish_front(Queue& queue, uint64_t end, std::span<const Member>& mem
 void Work::finish_each(Queue& queue, std::span<const Member> members, Finished& finished) {
   if (members.empty()) return;
   auto& operations = queue.operations;
-  const auto find = [&](const Member& member) {
-    return std::ranges::lower_bound(operations, member.number, {}, &Operation::number);
-  };
   std::vector<decltype(operations.begin())> places;
   places.reserve(members.size());
-  for (const Member& member : members) places.push_back(find(member));
+  for (const Member& member : members) places.push_back(place_of(queue, member.number));
 
   auto next = places.front() - places.front()->parts;
   auto kept_end = next;
@@ -203,9 +216,7 @@ bool Work::kernel_may_be_running() {
   return false;
 }
 
-bool Work::has_closed_copy() {
-  return !std::ranges::all_of(queues_[0].operations, [&](Operation& copy) { return is_open(copy); });
-}
+bool Work::has_closed_copy() { return next_closed(queues_[0], 0) != nullptr; }
 
 bool Work::will_be_seen_to_finish() {
   for (const auto& [handle, queue] : queues_) {
@@ -246,21 +257,22 @@ std::unordered_set<uint64_t> Work::stalled_operations() {
 }
 
 std::vector<const Operation*> Work::copies_under_way() {
+  if (deliveries_.empty()) return {};
   const auto stalled = has_closed_copy() ? stalled_operations() : std::unordered_set<uint64_t>();
   std::vector<const Operation*> copies;
-  for (const Operation& copy : queues_[0].operations) {
-    if (!stalled.contains(copy.number)) copies.push_back(&copy);
+  for (const uint64_t number : deliveries_) {
+    if (!stalled.contains(number)) copies.push_back(&*place_of(queues_[0], number));
   }
   return copies;
 }
 
 bool Work::waits_for_host(uint64_t queue) {
-  for (Operation& operation : queues_[queue].operations) {
-    if (is_open(operation)) continue;
+  Queue& own = queues_[queue];
+  for (Operation* closed = next_closed(own, 0); closed; closed = next_closed(own, closed->number)) {
     const auto will_come = [&](const Dependency& dependency) {
       return dependency.met_by(signal_value(dependency.signal)) || completes_on(dependency.signal);
     };
-    if (!std::ranges::all_of(operation.gate.dependencies, will_come)) return true;
+    if (!std::ranges::all_of(closed->gate.dependencies, will_come)) return true;
   }
   return false;
 }

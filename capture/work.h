@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <map>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -78,7 +79,8 @@ class Work {
   // Whether all can finish without the host, and completion signals will then show it.
   bool will_be_seen_to_finish();
 
-  // The copies that can run before the host does anything more. The others' destinations are still the host's to write.
+  // The copies to host-visible memory that can run before the host does anything more. The others' destinations are
+  // still the host's to write.
   std::vector<const Operation*> copies_under_way();
 
   template <typename Visit>
@@ -90,10 +92,12 @@ class Work {
   template <typename Visit>
   void for_each_held_back(Visit visit) {
     for (auto& [handle, queue] : queues_) {
-      bool held = false;
-      for (Operation& operation : queue.operations) {
-        held = !is_open(operation) || (held && handle != 0);
-        if (held) visit(operation);
+      for (Operation* closed = next_closed(queue, 0); closed; closed = next_closed(queue, closed->number)) {
+        if (handle != 0) {  // A packet holds up all that follow it.
+          std::for_each(place_of(queue, closed->number), queue.operations.end(), visit);
+          break;
+        }
+        visit(*closed);
       }
     }
   }
@@ -103,6 +107,7 @@ class Work {
     std::deque<Operation> operations;
     const volatile uint64_t* read_index = nullptr;
     uint64_t last_barrier = 0;
+    std::set<uint64_t> gated;  // The operations whose gates have not been seen open.
   };
   struct Member {
     uint64_t queue, number;
@@ -116,6 +121,8 @@ class Work {
   };
 
   std::unordered_set<uint64_t> stalled_operations();
+  static std::deque<Operation>::iterator place_of(Queue& queue, uint64_t number);
+  Operation* next_closed(Queue& queue, uint64_t after);  // Null if there is none.
   bool is_open(Operation& operation);
   void forget_gate(Operation& operation);
   void finish_front(Queue& queue, uint64_t end, std::span<const Member>& members, Finished& finished);
@@ -130,6 +137,7 @@ class Work {
   uint64_t kernels_finished_ = 0;
   std::map<uint64_t, Queue> queues_;
   std::unordered_map<uint64_t, Completion> completions_;
+  std::set<uint64_t> deliveries_;                 // The copies that have destinations.
   std::unordered_map<uint64_t, size_t> awaited_;  // How many closed gates name each signal.
 };
 

@@ -109,6 +109,19 @@ SCENARIO(dispatches_on_one_signal) {
   REQUIRE(download(total)[0] == number_argument(1000));
 }
 
+// One packet, on a queue of its own, waits for all the others.
+SCENARIO(fan_in_on_one_signal) {
+  const size_t count = number_argument(1000);
+  const hsa_signal_t left = make_signal(count), done = Queue().submit(barrier({left}), make_signal());
+  const Queue producer(131072);
+  Packet packet = barrier({});
+  packet.words[0] &= ~(1 << HSA_PACKET_HEADER_BARRIER);
+  for (size_t i = 1; i < count; ++i) producer.publish(packet, left);
+  producer.submit(packet, left);
+  wait(done);
+  mix_and_check(producer, 1);
+}
+
 SCENARIO(copies_on_one_signal) {
   const size_t count = number_argument(1000);
   const Words from = store(pinned(count), pattern(1, count)), to = vram(count);

@@ -9,8 +9,6 @@
 namespace hsarr::test {
 namespace {
 
-using testing::HasSubstr;
-
 Arguments stress(const Arguments& scenario) { return Arguments{built("tests/programs/stress_scenarios")} + scenario; }
 
 void expect_recorded_fault(const Recording& recording, int status) {
@@ -54,6 +52,11 @@ TEST(SharedSignal, MayCountMorePacketsThanAnEventCouldList) {
   const Recording recording(stress({"barriers_on_one_signal", "100000"}));
   ASSERT_TRUE(passed(recording.result));
   EXPECT_EQ(run_hsarr({"info", "--json", recording.trace}).json()["complete"], true);
+}
+
+// Looking through all unfinished packets at each one would outlast the test.
+TEST(SharedSignal, MayBeAwaitedFromTheStart) {
+  EXPECT_TRUE(passed(Recording(stress({"fan_in_on_one_signal", "130000"})).result));
 }
 
 TEST(SharedSignal, MayCountAnyWork) {
