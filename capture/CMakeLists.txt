@@ -23,6 +23,7 @@ hsarr_injected_library(hsarr-capture
   entry.cpp
   host_memory.cpp
   image_calls.cpp
+  loans.cpp
   log.cpp
   machine.cpp
   managed_memory.cpp
@@ -38,6 +39,7 @@ hsarr_injected_library(hsarr-capture
   snapshot.cpp
   unknown_slots.cpp
   vram_reader.cpp
+  watch_bell.cpp
   watcher.cpp
   work.cpp)
 target_compile_definitions(hsarr-capture PRIVATE HSARR_VERSION="${PROJECT_VERSION}")

@@ -179,7 +179,8 @@ bool BarGuard::log_changes(Window& window, Writer writer) {
   for_each_piece(window.range, kBlockSize, 0, [&](Range block) {
     const auto part = [&](ByteView bytes) { return bytes.subspan(block.begin - window.range.begin, block.size()); };
     if (window.before.empty()) return log_write(log_, allocations_, block.begin, part(after), writer);
-    changed |= !log_difference(log_, allocations_, block.begin, part(window.before), part(after), writer, true).empty();
+    changed |=
+        !log_difference(log_, allocations_, block.begin, part(window.before), part(after), {writer}, true).empty();
   });
   window.before = std::move(after);
   return changed;

@@ -3,12 +3,13 @@
 namespace hsarr::capture {
 namespace {
 
-void log_masked(Log& log, Allocations& allocations, uint64_t address, ByteView bytes, ByteView mask, Writer writer) {
-  allocations.find_pointers(address, bytes);
+void log_masked(Log& log, uint64_t address, ByteView bytes, ByteView mask, Origin origin) {
   log.add([&](schema::Event::Builder event) {
     auto write = event.initWrite();
     write.setAddress(address);
-    write.setWriter(writer);
+    write.setWriter(origin.writer);
+    write.setSameLook(origin.same_look);
+    write.setUnreached(origin.unreached);
     log.store(write.initData(), bytes);
     if (!mask.empty()) log.store(write.initMask(), mask);
   });
@@ -17,27 +18,32 @@ void log_masked(Log& log, Allocations& allocations, uint64_t address, ByteView b
 }  // namespace
 
 void log_write(Log& log, Allocations& allocations, uint64_t address, ByteView bytes, Writer writer) {
-  log_masked(log, allocations, address, bytes, {}, writer);
+  allocations.find_pointers(bytes);
+  log_masked(log, address, bytes, {}, {writer});
 }
 
 Range span_of_difference(uint64_t address, ByteView before, ByteView after) {
   const size_t first = std::ranges::mismatch(before, after).in1 - before.begin();
   if (first == before.size()) return {};
   const size_t end = before.rend() - std::mismatch(before.rbegin(), before.rend(), after.rbegin()).first;
-  // Whole words, so that a pointer that changed only in part is still seen as one.
+  // Whole words, so that a handle that changed only in part is still seen as one.
   return Range{address + first, address + end}.widened(sizeof(uint64_t)) & Range::of(address, before.size());
 }
 
 Range log_difference(Log& log, Allocations& allocations, uint64_t address, ByteView before, ByteView after,
-                     Writer writer, bool exact) {
+                     Origin origin, bool exact) {
   const Range span = span_of_difference(address, before, after);
   if (span.empty()) return span;
+  // A pointer in a packed structure may reach past the span.
+  const Range around =
+      Range{span.begin - sizeof(uint64_t), span.end + sizeof(uint64_t)} & Range::of(address, after.size());
+  allocations.find_pointers(after.subspan(around.begin - address, around.size()));
   before = before.subspan(span.begin - address, span.size());
   after = after.subspan(span.begin - address, span.size());
 
   Bytes mask(exact ? align_up(after.size(), 8) / 8 : 0);
   for (size_t i = 0; exact && i < after.size(); ++i) mask[i / 8] |= (before[i] != after[i]) << (i % 8);
-  log_masked(log, allocations, span.begin, after, mask, writer);
+  log_masked(log, span.begin, after, mask, origin);
   return span;
 }
 

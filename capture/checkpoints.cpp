@@ -80,6 +80,7 @@ void take_checkpoint(Recorder& recorder, uint64_t queue, uint64_t operation) {
 }  // namespace
 
 void pass_packets_with_checkpoints(Recorder& recorder, ProxyQueue& queue) {
+  const preload::Resting resting;
   const std::scoped_lock alone(recorder.checkpoint_mutex);
   for (bool more = true; more;) {
     std::optional<uint64_t> dispatch;

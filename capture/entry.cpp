@@ -194,7 +194,7 @@ bool guard_may_cover(uint64_t address, size_t size) {
 void on_pause() {
   Recorder* recorder = active;
   if (recorder && recorder->may_pass_messages.load(std::memory_order_relaxed) && is_recorded_process()) {
-    before_pause(*recorder);
+    at_pause(*recorder);
   }
 }
 

@@ -122,6 +122,6 @@ void on_executable_destroy(Recorder& recorder, Call& call);
 
 // watcher.cpp
 void start_watcher(Recorder& recorder);
-void before_pause(Recorder& recorder);
+void at_pause(Recorder& recorder);
 
 }  // namespace hsarr::capture

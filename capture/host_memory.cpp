@@ -1,7 +1,5 @@
 #include "capture/host_memory.h"
 
-#include <pthread.h>
-
 #include "capture/preload.h"
 #include "capture/safe_access.h"
 
@@ -14,6 +12,13 @@ constexpr double kMaxBudget = 1024 * kMiB;
 constexpr uint64_t kTimerBytes = 1 * kMiB;
 constexpr uint64_t kFreeBytes = 128 * kKiB;  // So much of the smallest buffers is always compared.
 constexpr uint64_t kFlagSize = 64;
+constexpr uint64_t kLargestCheckedWhole = 1 * kMiB;
+constexpr uint64_t kMostSuspected = 256 * kKiB;
+constexpr uint64_t kLeastSuspected = 64;  // HIP has a smaller buffer of its own, which would slow every program.
+
+constexpr const char* kSkippedNote =
+    "Pinned memory that no pointer led to was not compared before every launch. If kernels reach it through pointers "
+    "that they encode, record with --scan-all.";
 
 uint8_t* shadow_of(const Allocation& allocation, uint64_t address) {
   return allocation.shadow->bytes.data() + (address - allocation.range.begin);
@@ -60,6 +65,36 @@ void HostMemory::expose_escaped() {
   }
 }
 
+void HostMemory::consider(const Allocation& fresh) {
+  const uint64_t size = fresh.range.size();
+  if (fresh.kind == Allocation::Kind::HOST && size >= kLeastSuspected && size <= kMostSuspected) {
+    unused_.push_back(fresh.range.begin);
+  }
+}
+
+void HostMemory::expose_unused() {
+  for (const uint64_t address : unused_) {
+    Allocation* allocation = allocations_.at(address);
+    if (!allocation || allocation->kind != Allocation::Kind::HOST || allocation->shadow || allocation->ignored ||
+        allocation->has_plain_use || suspected_bytes_ + allocation->range.size() > kMostSuspected) {
+      continue;
+    }
+    expose(*allocation);
+    suspected_.insert(allocation);
+    suspected_bytes_ += allocation->range.size();
+  }
+  unused_.clear();
+}
+
+void HostMemory::note_plain_use(Allocation& allocation) {
+  if (std::exchange(allocation.has_plain_use, true) || !suspected_.contains(&allocation)) return;
+  if (allocation.last_kernel == 0 && !allocation.escaped && !log_.settings().scan_all) drop(allocation);
+}
+
+void HostMemory::end_suspicion(Allocation& allocation) {
+  if (suspected_.erase(&allocation) != 0) suspected_bytes_ -= allocation.range.size();
+}
+
 void HostMemory::check_unchecked(Allocation& allocation) {
   if (allocation.shadow && !allocation.named_by_unfinished(work_)) check_changed(allocation);
 }
@@ -84,6 +119,7 @@ void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> hei
 
 void HostMemory::drop(Allocation& allocation) {
   exposed_.erase({allocation.range.size(), &allocation});
+  end_suspicion(allocation);
   allocation.shadow.reset();
   results_.erase(first_ending_after(results_, allocation.range.begin), results_.lower_bound(allocation.range.end));
 }
@@ -140,67 +176,81 @@ void HostMemory::absorb(Allocation& allocation, uint64_t address, ByteView bytes
   if (allocation.shadow) copy_bytes(bytes, shadow_of(allocation, address));
 }
 
-bool HostMemory::spend(uint64_t bytes) {
-  // Half is kept for when the GPU is idle, since what is found after such a scan is certainly the host's.
-  if (budget_ - static_cast<double>(bytes) >= (finished_before_ && !work_.has_kernels() ? 0 : kMaxBudget / 2)) {
-    budget_ -= static_cast<double>(bytes);
-    return true;
-  }
-  if (!std::exchange(skipped_any_, true)) {
-    log_.add_note(schema::Note::Kind::REMARK,
-                  "Pinned memory that no kernel argument pointed to was not compared before every launch. If kernels "
-                  "reach it through pointers that they stored, record with --scan-all.");
-  }
-  return false;
-}
-
-template <typename Required>
-void HostMemory::scan_exposed(Required required) {
-  if (exposed_.empty()) return;
+void HostMemory::earn() {
   const auto now = std::chrono::steady_clock::now();
   const std::chrono::duration<double> elapsed = now - std::exchange(budget_time_, now);
   budget_ = std::min(kMaxBudget, budget_ + elapsed.count() * kBudgetPerSecond);
+}
 
+bool HostMemory::spend(uint64_t bytes) {
+  // Half is kept for when the GPU is idle, since what is found after such a scan is certainly the host's.
+  if (budget_ - static_cast<double>(bytes) < (finishing_ && !work_.has_kernels() ? 0 : kMaxBudget / 2)) return false;
+  budget_ -= static_cast<double>(bytes);
+  return true;
+}
+
+template <typename NeedOf>
+void HostMemory::scan_exposed(NeedOf need_of) {
+  if (exposed_.empty()) return;
+  earn();
+  const uint64_t host_activity = hsarr_host_activity();
   uint64_t total = 0;
   for (const auto& [size, allocation] : exposed_) {
-    total += size;
-    const bool for_free = total <= kFreeBytes || log_.settings().scan_all || required(*allocation);
-    if (!for_free && !spend(size)) continue;
-    scan_whole(*allocation);
+    const Need need = (total += size) <= kFreeBytes || log_.settings().scan_all ? Need::given : need_of(*allocation);
+    if (need == Need::optional && !spend(size)) {
+      if (!std::exchange(skipped_any_, true)) log_.add_note(schema::Note::Kind::REMARK, kSkippedNote);
+      continue;
+    }
+    if (need == Need::findable && !allocation->escaped) compared_for_loans_ += size;
+    scan_whole(*allocation, host_activity);
   }
   end_pass();
   expose_escaped();
 }
 
+template <typename IsGiven>
+void HostMemory::scan_reachable(IsGiven is_given) {
+  scan_exposed([&](Allocation& allocation) {
+    if (is_given(allocation) || suspected_.contains(&allocation)) return Need::given;
+    return allocation.is_findable() ? Need::findable : Need::optional;
+  });
+}
+
 void HostMemory::scan_for(uint64_t kernel) {
-  scan_exposed([&](const Allocation& allocation) { return allocation.escaped || allocation.last_kernel == kernel; });
+  scan_reachable([&](const Allocation& allocation) { return allocation.last_kernel == kernel; });
 }
 
 void HostMemory::scan_for_unfinished() {
-  scan_exposed(
-      [&](const Allocation& allocation) { return allocation.escaped || allocation.named_by_unfinished(work_); });
+  scan_reachable([&](const Allocation& allocation) { return allocation.named_by_unfinished(work_); });
 }
 
 void HostMemory::scan_within_budget() {
-  scan_exposed([](const Allocation&) { return false; });
+  scan_exposed([](const Allocation&) { return Need::optional; });
 }
 
-bool HostMemory::scan_small() {
+bool HostMemory::scan_for_messages() {
+  // While the program stands still, a look at the large buffers too holds nobody up, and tells who changes them.
+  const uint64_t host_activity = hsarr_host_activity();
+  const bool stands_still = std::exchange(watched_activity_, host_activity) == host_activity && host_activity != 0;
+  earn();
   bool changed = false;
   uint64_t total = 0;
   for (const auto& [size, allocation] : exposed_) {
-    if ((total += size) > kTimerBytes) break;
-    changed |= scan_whole(*allocation);
+    if ((total += size) > kTimerBytes) {
+      if (!stands_still || waits_ != 0) break;
+      if (!is_reached(*allocation) || !spend(size)) continue;
+    }
+    changed |= scan_whole(*allocation, host_activity);
   }
   end_pass();
   expose_escaped();
   return changed;
 }
 
-bool HostMemory::scan_whole(Allocation& allocation) {
+bool HostMemory::scan_whole(Allocation& allocation, uint64_t host_activity) {
   const bool changed = scan(allocation, allocation.range);
   allocation.shadow->kernels_finished = work_.kernels_finished();
-  allocation.shadow->watched_since_wait = true;
+  allocation.shadow->host_activity = host_activity;
   return changed;
 }
 
@@ -228,67 +278,100 @@ bool HostMemory::scan(Allocation& allocation, Range range) {
 
 // Logs how `block_` differs from the shadow, and makes it the shadow.
 void HostMemory::account_for_block(Allocation& allocation, Range block, const RangeSet& arriving) {
-  Shadow& shadow = *allocation.shadow;
-  const std::span<uint8_t> before(shadow_of(allocation, block.begin), block.size());
-  const Range host = allocation.to_host(block);
-  for (const Range part : arriving.within(host)) {
-    copy_bytes(before.subspan(part.begin - host.begin, part.size()), &block_[part.begin - host.begin]);
-  }
-
-  const Writer writer = likely_writer(shadow);
-  const bool exact = writer != Writer::HOST || shadow.device_wrote || work_.size() != 0;
-  const Range changed = span_of_difference(block.begin, before, block_);
-  const auto part = [&](ByteView bytes) {
-    bytes = bytes.subspan(changed.begin - block.begin, changed.size());
-    return Bytes(bytes.begin(), bytes.end());
+  const Shadow& shadow = *allocation.shadow;
+  Origin origin{likely_writer(shadow)};
+  if (origin.writer != Writer::HOST) origin.unreached = !is_reached(allocation);
+  RangeSet inner;
+  inner.add(block);
+  for (const Range part : arriving.within(allocation.to_host(block))) inner.remove(allocation.from_host(part));
+  const auto account_for = [&](Range part, Origin of_part) {
+    account_for_part(allocation, part, ByteView(block_).subspan(part.begin - block.begin, part.size()), of_part);
   };
-  if (changed.empty()) return;
-  if (writer == Writer::HOST || !host_was_idle(allocation, block)) {
-    if (writer != Writer::HOST && changed.size() <= kFlagSize) {
-      flags_.push_back({changed.begin, part(before), part(block_), writer});
-    } else {
-      log_difference(log_, allocations_, block.begin, before, block_, writer, exact);
+  // The runtime's threads and the recorder use the heap while the program stands still, and a wait uses the stack.
+  const auto account_for_shared = [&](const RangeSet& shared, bool unreached) {
+    for (const Range range : shared.within(block)) {
+      for (const Range part : inner.within(range)) account_for(part, {.writer = origin.writer, .unreached = unreached});
+      inner.remove(range);
     }
+  };
+  if (origin.writer != Writer::HOST) {
+    account_for_shared(allocation.margins, true);
+    account_for_shared(allocation.edges, origin.unreached || !(shadow.was_given || allocation.escaped));
+    const bool stood_still = shadow.host_activity != 0 && shadow.host_activity == hsarr_host_activity();
+    if (stood_still && !origin.unreached) origin.writer = Writer::DEVICE;
   }
-  if (writer != Writer::HOST) {
+  for (const Range part : inner.within()) account_for(part, origin);
+}
+
+void HostMemory::account_for_part(Allocation& allocation, Range part, ByteView now, Origin origin) {
+  Shadow& shadow = *allocation.shadow;
+  const std::span<uint8_t> before(shadow_of(allocation, part.begin), part.size());
+  const Range changed = span_of_difference(part.begin, before, now);
+  if (changed.empty()) return;
+
+  if (origin.writer == Writer::HOST) {
+    log_change(part.begin, before, now, origin, shadow.device_wrote || work_.size() != 0);
+  } else {
+    const auto of_change = [&](ByteView bytes) {
+      bytes = bytes.subspan(changed.begin - part.begin, changed.size());
+      return Bytes(bytes.begin(), bytes.end());
+    };
+    // The results that a wait ends with are checked, and need not be in the trace twice.
+    const bool is_awaited = origin.writer == Writer::DEVICE && (waits_ != 0 || log_.settings().checkpoints);
+    if (changed.size() <= kFlagSize) {
+      allocations_.find_pointers(now);
+      if (!is_awaited || work_.has_kernels())
+        flags_.push_back({changed.begin, of_change(before), of_change(now), origin});
+    } else if (is_awaited) {
+      allocations_.find_pointers(now);
+    } else {
+      log_change(part.begin, before, now, origin, true);
+    }
     shadow.device_wrote = true;
     if (!allocation.is_mailbox) shadow.unchecked.add(changed.widened(kPageSize) & allocation.range);
+    if (!allocation.is_mailbox && !origin.unreached) shadow.unchecked_early.add(changed);
   }
-  copy_bytes(block_, before.data());
+  copy_bytes(now, before.data());
+}
+
+void HostMemory::log_change(uint64_t address, ByteView before, ByteView after, Origin origin, bool exact) {
+  if (origin.writer != Writer::HOST) origin.same_look = std::exchange(pass_has_unknown_, true);
+  log_difference(log_, allocations_, address, before, after, origin, exact);
 }
 
 // A small change may be the flag that lets a running kernel read a large one. Small buffers are read first, so that
 // the flag is never seen without the data; and it is logged last, so that a replay does not store it first.
 void HostMemory::end_pass() {
   for (const SmallChange& flag : std::exchange(flags_, {})) {
-    log_difference(log_, allocations_, flag.address, flag.before, flag.after, flag.writer, true);
+    log_change(flag.address, flag.before, flag.after, flag.origin, true);
   }
+  pass_has_unknown_ = false;
 }
 
 Writer HostMemory::likely_writer(const Shadow& shadow) {
-  if (shadow.kernels_finished == work_.kernels_finished()) {
-    return work_.kernel_may_be_running() ? Writer::HOST_OR_RUNNING : Writer::HOST;
-  }
-  return shadow.kernels_finished == finished_before_ ? Writer::HOST_OR_FINISHED : Writer::HOST_OR_ANY;
+  const uint64_t finished_since = work_.kernels_finished() - shadow.kernels_finished;
+  if (finished_since == 0) return work_.kernel_may_be_running() ? Writer::HOST_OR_RUNNING : Writer::HOST;
+  return finishing_ && finished_since == finishing_->kernels ? Writer::HOST_OR_FINISHED : Writer::HOST_OR_ANY;
 }
 
-bool HostMemory::host_was_idle(const Allocation& allocation, Range block) const {
-  // Locked and managed memory may share its outer pages with the waiting thread's stack, or with the runtime's heap.
-  const bool at_edge = block.begin == allocation.range.begin || block.end == allocation.range.end;
-  if (allocation.kind != Allocation::Kind::HOST && at_edge) return false;
-  return waiter_ && allocation.shadow->watched_since_wait &&
-         hsarr_activity_apart_from(waiter_->clock) == waiter_->activity;
+// Whether a kernel that may have run since the last comparison is known to have had a pointer to it.
+bool HostMemory::is_reached(const Allocation& allocation) const {
+  return allocation.escaped || allocation.named_by_unfinished(work_) ||
+         (finishing_ && allocation.last_kernel >= finishing_->first_kernel);
 }
 
 void HostMemory::begin_wait() {
-  end_wait();
-  if (exposed_.empty() || !work_.has_kernels()) return;
-  Waiter waiter{};
-  pthread_getcpuclockid(pthread_self(), &waiter.clock);
-  waiter.activity = hsarr_activity_apart_from(waiter.clock);
-  for (const auto& [size, allocation] : exposed_) allocation->shadow->watched_since_wait = false;
-  scan_within_budget();
-  waiter_ = waiter;
+  if (work_.has_kernels()) scan_within_budget();
+  ++waits_;
+}
+
+void HostMemory::check_early() {
+  if (std::exchange(kernels_checked_early_, work_.kernels_finished()) == work_.kernels_finished()) return;
+  for (const auto& [size, allocation] : exposed_) {
+    Shadow& shadow = *allocation->shadow;
+    if (shadow.kernels_finished != work_.kernels_finished()) continue;
+    check_shadow(*allocation, std::exchange(shadow.unchecked_early, {}), Log::Occasion::early);
+  }
 }
 
 void HostMemory::after_finish(const Finished& finished) {
@@ -322,10 +405,9 @@ void HostMemory::after_finish(const Finished& finished) {
   }
 
   if (finished.kernels != 0) {
-    finished_before_ = work_.kernels_finished() - finished.kernels;
-    scan_exposed(
-        [&](Allocation& allocation) { return allocation.escaped || allocation.last_kernel >= finished.first_kernel; });
-    finished_before_.reset();
+    finishing_ = &finished;
+    scan_reachable([&](const Allocation& allocation) { return allocation.last_kernel >= finished.first_kernel; });
+    finishing_ = nullptr;
   }
   if (work_.has_kernels()) return;
   for (const auto& [size, allocation] : exposed_) {
@@ -376,14 +458,28 @@ void HostMemory::check_delivery(Transfer destination, uint64_t operation) {
 }
 
 void HostMemory::check_changed(Allocation& allocation) {
-  if (allocation.shadow->unchecked.empty()) return;
-  RangeSet ranges = std::exchange(allocation.shadow->unchecked, {});
+  Shadow& shadow = *allocation.shadow;
+  // A kernel may have written what was there already, such as a count of no errors.
+  if (std::exchange(shadow.was_given, false) && allocation.range.size() <= kLargestCheckedWhole &&
+      !allocation.is_mailbox) {
+    RangeSet unchanged;
+    unchanged.add(allocation.range);
+    for (const Range pages : shadow.unchecked.within()) unchanged.remove(pages);
+    check_shadow(allocation, std::move(unchanged), Log::Occasion::unchanged);
+  }
+  shadow.unchecked_early = {};
+  check_shadow(allocation, std::exchange(shadow.unchecked, {}), Log::Occasion::result);
+}
+
+void HostMemory::check_shadow(const Allocation& allocation, RangeSet ranges, Log::Occasion occasion) {
+  if (ranges.empty()) return;
   for (const Range part : arriving_copies().within(allocation.to_host(allocation.range))) {
     ranges.remove(allocation.from_host(part));
   }
   for (const Range range : ranges.within()) {
     for_each_piece(range, kBlockSize, allocation.range.begin, [&](Range block) {
-      log_.check(block.begin, {shadow_of(allocation, block.begin), block.size()}, allocation.last_kernel);
+      const uint64_t operation = occasion == Log::Occasion::unchanged ? 0 : allocation.last_kernel;
+      log_.check(block.begin, {shadow_of(allocation, block.begin), block.size()}, operation, 0, occasion);
     });
   }
 }

@@ -20,6 +20,14 @@ class HostMemory {
   bool has_exposed() const { return !exposed_.empty(); }
   void expose(Allocation& allocation);
   void expose_escaped();
+
+  // A kernel may compute a pointer that is stored nowhere. So small pinned buffers are exposed on suspicion, for as
+  // long as nothing else shows what they are for.
+  void consider(const Allocation& fresh);
+  void expose_unused();
+  void note_plain_use(Allocation& allocation);
+  void end_suspicion(Allocation& allocation);
+
   void check_unchecked(Allocation& allocation);                             // Unless unfinished work names it.
   void forget(Allocation& allocation);                                      // Before it is freed or ignored.
   void hand_over(Allocation& earlier, std::span<Allocation* const> heirs);  // They have taken its place.
@@ -33,46 +41,55 @@ class HostMemory {
   // Takes bytes that the trace holds in another form, such as kernargs, as accounted for.
   void absorb(Allocation& allocation, uint64_t address, ByteView bytes);
 
-  // Logs the changes to exposed memory: always where the arguments of this kernel, or of any unfinished one, point;
+  // Logs the changes to exposed memory: always to what this kernel, or any unfinished one, is given or can find;
   // elsewhere as the budget allows.
   void scan_for(uint64_t kernel);
   void scan_for_unfinished();
   void scan_within_budget();
-  bool scan_small();  // For a timer. True if anything changed.
+  bool scan_for_messages();  // For the watcher. True if anything changed.
+
+  // The bytes that were compared only because a kernel may have kept a pointer to them.
+  uint64_t compared_for_loans() const { return compared_for_loans_; }
 
   void after_finish(const Finished& finished);
+  // The program has looked at a signal. It may now read what has finished, and overwrite it before the GPU comes to
+  // rest.
+  void check_early();
 
-  // While the only busy thread of the program waits, whatever changes is the device's doing.
+  // Around a wait, by a thread that is resting.
   void begin_wait();
-  void end_wait() { waiter_.reset(); }
+  void end_wait() { --waits_; }
 
  private:
   struct Result {
     Range range;
     Hash hash;
   };
-  struct Waiter {
-    clockid_t clock;
-    uint64_t activity;
-  };
-
   struct SmallChange {
     uint64_t address;
     Bytes before, after;
-    Writer writer;
+    Origin origin;
   };
 
-  template <typename Required>
-  void scan_exposed(Required required);
+  enum class Need { optional, findable, given };
+
+  template <typename NeedOf>
+  void scan_exposed(NeedOf need_of);
+  template <typename IsGiven>
+  void scan_reachable(IsGiven is_given);
   void drop(Allocation& allocation);
+  void earn();
   bool spend(uint64_t bytes);
   bool scan(Allocation& allocation, Range range);
-  bool scan_whole(Allocation& allocation);
+  bool scan_whole(Allocation& allocation, uint64_t host_activity);
   void account_for_block(Allocation& allocation, Range block, const RangeSet& arriving);
+  void account_for_part(Allocation& allocation, Range part, ByteView now, Origin origin);
+  void log_change(uint64_t address, ByteView before, ByteView after, Origin origin, bool exact);
   void end_pass();
   Writer likely_writer(const Shadow& shadow);
-  bool host_was_idle(const Allocation& allocation, Range block) const;
+  bool is_reached(const Allocation& allocation) const;
   void check_changed(Allocation& allocation);
+  void check_shadow(const Allocation& allocation, RangeSet ranges, Log::Occasion occasion);
   void save_dropped_pages(const Operation& discard);
   void check_delivery(Transfer destination, uint64_t operation);
   RangeSet arriving_copies();
@@ -83,9 +100,16 @@ class HostMemory {
   Work& work_;
   std::set<std::pair<uint64_t, Allocation*>> exposed_;  // By size.
   std::map<uint64_t, Result> results_;                  // What copies left in memory that is not exposed.
-  std::optional<uint64_t> finished_before_;             // While handling a finish: Work's count before it.
+  const Finished* finishing_ = nullptr;                 // While handling a finish of kernels.
   std::vector<SmallChange> flags_;
-  std::optional<Waiter> waiter_;
+  bool pass_has_unknown_ = false;  // A change of unknown writer has been logged since end_pass().
+  unsigned waits_ = 0;
+  uint64_t watched_activity_ = 0;  // At the watcher's last look.
+  uint64_t kernels_checked_early_ = 0;
+  uint64_t compared_for_loans_ = 0;
+  std::vector<uint64_t> unused_;     // Not yet exposed.
+  std::set<Allocation*> suspected_;  // Exposed on suspicion.
+  uint64_t suspected_bytes_ = 0;
   bool skipped_any_ = false;
   double budget_ = 1024 * kMiB;
   std::chrono::steady_clock::time_point budget_time_ = std::chrono::steady_clock::now();

@@ -12,7 +12,7 @@ void on_image_create(Recorder& recorder, Call& call) {
         ImageShape(call.pointee<hsa_ext_image_descriptor_t>("image_descriptor"));
     // Kernels find the pixels through the image's descriptor.
     const uint64_t data = call["image_data"];
-    recorder.memory.allocations().find_pointers(0, bytes_of(data));
+    recorder.memory.allocations().find_pointers(bytes_of(data));
     recorder.memory.host().expose_escaped();
   });
 }

@@ -215,17 +215,20 @@ void Log::add_note(schema::Note::Kind kind, const std::string& text) {
   });
 }
 
-Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin, bool checkpoint) {
-  ++checks_;
+Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin, Occasion occasion) {
+  const bool early = occasion == Occasion::early || occasion == Occasion::unchanged;
+  checks_ += !early;
   std::optional<Hash> hash;
   add([&](schema::Event::Builder event) {
     auto check = event.initCheck();
     check.setAddress(address);
     check.setOrigin(origin);
     check.setOperation(operation);
-    check.setCheckpoint(checkpoint);
+    check.setCheckpoint(occasion == Occasion::checkpoint);
+    check.setEarly(early);
     hash = describe_blob(check.initExpected(), bytes);
-    if (!hash || stored_.contains(*hash)) return;
+    if (!hash || stored_.contains(*hash) || occasion == Occasion::unchanged) return;
+    const bool checkpoint = occasion == Occasion::checkpoint;
     if (checkpoint && bytes.size() > std::max(kPageSize, checkpoint_budget_)) return;
     if (checkpoint) checkpoint_budget_ -= std::min(checkpoint_budget_, bytes.size());
     add_content(*hash, bytes);

@@ -17,6 +17,8 @@ namespace hsarr::capture {
 // A failure throws; after stop(), nothing more may be added.
 class Log {
  public:
+  enum class Occasion { result, checkpoint, early, unchanged };  // Of a check.
+
   explicit Log(const char* socket_path);
 
   const session::Settings& settings() const { return settings_; }
@@ -55,7 +57,8 @@ class Log {
   void add_note(schema::Note::Kind kind, const std::string& text);
   bool is_unreplayable() const { return unreplayable_; }
   // Returns the hash of the bytes.
-  Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0, bool checkpoint = false);
+  Hash check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin = 0,
+             Occasion occasion = Occasion::result);
 
   uint64_t checks() const { return checks_; }
 

@@ -46,6 +46,7 @@ void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const 
     heirs.push_back(&announce(recorder, nullptr,
                               {.range = range, .kind = Allocation::Kind::MANAGED, .holds = 0, .coarse = coarse},
                               coarse ? recorder.machine.coarse_system_pool() : 0));
+    heirs.back()->margins.add(range);
   }
   for (Allocation* allocation : earlier) {
     for (Allocation* heir : heirs) heir->inherit(*allocation);
@@ -55,9 +56,9 @@ void reshape(Recorder& recorder, const std::vector<Allocation*>& earlier, const 
 
 }  // namespace
 
-bool register_managed(Recorder& recorder, Range range) {
+bool register_managed(Recorder& recorder, Range announced) {
   Allocations& allocations = recorder.memory.allocations();
-  range = range.widened(kPageSize);
+  const Range range = announced.widened(kPageSize);
   if (range.empty()) return false;
   std::vector<Allocation*> earlier;
   Range joined = range;
@@ -75,7 +76,9 @@ bool register_managed(Recorder& recorder, Range range) {
   if (earlier.empty() || earlier.front()->range != joined || earlier.front()->coarse != coarse) {
     reshape(recorder, earlier, {joined}, coarse);
   }
-  ++allocations.at(range.begin)->holds;
+  Allocation& allocation = *allocations.at(range.begin);
+  ++allocation.holds;
+  allocation.margins.remove(announced);
   return true;
 }
 

@@ -11,26 +11,36 @@ constexpr uint64_t kMaxChecksAtFree = 256;
 constexpr uint64_t kKernargRingSize = 256 * kKiB;
 constexpr uint64_t kRingDataSize = 1 * kKiB;
 
-// A word that straddles two arguments is no pointer, and taking it for one could expose gigabytes. A packed structure
-// may hold one at any multiple of 4.
+// Calls visit(word, kind). A word that straddles two arguments is no pointer, and taking it for one could expose
+// gigabytes. A packed structure may hold one anywhere.
 template <typename Visit>
 void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit visit) {
+  using enum Allocations::Word;
   size_t described = 0;
   for (const KernelArgument& argument : kernel ? std::span(kernel->arguments) : std::span<const KernelArgument>()) {
     const size_t end = size_t{argument.offset} + argument.size;
     if (end > kernargs.size()) continue;
-    for_each_word(kernargs.subspan(argument.offset, argument.size), 4, visit);
     described = std::max(described, end);
+    if (argument.size < sizeof(uint64_t)) continue;
+    const std::string_view kind = argument.kind;
+    for_each_word(kernargs.subspan(argument.offset, argument.size), 1, [&](uint64_t word, size_t) {
+      if (word != 0) visit(word, kind == "global_buffer" ? pointer : kind.starts_with("hidden_") ? exact : any);
+    });
   }
-  for_each_word(kernargs.subspan(align_down(described, 4)), 4, visit);
+  for_each_word(kernargs.subspan(align_down(described, 4)), 4, [&](uint64_t word, size_t) { visit(word, any); });
 }
+
+// HIP's kernels for copies and fills keep no pointer.
+bool is_runtime_kernel(const Kernel* kernel) { return kernel && kernel->symbol.starts_with("__amd_rocclr_"); }
 
 }  // namespace
 
 Allocation& Memory::add(Allocation allocation) {
   // Managed memory may have gone unseen.
   while (Allocation* stale = allocations_.first_overlapping(allocation.range)) discard(*stale);
-  return allocations_.add(std::move(allocation));
+  Allocation& added = allocations_.add(std::move(allocation));
+  host_.consider(added);
+  return added;
 }
 
 void Memory::discard(Allocation& allocation) {
@@ -109,21 +119,28 @@ bool Memory::read_kernargs(Range range, Bytes& into) {
 }
 
 void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView kernargs) {
+  loans_.end_if_dear();
   if (!kernargs.empty()) operation.kernarg_checksum = checksum_of(kernargs);
   if (Allocation* code = allocations_.at(operation.kernel_object)) code->used_by(operation);
 
   Allocation* holder = allocations_.at(operation.kernargs.begin);
+  if (holder) host_.note_plain_use(*holder);
   const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
-  for_each_possible_pointer(kernel, kernargs, [&](uint64_t word, size_t) {
-    Allocation* target = allocations_.at(word);
-    if (!target) return;
-    if (target == holder && in_ring && !holder->shadow && word < operation.kernargs.end + kRingDataSize &&
-        word + kRingDataSize >= operation.kernargs.begin) {
-      save_ring_data(*holder, word);
-      return;
+  for_each_possible_pointer(kernel, kernargs, [&](uint64_t word, Allocations::Word kind) {
+    for (Allocation* target : allocations_.meant_by(word, kind)) {
+      if (!target) continue;
+      if (target == holder && in_ring && !holder->shadow && word < operation.kernargs.end + kRingDataSize &&
+          word + kRingDataSize >= operation.kernargs.begin) {
+        if (holder->range.contains(word)) save_ring_data(*holder, word);
+        continue;
+      }
+      host_.expose(*target);
+      target->used_by(operation);
+      if (!target->shadow || is_runtime_kernel(kernel)) continue;
+      target->shadow->was_given = true;
+      host_.end_suspicion(*target);
+      loans_.lend(*target, kernel, operation.number);
     }
-    host_.expose(*target);
-    target->used_by(operation);
   });
   // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
   if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
@@ -134,6 +151,7 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
   if (log_.settings().scan_all) {
     for (auto& [address, allocation] : allocations_.all()) host_.expose(allocation);
   }
+  host_.expose_unused();
   host_.expose_escaped();
   host_.scan_for(operation.number);
 }
@@ -152,6 +170,9 @@ void Memory::add_transfers(Operation& operation, schema::Copy::Reader copy, sche
   const bool has_source = copy.getKind() != schema::Copy::Kind::FILL;
   Allocation* from = has_source ? allocations_.at(source.getAddress()) : nullptr;
   Allocation* to = allocations_.at(destination.getAddress());
+  for (Allocation* end : {from, to}) {
+    if (end) host_.note_plain_use(*end);
+  }
   if (to) to->used_by(operation);
 
   const std::vector<Range> sources = rows_of(copy, source);
@@ -221,7 +242,8 @@ void Memory::checkpoint(uint64_t operation) {
     if (!reachable || !allocation.in_vram || allocation.named_by_unfinished(work_)) continue;
     if (allocation.escaped && work_.has_kernels()) continue;
     for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) {
-      vram_.read(range, [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, true); });
+      vram_.read(range,
+                 [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, Log::Occasion::checkpoint); });
     }
   }
 }

@@ -2,6 +2,7 @@
 
 #include "capture/bar_guard.h"
 #include "capture/host_memory.h"
+#include "capture/loans.h"
 #include "capture/machine.h"
 #include "format/code_object.h"
 
@@ -61,6 +62,7 @@ class Memory {
   Allocations allocations_;
   HostMemory host_{log_, allocations_, work_};
   BarGuard bar_{log_, allocations_, work_, vram_};
+  Loans loans_{allocations_, host_, work_, vram_};
   RangeSet freed_vram_;
   uint64_t checks_at_free_ = 0;
 };

@@ -155,6 +155,7 @@ void on_lock(Recorder& recorder, Call& call) {
       announce(recorder, &call, {.range = range, .kind = Kind::LOCKED, .host_address = host_address}, call["pool"]);
       recorder.objects.locks.emplace(host_address, range.begin);
     }
+    if (Allocation* locked = recorder.memory.allocations().at(range.begin)) locked->note_lock(range);
   });
 }
 

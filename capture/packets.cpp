@@ -88,7 +88,7 @@ uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet
   recorder.work.add(std::move(operation));
   if (recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty()) {
     recorder.may_pass_messages = true;
-    recorder.work_to_watch.notify_one();
+    recorder.watch_bell.ring_if_dozing();
   }
   return number;
 }

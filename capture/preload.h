@@ -14,8 +14,9 @@ struct Guard {
   bool (*handle_fault)(uint64_t address, bool is_write);
   // Whether a system call may fail on this buffer because of capture's page protection. Safe in a signal handler.
   bool (*may_cover)(uint64_t address, size_t size);
-  // One of the program's threads is about to yield or sleep, as it does when it has left a message for a kernel.
-  void (*before_pause)();
+  // One of the program's threads is about to yield or sleep, as it does when it has left a message for a kernel, or has
+  // just slept. It may hold any lock, an allocator's too, or be in a signal handler.
+  void (*at_pause)();
   void (*before_unmap)(uint64_t address, size_t size);
 };
 
@@ -40,8 +41,30 @@ extern __thread hsarr::preload::ThreadState hsarr_thread __attribute__((tls_mode
 // From now on the guard sees each SIGSEGV first, whatever handlers the program has or installs.
 void hsarr_install_guard(const hsarr::preload::Guard* guard);
 
-// A number that changes whenever one of the program's threads runs, apart from the one with this CPU clock. The
-// runtime's own threads do not count.
-uint64_t hsarr_activity_apart_from(clockid_t waiter);
+// A number that stays the same for as long as the program stores nothing: it changes whenever one of its threads runs.
+// The runtime's own threads do not count, nor do resting ones. It is 0 if the program is known to be at work.
+uint64_t hsarr_host_activity();
+
+// These add 1 or -1, for the two classes below.
+void hsarr_count_rests(int change);
+void hsarr_count_hidden_writers(int change);
 }
 #pragma GCC visibility pop
+
+namespace hsarr::preload {
+
+template <void (*kCount)(int)>
+struct Counted {
+  Counted() { kCount(1); }
+  Counted(const Counted&) = delete;
+  ~Counted() { kCount(-1); }
+};
+
+// While one lives, its thread stores nothing for the program, though it may use the CPU, as a wait that spins does.
+using Resting = Counted<hsarr_count_rests>;
+
+// While one lives, the program may store in a way that none of its threads' clocks shows: by a callback on one of the
+// runtime's threads, or by a disk's DMA.
+using HiddenWriter = Counted<hsarr_count_hidden_writers>;
+
+}  // namespace hsarr::preload

@@ -26,7 +26,6 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
   debug_log("capture: queue {:#x} reports {}", queue, status_name(status));
   recorder.failed_on_gpu = true;
   recorder.record([&] {
-    recorder.memory.host().end_wait();
     recorder.log.add([&](Builder event) {
       auto failure = event.initFailure();
       failure.setKind(schema::Failure::Kind::QUEUE_ERROR);
@@ -34,6 +33,7 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
       failure.setQueue(queue);
     });
   });
+  const preload::HiddenWriter program;
   using Function = void (*)(uint32_t status, uint64_t queue, uint64_t data);
   if (callback.function != 0) return reinterpret_cast<Function>(callback.function)(status, queue, callback.data);
 

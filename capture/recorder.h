@@ -7,7 +7,6 @@
 // of the log then agrees with every order that the program could rely on. The lock is never held across a call that
 // may wait for the program.
 
-#include <condition_variable>
 #include <mutex>
 #include <unordered_map>
 
@@ -16,6 +15,7 @@
 #include "capture/patience.h"
 #include "capture/preload.h"
 #include "capture/proxy_queue.h"
+#include "capture/watch_bell.h"
 #include "format/code_object.h"
 #include "format/image.h"
 
@@ -118,11 +118,10 @@ class Recorder {
   void look_for_debugger();
 
   std::mutex mutex;
-  std::condition_variable work_to_watch;
+  WatchBell watch_bell;
   std::mutex checkpoint_mutex;  // Held while one dispatch runs alone.
   bool running = false;         // Between the runtime's start and its shut-down.
   unsigned references = 0;      // Calls of hsa_init that no hsa_shut_down has matched.
-  unsigned handlers_running = 0;
   std::atomic<bool> failed_on_gpu = false;      // Set before the lock is taken, whose holder may wait for the GPU.
   std::atomic<bool> may_pass_messages = false;  // Work is in flight that the host could talk to with no call.
 

@@ -163,12 +163,11 @@ bool run_handler(int64_t value, void* wrapped) {
   Recorder& recorder = handler->recorder;
   recorder.record([&] {
     recorder.poll();
-    recorder.memory.host().end_wait();
-    ++recorder.handlers_running;
+    recorder.memory.host().check_early();
     recorder.log.add_by_thread([&](Builder event) { describe_observation(event, handler->signal, value); });
   });
+  const preload::HiddenWriter program;
   const bool again = handler->function(value, handler->argument);
-  recorder.record([&] { --recorder.handlers_running; });
   if (!again) delete handler;
   return again;
 }
@@ -226,6 +225,7 @@ void on_signal_load(Recorder& recorder, Call& call) {
   if (recorder.log.fold(call, Phase::WHOLE)) return;
   recorder.record([&] {
     recorder.poll();
+    recorder.memory.host().check_early();
     recorder.log.add(call, Phase::WHOLE,
                      [&](Builder event) { describe_observation(event, call[0], static_cast<int64_t>(call.result())); });
   });
@@ -233,17 +233,19 @@ void on_signal_load(Recorder& recorder, Call& call) {
 
 void on_signal_wait(Recorder& recorder, Call& call) {
   const std::vector<Condition> conditions = conditions_of(recorder, call);
+  const preload::Resting resting;
   const bool repeated = recorder.log.fold(call, Phase::ENTERED);
   if (!repeated) {
     recorder.record([&] {
       log_wait_entry(recorder, call, conditions);
-      if (recorder.handlers_running == 0) recorder.memory.host().begin_wait();
+      recorder.memory.host().begin_wait();
     });
   }
   call.forward();
   if (recorder.log.fold(call, Phase::RETURNED) && repeated) return;
   recorder.record([&] {
     recorder.poll();
+    recorder.memory.host().check_early();
     if (!repeated) recorder.memory.host().end_wait();
     log_wait_result(recorder, call, conditions);
   });

@@ -21,7 +21,7 @@ bool scan_for_messages(Recorder& recorder) {
   bool changed = recorder.scan_pointed_signals();
   if (!recorder.work.has_kernels() || !recorder.memory.is_shared_with_kernels()) return changed;
   changed |= recorder.memory.bar().close_all();
-  changed |= recorder.memory.host().scan_small();
+  changed |= recorder.memory.host().scan_for_messages();
   if (changed) recorder.memory.save_inputs_again();
   recorder.poll();  // Last, or a store from before a kernel's end would be taken for one after it.
   return changed;
@@ -53,35 +53,32 @@ void watch(Recorder& recorder) {
   sigdelset(&all, SIGSEGV);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);  // The program's signals are not for this thread.
 
-  for (auto pause = kIdlePause;;) {
+  WatchBell& bell = recorder.watch_bell;
+  for (auto pause = kShortestPause;;) {
+    const uint32_t rings = bell.rings();
     bool busy = false;
     bool changed = false;
     recorder.locked([&] {
-      if (!recorder.running) return;
-      changed = look_around(recorder);
-      busy = recorder.work.size() != 0 &&
-             (recorder.memory.is_shared_with_kernels() || !recorder.objects.pointed_signals.empty());
+      if (recorder.running) {
+        changed = look_around(recorder);
+        busy = recorder.work.size() != 0 &&
+               (recorder.memory.is_shared_with_kernels() || !recorder.objects.pointed_signals.empty());
+      }
+      if (busy) return;
+      recorder.may_pass_messages = false;
+      bell.doze();
     });
-    pause = changed ? kShortestPause : std::min(2 * pause, kLongestBusyPause);
-    if (busy) {
-      std::this_thread::sleep_for(pause);
-    } else {
-      std::unique_lock lock(recorder.mutex);
-      recorder.work_to_watch.wait_for(lock, kIdlePause);
-      lock.unlock();
-      std::this_thread::sleep_for(pause = kShortestPause);
-    }
+    bell.answer(rings);
+    pause = changed || !busy ? kShortestPause : std::min(2 * pause, kLongestBusyPause);
+    // Most work that wakes the watcher is over before there is anything to see.
+    if (bell.wait_for_more(rings, busy ? pause : kIdlePause) && !busy) bell.wait_for_more(rings + 1, pause);
   }
 }
 
 }  // namespace
 
-void before_pause(Recorder& recorder) {
-  if (InsideRuntime::now() || Recorder::this_thread_holds_lock()) return;
-  recorder.record([&] {
-    if (recorder.running) scan_for_messages(recorder);
-    if (recorder.work.size() == 0) recorder.may_pass_messages = false;
-  });
+void at_pause(Recorder& recorder) {
+  if (!InsideRuntime::now() && !Recorder::this_thread_holds_lock()) recorder.watch_bell.ring_and_wait();
 }
 
 void start_watcher(Recorder& recorder) { std::thread(watch, std::ref(recorder)).detach(); }

@@ -22,6 +22,7 @@ hsarr_injected_library(hsarr-emulator
   queues/kernel_symbol.cpp
   queues/page_table.cpp
   queues/queue.cpp
+  queues/receipts.cpp
   queues/reporter.cpp
   queues/sdma_queue.cpp
 )

@@ -6,6 +6,7 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "base/receipt_json.h"
 #include "hsarr/error.h"
 
 // A report is JSON Lines, each line holding the index of its type in Record and then the record. It never outlives
@@ -60,6 +61,20 @@ bool append_record(const std::filesystem::path& report, const Record& record) {
   const bool written = write(file, line.data(), line.size()) == std::ssize(line);
   close(file);
   return written;
+}
+
+void save_probes(const Probes& probes, const std::filesystem::path& path) {
+  if (!(std::ofstream(path) << nlohmann::json(probes) << std::flush)) {
+    throw Error("cannot write '" + path.string() + "'; is its disk full?");
+  }
+}
+
+Probes load_probes(const std::filesystem::path& path) {
+  try {
+    return nlohmann::json::parse(std::ifstream(path));
+  } catch (const nlohmann::json::exception& error) {
+    throw Error("cannot read the probes in '" + path.string() + "': " + error.what());
+  }
 }
 
 std::vector<Record> ReportReader::read(size_t limit) {

@@ -9,6 +9,7 @@
 #include <variant>
 #include <vector>
 
+#include "base/receipt.h"
 #include "emulator/isa/dispatch.h"
 
 namespace hsarr::emulator {
@@ -65,10 +66,14 @@ struct ProtectionRecord {
   uint64_t size = 0;
 };
 
-using Record = std::variant<StopRecord, ProgressRecord, AccessRecord, NanRecord, ProtectionRecord>;
+using Record = std::variant<StopRecord, Receipt, ProgressRecord, AccessRecord, NanRecord, ProtectionRecord>;
 
 // Appends in one write, so that processes can share a file. Gives false, with errno set, if that failed.
 bool append_record(const std::filesystem::path& report, const Record& record);
+
+// These throw Error.
+void save_probes(const Probes& probes, const std::filesystem::path& path);
+Probes load_probes(const std::filesystem::path& path);
 
 // Follows a report, which need not exist yet and may still be growing.
 class ReportReader {

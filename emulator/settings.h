@@ -30,6 +30,7 @@ struct Settings {
   std::string report;  // The file that takes the records of report.h. With none, problems go to standard error.
   bool report_accesses = false;
   bool report_nans = false;
+  std::string probes;  // A file from save_probes(). With one, each dispatch gets a Receipt in the report.
 
   // Throws Error if a variable is out of range.
   static Settings from_environment();

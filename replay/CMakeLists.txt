@@ -17,6 +17,7 @@ target_link_libraries(hsarr_placement PUBLIC hsarr_format)
 target_link_options(hsarr_placement INTERFACE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
 
 add_executable(hsarr-replayer
+  audit.cpp
   calls.cpp
   checker.cpp
   contested.cpp
@@ -30,6 +31,7 @@ add_executable(hsarr-replayer
   memory.cpp
   open_waits.cpp
   operation.cpp
+  overwrites.cpp
   reference.cpp
   replacements.cpp
   replayer.cpp

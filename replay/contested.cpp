@@ -14,12 +14,6 @@ constexpr Seconds kQuietTime = 250ms;  // Before words that nobody has written y
 
 }  // namespace
 
-Contested::Contested(Context& context, Memory& memory) : context_(context), memory_(memory) {
-  for (const Supply& supply : context.request.allowed_supplies.value_or(std::vector<Supply>())) {
-    allowed_[supply.event].add(Range::of(supply.address, supply.size));
-  }
-}
-
 template <typename Visit>
 void Contested::for_each_block(Range range, Visit visit) {
   for (auto next = first_ending_after(blocks_, range.begin); next != blocks_.end() && next->first < range.end; ++next) {
@@ -49,6 +43,7 @@ void Contested::watch(Range allocation) {
 }
 
 void Contested::forget(Range allocation) {
+  reached_.remove(allocation);
   blocks_.erase(blocks_.lower_bound(allocation.begin), blocks_.lower_bound(allocation.end));
 }
 
@@ -62,6 +57,9 @@ void Contested::attribute(Range range, uint64_t operation) {
     const Bytes now = memory_.read(part);
     uint8_t* known = &block.known[part.begin - block.range.begin];
     if (std::memcmp(known, now.data(), now.size()) == 0) return;
+    if (const Buffer* buffer = operation == kUnnoticed ? context_.state.buffer_at(part.begin) : nullptr) {
+      reached_.add(buffer->range);
+    }
     for (size_t i = 0; i < now.size(); ++i) {
       if (std::exchange(known[i], now[i]) != now[i]) block.writer_at(part.begin + i) = operation;
     }
@@ -69,12 +67,6 @@ void Contested::attribute(Range range, uint64_t operation) {
 }
 
 void Contested::absorb(Range range) { attribute(range, kNobody); }
-
-bool Contested::is_allowed(uint64_t address) const {
-  if (!context_.request.allowed_supplies) return true;
-  const auto found = allowed_.find(context_.state.events());
-  return found != allowed_.end() && found->second.overlaps(Range::of(address, 1));
-}
 
 // A kernel is running and may be talking with the host. Its part of the change must come before the host's reply.
 void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
@@ -101,26 +93,30 @@ void Contested::supply(schema::Write::Reader write, Scheduler& scheduler) {
   scheduler.run_all_or_give_way();
   let_kernel_answer(change, scheduler);
   if (!scheduler.oldest_running()) attribute(change.range, kUnnoticed);
-  supply_untouched(change, write.getWriter(), scheduler);
+  if (write.getWriter() != schema::Write::Writer::DEVICE) supply_untouched(change, write, scheduler);
+  bool differs = false;
+  for_each_mismatch(change, [&](uint64_t, uint64_t) { differs = true; });
+  if (differs) audit_.unconfirmed(change.range);
   for_each_block(change.range,
                  [&](Block& block, Range) { std::ranges::replace(block.writers, kUnnoticed, last_kernel); });
 }
 
-void Contested::supply_untouched(const Change& change, schema::Write::Writer recorded, Scheduler& scheduler) {
+void Contested::supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler) {
   const RecordedProgress& progress = scheduler.progress();
   const auto is_suspect = [&](uint64_t writer) {
     // What a kernel wrote to a buffer that it names was accounted for when it finished.
     if (writer == kUnnoticed) return true;
     return progress.is_unfinished(writer) ||
-           (recorded != schema::Write::Writer::HOST_OR_RUNNING && progress.just_finished(writer));
+           (write.getWriter() != schema::Write::Writer::HOST_OR_RUNNING && progress.just_finished(writer));
   };
   Bytes supplied(align_up(change.bytes.size(), 8) / 8);
   RangeSet ranges;
+  uint64_t count = 0;
   for_each_mismatch(change, [&](uint64_t address, uint64_t writer) {
-    if (is_suspect(writer) || !is_allowed(address)) return;
+    if (is_suspect(writer) || !audit_.allows(address)) return;
     const size_t offset = address - change.range.begin;
     supplied[offset / 8] |= 1U << (offset % 8);
-    ++context_.result.supplied_bytes;
+    ++count;
     ranges.add(Range::of(address, 1).widened(4));
   });
   if (ranges.empty()) return;
@@ -136,10 +132,51 @@ void Contested::supply_untouched(const Change& change, schema::Write::Writer rec
   Operation* running = scheduler.oldest_running();
   if (running) running->interactive = true;
   timing_mattered_ |= running || scheduler.has_parked_user(change.range);
-  if (!context_.request.list_supplies) return;
-  for (const Range range : ranges.within()) {
-    context_.result.supplies.push_back({context_.state.events(), range.begin, range.size()});
+  const bool reached = !write.getUnreached() || reached_.overlaps(change.range);
+  audit_.supplied(ranges, count, reached ? Audit::Reach::known : Audit::Reach::unknown);
+}
+
+// The recorder saw no change there. A kernel that makes one here is wrong, unless the host had set the words back.
+void Contested::doubt_if_changed(Range range, Hash recorded, const RecordedProgress& progress) {
+  const Request& request = context_.request;
+  if (request.tolerance || !request.code_object.empty() || hash_of(memory_.read(range)) == recorded) return;
+  RangeSet changed;
+  for_each_block(range, [&](Block& block, Range part) {
+    for_each_piece(part, 4, 0, [&](Range word) {
+      const uint64_t writer = block.writer_at(word.begin);
+      if (writer == kNobody || writer == kSupplied || progress.is_unfinished(writer)) return;
+      audit_.suspect(writer, word.begin);
+      changed.add(word);
+    });
+  });
+  if (!changed.empty()) audit_.differs(changed);
+}
+
+std::optional<Bytes> Contested::read_for_early(schema::Check::Reader check, Scheduler& scheduler) {
+  // Only a serial replay is never behind the recording.
+  if (context_.request.schedule != Schedule::serial || scheduler.oldest_running()) return std::nullopt;
+  const Range range = Range::of(check.getAddress(), check.getExpected().getSize());
+  attribute(range, last_kernel);
+  if (check.getOperation() == 0 || !context_.trace.has(check.getExpected())) {
+    doubt_if_changed(range, hash_of(check.getExpected()), scheduler.progress());
+    return std::nullopt;
   }
+  const Change expected{range, context_.trace.read(check.getExpected())};
+  // Work that was given the buffer may have changed a word in the recording, and here have changed it back already.
+  const bool is_settled = !audit_.is_named_by_unfinished(expected.range) || context_.request.tolerance;
+  Bytes actual = expected.bytes;
+  RangeSet differing;
+  for_each_mismatch(expected, [&](uint64_t address, uint64_t writer) {
+    if (scheduler.progress().is_unfinished(writer)) return;
+    const Block& block = *find_containing(blocks_, address);
+    actual[address - expected.range.begin] = block.known[address - block.range.begin];
+    differing.add(Range::of(address, 1));
+    if (!is_settled && writer != kNobody && writer != kSupplied) audit_.suspect(writer, address);
+  });
+  if (differing.empty()) return std::nullopt;
+  if (is_settled) return actual;
+  audit_.differs(differing);
+  return std::nullopt;
 }
 
 bool Contested::only_supplied(Range range) {

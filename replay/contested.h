@@ -4,15 +4,15 @@
 //
 // When memory changes while a kernel could be writing it, the recorder cannot tell who did. Replay can: it watches
 // those pages, and notes which operation changes each word. What a suspect changed is the device's, and stays as it was
-// computed. The rest must have been the host's, so it is supplied from the trace, and counted.
+// computed. The rest should have been the host's, so it is supplied from the trace, as a doubt; see audit.h.
 
-#include "replay/scheduler.h"
+#include "replay/audit.h"
 
 namespace hsarr::replay {
 
 class Contested {
  public:
-  Contested(Context& context, Memory& memory);
+  Contested(Context& context, Memory& memory, Audit& audit) : context_(context), memory_(memory), audit_(audit) {}
 
   void watch(Range allocation);
   void forget(Range allocation);
@@ -24,6 +24,10 @@ class Contested {
   void absorb(Range range);
 
   void supply(schema::Write::Reader write, Scheduler& scheduler);
+
+  // What memory holds, with the expected bytes in place of those that unfinished work may have changed. Nothing if that
+  // agrees with the check, or there is no telling.
+  std::optional<Bytes> read_for_early(schema::Check::Reader check, Scheduler& scheduler);
 
   // Whether the range holds supplied bytes and nothing that the device changed, so that checking it proves nothing.
   bool only_supplied(Range range);
@@ -53,13 +57,14 @@ class Contested {
   template <typename Visit>
   void for_each_mismatch(const Change& change, Visit visit);
   void let_kernel_answer(const Change& change, Scheduler& scheduler);
-  void supply_untouched(const Change& change, schema::Write::Writer writer, Scheduler& scheduler);
-  bool is_allowed(uint64_t address) const;
+  void doubt_if_changed(Range range, Hash recorded, const RecordedProgress& progress);
+  void supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler);
 
   Context& context_;
   Memory& memory_;
+  Audit& audit_;
   std::map<uint64_t, Block> blocks_;
-  std::map<uint64_t, RangeSet> allowed_;  // By event.
+  RangeSet reached_;  // Buffers that a kernel has changed without being given them.
   bool timing_mattered_ = false;
   bool out_of_step_ = false;
 };

@@ -254,7 +254,7 @@ Memory::Patches::iterator Memory::first_patch_in(Range range) {
   return patches_.lower_bound(align_down(range.begin, sizeof(Live)));
 }
 
-Bytes Memory::read(Range range) {
+Bytes Memory::read_live(Range range) {
   Bytes bytes(range.size());
   for_each_part(range, [&](Range part, const Region* region) {
     uint8_t* into = &bytes[part.begin - range.begin];
@@ -267,6 +267,11 @@ Bytes Memory::read(Range range) {
       std::memcpy(into, staging_, part.size());
     }
   });
+  return bytes;
+}
+
+Bytes Memory::read(Range range) {
+  Bytes bytes = read_live(range);
   for (auto next = first_patch_in(range); next != patches_.end() && next->first < range.end; ++next) {
     const Range word = Range::of(next->first, sizeof(Live)), part = word & range;
     uint8_t* into = &bytes[part.begin - range.begin];

@@ -28,6 +28,7 @@ class Memory {
 
   // Where there is no allocation, these reach the recorded process's plain host memory.
   Bytes read(Range range);
+  Bytes read_live(Range range);  // With this process's handles, as the GPU sees it.
   void write(uint64_t address, ByteView bytes, ByteView mask = {});
 
   // Whether one allocation holds all of the range.

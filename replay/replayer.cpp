@@ -43,7 +43,9 @@ void Replayer::replay_events() {
     context_.time = event.getTime();
     waits_.take(event, context_.state.events());
     reference_.take(event);
+    overwrites_.before(event);
     replay(event);
+    overwrites_.after(event);
     context_.state.apply(event);
   }
   scheduler_.finish();
@@ -110,7 +112,8 @@ void Replayer::replay(Event event) {
       if (context_.survey.cancelled.contains(event.getCopy().getOperation())) return;
       return scheduler_.add(copy_operation(context_, signals_, event));
     case E::FINISHED:
-      return scheduler_.recorded_finish(event.getFinished());
+      scheduler_.recorded_finish(event.getFinished());
+      return audit_.recorded_finish();
 
     case E::CREATE_EXECUTABLE:
       destroy_executable(event.getCreateExecutable().getHandle());
@@ -151,6 +154,7 @@ void Replayer::free(const Buffer& buffer) {
   scheduler_.catch_up();
   reference_.before_release(buffer);
   contested_.forget(range);
+  overwrites_.forget(range);
   hostcalls_.forget(range);
   checker_.forget(range.begin);
   memory_.free(range.begin);
@@ -186,6 +190,7 @@ void Replayer::write(schema::Write::Reader write) {
     memory_.write(range.begin, context_.trace.read(write.getData()), read_mask(context_.trace, write));
     if (write.getWriter() == schema::Write::Writer::SNAPSHOT) replacements_.restated(range);
     contested_.absorb(range);
+    audit_.host_writes();
   }
   if (range.overlaps(context_.request.watch)) look_at_watched(nullptr);
 }
@@ -193,6 +198,10 @@ void Replayer::write(schema::Write::Reader write) {
 void Replayer::check(schema::Check::Reader check) {
   const Range range = Range::of(check.getAddress(), check.getExpected().getSize());
   scheduler_.catch_up();
+  if (check.getEarly()) {
+    if (const auto actual = contested_.read_for_early(check, scheduler_)) checker_.check(check, *actual, false);
+    return;
+  }
   contested_.attribute(range, contested_.last_kernel);
   const Bytes actual = memory_.read(range);
   reference_.saw_result(check, actual);
@@ -218,6 +227,7 @@ void Replayer::submit_packet(Event event) {
     contested_.absorb(operation.kernargs);
   }
   replacements_.submitted(operation);
+  audit_.submitted(operation);
   scheduler_.add(std::move(operation));
 }
 
@@ -230,6 +240,7 @@ void Replayer::release_everything() {
   }
   scheduler_.abandon(0);
   contested_.forget({0, UINT64_MAX});
+  overwrites_.forget({0, UINT64_MAX});
   hostcalls_.forget({0, UINT64_MAX});
   executables_.destroy_all();
   for (const auto& [address, buffer] : context_.state.buffers()) memory_.free(address);
@@ -241,11 +252,14 @@ Packet Replayer::packet_for(const Operation& operation) {
   Packet packet = replacements_.packet_for(operation);
   if (operation.dispatch && wants_alone(operation))
     packet.release_to_system();  // We are about to look at what it wrote.
+  overwrites_.starts(operation);
+  audit_.starts(operation, packet);
   return packet;
 }
 
 bool Replayer::wants_alone(const Operation& operation) {
-  return !context_.request.watch.empty() || replacements_.replaces(operation) ||
+  return !context_.request.watch.empty() || overwrites_.is_assumed() || audit_.wants_alone(operation) ||
+         replacements_.replaces(operation) ||
          std::ranges::any_of(operation.named, [&](Range range) { return contested_.overlaps(range); });
 }
 
@@ -254,6 +268,8 @@ void Replayer::finished(const Operation& operation) {
   replacements_.finished(operation);
   checker_.finished(operation);
   if (was_replaced && !scheduler_.oldest_running()) reference_.after_dispatch(operation);
+  audit_.finished(operation);
+  overwrites_.finished(operation);
   if (operation.copy && context_.request.check_copies) check_copy(operation);
   for (const Range range : operation.named) contested_.attribute(range, operation.number);
   if (!operation.copy && !operation.packet.is_barrier()) contested_.last_kernel = operation.number;
@@ -322,6 +338,8 @@ Result Replayer::abandon(FunctionId stuck_in) {
 }
 
 Result Replayer::conclude(std::optional<Stop> stop) {
+  overwrites_.conclude();
+  audit_.conclude();
   context_.result.digest = checker_.digest();
   context_.result.sufficient_tolerances = checker_.sufficient_tolerances();
   context_.result.gpus = context_.machine.working_gpus();

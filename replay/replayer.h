@@ -6,6 +6,7 @@
 #include "replay/executables.h"
 #include "replay/hostcalls.h"
 #include "replay/open_waits.h"
+#include "replay/overwrites.h"
 #include "replay/reference.h"
 #include "replay/replacements.h"
 
@@ -52,7 +53,9 @@ class Replayer : private Scheduler::Listener {
   Scheduler scheduler_{context_, engines_, signals_, *this};
   Executables executables_{context_, memory_};
   Replacements replacements_{context_, memory_};
-  Contested contested_{context_, memory_};
+  Audit audit_{context_, memory_, scheduler_};
+  Contested contested_{context_, memory_, audit_};
+  Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
   Checker checker_{context_};
   Reference reference_{context_, memory_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_};

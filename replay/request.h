@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "base/receipt.h"
 #include "format/range.h"
 
 namespace hsarr::replay {
@@ -32,7 +33,12 @@ struct Supply {
   uint64_t event = 0;
   uint64_t address = 0;
   uint64_t size = 0;
+
+  bool operator==(const Supply&) const = default;
 };
+
+// Words that the host may have set back after a dispatch changed them, by the event from which work was in flight.
+using Resets = std::vector<Supply>;
 
 struct Request {
   std::string trace;
@@ -50,6 +56,9 @@ struct Request {
   bool list_supplies = false;
   // What the original kernels left to the host. Replacements get no more than that.
   std::optional<std::vector<Supply>> allowed_supplies;
+  // If set, the host is taken to have overwritten what dispatches wrote; see overwrites.h.
+  std::optional<Resets> resets;
+  std::optional<Probes> probes;  // If set, the result has a receipt for each dispatch.
 
   // Stop once every operation before this event that can run has run, and append these ranges to the file.
   std::optional<uint64_t> stop_before_event;
@@ -142,6 +151,19 @@ struct ReplacementReport {
   bool differs_from_reference = false;    // And from no check of the trace.
 };
 
+// Bytes that came from the trace, and that a kernel may have owed; see audit.h.
+struct Doubts {
+  uint64_t bytes = 0;
+  uint64_t unreached_bytes = 0;  // Others, to which no kernel is known to have had a pointer.
+  uint64_t differing_bytes = 0;  // Those of `bytes` that were left as they were: an early check differed there.
+  bool timed = false;            // Some were supplied while a kernel ran.
+  bool overwrote = false;        // Some replaced a kernel's output.
+  bool guessed = false;          // And there was no sign that the host had seen that output.
+  uint64_t address = 0;          // Of the first.
+  std::string place;             // The same, in words.
+  Probes probes;                 // What receipts must cover, to show that no kernel owed them.
+};
+
 struct Result {
   Outcome outcome = Outcome::unverified;
   uint64_t dispatches = 0;
@@ -155,6 +177,10 @@ struct Result {
 
   uint64_t supplied_bytes = 0;
   std::vector<Supply> supplies;
+  Doubts doubts;
+  std::vector<Receipt> receipts;
+  bool shares_host_memory = false;         // Kernels could write some that the host may have been watching.
+  Resets likely_resets, possible_resets;   // Found under Request::resets. The second holds the first.
   std::vector<std::string> notes;          // For the user to read beside the outcome.
   std::vector<std::string> device_output;  // The messages of device printf and assert.
   std::vector<KernelTime> kernel_times;

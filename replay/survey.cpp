@@ -100,9 +100,11 @@ void Survey::take(Event event) {
       if (has_unknown_writer(event.getWrite())) contested.add(range.widened(kPageSize));
       break;
     }
-    case E::CHECK:
-      block_at(event.getCheck().getAddress(), event.getCheck().getExpected());
+    case E::CHECK: {
+      const Range range = block_at(event.getCheck().getAddress(), event.getCheck().getExpected());
+      if (event.getCheck().getEarly()) contested.add(range.widened(kPageSize));
       break;
+    }
     case E::COPY:
       vet(event.getCopy());
       break;

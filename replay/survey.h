@@ -30,7 +30,7 @@ struct Survey {
   explicit Survey(TraceReader& trace);  // Throws Error for an event that is wrong in itself.
 
   RangeSet addresses;  // All that the trace will need.
-  RangeSet contested;  // Where it has bytes of unknown writer.
+  RangeSet contested;  // Where it has bytes of unknown writer, or early checks.
   std::unordered_set<uint64_t> cancelled;
   std::unordered_set<uint64_t> working_agents;
   std::unordered_set<uint64_t> awaited_signals;

@@ -117,10 +117,10 @@ void give_verdict(Context& context, Evidence evidence) {
                              survey.ending_code, strsignal(static_cast<int>(survey.ending_code))));
   }
   if (result.supplied_bytes != 0) {
-    context.note(
-        fmt::format("{} bytes were taken from the trace, not computed: they changed while a kernel could have "
-                    "written them, and none did here.",
-                    result.supplied_bytes));
+    context.note(fmt::format("{} bytes were taken from the trace as the host's, which {}.", result.supplied_bytes,
+                             result.doubts.overwrote
+                                 ? "overwrote what kernels had written before any call showed their end"
+                                 : "wrote them while kernels were in flight"));
   }
   if (const std::string shortfall = context.trace.shortfall(); !shortfall.empty()) {
     context.note(fmt::format("The trace is incomplete ({}).", shortfall));

@@ -15,6 +15,7 @@ add_library(hsarr_tools STATIC
   regression/expectations.cpp
   regression/measurement.cpp
   regression/report.cpp
+  replay/doubts.cpp
   replay/explanation.cpp
   replay/investigation.cpp
   replay/locate.cpp

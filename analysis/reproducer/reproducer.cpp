@@ -60,7 +60,7 @@ class Translator {
       case E::WRITE:
         return write(event.getWrite());
       case E::CHECK:
-        return check(event.getCheck());
+        return event.getCheck().getEarly() ? void() : check(event.getCheck());
       case E::CREATE_QUEUE:
         return create_queue(event.getCreateQueue());
       case E::DESTROY_QUEUE: {

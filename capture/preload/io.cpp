@@ -1,6 +1,7 @@
 // A system call on a protected page fails with EFAULT instead of faulting. So input and output that involve guarded
 // memory go through a buffer of our own, and the copy takes the fault.
 
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -41,6 +42,17 @@ auto input(void* buffer, size_t size, size_t unit, Transfer transfer) {
   });
 }
 
+// With O_DIRECT the disk stores the bytes, while the thread that asked is blocked.
+template <typename Transfer>
+ssize_t input_from(int file, void* buffer, size_t size, Transfer transfer) {
+  constexpr size_t kSector = 512;
+  const bool is_direct = installed_guard && (reinterpret_cast<uintptr_t>(buffer) | size) % kSector == 0 &&
+                         (fcntl(file, F_GETFL) & O_DIRECT) != 0;
+  if (!is_direct) return input(buffer, size, 1, transfer);
+  const HiddenWriter disk;
+  return input(buffer, size, 1, transfer);
+}
+
 template <typename Transfer>
 auto output(const void* buffer, size_t size, Transfer transfer) {
   return with_bounce(is_guarded(buffer, size), size,
@@ -53,11 +65,11 @@ auto output(const void* buffer, size_t size, Transfer transfer) {
 using namespace hsarr::preload;
 
 HSARR_EXPORT ssize_t read(int file, void* buffer, size_t size) {
-  return input(buffer, size, 1, [&](void* to) { return HSARR_NEXT(read)(file, to, size); });
+  return input_from(file, buffer, size, [&](void* to) { return HSARR_NEXT(read)(file, to, size); });
 }
 
 HSARR_EXPORT ssize_t pread(int file, void* buffer, size_t size, off_t offset) {
-  return input(buffer, size, 1, [&](void* to) { return HSARR_NEXT(pread)(file, to, size, offset); });
+  return input_from(file, buffer, size, [&](void* to) { return HSARR_NEXT(pread)(file, to, size, offset); });
 }
 
 HSARR_EXPORT ssize_t pread64(int file, void* buffer, size_t size, off64_t offset) {

@@ -18,10 +18,17 @@ namespace {
 
 constexpr int kMaxThreads = 256;
 
-std::atomic<clockid_t> thread_clocks[kMaxThreads];  // 0 is a free slot.
-std::atomic<uint64_t> changes;                      // Threads started and found dead.
+struct ListedThread {
+  std::atomic<clockid_t> clock;  // Of its CPU time. 0 in a free slot.
+  std::atomic<int> rests;
+};
+
+ListedThread listed_threads[kMaxThreads];
+std::atomic<uint64_t> changes;  // Threads started and found dead, and rests begun and ended.
+std::atomic<int> hidden_writers;
 std::atomic<bool> list_is_whole;
 thread_local bool is_runtime_thread;
+thread_local ListedThread* own_entry;
 
 clockid_t own_clock() {
   clockid_t clock = 0;
@@ -29,12 +36,31 @@ clockid_t own_clock() {
   return clock;
 }
 
+// 0 for a thread that has ended. One that has only just started may have used no time yet, and gets 1.
+uint64_t nanoseconds_on(clockid_t clock) {
+  const int error = errno;
+  timespec time{};
+  const bool alive = clock_gettime(clock, &time) == 0;
+  errno = error;
+  return alive ? time.tv_sec * 1'000'000'000 + time.tv_nsec + 1 : 0;
+}
+
+// Some sandboxes count CPU time in ticks, and a thread can do much between two of those.
+bool clocks_are_exact() {
+  const uint64_t first = nanoseconds_on(own_clock());
+  const uint64_t second = nanoseconds_on(own_clock());
+  return first < second && second < nanoseconds_on(own_clock());
+}
+
 void enlist() {
   ++changes;
-  for (auto& slot : thread_clocks) {
-    clockid_t clock = slot;
-    timespec time;
-    if ((clock == 0 || clock_gettime(clock, &time) != 0) && slot.compare_exchange_strong(clock, own_clock())) return;
+  for (ListedThread& thread : listed_threads) {
+    clockid_t clock = thread.clock;
+    if ((clock != 0 && nanoseconds_on(clock) != 0) || !thread.clock.compare_exchange_strong(clock, own_clock()))
+      continue;
+    thread.rests = 0;
+    own_entry = &thread;
+    return;
   }
   list_is_whole = false;
 }
@@ -67,7 +93,17 @@ void* start_thread(void* allocated) {
 }
 
 void announce_pause() {
-  if (const Guard* guard = installed_guard; guard && !is_runtime_thread) guard->before_pause();
+  if (const Guard* guard = installed_guard; guard && !is_runtime_thread) guard->at_pause();
+}
+
+// What changes between the two looks at memory is a kernel's doing. A sleep that fails may have run a signal handler.
+template <typename Sleep>
+auto sleep_between_looks(Sleep sleep) {
+  const Resting resting;
+  announce_pause();
+  const auto result = sleep();
+  if (result == 0) announce_pause();
+  return result;
 }
 
 __attribute__((constructor)) void start_list() {
@@ -75,27 +111,35 @@ __attribute__((constructor)) void start_list() {
   Dl_info first;
   Dl_info own;
   list_is_whole = dladdr(dlsym(RTLD_DEFAULT, "pthread_create"), &first) != 0 && dladdr(&changes, &own) != 0 &&
-                  first.dli_fbase == own.dli_fbase;
+                  first.dli_fbase == own.dli_fbase && clocks_are_exact();
   enlist();
   pthread_atfork(nullptr, nullptr, enlist);
 }
 
 }  // namespace
 
-HSARR_EXPORT uint64_t hsarr_activity_apart_from(clockid_t waiter) {
-  if (!list_is_whole) return ++changes;
+HSARR_EXPORT uint64_t hsarr_host_activity() {
+  if (!list_is_whole || hidden_writers != 0 || (own_entry && own_entry->rests == 0)) return 0;
   uint64_t nanoseconds = 0;
-  for (auto& slot : thread_clocks) {
-    clockid_t clock = slot;
-    timespec time;
-    if (clock == 0 || clock == waiter) continue;
-    if (clock_gettime(clock, &time) == 0) {
-      nanoseconds += time.tv_sec * 1'000'000'000 + time.tv_nsec;
-    } else if (slot.compare_exchange_strong(clock, 0)) {
-      ++changes;
-    }
+  for (ListedThread& thread : listed_threads) {
+    clockid_t clock = thread.clock;
+    if (clock == 0 || thread.rests != 0) continue;
+    const uint64_t used = nanoseconds_on(clock);
+    if (used == 0 && thread.clock.compare_exchange_strong(clock, 0)) ++changes;
+    nanoseconds += used;
   }
   return nanoseconds + changes;
+}
+
+HSARR_EXPORT void hsarr_count_rests(int change) {
+  if (!own_entry) return;
+  const int before = own_entry->rests.fetch_add(change);
+  if (before == 0 || before + change == 0) ++changes;
+}
+
+HSARR_EXPORT void hsarr_count_hidden_writers(int change) {
+  ++changes;
+  hidden_writers += change;
 }
 
 }  // namespace hsarr::preload
@@ -119,11 +163,18 @@ HSARR_EXPORT int sched_yield() noexcept {
 }
 
 HSARR_EXPORT int nanosleep(const timespec* duration, timespec* remaining) {
-  hsarr::preload::announce_pause();
-  return HSARR_NEXT(nanosleep)(duration, remaining);
+  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(nanosleep)(duration, remaining); });
+}
+
+HSARR_EXPORT int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* remaining) {
+  return hsarr::preload::sleep_between_looks(
+      [&] { return HSARR_NEXT(clock_nanosleep)(clock, flags, time, remaining); });
 }
 
 HSARR_EXPORT int usleep(useconds_t microseconds) {
-  hsarr::preload::announce_pause();
-  return HSARR_NEXT(usleep)(microseconds);
+  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(usleep)(microseconds); });
+}
+
+HSARR_EXPORT unsigned sleep(unsigned seconds) {
+  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(sleep)(seconds); });
 }

@@ -5,6 +5,7 @@
 #include <cstddef>
 
 #include "emulator/queues/kernel_symbol.h"
+#include "emulator/queues/receipts.h"
 
 namespace hsarr::emulator {
 namespace {
@@ -127,6 +128,7 @@ bool AqlQueue::fetch() {
 }
 
 void AqlQueue::retire() {
+  if (receipt_) report_receipt(gpu_, *std::exchange(receipt_, std::nullopt));
   store_release(gpu_.memory.at<Packet>(slot_address()).header, HSA_PACKET_TYPE_INVALID);
   store_release(descriptor_.read_dispatch_id, ++read_index_);
   unsignalled_ = packet_->completion_signal != 0 ? 0 : unsignalled_ + 1;
@@ -160,6 +162,7 @@ bool AqlQueue::vendor_packet_is_done() {
 Queue::Step AqlQueue::start_dispatch() {
   const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
   check_dispatch(packet);
+  if (!gpu_.settings.probes.empty()) receipt_ = open_receipt(gpu_, packet);
   if (packet.grid_size_x == 0 || packet.grid_size_y == 0 || packet.grid_size_z == 0) {
     retire();
     return Step::advanced;

@@ -64,6 +64,7 @@ class AqlQueue final : public Queue {
   std::bitset<5> dependencies_met_;
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   std::optional<isa::Dispatch> dispatch_;
+  std::optional<Receipt> receipt_;
   uint64_t next_progress_ = 0;  // In nanoseconds from the start.
   bool has_polled_ = false;     // Since the last report of progress.
 };

@@ -8,6 +8,10 @@ add_dependencies(e2e_test hsarr test_programs)
 hsarr_test(correct_programs_test SOURCES false_alarms_test.cpp LIBRARIES test_support)
 add_dependencies(correct_programs_test hsarr test_programs hip5_false_alarms)
 
+hsarr_test(host_memory_test SOURCES host_memory_test.cpp LIBRARIES test_support hsarr_format)
+target_compile_definitions(host_memory_test PRIVATE HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIBRARY}")
+add_dependencies(host_memory_test hsarr host_memory careless_runtime)
+
 hsarr_test(surroundings_test SOURCES debugger_test.cpp newer_runtime_test.cpp LIBRARIES test_support)
 add_dependencies(surroundings_test hsarr test_programs)
 

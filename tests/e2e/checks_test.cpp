@@ -59,10 +59,8 @@ TEST(Handshakes, MatchOrAreCalledTimingDependent) {
   }
 }
 
-TEST(DisguisedPointers, NeedAScanOfAllMemory) {
-  const Arguments command = scenario("pointers_stored_by_kernel") + Arguments{"1"};
-  EXPECT_EQ(replay(Recording(command).trace).json()["outcome"], "unverified");
-  EXPECT_TRUE(matched(replay(Recording(command, {"--scan-all"}).trace)));
+TEST(DisguisedPointers, AreFollowedIntoSmallBuffers) {
+  EXPECT_TRUE(matched(replay(Recording(scenario("pointers_stored_by_kernel") + Arguments{"1"}).trace)));
 }
 
 // Each replay is a new process, with its own random address space.

@@ -18,11 +18,14 @@ bool has_failed(const replay::Result& result) {
 
 // Gives the first replay that failed, or else the last. That is also the one that -o records.
 replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions& options, Repeats& repeats) {
+  const auto good_runtime =
+      runner_under(options.good_runtime, options.request.trace, device_for(options.checks, options.device));
   analysis::StagedFile output(options.output);
   replay::Result shown;
   for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
     const bool is_open = repeats.failures == 0;
-    replay::Result result = investigate(runner, request, {options.checks, is_open ? output.path() : ""});
+    replay::Result result =
+        investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}});
     ++repeats.runs;
     repeats.failures += has_failed(result);
     if (!is_open) continue;

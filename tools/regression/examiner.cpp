@@ -35,6 +35,8 @@ struct Examiner::Trial {
 
   std::string expected() const {
     if (listed) return listed->outcome;
+    // A baseline that was in doubt has now been vouched for, by whoever named it.
+    if (before && before->was_in_doubt && !verdict.result.failure) return name(verdict.result.outcome);
     if (before) return before->measurement.outcome;
     if (file.faulted) return "fault";
     // Only a replay can tell a recorded hang from a program that was killed, or whether there is anything to check.
@@ -120,8 +122,13 @@ void Examiner::replay_and_judge(Verdict& verdict) {
 void Examiner::replay(Trial& trial) const {
   replay::Result& result = trial.verdict.result;
   const ReplayRunner runner(trial.request.trace, settings_.device);
+  const auto good_runtime = runner_under(settings_.good_runtime, trial.request.trace, settings_.device);
+  Inquiry inquiry{.witnesses = {good_runtime.get()}};
+  if (trial.before && trial.before->id == trial.file.id && trial.before->measurement.failure.empty()) {
+    inquiry.witnesses.uncomputed_in_baseline = trial.before->measurement.supplied_bytes;
+  }
   for (unsigned i = 0; i < trial.repeats; ++i) {
-    result = investigate(runner, trial.request);
+    result = investigate(runner, trial.request, inquiry);
     trial.verdict.measurement.add(result);
     if (!trial.ended_as_expected() || (result.failure && result.outcome != replay::Outcome::diverged)) break;
   }
@@ -134,7 +141,7 @@ void Examiner::compare_results(Trial& trial) const {
     verdict.problems = {complaint};
   } else if (!trial.ended_as_expected()) {
     verdict.problems = {trial.surprise()};
-  } else if (trial.before && trial.before->measurement.outcome == verdict.outcome()) {
+  } else if (trial.before && (trial.before->was_in_doubt || trial.before->measurement.outcome == verdict.outcome())) {
     // A listed failure may fail as it likes.
     if (trial.listed && verdict.result.failure) return;
     verdict.problems = changed_results(trial.before->measurement, verdict.measurement, !settings_.request.tolerance);

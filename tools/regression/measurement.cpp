@@ -5,6 +5,7 @@
 #include "format/kernel_names.h"
 #include "format/text.h"
 #include "replay/tolerated_status.h"
+#include "tools/replay/doubts.h"
 
 namespace hsarr::tools {
 namespace {
@@ -20,7 +21,7 @@ void Measurement::add(const replay::Result& result) {
   outcome = name(result.outcome);
   failure = result.failure ? kind_and_place(*result.failure) : "";
   digest = replays == 0 || digest == result.digest ? result.digest : "";
-  supplied_bytes = std::max(supplied_bytes, result.supplied_bytes);
+  supplied_bytes = std::max(supplied_bytes, uncomputed_bytes(result));
   for (const std::string& note : result.notes) {
     if (note.starts_with(replay::kToleratedStatus))
       tolerated_statuses.insert(note.substr(replay::kToleratedStatus.size()));

@@ -133,7 +133,8 @@ Baseline::Baseline(const std::vector<std::string>& files) {
       stacks_.insert(json.get<Stack>().describe());
       for (const auto& trace : json.at("traces")) {
         if (trace.at("outcome") == "error") continue;
-        entries_.push_back({trace.at("id"), trace.at("name"), json.at("device"), trace.at("measurement")});
+        entries_.push_back({trace.at("id"), trace.at("name"), json.at("device"), trace.at("measurement"),
+                            trace.value("doubtful_bytes", uint64_t{0}) != 0});
       }
     } catch (const nlohmann::json::exception& error) {
       throw Error(

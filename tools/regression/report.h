@@ -62,6 +62,7 @@ class Baseline {
     std::string name;
     std::string device;
     Measurement measurement;
+    bool was_in_doubt = false;  // It was `unverified` for want of a baseline.
   };
 
   explicit Baseline(const std::vector<std::string>& files);  // Throws Error.

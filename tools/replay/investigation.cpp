@@ -85,6 +85,18 @@ Hearing hear_without_idling(const ReplayRunner& runner, const replay::Request& r
   return hearing;
 }
 
+Hearing hear_and_settle(const ReplayRunner& runner, replay::Request request, const Inquiry& inquiry) {
+  Hearing plain = hear_without_idling(runner, request, inquiry);
+  if (auto resets = resets_that_explain(runner, request, plain.result)) {
+    request.resets = std::move(resets);
+    Hearing with_resets = hear_without_idling(runner, request, inquiry);
+    settle_doubts(runner, request, inquiry.witnesses, with_resets.result);
+    return with_resets;
+  }
+  settle_doubts(runner, request, inquiry.witnesses, plain.result);
+  return plain;
+}
+
 void add_races(const replay::Request& request, Hearing& hearing) {
   replay::Result& result = hearing.result;
   TraceReader trace(request.trace);
@@ -111,7 +123,7 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   }
   replay::Request asked = request;
   asked.list_supplies |= inquiry.checks.races;
-  Hearing hearing = hear_without_idling(runner, asked, inquiry);
+  Hearing hearing = hear_and_settle(runner, asked, inquiry);
   if (stopped_early(hearing.result)) explain_failure(request, hearing.words, hearing.result);
   if (inquiry.checks.races) add_races(request, hearing);
   if (hearing.first_nan) explain_nan(request, *hearing.first_nan, hearing.result);

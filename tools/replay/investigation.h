@@ -5,7 +5,7 @@
 #include <functional>
 
 #include "analysis/races/races.h"
-#include "tools/replay/runner.h"
+#include "tools/replay/doubts.h"
 
 namespace hsarr::tools {
 
@@ -24,6 +24,7 @@ struct Inquiry {
   std::filesystem::path output;  // If not empty, the replay is recorded there.
   // If set, the emulator also reports what each dispatch reads and writes, and this gets it.
   std::function<void(uint64_t operation, const analysis::KernelAccesses&)> on_accesses;
+  Witnesses witnesses;
 };
 
 // Throws Error if the trace is unreadable. Any number of threads may call it at once.

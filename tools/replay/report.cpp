@@ -7,6 +7,7 @@
 #include "format/kernel_names.h"
 #include "format/text.h"
 #include "tools/console.h"
+#include "tools/replay/doubts.h"
 #include "tools/replay/explanation.h"
 
 namespace hsarr::tools {
@@ -115,7 +116,8 @@ bool stopped_early(const replay::Result& result) {
 }
 
 std::string why_inconclusive(const replay::Result& result) {
-  if (!result.partial || result.failure || !result.findings.empty()) return "";
+  if (result.failure || !result.findings.empty()) return "";
+  if (!result.partial) return result.doubts.bytes == 0 ? "" : describe_doubts(result.doubts);
   return "the trace is damaged or ends before its program did, and shows no failure up to there, which proves "
          "nothing; copy or record it again";
 }
@@ -153,6 +155,7 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"findings", findings},
           {"supplied_bytes", result.supplied_bytes},
           {"replacement", result.replacement ? replacement_json(*result.replacement) : Json()},
+          {"doubtful_bytes", result.failure ? 0 : result.doubts.bytes},
           {"notes", result.notes},
           {"device_output", result.device_output},
           {"runtime", printable(result.runtime)},

@@ -18,3 +18,8 @@ add_library(false_assumptions SHARED false_assumptions.cpp)
 target_link_libraries(false_assumptions PRIVATE hsa_headers -Wl,--no-as-needed real_runtime_path)
 set_target_properties(false_assumptions PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 CXX_VISIBILITY_PRESET default
   LIBRARY_OUTPUT_DIRECTORY false_assumptions.lib)
+
+add_library(careless_runtime SHARED careless_runtime.cpp)
+target_link_libraries(careless_runtime PRIVATE hsa_headers -Wl,--no-as-needed real_runtime_path)
+set_target_properties(careless_runtime PROPERTIES OUTPUT_NAME hsa-runtime64 SOVERSION 1 CXX_VISIBILITY_PRESET default
+  LIBRARY_OUTPUT_DIRECTORY careless_runtime.lib)

@@ -1,0 +1,88 @@
+#pragma once
+
+// Output that the host overwrote before any call had shown that its kernel was over.
+//
+// A host that polls a flag, or sleeps long enough, may read a kernel's output and then store over it. The recorder
+// sees only the last value, or no change at all if that is the old one. A replay that diverged can be repeated on that
+// assumption: before each submission and each check, words that dispatches changed get what the recording had there.
+// A wrong result looks much the same, so each word needs some sign of the host, and every one is a doubt; see audit.h.
+//
+// A word that still has its old value may also belong to a kernel that had not run yet. Only later does it show that
+// the host set it back, so one replay lists such words, and the next is given them as Request::resets.
+
+#include "replay/contested.h"
+
+namespace hsarr::replay {
+
+class Overwrites {
+ public:
+  Overwrites(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit);
+
+  bool is_assumed() const { return context_.request.resets.has_value(); }
+
+  void before(Event event);
+  void after(Event event);
+  void forget(Range buffer);
+  void starts(const Operation& operation);
+  void finished(const Operation& operation);
+  void conclude() { rest(); }
+
+ private:
+  struct Word {
+    uint64_t writer = 0;  // The dispatch that last changed it, unless something else has since.
+    uint32_t value = 0;
+    uint32_t prior = 0;       // Before that change.
+    uint32_t recorded = 0;    // What the recorder last saw.
+    bool is_logged = false;   // It saw that since the change, at a time when the host ran.
+    bool was_seen = false;    // It has seen the dispatch's value.
+    bool is_undone = false;   // It was set back, and `prior` is the dispatch's value.
+    bool was_stored = false;  // The host has overwritten it since the GPU last came to rest.
+
+    bool differs() const { return writer != 0 && value != recorded; }
+    bool has_new_value() const { return is_logged && (was_seen || recorded != prior); }
+  };
+  using Page = std::array<Word, kPageSize / sizeof(uint32_t)>;
+  struct Watched {
+    Range range;
+    Bytes known;
+  };
+  // What the words of one dispatch tell.
+  struct Signs {
+    uint64_t words = 0;
+    bool counts_up = false;     // It has a flag, which it raised by 1.
+    bool was_cleared = false;   // The host has set a flag of it back.
+    bool differs_much = false;  // More than rounding would explain.
+  };
+  enum class Moment { submission, check };
+
+  template <typename Visit>
+  void for_each_word_in(Range range, Visit visit);
+  const Word& word_at(uint64_t address) const;
+  bool looks_like_flag(uint64_t address) const;
+  bool looks_rounded(uint64_t address) const;
+  bool is_reset(uint64_t address, Moment moment) const;
+
+  void watch(Range buffer);
+  void attribute(uint64_t dispatch);
+  void take_write(schema::Write::Reader write);
+  void take_check(schema::Check::Reader check);
+  void store(uint64_t address, Word& word, uint32_t value);
+  void overwrite(Range range, Moment moment);
+  void list(uint64_t address, const Word& word, uint32_t expected);
+  void rest();
+
+  Context& context_;
+  Memory& memory_;
+  Scheduler& scheduler_;
+  Contested& contested_;
+  Audit& audit_;
+  std::map<uint64_t, Watched> watched_;
+  std::map<uint64_t, Page> pages_;       // That dispatches have changed since the GPU last came to rest.
+  std::map<uint64_t, RangeSet> resets_;  // By the event at which it did.
+  RangeSet likely_, possible_;
+  uint64_t rest_event_ = 0;
+  std::vector<uint64_t> dispatches_;  // Since then.
+  uint64_t last_awaited_ = 0;         // The last of those before a wait.
+};
+
+}  // namespace hsarr::replay

@@ -1,0 +1,167 @@
+// Who wrote host memory, and which host memory a recording sees at all.
+
+#include <gmock/gmock.h>
+
+#include "format/trace_reader.h"
+#include "tests/e2e/recording.h"
+
+namespace hsarr::test {
+namespace {
+
+using testing::HasSubstr;
+
+Arguments host_program(const Arguments& scenario) { return Arguments{built("tests/programs/host_memory")} + scenario; }
+
+Arguments careless() { return {"--runtime", built("tests/programs/regressions/careless_runtime.lib")}; }
+
+RunOptions harming(const std::string& harm, unsigned dispatch = 0) {
+  return {.environment = {"HARM=" + harm, "HARMED_DISPATCH=" + std::to_string(dispatch)}};
+}
+
+testing::AssertionResult diverges(const std::string& trace, const RunOptions& harm) {
+  const RunResult result = run_hsarr(Arguments{"replay", trace, "--json", "--device", "emulator"} + careless(), harm);
+  if (result.status == 1 && result.json()["outcome"] == "diverged") return testing::AssertionSuccess();
+  return testing::AssertionFailure() << harm.environment[0] << ": " << result;
+}
+
+// To the inner hsarr, the emulator is a GPU like any other, and gives no receipts.
+RunResult on_gpu(const Arguments& command, const RunOptions& options = {}) {
+  return run_hsarr(Arguments{"emulate", "--", built("bin/hsarr")} + command + Arguments{"--json", "--device", "gpu"},
+                   options);
+}
+
+std::string name_of(const testing::TestParamInfo<Arguments>& info) {
+  std::string name;
+  for (const std::string& word : info.param) name += (name.empty() ? "" : "_") + word;
+  return name;
+}
+
+class HostResults : public testing::TestWithParam<Arguments> {};
+
+TEST_P(HostResults, MatchUnlessAKernelOwesSome) {
+  const Recording recording(host_program(Arguments{"results"} + GetParam()), {"--driver", "current"});
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+  EXPECT_TRUE(diverges(recording.trace, harming("shrink")));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HostResults,
+                         testing::Values(Arguments{"pinned", "sleeps"}, Arguments{"pinned", "blocks"},
+                                         Arguments{"pinned", "queries"}, Arguments{"pinned", "has_thread"},
+                                         Arguments{"managed", "waits"}, Arguments{"managed", "computes"},
+                                         Arguments{"registered", "computes"}),
+                         name_of);
+
+TEST(UnknownWriter, CoversForNoHarmOnTheEmulator) {
+  const Recording recording(host_program({"results", "pinned", "computes"}));
+  for (const char* harm : {"drop", "redirect", "undo", "flip"}) EXPECT_TRUE(diverges(recording.trace, harming(harm)));
+
+  const RunResult tested =
+      run_hsarr(Arguments{"test", recording.trace, "--device", "emulator"} + careless(), harming("shrink"));
+  EXPECT_EQ(tested.status, 1) << tested;
+  EXPECT_THAT(tested.out, HasSubstr("reached the GPU with another packet"));
+}
+
+TEST(UnknownWriter, LeavesAReplayOnAGpuUnverifiedUntilAGoodRuntimeIsGiven) {
+  const Recording recording(host_program({"results", "pinned", "computes"}));
+  const Arguments command = Arguments{"test", recording.trace} + careless();
+  const RunResult alone = on_gpu(command, harming("shrink"));
+  ASSERT_EQ(alone.status, 1) << alone;
+  const nlohmann::json verdict = alone.json()["traces"][0];
+  EXPECT_EQ(verdict["outcome"], "unverified");
+  EXPECT_GT(verdict["doubtful_bytes"], 0);
+  EXPECT_THAT(verdict["problems"][0], HasSubstr("--good-runtime"));
+
+  const Arguments good{"--good-runtime", std::filesystem::path(HSARR_ROCR_LIBRARY).parent_path()};
+  EXPECT_EQ(on_gpu(command + good, harming("shrink")).json()["traces"][0]["outcome"], "diverged");
+}
+
+TEST(UnknownWriter, IsNoneWithCheckpoints) {
+  const Recording recording(host_program({"results", "pinned", "computes"}), {"--checkpoints"});
+  const RunResult result = on_gpu(Arguments{"replay", recording.trace} + careless(), harming("shrink"));
+  EXPECT_EQ(result.json()["outcome"], "diverged") << result;
+  EXPECT_EQ(result.json()["supplied_bytes"], 0) << result;
+}
+
+TEST(UnknownWriter, IsNotAThreadThatSleepsOrBlocks) {
+  for (const char* manner : {"sleeps", "blocks"}) {
+    const Recording recording(host_program({"late_results", manner}));
+    TraceReader trace(recording.trace);
+    size_t known = 0;
+    for (const Event event : trace.events()) {
+      known += event.isWrite() && event.getWrite().getWriter() == schema::Write::Writer::DEVICE;
+    }
+    EXPECT_GT(known, 0) << manner;
+  }
+}
+
+TEST(QuietResults, AreVerifiedThoughNoChangeOrNoCallShowsThem) {
+  for (const char* scenario : {"same_results_twice", "polled_results"}) {
+    const Recording recording(host_program({scenario}));
+    EXPECT_TRUE(matched(replay(recording.trace))) << scenario;
+    EXPECT_TRUE(diverges(recording.trace, harming("flip", 1))) << scenario;
+  }
+}
+
+TEST(DoubleBuffering, MatchesAndEachRoundIsChecked) {
+  for (const char* layout : {"parts", "buffers"}) {
+    const Recording recording(host_program({"double_buffering", layout}));
+    ASSERT_TRUE(passed(recording.result));
+    EXPECT_TRUE(matched(replay(recording.trace))) << layout;
+    for (const char* harm : {"shrink", "flip"}) EXPECT_TRUE(diverges(recording.trace, harming(harm, 2))) << layout;
+  }
+}
+
+TEST(DoubleBuffering, PassesOnAGpuWithABaselineOrAGoodRuntime) {
+  const Recording recording(host_program({"double_buffering", "parts"}));
+  const std::string baseline = recording.folder / "baseline.json";
+  const Arguments command{"test", recording.trace, "--repeat", "1"};
+  EXPECT_EQ(on_gpu(command + Arguments{"--save", baseline}).json()["traces"][0]["outcome"], "unverified");
+  for (const Arguments& witness : {Arguments{"--baseline", baseline, "--threshold", "1000000"},
+                                   {"--good-runtime", std::filesystem::path(HSARR_ROCR_LIBRARY).parent_path()}}) {
+    const RunResult result = on_gpu(command + witness);
+    EXPECT_EQ(result.status, 0) << result;
+    EXPECT_EQ(result.json()["traces"][0]["outcome"], "match") << result;
+  }
+}
+
+class HostMemory : public testing::TestWithParam<Arguments> {};
+
+TEST_P(HostMemory, MatchesByDefault) {
+  const Recording recording(host_program(GetParam()));
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HostMemory,
+                         testing::Values(Arguments{"odd_pointer", "end"}, Arguments{"odd_pointer", "from_one"},
+                                         Arguments{"odd_pointer", "rows_from_one"}, Arguments{"odd_pointer", "packed"},
+                                         Arguments{"odd_pointer", "packed_argument"},
+                                         Arguments{"stored_pointer", "plain"}, Arguments{"stored_pointer", "encoded"},
+                                         Arguments{"overwritten", "cleared"}, Arguments{"overwritten", "counted"},
+                                         Arguments{"overwritten", "slept"},
+                                         Arguments{"counter_zeroed_before_each_launch"},
+                                         Arguments{"allocator_that_yields"}),
+                         name_of);
+
+TEST(Overwrites, CoverForNoHarm) {
+  const Recording recording(host_program({"overwritten", "cleared"}));
+  for (const char* harm : {"drop", "flip"}) EXPECT_TRUE(diverges(recording.trace, harming(harm, 2)));
+}
+
+TEST(StoredPointer, IsSearchedForOnceSoThatALargeBufferNeedNotBeCompared) {
+  const TemporaryDirectory folder;
+  const Recording recording(host_program({"stored_pointer", "dropped"}), {},
+                            {.environment = {"HSARR_LOG=" + (folder / "log")}});
+  EXPECT_TRUE(matched(replay(recording.trace)));
+  const std::string log = test::read_file(folder / "log");
+  EXPECT_THAT(log, HasSubstr("are searched for pointers"));
+  EXPECT_EQ(log.find("are searched for pointers"), log.rfind("are searched for pointers")) << log;
+}
+
+TEST(StoredPointer, NeedsAScanOfAllMemoryIfItIsEncodedAndItsBufferIsLarge) {
+  EXPECT_TRUE(matched(replay(Recording(host_program({"stored_pointer", "buried"}), {"--scan-all"}).trace)));
+}
+
+}  // namespace
+}  // namespace hsarr::test

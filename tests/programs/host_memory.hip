@@ -1,0 +1,273 @@
+// Correct programs whose kernels use host memory, in ways that make it hard to tell who wrote it, or to find it at all.
+#include <hip/hip_runtime.h>
+#include <poll.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <thread>
+
+#include "tests/programs/scenario.h"
+
+#define CHECK(call) REQUIRE((call) == hipSuccess)
+
+namespace hsarr::programs {
+
+constexpr unsigned kCount = 2048;  // No kernel of HIP's own has a grid of this size.
+constexpr unsigned kGroup = 256;
+constexpr unsigned kRounds = 6;
+constexpr size_t kLarge = size_t{1} << 18;  // Words. Smaller buffers are watched even if no pointer is found.
+
+std::atomic<bool> allocator_is_locked;
+
+__host__ __device__ unsigned mixed(unsigned word, unsigned salt) { return (word + salt) * 2654435761U | 1; }
+__device__ unsigned index() { return blockIdx.x * kGroup + threadIdx.x; }
+
+__global__ void mix(unsigned* out, const unsigned* in, int first, unsigned salt) {
+  out[index()] = mixed(in[first + static_cast<int>(index())], salt);
+}
+
+__global__ void dawdle(unsigned* word) {
+  for (unsigned i = 0; i < 20000; ++i) *word = mixed(*word, i);
+}
+
+struct __attribute__((packed)) Tagged {
+  char tag;
+  const unsigned* words;
+};
+
+__global__ void mix_by_value(unsigned* out, Tagged in) { out[index()] = mixed(in.words[index()], in.tag); }
+__global__ void mix_by_table(unsigned* out, const Tagged* in) { out[index()] = mixed(in->words[index()], in->tag); }
+__global__ void keep(Tagged* table, uintptr_t address, uintptr_t key) {
+  *table = {1, reinterpret_cast<const unsigned*>(address ^ key)};
+}
+
+// In one workgroup, so that the flag is stored last.
+__global__ void mix_and_tell(unsigned* words, volatile unsigned* flag) {
+  for (unsigned i = threadIdx.x; i < kCount; i += kGroup) words[i] = mixed(words[i], 1);
+  __threadfence_system();
+  __syncthreads();
+  if (threadIdx.x == 0) *flag = *flag + 1;
+}
+
+__global__ void count(unsigned* counter) { atomicAdd(counter, 1); }
+
+template <typename... Parameters, typename... Values>
+void launch(void (*kernel)(Parameters...), Values... values) {
+  hipLaunchKernelGGL(kernel, kCount / kGroup, kGroup, 0, nullptr, values...);
+}
+
+unsigned* host_words(size_t count, const std::string& kind = "pinned") {
+  const size_t size = count * sizeof(unsigned);
+  unsigned* words = nullptr;
+  if (kind == "registered") {
+    words = new unsigned[count];
+    CHECK(hipHostRegister(words, size, 0));
+  } else {
+    CHECK(kind == "managed" ? hipMallocManaged(&words, size) : hipHostMalloc(&words, size));
+  }
+  std::fill_n(words, count, 0);
+  return words;
+}
+
+template <typename T = unsigned>
+T* device_memory(size_t count = kCount) {
+  T* memory = nullptr;
+  CHECK(hipMalloc(&memory, count * sizeof(T)));
+  return memory;
+}
+
+unsigned* counting(unsigned* words, unsigned first) {
+  std::iota(words, words + kCount, first);
+  return words;
+}
+
+void expect_mixed(const unsigned* words, unsigned first, unsigned salt) {
+  for (unsigned i = 0; i < kCount; ++i) REQUIRE(words[i] == mixed(first + i, salt));
+}
+
+void expect_mixed_on_device(const unsigned* words, unsigned first, unsigned salt) {
+  static unsigned* const copy = host_words(kCount);
+  CHECK(hipMemcpy(copy, words, kCount * sizeof(unsigned), hipMemcpyDeviceToHost));
+  expect_mixed(copy, first, salt);
+}
+
+void spin_until(const unsigned* word, unsigned value) {
+  while (__atomic_load_n(word, __ATOMIC_ACQUIRE) != value) continue;
+}
+
+// Arguments: the kind of memory, and what the host does while the kernel fills it.
+SCENARIO(results) {
+  const std::string& manner = arguments.at(2);
+  unsigned* const host = host_words(kCount, arguments.at(1));
+  unsigned* out = host;
+  if (arguments[1] == "registered") CHECK(hipHostGetDevicePointer(reinterpret_cast<void**>(&out), host, 0));
+  const auto compute = [&] { spin_until(&host[kCount - 1], mixed(kCount - 1, 0)); };
+  std::thread other;
+  if (manner == "has_thread") other = std::thread(compute);
+  launch(mix, out, counting(host_words(kCount), 0), 0, 0);
+  if (manner == "sleeps") usleep(20000);
+  if (manner == "blocks") poll(nullptr, 0, 20);
+  if (manner == "computes") compute();
+  while (manner == "queries" && hipStreamQuery(nullptr) == hipErrorNotReady) continue;
+  CHECK(hipDeviceSynchronize());
+  if (other.joinable()) other.join();
+  expect_mixed(host, 0, 0);
+}
+
+// The second launch writes what the first has left.
+SCENARIO(same_results_twice) {
+  unsigned* const out = host_words(kCount);
+  unsigned* const in = counting(host_words(kCount), 0);
+  for (unsigned round = 0; round < 2; ++round) {
+    launch(mix, out, in, 0, 0);
+    CHECK(hipDeviceSynchronize());
+    expect_mixed(out, 0, 0);
+  }
+}
+
+// The host reads each result as soon as it appears, and the next launch overwrites it.
+SCENARIO(polled_results) {
+  unsigned* const out = host_words(kCount);
+  unsigned* const in = counting(host_words(kCount), 0);
+  for (unsigned round = 0; round < 3; ++round) {
+    launch(mix, out, in, 0, round);
+    for (unsigned i = 0; i < kCount; ++i) spin_until(&out[i], mixed(i, round));
+  }
+  CHECK(hipDeviceSynchronize());
+}
+
+// The results come late, when the host has most likely stopped.
+SCENARIO(late_results) {
+  unsigned* const out = host_words(kCount);
+  unsigned* const in = counting(host_words(kCount), 0);
+  unsigned* const scratch = device_memory(1);
+  for (unsigned round = 0; round < 12; ++round) {
+    dawdle<<<1, 1>>>(scratch);
+    launch(mix, out, in, 0, round);
+    while (__atomic_load_n(&out[kCount - 1], __ATOMIC_ACQUIRE) != mixed(kCount - 1, round)) {
+      arguments.at(1) == "sleeps" ? usleep(30000) : poll(nullptr, 0, 30);
+    }
+    CHECK(hipDeviceSynchronize());
+  }
+}
+
+// The host fills one input and reads one output while the GPU works on the others, and the GPU never rests in between.
+// They are `parts` of one buffer, or `buffers` of their own.
+SCENARIO(double_buffering) {
+  unsigned* const whole = arguments.at(1) == "parts" ? host_words(4 * kCount) : nullptr;
+  const auto part = [&](unsigned number) { return whole ? whole + number * kCount : host_words(kCount); };
+  unsigned* const in[] = {part(0), part(1)};
+  unsigned* const out[] = {part(2), part(3)};
+  unsigned* const scratch = device_memory(1);
+  hipEvent_t done[2];
+  for (hipEvent_t& event : done) CHECK(hipEventCreate(&event));
+  for (unsigned round = 0; round < kRounds + 2; ++round) {
+    if (round >= 2) {
+      CHECK(hipEventSynchronize(done[round % 2]));
+      expect_mixed(out[round % 2], (round - 2) * kCount, 0);
+    }
+    if (round >= kRounds) continue;
+    dawdle<<<1, 1>>>(scratch);
+    launch(mix, out[round % 2], counting(in[round % 2], round * kCount), 0, 0);
+    CHECK(hipEventRecord(done[round % 2]));
+  }
+}
+
+// Pointers that lie outside their buffer, or at an odd address. The argument says which.
+SCENARIO(odd_pointer) {
+  const std::string& kind = arguments.at(1);
+  constexpr int kRow = 3000;
+  unsigned* const out = device_memory();
+  unsigned* const in = host_words(kLarge);
+  const Tagged tagged{1, counting(in, 7)};
+  if (kind == "end") launch(mix, out, counting(in + kLarge - kCount, 7) + kCount, -int{kCount}, 1);
+  if (kind == "from_one") launch(mix, out, in - 1, 1, 1);
+  if (kind == "rows_from_one") launch(mix, out, in - kRow - 1, kRow + 1, 1);
+  if (kind == "packed_argument") launch(mix_by_value, out, tagged);
+  if (kind == "packed") {
+    Tagged* const table = device_memory<Tagged>(1);
+    CHECK(hipMemcpy(table, &tagged, sizeof tagged, hipMemcpyHostToDevice));
+    launch(mix_by_table, out, table);
+  }
+  expect_mixed_on_device(out, 7, 1);
+}
+
+// A kernel keeps a pointer for later ones. It is given it `plain`, to more than the recorder would compare as a mere
+// precaution; or `encoded`, to a small buffer; or `buried`, which is encoded and to a large one. Or a large buffer's
+// pointer is `dropped`, and only a small one's is kept.
+SCENARIO(stored_pointer) {
+  const std::string& kind = arguments.at(1);
+  unsigned* const out = device_memory();
+  Tagged* const table = device_memory<Tagged>(1);
+  unsigned* in = host_words(kind == "encoded" ? kCount : kind == "buried" ? kLarge : 32 * kLarge);
+  if (kind == "dropped") launch(mix, out, std::exchange(in, host_words(kCount)), 0, 0);
+  const uintptr_t key = kind == "encoded" || kind == "buried" ? uintptr_t{1} << 60 : 0;
+  keep<<<1, 1>>>(table, reinterpret_cast<uintptr_t>(in) ^ key, key);
+  CHECK(hipDeviceSynchronize());
+  for (unsigned round = 0; round < 40; ++round) {
+    counting(in, round);
+    launch(mix_by_table, out, table);
+    expect_mixed_on_device(out, round, 1);
+  }
+}
+
+// No call shows the host that a kernel is over before it stores over the output. It knows by a flag that it has
+// `cleared`, or one that is `counted` up, or since it has `slept`.
+SCENARIO(overwritten) {
+  const std::string& manner = arguments.at(1);
+  unsigned* const words = counting(host_words(kCount), 0);
+  unsigned* const flag = host_words(1);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    const unsigned raised = *flag + 1;
+    mix_and_tell<<<1, kGroup>>>(words, flag);
+    while (manner == "slept" && __atomic_load_n(flag, __ATOMIC_ACQUIRE) != raised) usleep(1000);
+    spin_until(flag, raised);
+    expect_mixed(words, round, 1);
+    counting(words, round + 1);
+    if (manner == "cleared") *flag = 0;
+  }
+  unsigned* const out = device_memory();
+  launch(mix, out, words, 0, 2);
+  expect_mixed_on_device(out, kRounds, 2);
+}
+
+SCENARIO(counter_zeroed_before_each_launch) {
+  unsigned* const counter = host_words(1);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    *counter = 0;
+    launch(count, counter);
+    spin_until(counter, kCount);
+  }
+  CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(allocator_that_yields) {
+  unsigned* const words = host_words(2 * kCount);
+  launch(mix, words, counting(words + kCount, 0), 0, 0);
+  for (unsigned i = 0; i < 200; ++i) {
+    allocator_is_locked = true;
+    sched_yield();
+    usleep(1);
+    allocator_is_locked = false;
+  }
+  CHECK(hipDeviceSynchronize());
+  expect_mixed(words, 0, 0);
+}
+
+}  // namespace hsarr::programs
+
+extern "C" void* __libc_malloc(size_t size);  // NOLINT(bugprone-reserved-identifier)
+
+#ifndef __HIP_DEVICE_COMPILE__
+void* locking_malloc(size_t size) __asm__("malloc");
+void* locking_malloc(size_t size) {
+  while (hsarr::programs::allocator_is_locked) syscall(SYS_sched_yield);
+  return __libc_malloc(size);
+}
+#endif
+
+int main(int argc, char** argv) { return hsarr::programs::run_scenario(argc, argv); }

@@ -1,0 +1,203 @@
+#include "tools/replay/doubts.h"
+
+#include <fmt/core.h>
+
+#include "analysis/decode/packets.h"
+#include "analysis/walk.h"
+#include "analysis/wording.h"
+#include "emulator/report.h"
+#include "format/kernel_names.h"
+
+namespace hsarr::tools {
+namespace {
+
+constexpr size_t kReceiptsInMemory = 4096;
+
+// What a witness says: nothing, that the bytes were the host's, or that a kernel owed them.
+struct Testimony {
+  bool is_given = false;
+  std::optional<replay::Failure> failure;
+  std::vector<replay::Supply> hosts;  // The supplies that are known to be the host's.
+};
+
+// The same replay of the trace's own kernels, with nothing to look out for or to save.
+replay::Request bare_request(const replay::Request& request) {
+  return {.trace = request.trace,
+          .schedule = request.schedule,
+          .seed = request.seed,
+          .timeout = request.timeout,
+          .tolerance = request.tolerance,
+          .resets = request.resets,
+          .stop_before_event = request.stop_before_event};
+}
+
+uint64_t doubted_bytes(const replay::Result& result) { return result.doubts.bytes + result.doubts.unreached_bytes; }
+
+std::string not_computed(const replay::Result& result) {
+  if (doubted_bytes(result) == 0) return "the recording has other results from " + result.doubts.place + " on";
+  return fmt::format("this replay did not compute {} that the recording has, from {} on",
+                     analysis::counted(doubted_bytes(result), "byte"), result.doubts.place);
+}
+
+replay::Failure blame_dispatch(const std::string& path, uint64_t operation, std::string_view what,
+                               const replay::Result& result) {
+  replay::Failure failure{
+      .kind = "divergence", .address = result.doubts.address, .operation = operation, .exact = true};
+  TraceReader trace(path);
+  TraceState state(trace);
+  analysis::walk(trace, state, [&](Event event) {
+    if (!state.is_dispatch(event) || event.getPacket().getOperation() != operation) return;
+    failure.dispatch = state.dispatches();
+    failure.event = state.events();
+    failure.kernel = state.kernel_name(analysis::packet_of(event.getPacket()).dispatch().kernel_object);
+    if (const Buffer* buffer = state.buffer_at(*failure.address)) failure.buffer = buffer->range.begin;
+  });
+  failure.message = fmt::format("dispatch {} ({}) {}, and {}", failure.dispatch.value_or(0), shown_name(failure.kernel),
+                                what, not_computed(result));
+  return failure;
+}
+
+// What became of a dispatch between the replayer and the GPU, or nothing.
+std::string_view mishap_of(const Receipt& sent, const std::vector<Receipt>& received) {
+  const auto agree = [](uint64_t one, uint64_t other) { return one == 0 || other == 0 || one == other; };
+  const auto all_agree = [&](const std::vector<uint64_t>& ours, const std::vector<uint64_t>& theirs) {
+    return ours.empty() || std::ranges::equal(ours, theirs, agree);
+  };
+  if (received.size() != 1) return received.empty() ? "never reached the GPU" : "ran more than once";
+  if (sent.packet != received[0].packet) return "reached the GPU with another packet than was submitted";
+  if (!agree(sent.arguments, received[0].arguments)) return "reached the GPU with other arguments than were submitted";
+  if (!all_agree(sent.before, received[0].before)) return "found other bytes in host memory than it was given";
+  return all_agree(sent.after, received[0].after) ? "" : "left other bytes in host memory than the host then found";
+}
+
+// If every dispatch ran as it was submitted, and nothing tampered with what it left, then what none wrote is not
+// theirs.
+Testimony ask_emulator(const ReplayRunner& runner, replay::Request request, const replay::Result& result) {
+  request.probes = result.doubts.probes;
+  request.check_copies = !result.doubts.timed && request.schedule == replay::Schedule::serial;
+  emulator::Settings settings = runner.device().settings();
+  settings.report = runner.scratch_file("report");
+  settings.probes = runner.scratch_file("probes");
+  emulator::save_probes(*request.probes, settings.probes);
+  const replay::Result second = runner.run(request, settings);
+
+  std::map<uint64_t, std::vector<Receipt>> received;
+  emulator::ReportReader report(settings.report);
+  for (std::vector<emulator::Record> records; !(records = report.read(kReceiptsInMemory)).empty();) {
+    for (emulator::Record& record : records) {
+      if (auto* receipt = std::get_if<Receipt>(&record)) received[receipt->correlation].push_back(std::move(*receipt));
+    }
+  }
+  std::filesystem::remove(settings.report);
+  std::filesystem::remove(settings.probes);
+
+  for (const Receipt& sent : second.receipts) {
+    const std::string_view mishap = mishap_of(sent, received[sent.correlation]);
+    if (!mishap.empty()) return {true, blame_dispatch(request.trace, sent.correlation, mishap, result)};
+  }
+  if (second.outcome == replay::Outcome::diverged) return {true, second.failure};
+  if (second.failure) return {};
+  if (result.doubts.timed || doubted_bytes(second) >= doubted_bytes(result)) return {true};
+  return {true, replay::Failure{.kind = "divergence",
+                                .message = not_computed(result) + ", and a second one computed some of them",
+                                .address = result.doubts.address}};
+}
+
+Testimony ask_good_runtime(const ReplayRunner& good_runtime, replay::Request request, const replay::Result& result) {
+  request.list_supplies = true;
+  replay::Result good = good_runtime.run(request);
+  if (good.failure) return {};
+  if (doubted_bytes(good) >= doubted_bytes(result)) return {true};
+  if (result.doubts.timed) return {};
+  return {true,
+          replay::Failure{.kind = "divergence",
+                          .message = not_computed(result) + ", and the good runtime computes some of them",
+                          .address = result.doubts.address},
+          std::move(good.supplies)};
+}
+
+// The checks and the digest are made again without the bytes that were owed, unless a kernel would wait for some.
+void convict(const ReplayRunner& runner, replay::Request request, Testimony testimony, replay::Result& result) {
+  if (!result.doubts.timed) {
+    request.allowed_supplies = std::move(testimony.hosts);
+    const replay::Result strict = runner.run(request);
+    if (strict.outcome == replay::Outcome::diverged) {
+      result.checks_passed = strict.checks_passed;
+      result.checks_failed = strict.checks_failed;
+      result.digest = strict.digest;
+      result.supplied_bytes = strict.supplied_bytes;
+      result.notes = strict.notes;
+    }
+  }
+  result.outcome = replay::Outcome::diverged;
+  result.checks_failed = std::max<uint64_t>(result.checks_failed, 1);
+  result.failure = std::move(testimony.failure);
+}
+
+}  // namespace
+
+std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const std::filesystem::path& trace,
+                                           DeviceOptions options) {
+  options.runtime = runtime;
+  return runtime.empty() ? nullptr : std::make_unique<ReplayRunner>(trace, options);
+}
+
+std::optional<replay::Resets> resets_that_explain(const ReplayRunner& runner, const replay::Request& request,
+                                                  const replay::Result& result) {
+  const bool differs =
+      result.failure && (result.failure->kind == "divergence" || result.failure->kind == "timing_dependent");
+  if (!differs || !result.shares_host_memory || request.resets || !request.save_to.empty()) return std::nullopt;
+  replay::Request trial = bare_request(request);
+  trial.schedule = replay::Schedule::serial;
+  const bool was_plain = request.code_object.empty() && request.schedule == trial.schedule;
+  if (!was_plain && !runner.run(trial).failure) return std::nullopt;
+
+  const auto is_explained = [](const replay::Result& tried) { return !tried.failure && tried.doubts.overwrote; };
+  trial.resets.emplace();
+  const replay::Result first = runner.run(trial);
+  if (!first.failure) return is_explained(first) ? trial.resets : std::nullopt;
+  for (const replay::Resets& resets : {first.likely_resets, first.possible_resets}) {
+    if (resets == *trial.resets) continue;
+    trial.resets = resets;
+    if (is_explained(runner.run(trial))) return resets;
+  }
+  return std::nullopt;
+}
+
+void settle_doubts(const ReplayRunner& runner, const replay::Request& request, const Witnesses& witnesses,
+                   replay::Result& result) {
+  if (result.failure || result.doubts.place.empty() || !request.save_to.empty()) return;
+  const replay::Request bare = bare_request(request);
+  Testimony testimony = witnesses.good_runtime && doubted_bytes(result) != 0
+                            ? ask_good_runtime(*witnesses.good_runtime, bare, result)
+                            : Testimony();
+  if (!testimony.failure && runner.device().kind() == DeviceKind::emulator) {
+    if (Testimony emulators = ask_emulator(runner, bare, result); emulators.is_given) testimony = std::move(emulators);
+  }
+  const bool is_as_before = uncomputed_bytes(result) <= witnesses.uncomputed_in_baseline;
+
+  if (testimony.failure) {
+    convict(runner, bare, std::move(testimony), result);
+  } else if (result.doubts.guessed) {
+    result.outcome = replay::Outcome::unsupported;
+    result.failure = {.kind = "timing_dependent",
+                      .message = fmt::format("results differ at {}, but the host may have overwritten them before the "
+                                             "recorder saw them; record with --checkpoints to tell",
+                                             result.doubts.place),
+                      .address = result.doubts.address};
+  } else if (!testimony.is_given && !is_as_before && result.doubts.bytes != 0) {
+    result.outcome = replay::Outcome::unverified;
+    result.notes.push_back(fmt::format("The replay is not verified: {}.", describe_doubts(result.doubts)));
+    return;
+  }
+  result.doubts = {.differing_bytes = result.doubts.differing_bytes};
+}
+
+std::string describe_doubts(const replay::Doubts& doubts) {
+  return fmt::format(
+      "no kernel computed {} that the recording has, from {} on, and either the host wrote them or a kernel failed to; "
+      "to tell, give --good-runtime, test with a --baseline from a stack that works, or record with --checkpoints",
+      analysis::counted(doubts.bytes, "byte"), doubts.place);
+}
+
+}  // namespace hsarr::tools
