@@ -51,29 +51,32 @@ void Hostcalls::advance_to(Event event) {
   } else if (const auto refused = buffers_.empty() ? std::nullopt : refused_allocation(event)) {
     // When VRAM is full, HIP tries host memory next.
     const std::optional<Live> pool = context_.handles.find("pool", refused->pool);
-    if (is_listener(event.getThread()) && pool && context_.machine.is_host_pool(*pool)) heap_.add(0, refused->size);
+    if (is_listener(event.getThread()) && pool && context_.machine.is_host_pool(*pool))
+      heap_.add(0, refused->size, *pool);
   }
 }
 
 void Hostcalls::saw_allocation(Event event) {
   const auto allocation = event.getAllocate();
+  const auto kind = allocation.getKind();
+  if (kind != schema::Allocation::Kind::DEVICE && kind != schema::Allocation::Kind::HOST) return;
   if (lacks_listener() ? !requests_.empty() : is_listener(event.getThread())) {
-    heap_.add(allocation.getAddress(), allocation.getSize());
+    heap_.add(allocation.getAddress(), allocation.getSize(), context_.handles.at("pool", allocation.getPool()));
   }
 }
 
 bool Hostcalls::begin_release(Event free) {
-  const bool is_answer = heap_.is_out(free.getFree()) && is_listener(free.getThread());
+  const bool is_answer = heap_.is_lent(free.getFree()) && is_listener(free.getThread());
   releasing_ = is_answer ? free.getFree() : 0;
   return is_answer;
 }
 
-void Hostcalls::end_release() { out_of_step_ |= heap_.is_out(std::exchange(releasing_, 0)); }
+void Hostcalls::end_release() { out_of_step_ |= heap_.is_lent(std::exchange(releasing_, 0)); }
 
 bool Hostcalls::serve() {
   for (const uint64_t buffer : buffers_) collect(buffer);
   std::erase_if(requests_, [&](Request& request) { return answer(request); });
-  return requests_.empty() || heap_.is_out(releasing_);
+  return requests_.empty();
 }
 
 void Hostcalls::collect(uint64_t address) {
@@ -118,7 +121,7 @@ bool Hostcalls::allocate(Slot& slot) {
     heap_.take_back(slot[0]);
     return true;
   }
-  const std::optional<uint64_t> address = heap_.lend(slot[1]);
+  const std::optional<uint64_t> address = heap_.lend(slot[1], heap_.is_lent(releasing_));
   slot[0] = address.value_or(0);
   return address.has_value();
 }

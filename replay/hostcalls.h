@@ -23,7 +23,7 @@ class Hostcalls {
   void saw_allocation(Event event);
 
   // Waves take other turns than in the recording, so the trace may free memory that one still uses. Between these
-  // two calls, serve() asks for patience until a kernel has freed it too.
+  // two calls, every malloc is answered at once, until a kernel has freed that memory too.
   bool begin_release(Event free);
   void end_release();
   bool fell_out_of_step() const { return out_of_step_; }  // No kernel did.
@@ -59,7 +59,7 @@ class Hostcalls {
   std::map<uint32_t, uint64_t> last_awaited_;
   std::deque<Request> requests_;
   DevicePrintf printf_;
-  DeviceHeap heap_{context_.survey};
+  DeviceHeap heap_{context_};
   uint64_t releasing_ = 0;
   bool out_of_step_ = false;
   bool has_listener_ = false;

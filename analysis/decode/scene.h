@@ -25,6 +25,7 @@ class Scene {
   const Kernel* kernel() const;
 
   // The code object that is loaded at this address, and the GPU that it is loaded for; empty if there is none.
+  const CodeFile* file_at(uint64_t address) const;
   Bytes code_at(uint64_t address) const;
   std::string isa_at(uint64_t address) const;
 
@@ -32,7 +33,6 @@ class Scene {
   std::string exhaustion() const;
 
  private:
-  const CodeFile* file_at(uint64_t address) const;
   void take(Event event);
   void take_operation(Event event);
 

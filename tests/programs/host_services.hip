@@ -68,24 +68,26 @@ SCENARIO(malloc_reuse) {
   }
 }
 
-constexpr int kRounds = 6;
+constexpr int kRounds = 3, kWorkgroups = 3, kThreads = 70;
 
-// Each wave asks for a size of its own or of one other wave's, works on it for a while, and frees it.
+// The waves of a workgroup differ in their number of lanes, and so in how much they take and free at once.
 __global__ void sum_in_scratch(int* sums) {
-  const int wave = blockIdx.x * 2 + threadIdx.x / 64, count = kScratchCount * (1 + wave / 2);
-  for (int round = 0; round < kRounds && threadIdx.x % 64 == 0; ++round) {
+  const int thread = blockIdx.x * kThreads + threadIdx.x, count = kScratchCount * (1 + thread % 3);
+  for (int round = 0; round < kRounds; ++round) {
     volatile int* own = new int[count];
-    for (int i = 0; i < count; i += 4) own[i] = wave;
-    for (int i = 0; i < count; i += 4) sums[wave] += own[i];
+    for (int i = 0; i < count; i += 64) own[i] = thread;
+    for (int i = 0; i < count; i += 64) sums[thread] += own[i];
     delete[] own;
   }
 }
 
 SCENARIO(malloc_by_many_waves) {
-  int* sums = zeros_on_device(8);
-  sum_in_scratch<<<4, 128>>>(sums);
-  const Numbers fetched = fetch(sums, 8);
-  for (int wave = 0; wave < 8; ++wave) REQUIRE(fetched[wave] == kRounds * wave * kScratchCount / 4 * (1 + wave / 2));
+  int* sums = zeros_on_device(kWorkgroups * kThreads);
+  sum_in_scratch<<<kWorkgroups, kThreads>>>(sums);
+  const Numbers fetched = fetch(sums, kWorkgroups * kThreads);
+  for (int thread = 0; thread < kWorkgroups * kThreads; ++thread) {
+    REQUIRE(fetched[thread] == kRounds * thread * kScratchCount / 64 * (1 + thread % 3));
+  }
 }
 
 __global__ void try_malloc(int* refused, size_t size) {

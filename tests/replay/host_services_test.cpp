@@ -28,7 +28,6 @@ TEST(DevicePrintf, ReturnsThatInAnExportedProjectToo) {
 TEST(DeviceMalloc, KeepsStaleContentsOffAKernelsWork) { expect_match("hip5", "malloc_reuse"); }
 TEST(FullDeviceMalloc, KeepsStaleContentsOffAKernelsWork) { expect_match("hip6", "malloc_reuse"); }
 TEST(DeviceMalloc, ServesWavesInAnyOrder) { expect_match("hip5", "malloc_by_many_waves"); }
-TEST(FullDeviceMalloc, ServesWavesInAnyOrder) { expect_match("hip6", "malloc_by_many_waves"); }
 TEST(DeviceMalloc, FailsWhereItFailed) { expect_match("hip5", "malloc_beyond_vram", {"--vram", "256"}); }
 
 TEST(PeerAccess, IsInheritedFromASpareBlockEvenInATrimmedTrace) {

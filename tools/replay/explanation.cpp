@@ -22,11 +22,13 @@ constexpr size_t kMaxWaveGroups = 8;
 // The code that a dispatch ran: the trace's, or else its replacement.
 class KernelCode {
  public:
-  KernelCode(const replay::Request& request, const Scene& scene, const emulator::Work& work) : work_(work) {
+  KernelCode(const replay::Request& request, const replay::Result& result, const Scene& scene,
+             const emulator::Work& work)
+      : work_(work) {
     if (Bytes elf = scene.code_at(work.kernel_object); !elf.empty()) {
       code_.emplace(std::move(elf), scene.isa_at(work.kernel_object));
-    } else if (scene.kernel() && !request.code_object.empty()) {
-      load_replacement(request.code_object, scene);
+    } else if (scene.kernel() && result.replacement) {
+      load_replacement(request.code_object, *result.replacement, scene);
     }
   }
 
@@ -59,14 +61,16 @@ class KernelCode {
   }
 
  private:
-  void load_replacement(const std::string& path, const Scene& scene) {
+  void load_replacement(const std::string& path, const replay::ReplacementReport& report, const Scene& scene) {
+    const uint64_t kernel_object = scene.packet()->dispatch().kernel_object;
+    const auto replaced = std::ranges::find_if(report.kernels, [&](const replay::KernelFate& kernel) {
+      return kernel.code_object == scene.file_at(kernel_object)->number && kernel.kernel == scene.kernel()->name();
+    });
     const Bytes file = read_file(path);
-    const std::string isa = scene.isa_at(scene.packet()->dispatch().kernel_object);
-    for (const ByteView elf : code_objects_in(file, isa)) {
-      code_.emplace(Bytes(elf.begin(), elf.end()), isa);
-      if (kernel() && kernel()->symbol == scene.kernel()->symbol) return;
-    }
-    code_.reset();
+    const std::string isa = scene.isa_at(kernel_object);
+    const std::vector<ByteView> modules = code_objects_in(file, isa);
+    if (replaced == report.kernels.end() || replaced->module >= modules.size()) return;
+    code_.emplace(Bytes(modules[replaced->module].begin(), modules[replaced->module].end()), isa);
   }
 
   const Kernel* kernel() const {
@@ -125,7 +129,7 @@ void explain_stop(const replay::Request& request, TraceReader& trace, const Scen
     failure.message += wave_stop_text(stop);
   }
   if (!stop.place || stop.work.entry == 0) return;
-  const KernelCode code(request, scene, stop.work);
+  const KernelCode code(request, result, scene, stop.work);
   code.note_shortfall(result.notes);
   const Site& site = failure.detail.site.emplace(code.site_of(*stop.place));
   failure.message += fmt::format("; in {}, by {}", thread_text(site), code_text(site));
@@ -197,7 +201,7 @@ void explain_failure(const replay::Request& request, const LastWords& words, rep
   if (result.outcome == replay::Outcome::fault) explain_packet(scene, stop, failure);
   if (failure.kind == "trap") add_assertion(result.device_output, failure);
   if (words.progress && result.outcome == replay::Outcome::hang) {
-    const KernelCode code(request, scene, words.progress->work);
+    const KernelCode code(request, result, scene, words.progress->work);
     code.note_shortfall(result.notes);
     explain_hang(code, *words.progress, failure);
   }
@@ -214,7 +218,7 @@ void explain_nan(const replay::Request& request, const emulator::NanRecord& reco
   Failure& finding = result.findings.emplace_back("nan");
   scene.identify(finding);
   place_address(finding, scene, record.birth.stored_at);
-  const KernelCode code(request, scene, record.work);
+  const KernelCode code(request, result, scene, record.work);
   code.note_shortfall(result.notes);
   const Site& site = finding.detail.site.emplace(code.site_of(record.birth.place));
   finding.message = fmt::format("{} made a NaN in {}, by {}, and stored it at {}", scene.subject(), thread_text(site),
