@@ -19,7 +19,9 @@ Arguments launcher(const RunOptions& options) {
   if (options.ordinary_user && geteuid() == 0) {
     command = command + Arguments{"setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"};
   }
-  return command + Arguments{"env", "--chdir", options.directory} + options.environment;
+  // The tests' traces stay out of the user's register.
+  const std::string state = "XDG_STATE_HOME=" + built("tests/state");
+  return command + Arguments{"env", "--chdir", options.directory, state} + options.environment;
 }
 
 pid_t spawn(Arguments command, const std::string& out, const std::string& err) {

@@ -57,7 +57,7 @@ void write_results(const std::filesystem::path& path, const std::string& text) {
 // `test` never falls back to the emulator, where a broken GPU would look like a pass.
 void require_own_traces(const std::vector<CorpusEntry>& corpus) {
   for (const CorpusEntry& trace : corpus) {
-    if (is_own_trace(trace.path)) continue;
+    if (std::error_code absent; !std::filesystem::exists(trace.path, absent) || is_own_trace(trace.path)) continue;
     throw Error(fmt::format("{} was not recorded by you on this machine; if you trust the traces, pass --device gpu",
                             printable(trace.path.native())));
   }

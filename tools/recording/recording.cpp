@@ -56,7 +56,7 @@ Recording::Recording(const Device& device, std::string pattern, session::Setting
 }
 
 Recording::~Recording() {
-  if (server_.joinable()) finish({.signal = SIGKILL});
+  if (server_.joinable()) stop_serving({.signal = SIGKILL});
 }
 
 Environment Recording::prepare(Environment environment) const {
@@ -73,11 +73,15 @@ Environment Recording::prepare(Environment environment) const {
   return environment;
 }
 
-Recording::Outcome Recording::finish(const Exit& exit) {
+void Recording::stop_serving(const Exit& exit) {
   exit_ = exit;
   ending_ = true;
   eventfd_write(wake_.descriptor(), 1);
   server_.join();
+}
+
+Recording::Outcome Recording::finish(const Exit& exit) {
+  stop_serving(exit);
   outcome_.remarks = names_.settle(exit.status != 0);
   for (const TraceNames::Entry& entry : names_.entries()) outcome_.traces.push_back(entry.path);
   for (const auto& [about, text] : warnings_) {

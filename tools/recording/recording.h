@@ -54,6 +54,7 @@ class Recording {
   };
 
   void serve();
+  void stop_serving(const Exit& exit);
   void admit();
   void listen_to(Client& client);
   void take_warning(Client& client, std::string_view text);

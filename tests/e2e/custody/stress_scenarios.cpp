@@ -88,6 +88,7 @@ void share_completion(size_t queue_count, const std::function<Packet()>& make_pa
   const size_t count = number_argument(1000);
   const bool ordered = arguments.size() > 2 && arguments[2] == "ordered";
   std::vector<Queue> queues;
+  queues.reserve(queue_count);
   for (size_t i = 0; i < queue_count; ++i) queues.emplace_back(131072);
   std::vector<uint64_t> last(queue_count);
   const hsa_signal_t left = make_signal(count);
