@@ -37,6 +37,7 @@ hsarr_injected_library(hsarr-capture
   runtime.cpp
   signal_calls.cpp
   snapshot.cpp
+  stale_vram.cpp
   unknown_slots.cpp
   vram_reader.cpp
   watch_bell.cpp

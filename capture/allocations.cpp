@@ -133,7 +133,8 @@ std::array<Allocation*, 3> Allocations::around(uint64_t word, Word kind) {
 void Allocations::note_escaped(ByteView bytes) {
   for_each_word(bytes, 1, [&](uint64_t word, size_t) {
     for (Allocation* target : meant_by(word)) {
-      if (target && !std::exchange(target->escaped, true) && !target->in_vram) to_expose.push_back(target->range.begin);
+      if (!target || std::exchange(target->escaped, true)) continue;
+      target->in_vram ? pointers_into_vram.push_back(word) : to_expose.push_back(target->range.begin);
     }
   });
 }

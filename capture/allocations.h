@@ -96,6 +96,7 @@ class Allocations {
   // word may lie at any offset, and may have begun in the bytes of the call before.
   void find_pointers(ByteView bytes);
   std::vector<uint64_t> to_expose;
+  std::vector<uint64_t> pointers_into_vram;  // The first that was found for each allocation.
 
  private:
   std::array<Allocation*, 3> around(uint64_t word, Word kind);

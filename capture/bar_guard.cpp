@@ -96,6 +96,7 @@ void BarGuard::keep_open(Range range) {
                             "recorded. If there are any, set {}=1 and tell gdb `handle SIGSEGV nostop noprint`.",
                             kKeepGuardVariable));
     } else if (Window window{part}; !part.empty() && read_through_bar(part, window.before)) {
+      stale_.release(part);
       always_open_.emplace(part.begin, std::move(window));
     }
   }
@@ -144,6 +145,7 @@ void BarGuard::open(uint64_t address, bool is_write) {
   if (!is_upload) {
     protect(pages, PROT_READ);
     read(pages, window.before);
+    stale_.release(pages);  // A store of the byte that is already there will not be seen.
   }
   protect(pages, PROT_READ | PROT_WRITE);
   readable_.remove(pages);

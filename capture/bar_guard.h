@@ -8,14 +8,14 @@
 #include <mutex>
 
 #include "capture/changes.h"
-#include "capture/vram_reader.h"
+#include "capture/stale_vram.h"
 
 namespace hsarr::capture {
 
 class BarGuard {
  public:
-  BarGuard(Log& log, Allocations& allocations, Work& work, VramReader& vram)
-      : log_(log), allocations_(allocations), work_(work), vram_(vram) {}
+  BarGuard(Log& log, Allocations& allocations, Work& work, VramReader& vram, StaleVram& stale)
+      : log_(log), allocations_(allocations), work_(work), vram_(vram), stale_(stale) {}
 
   void guard(Range range);
   void release(Range range);
@@ -52,6 +52,7 @@ class BarGuard {
   Allocations& allocations_;
   Work& work_;
   VramReader& vram_;
+  StaleVram& stale_;
   std::mutex guarded_mutex_;
   RangeSet guarded_;
   RangeSet readable_;  // Guarded against stores only.

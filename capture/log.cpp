@@ -218,6 +218,7 @@ void Log::add_note(schema::Note::Kind kind, const std::string& text) {
 Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t origin, Occasion occasion) {
   const bool early = occasion == Occasion::early || occasion == Occasion::unchanged;
   checks_ += !early;
+  if (on_check) on_check(origin != 0 ? origin : address, bytes);
   std::optional<Hash> hash;
   add([&](schema::Event::Builder event) {
     auto check = event.initCheck();
@@ -235,6 +236,20 @@ Hash Log::check(uint64_t address, ByteView bytes, uint64_t operation, uint64_t o
   });
   return hash ? *hash : hash_of(bytes);
 }
+
+bool Log::add_withheld(uint64_t address, ByteView bytes) {
+  bool withheld = false;
+  add([&](schema::Event::Builder event) {
+    auto write = event.initWrite();
+    write.setAddress(address);
+    write.setWriter(schema::Write::Writer::SNAPSHOT);
+    withheld = describe_blob(write.initData(), bytes).has_value();
+    write.getData().setWithheld(withheld);
+  });
+  return withheld;
+}
+
+void Log::release(ByteView bytes) { add_content(hash_of(bytes), bytes); }
 
 void Log::store(schema::Blob::Builder blob, ByteView bytes) {
   if (const auto hash = describe_blob(blob, bytes)) add_content(*hash, bytes);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <set>
 #include <unordered_set>
 
@@ -61,6 +62,13 @@ class Log {
              Occasion occasion = Occasion::result);
 
   uint64_t checks() const { return checks_; }
+  // Is shown the bytes of each check, with the address that they came from.
+  std::function<void(uint64_t, ByteView)> on_check;
+
+  // A write that names its bytes, which are in the trace only after release(). False if they are so few that the write
+  // itself holds them.
+  bool add_withheld(uint64_t address, ByteView bytes);
+  void release(ByteView bytes);
 
   // For use within `fill`.
   void store(schema::Blob::Builder blob, ByteView bytes);

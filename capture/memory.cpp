@@ -52,6 +52,7 @@ void Memory::discard(Allocation& allocation) {
 void Memory::remove(Allocation& allocation) {
   if (allocation.in_vram) {
     bar_.release(allocation.range);
+    stale_.forget(allocation.range);
     freed_vram_.add(allocation.range.widened(kPageSize));
   } else {
     host_.forget(allocation);
@@ -65,15 +66,15 @@ void Memory::clear() {
   vram_.forget_staging();
 }
 
-void Memory::save_if_recycled(const Allocation& allocation) {
-  if (allocation.range.size() <= kVramBlock && freed_vram_.overlaps(allocation.range)) {
-    save_contents(allocation.range);
-  }
+void Memory::take_new_vram(Range range) {
+  const bool is_recycled = range.size() <= kVramBlock && freed_vram_.overlaps(range);
+  is_recycled ? save_contents(range) : stale_.look_at(range);
 }
 
 void Memory::save_contents(Range vram) {
   vram_.read(vram, [&](uint64_t address, ByteView block) {
-    if (!all_zero(block)) log_write(log_, allocations_, address, block, Writer::SNAPSHOT);
+    if (!all_zero(block) && !stale_.restate(address, block))
+      log_write(log_, allocations_, address, block, Writer::SNAPSHOT);
   });
 }
 
@@ -84,6 +85,7 @@ void Memory::check_if_nothing_else(const Allocation& allocation) {
   bar_.close_all();
   vram_.read(allocation.range & Range::of(allocation.range.begin, VramReader::kStagingSize),
              [&](uint64_t address, ByteView block) {
+               if (stale_.is_untouched(address, block)) return;
                log_.check(address, block, allocation.last_kernel);
                ++checks_at_free_;
              });
@@ -135,6 +137,7 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
         continue;
       }
       host_.expose(*target);
+      stale_.release_near(word, *target);
       target->used_by(operation);
       if (!target->shadow || is_runtime_kernel(kernel)) continue;
       target->shadow->was_given = true;
@@ -154,6 +157,14 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
   host_.expose_unused();
   host_.expose_escaped();
   host_.scan_for(operation.number);
+  release_stale_behind_pointers();
+}
+
+void Memory::release_stale_behind_pointers() {
+  for (const uint64_t pointer : allocations_.pointers_into_vram) {
+    if (const Allocation* target = allocations_.at(pointer)) stale_.release_near(pointer, *target);
+  }
+  allocations_.pointers_into_vram.clear();
 }
 
 void Memory::save_ring_data(Allocation& ring, uint64_t address) {
@@ -179,6 +190,9 @@ void Memory::add_transfers(Operation& operation, schema::Copy::Reader copy, sche
   const std::vector<Range> destinations = rows_of(copy, destination);
   for (size_t row = 0; row < destinations.size(); ++row) {
     if (has_source && !(from && from->in_vram)) operation.sources.push_back({sources[row], destinations[row].begin});
+    // Only a check of the copy itself can tell which of its bytes were stale.
+    if (has_source && to && (to->in_vram || to->shadow)) stale_.release(sources[row]);
+    stale_.forget(destinations[row]);
     if (!(to && to->in_vram)) {
       const Range range = to ? destinations[row] & to->range : destinations[row];
       operation.destinations.push_back({range, has_source ? sources[row].begin : 0});
@@ -228,6 +242,7 @@ void Memory::save_inputs_again() {
   }
   host_.expose_escaped();
   host_.scan_for_unfinished();
+  release_stale_behind_pointers();
 }
 
 void Memory::after_finish(const Finished& finished) {
@@ -242,8 +257,9 @@ void Memory::checkpoint(uint64_t operation) {
     if (!reachable || !allocation.in_vram || allocation.named_by_unfinished(work_)) continue;
     if (allocation.escaped && work_.has_kernels()) continue;
     for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) {
-      vram_.read(range,
-                 [&](uint64_t at, ByteView block) { log_.check(at, block, operation, 0, Log::Occasion::checkpoint); });
+      vram_.read(range, [&](uint64_t at, ByteView block) {
+        if (!stale_.is_untouched(at, block)) log_.check(at, block, operation, 0, Log::Occasion::checkpoint);
+      });
     }
   }
 }

@@ -12,7 +12,9 @@ namespace hsarr::capture {
 class Memory {
  public:
   Memory(Log& log, Work& work, const Machine& machine, const std::atomic<bool>& gpu_failed)
-      : log_(log), work_(work), vram_(log, work, machine, gpu_failed) {}
+      : log_(log), work_(work), vram_(log, work, machine, gpu_failed) {
+    log.on_check = [this](uint64_t address, ByteView bytes) { stale_.release_if_seen(address, bytes); };
+  }
 
   Allocations& allocations() { return allocations_; }
   HostMemory& host() { return host_; }
@@ -24,8 +26,9 @@ class Memory {
   void discard(Allocation& allocation);  // Removes one that no HSA call freed, and logs that.
   void clear();
 
-  // The runtime hands out small blocks of VRAM again without clearing them.
-  void save_if_recycled(const Allocation& allocation);
+  // Accounts for what new VRAM holds: the driver's stale bytes, or in a small block the program's own.
+  void take_new_vram(Range range);
+  void take_new_mapping(Range range) { stale_.look_at(range); }
   void save_contents(Range vram);
   // Saves all that a replay that starts here would lack. No work is in flight.
   void restate();
@@ -54,6 +57,7 @@ class Memory {
   void add_transfers(Operation& operation, schema::Copy::Reader copy, schema::Copy::Side::Reader to,
                      schema::Copy::Side::Reader from);
   void prepare_indirect_copy(Operation& operation, schema::Copy::Reader copy);
+  void release_stale_behind_pointers();
   void save_ring_data(Allocation& ring, uint64_t address);
 
   Log& log_;
@@ -61,7 +65,8 @@ class Memory {
   VramReader vram_;
   Allocations allocations_;
   HostMemory host_{log_, allocations_, work_};
-  BarGuard bar_{log_, allocations_, work_, vram_};
+  StaleVram stale_{log_, vram_};
+  BarGuard bar_{log_, allocations_, work_, vram_, stale_};
   Loans loans_{allocations_, host_, work_, vram_};
   RangeSet freed_vram_;
   uint64_t checks_at_free_ = 0;

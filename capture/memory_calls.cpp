@@ -26,6 +26,7 @@ void on_vmem_map(Recorder& recorder, Call& call) {
   if (!call.succeeded()) return record_after(recorder, call);
   recorder.record([&] {
     announce(recorder, &call, {.range = Range::of(call["va"], call["size"]), .kind = Kind::MAPPED, .in_vram = true});
+    recorder.objects.new_vmem.map(call["memory_handle"], Range::of(call["va"], call["size"]));
   });
 }
 
@@ -44,11 +45,22 @@ void on_vmem_unmap(Recorder& recorder, Call& call) {
   });
 }
 
+bool any_gpu_may_write(const Machine& machine, uint64_t mapping) {
+  return std::ranges::any_of(machine.agents(), [&](const AgentInfo& agent) {
+    uint32_t access = 0;
+    if (agent.is_gpu()) real(FunctionId::hsa_amd_vmem_get_access, mapping, &access, agent.handle);
+    return access == HSA_ACCESS_PERMISSION_RW;
+  });
+}
+
 void on_vmem_set_access(Recorder& recorder, Call& call) {
   const Range range = Range::of(call["va"], call["size"]);
   recorder.record([&] { recorder.memory.bar().release(range); });
   record_after(recorder, call);
   recorder.record([&] {
+    if (any_gpu_may_write(recorder.machine, range.begin)) {
+      for (const Range fresh : recorder.objects.new_vmem.open(range)) recorder.memory.take_new_mapping(fresh);
+    }
     uint32_t access = 0;
     real(FunctionId::hsa_amd_vmem_get_access, range.begin, &access, recorder.machine.first_cpu());
     if (access == HSA_ACCESS_PERMISSION_RW && recorder.memory.allocations().at(range.begin))
@@ -111,7 +123,7 @@ void on_allocate(Recorder& recorder, Call& call) {
         recorder, &call, {Range::of(call.pointee("ptr"), call["size"]), in_vram ? Kind::DEVICE : Kind::HOST, in_vram},
         pool, flags);
     if (!in_vram) return;
-    recorder.memory.save_if_recycled(allocation);
+    recorder.memory.take_new_vram(allocation.range);
     if (recorder.machine.has_host_access(pool)) recorder.memory.bar().guard(allocation.range);
   });
 }
@@ -202,6 +214,9 @@ void on_vmem(Recorder& recorder, Call& call) {
     call.forward();
     recorder.log.add(call);
     if (call.succeeded()) follow_plain_reservations(recorder, call);
+    if (call.succeeded() && call.is(FunctionId::hsa_amd_vmem_handle_create)) {
+      recorder.objects.new_vmem.create(call.pointee("memory_handle"));
+    }
     if (call.function().action == Action::vmem_import && call.succeeded()) note_peer(recorder);
   });
 }

@@ -18,6 +18,7 @@
 #include "capture/watch_bell.h"
 #include "format/code_object.h"
 #include "format/image.h"
+#include "format/new_vmem.h"
 
 namespace hsarr::capture {
 
@@ -73,6 +74,7 @@ struct Objects {
   ImageShapes images;
   std::multimap<uint64_t, uint64_t> locks;          // From each lock's host address to its allocation.
   std::map<uint64_t, uint64_t> plain_reservations;  // The size of each that is ordinary host memory.
+  NewVmem new_vmem;
   std::vector<uint64_t> hostcall_buffers;
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.
   std::optional<OverdueDispatch> overdue;
@@ -119,9 +121,9 @@ class Recorder {
 
   std::mutex mutex;
   WatchBell watch_bell;
-  std::mutex checkpoint_mutex;  // Held while one dispatch runs alone.
-  bool running = false;         // Between the runtime's start and its shut-down.
-  unsigned references = 0;      // Calls of hsa_init that no hsa_shut_down has matched.
+  std::mutex checkpoint_mutex;                  // Held while one dispatch runs alone.
+  bool running = false;                         // Between the runtime's start and its shut-down.
+  unsigned references = 0;                      // Calls of hsa_init that no hsa_shut_down has matched.
   std::atomic<bool> failed_on_gpu = false;      // Set before the lock is taken, whose holder may wait for the GPU.
   std::atomic<bool> may_pass_messages = false;  // Work is in flight that the host could talk to with no call.
 

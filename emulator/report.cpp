@@ -26,7 +26,8 @@ namespace hsarr::isa {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Place, pc, workgroup, thread, operation)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(WaveState, place, at_barrier)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AddressRange, address, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accesses, reads, writes, atomic_reads, atomic_writes, fenced)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inexact, operation, cause, is_wide)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Accesses, reads, writes, atomic_reads, atomic_writes, fenced, inexact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NanBirth, place, stored_at)
 }  // namespace hsarr::isa
 

@@ -28,7 +28,14 @@ struct Work {
 
 // Why a queue stopped. It is written before the runtime hears of it.
 struct StopRecord {
-  enum class Kind { memory_fault, trap, illegal_instruction, unimplemented_instruction, malformed_packet };
+  enum class Kind {
+    memory_fault,
+    trap,
+    illegal_instruction,
+    unimplemented_instruction,
+    malformed_packet,
+    out_of_host_memory
+  };
   Kind kind = Kind::memory_fault;
   Work work;
   std::optional<isa::Place> place;  // Empty if it was the queue that failed, and not a wave.

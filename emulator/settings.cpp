@@ -17,6 +17,8 @@ void for_each_variable(auto& settings, auto visit) {
   visit("HSARR_EMULATOR_VRAM_MIB", settings.vram_mib);
   visit("HSARR_EMULATOR_CURRENT_DRIVER", settings.current_driver);
   visit("HSARR_EMULATOR_ONLY_MAPPED_MEMORY", settings.only_mapped_memory);
+  visit("HSARR_EMULATOR_CHAOS", settings.chaos);
+  visit("HSARR_EMULATOR_ONLY_FAULTING_PAGE", settings.only_faulting_page);
   visit("HSARR_EMULATOR_REPORT", settings.report);
   visit("HSARR_EMULATOR_REPORT_ACCESSES", settings.report_accesses);
   visit("HSARR_EMULATOR_REPORT_NANS", settings.report_nans);
@@ -30,12 +32,17 @@ bool parse_setting(const char* text, std::string& value) {
 
 bool parse_setting(const char* text, auto& value) { return !(std::istringstream(text) >> value).fail(); }
 
-bool parse_setting(const char* text, std::optional<bool>& value) {
+template <typename T>
+bool parse_setting(const char* text, std::optional<T>& value) {
   return *text == '\0' || parse_setting(text, value.emplace());
 }
 
 std::string setting_text(const auto& value) { return (std::ostringstream() << value).str(); }
-std::string setting_text(const std::optional<bool>& value) { return value ? setting_text(*value) : ""; }
+
+template <typename T>
+std::string setting_text(const std::optional<T>& value) {
+  return value ? setting_text(*value) : "";
+}
 
 }  // namespace
 

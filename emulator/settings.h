@@ -16,6 +16,12 @@ constexpr std::array<std::string_view, 7> kIsaNames{"gfx900", "gfx906",  "gfx908
                                                     "gfx942", "gfx1030", "gfx1100"};
 constexpr unsigned kMaxGpus = 16;
 
+// The product name of an emulated GPU starts with one of these.
+constexpr std::string_view kPlainBrand = "Emulated ";
+constexpr std::string_view kChaoticBrand = "Chaotic ";
+// Under chaos, so much of each new buffer of VRAM is stale. The rest is zero, and takes no memory until it is touched.
+constexpr uint64_t kStaleVramBytes = 64 << 20;
+
 struct Settings {
   std::string isa = "gfx90a";
   unsigned gpus = 1;
@@ -26,6 +32,10 @@ struct Settings {
   std::optional<bool> current_driver;
   // Keeps GPU code out of the rest of the process's memory, which XNACK would open to it.
   bool only_mapped_memory = false;
+  // A seed for doing what hardware may: stale bytes, another order of waves, and other last bits.
+  std::optional<uint64_t> chaos;
+  // Lets kernels go on past every other missing page, which shows whether one of their waves could fault on this one.
+  std::optional<uint64_t> only_faulting_page;
 
   std::string report;  // The file that takes the records of report.h. With none, problems go to standard error.
   bool report_accesses = false;

@@ -76,6 +76,7 @@ struct Blob {
   hashLow @1 :UInt64;
   hashHigh @2 :UInt64;
   bytes @3 :Data;
+  withheld @4 :Bool;  # Stale VRAM, which is stored only if it comes to matter. Otherwise it reads as zeros.
 }
 
 struct Process {

@@ -192,7 +192,7 @@ Bytes TraceReader::read(schema::Blob::Reader blob) {
   const uint64_t size = blob.getSize();
   if (size <= kBlockSize) {
     if (blob.getBytes().size() == size) return {blob.getBytes().begin(), blob.getBytes().end()};
-    if (hash_of(blob) == Hash{}) return Bytes(size);
+    if (hash_of(blob) == Hash{} || (blob.getWithheld() && !has(blob))) return Bytes(size);
     if (const auto found = contents_.find(hash_of(blob)); found != contents_.end() && found->second.size == size) {
       const ByteView chunk = content_chunk(found->second.chunk);
       const uint64_t offset = found->second.offset;

@@ -6,10 +6,20 @@
 #include <cstdlib>
 #include <fstream>
 #include <map>
+#include <sstream>
 
 #include "format/file.h"
 
 namespace hsarr {
+
+std::string processor_of_version(const char* version) {
+  unsigned major = 0, minor = 0, stepping = 0;
+  char first_dot = 0, second_dot = 0;
+  std::istringstream text(version ? version : "");
+  text >> major >> first_dot >> minor >> second_dot >> stepping;
+  const bool is_version = !text.fail() && text.eof() && first_dot == '.' && second_dot == '.';
+  return is_version ? fmt::format("gfx{}{:x}{:x}", major, minor, stepping) : "";
+}
 
 std::vector<DriverGpu> driver_gpus() {
   if (!File(open("/dev/kfd", O_RDWR | O_CLOEXEC))) return {};
@@ -21,8 +31,11 @@ std::vector<DriverGpu> driver_gpus() {
     for (std::string key; file >> key;) file >> properties[key];
     const uint64_t version = properties["gfx_target_version"];
     if (version == 0) continue;
-    gpus.push_back({fmt::format("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100),
-                    fmt::format("GPU-{:016x}", properties["unique_id"])});
+    const char* for_node = std::getenv(fmt::format("{}_{}", kGfxOverride, node).c_str());
+    const std::string posed = processor_of_version(for_node ? for_node : std::getenv(kGfxOverride));
+    gpus.push_back(
+        {posed.empty() ? fmt::format("gfx{}{:x}{:x}", version / 10000, version / 100 % 100, version % 100) : posed,
+         fmt::format("GPU-{:016x}", properties["unique_id"])});
   }
 }
 

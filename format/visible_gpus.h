@@ -12,9 +12,13 @@ namespace hsarr {
 
 constexpr const char* kRuntimeGpuList = "ROCR_VISIBLE_DEVICES";
 constexpr const char* kHipGpuLists[] = {"HIP_VISIBLE_DEVICES", "CUDA_VISIBLE_DEVICES"};
+constexpr const char* kGfxOverride = "HSA_OVERRIDE_GFX_VERSION";
+
+// The processor that a value of kGfxOverride names, such as "gfx1030" for "10.3.0". Empty if it names none.
+std::string processor_of_version(const char* version);
 
 struct DriverGpu {
-  std::string processor;  // Such as "gfx90a".
+  std::string processor;  // Such as "gfx90a". It is the one that ROCr will report, if kGfxOverride is set.
   std::string uuid;
 };
 

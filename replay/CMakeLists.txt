@@ -8,7 +8,7 @@ add_library(hsarr_replay_vetting STATIC loadable.cpp survey.cpp)
 target_link_libraries(hsarr_replay_vetting PUBLIC hsarr_format)
 
 # What a replay works out with no need of a runtime.
-add_library(hsarr_replay_reasoning STATIC pairing.cpp replacement_plan.cpp tolerance.cpp)
+add_library(hsarr_replay_reasoning STATIC differences.cpp pairing.cpp replacement_plan.cpp tolerance.cpp)
 target_link_libraries(hsarr_replay_reasoning PUBLIC hsarr_replay_request)
 
 # ROCr's driver library must find its mmap and munmap.

@@ -193,6 +193,23 @@ void Calls::replay_vmem(const Function& function, schema::Call::Reader call) {
   }
   if (function.id == hsa_amd_vmem_map) memory_.note_mapped(range);
   bind_outputs(function, call, prepared);
+  wipe_new_vmem(function, call, prepared);
+}
+
+void Calls::wipe_new_vmem(const Function& function, schema::Call::Reader call, const Prepared& prepared) {
+  const Range range = Range::of(argument(function, call, "va"), argument(function, call, "size"));
+  if (function.id == hsa_amd_vmem_handle_create) new_vmem_.create(pointee(function, call, "memory_handle"));
+  if (function.id == hsa_amd_vmem_map) new_vmem_.map(argument(function, call, "memory_handle"), range);
+  if (function.id != hsa_amd_vmem_set_access) return;
+
+  constexpr uint32_t kReadAndWrite = 3;
+  constexpr size_t kEntrySize = 16;  // The permissions, and then the agent.
+  const Bytes& entries = prepared.data[*function.position_of("desc")];
+  for (size_t at = 0; at < entries.size(); at += kEntrySize) {
+    const bool is_gpu = std::ranges::count(context_.machine.gpus(), value_at<Live>(entries, at + 8)) != 0;
+    if (!is_gpu || value_at<uint32_t>(entries, at) != kReadAndWrite) continue;
+    for (const Range fresh : new_vmem_.open(range)) memory_.wipe_mapping(fresh);
+  }
 }
 
 void Calls::replay_image_life(const Function& function, schema::Call::Reader call) {

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "format/image.h"
+#include "format/new_vmem.h"
 #include "replay/memory.h"
 
 namespace hsarr::replay {
@@ -32,6 +33,7 @@ class Calls {
   void bind_outputs(const Function& function, schema::Call::Reader call, const Prepared& prepared);
   void reserve(Range range);
   void replay_vmem(const Function& function, schema::Call::Reader call);
+  void wipe_new_vmem(const Function& function, schema::Call::Reader call, const Prepared& prepared);
   void replay_image_life(const Function& function, schema::Call::Reader call);
   std::optional<Failure> replay_transfer(const Function& function, Event event);
   Prepared require_prepared(const Function& function, schema::Call::Reader call);
@@ -40,6 +42,7 @@ class Calls {
   Runtime& runtime_ = context_.runtime;
   Memory& memory_;
   ImageShapes images_;
+  NewVmem new_vmem_;
   std::set<FunctionId> refused_;  // Those that the debug log has named.
   struct Reservation {
     Range range;

@@ -26,6 +26,10 @@ std::optional<Deviation> first_difference(uint64_t address, ByteView expected, B
 
 }  // namespace
 
+Checker::Checker(Context& context) : context_(context) {
+  if (!context.request.differences_to.empty()) differences_ = Differences::create(context.request.differences_to);
+}
+
 void Checker::finished(const Operation& operation) {
   if (!operation.dispatch) return;
   latest_ = {*operation.dispatch, operation.number, operation.event, operation.kernel};
@@ -85,6 +89,7 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
     return;
   }
   ++context_.result.checks_failed;
+  if (differences_) differences_->add(context_.state.events(), actual);
   if (!first_) first_ = describe(check, difference->offset, difference->text);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/differences.h"
 #include "replay/operation.h"
 #include "replay/tolerance.h"
 
@@ -8,7 +9,7 @@ namespace hsarr::replay {
 // Compares what the replay computed with what the recording saw, and keeps the digest and the first difference.
 class Checker {
  public:
-  explicit Checker(Context& context) : context_(context) {}
+  explicit Checker(Context& context);
 
   void finished(const Operation& operation);
   void forget(uint64_t buffer) { last_dispatch_.erase(buffer); }
@@ -45,6 +46,7 @@ class Checker {
 
   Context& context_;
   Hash digest_;
+  std::optional<Differences> differences_;
   std::optional<Failure> first_;
   std::optional<Failure> other_output_;
   std::optional<Failure> undecided_;

@@ -67,6 +67,14 @@ void Memory::note_unmapped(Range range) {
   mapped_.remove(range);
 }
 
+// By copies, since not every ROCr can fill what the vmem calls have mapped.
+void Memory::wipe_mapping(Range fresh) {
+  if (!is_vram(fresh.begin) || !holds(fresh)) return;
+  const Bytes zeros(kMiB);
+  for_each_piece(Range::of(fresh.begin, std::min(fresh.size(), context_.request.stale_vram)), zeros.size(), 0,
+                 [&](Range piece) { store(piece.begin, ByteView(zeros).first(piece.size())); });
+}
+
 void Memory::adopt(Range range) {
   if (!range.empty()) regions_[range.begin] = {range, Kind::MAPPED};
 }

@@ -22,6 +22,7 @@ class Memory {
   void adopt(Range range);
   void note_mapped(Range range) { mapped_.add(range); }
   void note_unmapped(Range range);
+  void wipe_mapping(Range fresh);
 
   // Returns the status of hsa_amd_agents_allow_access.
   uint32_t allow_access(uint64_t address, std::vector<Live> agents);
@@ -72,7 +73,7 @@ class Memory {
   Runtime& runtime_ = context_.runtime;
   std::map<uint64_t, Region> regions_;
   RangeSet mapped_;  // By the vmem calls.
-  VramBlocks blocks_{runtime_};
+  VramBlocks blocks_{runtime_, context_.request.stale_vram};
   bool shares_blocks_;
   File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
   RangeSet kept_;  // Of `plain_`, by keep_contents().

@@ -182,6 +182,7 @@ void Replayer::destroy_executable(uint64_t executable) {
 
 void Replayer::write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
+  if (write.getData().getWithheld() && !context_.trace.has(write.getData())) return;  // New VRAM is zero already.
   if (has_unknown_writer(write)) {
     contested_.supply(write, scheduler_);
   } else {

@@ -53,6 +53,10 @@ struct Request {
   bool check_copies = false;  // Compare each copy's destination with its source.
   Range watch;                // Report each operation and host write that changes these bytes.
 
+  // How much of each new buffer of VRAM the device may leave stale. The replay clears that.
+  uint64_t stale_vram = UINT64_MAX;
+  std::string differences_to;  // A file for replay/differences.h.
+
   bool list_supplies = false;
   // What the original kernels left to the host. Replacements get no more than that.
   std::optional<std::vector<Supply>> allowed_supplies;
@@ -91,6 +95,13 @@ struct WaveGroup {
   bool at_barrier = false;
 };
 
+// A difference that inexact operations can explain.
+struct Approximation {
+  std::vector<std::string> operations;
+  std::optional<double> largest_error;  // Relative, in the type of `tolerance`.
+  std::string tolerance;                // As --tolerance takes it. Empty if there is none that accepts the difference.
+};
+
 // What the replayer cannot tell of a failure, and whoever started it may add.
 struct Detail {
   std::vector<std::string> arguments;
@@ -99,6 +110,7 @@ struct Detail {
   std::vector<WaveGroup> waves;
   std::optional<uint64_t> other_dispatch;  // The other party of a race.
   std::optional<uint64_t> other_event;
+  std::optional<Approximation> approximation;
 };
 
 struct Failure {
@@ -171,6 +183,8 @@ struct Result {
   uint64_t checks_failed = 0;
   std::string digest;
   bool reproduced = false;
+  // Where the recording faulted, if this replay did so on another page, in work that had not finished there either.
+  std::optional<uint64_t> recorded_fault;
   bool cut_short = false;  // By Request::last_timeout.
   std::optional<Failure> failure;
   std::vector<Failure> findings;

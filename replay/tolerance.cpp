@@ -150,4 +150,13 @@ double largest_error(FloatType type, uint64_t address, ByteView expected, ByteVi
   return largest;
 }
 
+std::vector<double> values_of(FloatType type, uint64_t address, ByteView block) {
+  const Encoding encoding = kEncodings[static_cast<size_t>(type)];
+  std::vector<double> values;
+  for (size_t at = -address % encoding.size; at + encoding.size <= block.size(); at += encoding.size) {
+    values.push_back(encoding.value(value_at<uint64_t>(block.subspan(at, encoding.size))));
+  }
+  return values;
+}
+
 }  // namespace hsarr::replay

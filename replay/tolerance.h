@@ -18,4 +18,7 @@ struct Deviation {
 std::optional<Deviation> first_beyond(Tolerance tolerance, uint64_t address, ByteView expected, ByteView actual);
 double largest_error(FloatType type, uint64_t address, ByteView expected, ByteView actual);
 
+// The whole elements of a block.
+std::vector<double> values_of(FloatType type, uint64_t address, ByteView block);
+
 }  // namespace hsarr::replay

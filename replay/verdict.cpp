@@ -104,11 +104,14 @@ void give_verdict(Context& context, Evidence evidence) {
 
   if (const GpuError* error = context.runtime.error(); error && survey.failure) {
     result.reproduced = is_recorded_failure(*survey.failure, *error);
+    const bool both_faulted = error->is_memory_fault && survey.failure->kind == FailureKind::MEMORY_FAULT;
+    if (!result.reproduced && both_faulted && evidence.stuck_in_recording)
+      result.recorded_fault = survey.failure->address;
   }
   if (result.outcome == Outcome::hang) result.reproduced = evidence.stuck_in_recording && survey.was_interrupted();
   excuse(context, evidence);
 
-  if (survey.failure && !result.reproduced && !context.request.stop_before_event) {
+  if (survey.failure && !result.reproduced && !result.recorded_fault && !context.request.stop_before_event) {
     context.note(
         fmt::format("The recording ended in {}, which this replay did not bring back.", describe(*survey.failure)));
   }

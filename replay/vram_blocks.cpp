@@ -43,6 +43,8 @@ void VramBlocks::acquire(Range range, Live pool, uint32_t flags, bool shared) {
   shared = shared && whole.size() == kVramBlock;
   blocks_[whole.begin] = {whole, pool, shared, 1};
   pools_[pool].in_use += shared;
+  const uint64_t stale = std::min(whole.size(), stale_bytes_);
+  if (stale != 0) runtime_.require(hsa_amd_memory_fill, whole.begin, 0, stale / 4);
 }
 
 void VramBlocks::release(Range range) {

@@ -15,7 +15,8 @@ void allocate_at(Runtime& runtime, Live pool, Range range, uint32_t flags);
 // recording.
 class VramBlocks {
  public:
-  explicit VramBlocks(Runtime& runtime) : runtime_(runtime) {}
+  // `stale_bytes` is Request::stale_vram.
+  VramBlocks(Runtime& runtime, uint64_t stale_bytes) : runtime_(runtime), stale_bytes_(stale_bytes) {}
 
   // Makes the range usable, and zero. Without `shared`, it gets a block of just its own pages.
   void acquire(Range range, Live pool, uint32_t flags, bool shared);
@@ -48,6 +49,7 @@ class VramBlocks {
   void free(uint64_t address);
 
   Runtime& runtime_;
+  uint64_t stale_bytes_;
   std::map<uint64_t, Block> blocks_;
   std::map<Live, Pool> pools_;  // Only shared blocks count.
 };

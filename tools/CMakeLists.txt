@@ -21,12 +21,15 @@ add_library(hsarr_tools STATIC
   replay/locate.cpp
   replay/report.cpp
   replay/runner.cpp
+  replay/scatter.cpp
+  replay/upstream.cpp
+  replay/variation.cpp
   self_test/bug_report.cpp
   self_test/diagnosis.cpp
   self_test/run.cpp
 )
 target_link_libraries(hsarr_tools
-  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_request fmt::fmt-header-only Threads::Threads
+  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_replay_reasoning fmt::fmt-header-only Threads::Threads
   PRIVATE pugixml::pugixml)
 target_compile_definitions(hsarr_tools PUBLIC HSARR_VERSION="${PROJECT_VERSION}")
 

@@ -65,6 +65,8 @@ void device_flags(CLI::App& app, DeviceOptions& options,
   app.add_flag("--small-bar", settings.small_bar, "Keep the CPU out of VRAM");
   option(app, "--threads", settings.threads, whole_number(1, 1024),
          "Threads that run a kernel (default: one for each CPU)");
+  option(app, "--chaos", settings.chaos, whole_number(0, UINT64_MAX, "SEED"),
+         "Behave as hardware may: stale bytes, waves in another order, other last bits");
   option(app, "--driver", settings.current_driver, one_of<bool>({{"basic", false}, {"current", true}}),
          "The kernel driver to play; 'current' adds shared virtual memory and exception events "
          "(default: 'current' if the runtime or XNACK needs it)");

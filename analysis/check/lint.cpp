@@ -90,7 +90,9 @@ class Linter {
 
   void check_contents(Event event) {
     if (event.isCheck()) return;  // Which may name bytes that were left out.
-    const auto is_missing = [&](schema::Blob::Reader blob) { return blob.getSize() > kBlockSize || !trace_.has(blob); };
+    const auto is_missing = [&](schema::Blob::Reader blob) {
+      return blob.getSize() > kBlockSize || (!trace_.has(blob) && !blob.getWithheld());
+    };
     if (std::ranges::any_of(blobs_of(event), is_missing))
       report(event, "damage", "it names contents that the file lacks");
   }

@@ -70,7 +70,8 @@ int amdgpu_device_deinitialize(amdgpu_device_handle device) {
 int amdgpu_device_get_fd(amdgpu_device_handle device) { return device->descriptor.get(); }
 
 const char* amdgpu_get_marketing_name(amdgpu_device_handle /*device*/) {
-  return gpu_model(Driver::get().settings()).marketing_name;
+  static const std::string name = product_name(Driver::get().settings());
+  return name.c_str();
 }
 
 int amdgpu_query_gpu_info(amdgpu_device_handle /*device*/, amdgpu_gpu_info* info) {

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "emulator/driver/kfd.h"
+#include "emulator/isa/noise.h"
 
 namespace hsarr::emulator {
 namespace {
@@ -77,7 +78,8 @@ StoragePool::StoragePool(const Settings& settings)
     : file_(memfd_create("hsarr-gpu", MFD_CLOEXEC)),
       file_has_room_(grow(file_, kFileSize)),
       next_offset_(doorbell_offset(settings.gpus)),
-      free_vram_(settings.gpus, settings.vram_mib << 20) {
+      free_vram_(settings.gpus, settings.vram_mib << 20),
+      chaos_(settings.chaos) {
   for (unsigned gpu = 0; gpu < settings.gpus; ++gpu) {
     doorbells_.push_back(std::make_shared<Storage>(
         describe(doorbell_offset(gpu), kDoorbellBytes, gpu, KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL)));
@@ -99,6 +101,11 @@ std::shared_ptr<Storage> StoragePool::allocate(unsigned gpu, uint64_t size, uint
   refuse_unless(size <= room, ENOMEM);
   const uint64_t vram = is_vram ? size : 0;
   auto storage = std::make_unique<Storage>(describe(next_offset_, size, gpu, flags));
+  if (is_vram && chaos_) {
+    // Counted by size, so that what the runtime or a tool allocates in between does not change the program's bytes.
+    isa::Noise(*chaos_, size, allocations_by_size_[size]++)
+        .fill(std::span(storage->bytes(), std::min(size, kStaleVramBytes)));
+  }
   next_offset_ += size;
   free_vram_[gpu] -= vram;
   return {storage.release(), [this, gpu, vram](Storage* freed) {

@@ -10,6 +10,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -91,7 +92,7 @@ class StoragePool {
   const std::shared_ptr<Storage>& doorbells(unsigned gpu) const { return doorbells_.at(gpu); }
   uint64_t free_vram(unsigned gpu);
 
-  // Fresh storage is zero.
+  // Fresh storage is zero, except for VRAM under chaos.
   std::shared_ptr<Storage> allocate(unsigned gpu, uint64_t size, uint32_t flags);
 
   // A dmabuf is a small file that describes the storage, and keeps it alive until its last copy is closed.
@@ -115,6 +116,8 @@ class StoragePool {
   std::vector<uint64_t> free_vram_;
   std::vector<std::shared_ptr<Storage>> doorbells_;
   std::list<Export> exports_;
+  std::optional<uint64_t> chaos_;
+  std::map<uint64_t, uint64_t> allocations_by_size_;
 };
 
 }  // namespace hsarr::emulator

@@ -14,13 +14,13 @@ namespace hsarr::emulator {
 namespace {
 
 constexpr std::array<GpuModel, kIsaNames.size()> kModels{{
-    {"Emulated Radeon Instinct MI25", "vega10", 90000, 0x6860, 141, 0x2a114042, 10},
-    {"Emulated Radeon Instinct MI50", "vega20", 90006, 0x66a1, 141, 0x2a114042, 10},
-    {"Emulated Instinct MI100", "arcturus", 90008, 0x738c, 141, 0x2a114042, 10},
-    {"Emulated Instinct MI210", "aldebaran", 90010, 0x740f, 141, 0x2a114042, 8},
-    {"Emulated Instinct MI300X", "ip discovery", 90402, 0x74a1, 141, 0x2a114042, 8},
-    {"Emulated Radeon RX 6800", "sienna_cichlid", 100300, 0x73bf, 143, 0x444, 16},
-    {"Emulated Radeon RX 7900", "ip discovery", 110000, 0x744c, 145, 0x545, 16},
+    {"Radeon Instinct MI25", "vega10", 90000, 0x6860, 141, 0x2a114042, 10},
+    {"Radeon Instinct MI50", "vega20", 90006, 0x66a1, 141, 0x2a114042, 10},
+    {"Instinct MI100", "arcturus", 90008, 0x738c, 141, 0x2a114042, 10},
+    {"Instinct MI210", "aldebaran", 90010, 0x740f, 141, 0x2a114042, 8},
+    {"Instinct MI300X", "ip discovery", 90402, 0x74a1, 141, 0x2a114042, 8},
+    {"Radeon RX 6800", "sienna_cichlid", 100300, 0x73bf, 143, 0x444, 16},
+    {"Radeon RX 7900", "ip discovery", 110000, 0x744c, 145, 0x545, 16},
 }};
 
 // Few, since libraries size their grids and ROCr its scratch by the count.
@@ -187,7 +187,7 @@ void add_card(Sysfs& sysfs, const Settings& settings, unsigned gpu) {
   add("revision", "0x00");
   add("vbios_version", "113-EMULATED-001");
   add("numa_node", 0);
-  add("product_name", model.marketing_name);
+  add("product_name", product_name(settings));
   add("unique_id", fmt::format("{:016x}", unique_id(gpu)));
   add("mem_info_vram_total", settings.vram_mib << 20);
 }
@@ -199,6 +199,10 @@ isa::Gpu isa_of(const Settings& settings) {
 }
 
 const GpuModel& gpu_model(const Settings& settings) { return kModels.at(static_cast<size_t>(isa_of(settings))); }
+
+std::string product_name(const Settings& settings) {
+  return std::string(settings.chaos ? kChaoticBrand : kPlainBrand) + gpu_model(settings).marketing_name;
+}
 
 Sysfs describe_machine(const Settings& settings) {
   Sysfs sysfs;

@@ -19,6 +19,7 @@ struct GpuModel {
 };
 
 const GpuModel& gpu_model(const Settings& settings);
+std::string product_name(const Settings& settings);
 isa::Gpu isa_of(const Settings& settings);
 
 // What the driver shows in /sys. Node 0 is the CPU, and the GPUs follow.

@@ -1,5 +1,5 @@
 add_library(hsarr_isa STATIC
-  code.cpp decode.cpp decoder.cpp decoder_vector.cpp dispatch.cpp gang.cpp inspect.cpp kernel.cpp memory.cpp
+  code.cpp decode.cpp decoder.cpp decoder_vector.cpp dispatch.cpp gang.cpp inexact.cpp inspect.cpp kernel.cpp memory.cpp
   nans.cpp opcodes.cpp operation.cpp pattern.cpp register_range.cpp simd.cpp thread_ids.cpp threads.cpp turn.cpp
   vector_file.cpp workgroup.cpp
   ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/wave_sync.cpp

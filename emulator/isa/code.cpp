@@ -2,6 +2,7 @@
 
 #include "emulator/isa/decode.h"
 #include "emulator/isa/gang.h"
+#include "emulator/isa/inexact.h"
 #include "emulator/isa/register_range.h"
 
 namespace hsarr::isa {
@@ -70,6 +71,7 @@ void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
     for (const Instruction& step : decoded) {
       append_with_chores(step, block.steps);
       block.vector_registers = std::max(block.vector_registers, vector_registers_needed(step));
+      block.is_inexact |= cause_of_doubt(step).has_value();
     }
     const Instruction& last = decoded.back();
     block.end_pc = last.next_pc();

@@ -17,6 +17,7 @@ struct Block {
   u64 end_pc = 0;
   unsigned length = 0;            // Counts the instructions that need no step too.
   unsigned vector_registers = 0;  // How many its steps need.
+  bool is_inexact = false;        // One of its steps is, as inexact.h has it.
   std::vector<Instruction> steps;
   std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.
   Gpu gpu = Gpu::gfx90a;

@@ -59,10 +59,16 @@ class Dispatch::Impl {
 
   State run() {
     const DefaultFloatingPoint floating_point;
-    Memory memory(space_, launch_.track_accesses);
-    const State state = kernel_ || read_kernel(memory) ? run_rounds(memory) : State::stopped;
-    memory.add_accesses_to(accesses_);
-    return state;
+    State state = State::stopped;
+    while_memory_lasts([&] {
+      Memory memory(space_, launch_.track_accesses);
+      if (kernel_ || read_kernel(memory)) state = run_rounds(memory);
+      memory.add_accesses_to(accesses_);
+    });
+    if (!is_out_of_memory_) return state;
+    round_.clear();
+    findings_.stop = {Stop::Kind::out_of_host_memory};
+    return State::stopped;
   }
 
   const Findings& findings() const { return findings_; }
@@ -88,6 +94,16 @@ class Dispatch::Impl {
     std::unique_ptr<Workgroup> workgroup;  // Null before its first turn and after its last.
     Workgroup::Progress progress = Workgroup::Progress::running;
   };
+
+  // Any thread may run out of memory. The others then give up their turns, and `run` says why.
+  void while_memory_lasts(auto work) {
+    try {
+      work();
+    } catch (const std::bad_alloc&) {
+      is_out_of_memory_ = true;
+      findings_.stopped = true;
+    }
+  }
 
   bool read_kernel(Memory& memory) {
     try {
@@ -137,6 +153,8 @@ class Dispatch::Impl {
 
     const size_t admitted = std::min(round_size_ - round_.size(), kernel_->workgroup_count - next_workgroup_);
     for (size_t i = 0; i < admitted; ++i) round_.push_back({next_workgroup_++});
+    // A GPU too starts workgroups in order, and kernels count on that. But those that are resident run in any.
+    if (launch_.chaos) Noise(*launch_.chaos, next_workgroup_, round_.size()).shuffle(std::span(round_));
     if (is_over_.size() < round_.size()) is_over_ = std::vector<std::atomic<bool>>(round_.size());
     for (auto& is_over : is_over_) is_over.store(false, std::memory_order_relaxed);
     next_turn_.store(0, std::memory_order_relaxed);
@@ -148,10 +166,12 @@ class Dispatch::Impl {
     std::mutex mutex;
     share_work(launch_.threads, [&] {
       const DefaultFloatingPoint floating_point;
-      Memory memory(space_, launch_.track_accesses);
-      take_turns(memory, deadline);
-      const std::scoped_lock lock(mutex);
-      memory.add_accesses_to(accesses_);
+      while_memory_lasts([&] {
+        Memory memory(space_, launch_.track_accesses);
+        take_turns(memory, deadline);
+        const std::scoped_lock lock(mutex);
+        memory.add_accesses_to(accesses_);
+      });
     });
   }
 
@@ -201,6 +221,7 @@ class Dispatch::Impl {
   std::vector<Slot> round_;
   std::vector<std::atomic<bool>> is_over_;
   bool is_worth_sharing_ = false;
+  std::atomic<bool> is_out_of_memory_ = false;
   Pace pace_;
   Findings findings_;
   Accesses accesses_;

@@ -65,6 +65,8 @@ struct Launch {
   unsigned threads = 1;
   bool track_accesses = false;
   bool track_nans = false;
+  // With a seed, the kernel meets stale registers, LDS and private memory, another order, and other last bits.
+  std::optional<uint64_t> chaos;
 };
 
 // Where a wave is.
@@ -76,7 +78,7 @@ struct Place {
 };
 
 struct Stop {
-  enum class Kind { memory_fault, trap, illegal_instruction, unimplemented_instruction };
+  enum class Kind { memory_fault, trap, illegal_instruction, unimplemented_instruction, out_of_host_memory };
   Kind kind = Kind::memory_fault;
   Place place;
   uint64_t address = 0;  // Of a memory fault.
@@ -94,11 +96,25 @@ struct AddressRange {
   uint64_t size = 0;
 };
 
+// An operation whose results a GPU may give otherwise than the emulator does.
+struct Inexact {
+  enum class Cause {
+    approximation,  // The manuals do not give its last bits.
+    order_of_sums,  // An atomic that may add floats, whose rounding depends on which wave comes first.
+    order,          // An atomic that tells a wave what the earlier ones did.
+  };
+  std::string operation;
+  Cause cause = Cause::approximation;
+  bool is_wide = false;  // It works on 64 bits.
+  bool operator==(const Inexact&) const = default;
+};
+
 // Sorted, merged ranges of global memory. Atomics include the coherent (glc, sc1) loads and stores that the compiler
 // emits for atomic and volatile accesses.
 struct Accesses {
   std::vector<AddressRange> reads, writes, atomic_reads, atomic_writes;
   bool fenced = false;  // Some wave wrote back or invalidated the caches, as a fence beyond its workgroup does.
+  std::vector<Inexact> inexact;  // Those that ran, each once, by name.
 };
 
 // A NaN that an operation made from other values, and that then reached memory.

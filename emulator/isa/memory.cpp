@@ -26,6 +26,11 @@ void append_range(std::vector<AddressRange>& ranges, const AddressRange& range) 
   ranges.push_back(range);
 }
 
+void insert_once(std::vector<Inexact>& all, std::string_view operation, Inexact::Cause cause, bool is_wide) {
+  const auto place = std::ranges::lower_bound(all, operation, std::less<std::string_view>(), &Inexact::operation);
+  if (place == all.end() || place->operation != operation) all.insert(place, {std::string(operation), cause, is_wide});
+}
+
 }  // namespace
 
 void normalise(std::vector<AddressRange>& ranges) {
@@ -112,7 +117,13 @@ void Memory::track(AddressRange range, Access access) {
   }
 }
 
+void Memory::note_inexact(std::string_view operation, Inexact::Cause cause, bool is_wide) {
+  insert_once(accesses_.inexact, operation, cause, is_wide);
+}
+
 void Memory::add_accesses_to(Accesses& total) {
+  for (const auto& [operation, cause, is_wide] : accesses_.inexact)
+    insert_once(total.inexact, operation, cause, is_wide);
   total.fenced |= accesses_.fenced;
   for (const auto list : {&Accesses::reads, &Accesses::writes, &Accesses::atomic_reads, &Accesses::atomic_writes}) {
     for (const AddressRange& range : accesses_.*list) append_range(total.*list, range);

@@ -63,6 +63,7 @@ class Memory {
   void prefetch_ahead(u64 pc, std::span<const std::byte> bytes);
 
   void note_fence() { accesses_.fenced = true; }
+  void note_inexact(std::string_view operation, Inexact::Cause cause, bool is_wide);
   void add_accesses_to(Accesses& total);
 
  private:

@@ -1,6 +1,9 @@
 #include "emulator/isa/workgroup.h"
 
+#include <numeric>
+
 #include "emulator/isa/decode.h"
+#include "emulator/isa/inexact.h"
 #include "emulator/isa/register_range.h"
 
 namespace hsarr::isa {
@@ -38,13 +41,43 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   clock_ = {};
   patience_ = kLeastPatience;
   if (kernel.launch.track_nans) nans_ = {};
+  minds_inexact_ = kernel.launch.chaos || kernel.launch.track_accesses;
+  std::iota(squad_order_.begin(), squad_order_.end(), 0);
+  std::iota(wave_order_.begin(), wave_order_.end(), 0);
+  if (kernel.launch.chaos) stir(Noise(*kernel.launch.chaos, index));
+}
+
+// Leaves stale bytes in all that a GPU does not set up, and parts the waves so that they can run in any order.
+void Workgroup::stir(Noise noise) {
+  constexpr unsigned kSystemScalars = 5;  // The workgroup's ids and size, and the wave's offset in scratch.
+  const unsigned first_scalar = kernel_->first_system_scalar + kSystemScalars;
+  const unsigned first_vector = kernel_->packs_thread_ids ? 1 : kernel_->thread_id_dimensions;
+  noise.fill(std::span(lds_));
+  noise.fill(std::span(private_));
+  for (Squad& squad : squads()) {
+    squad.leave_lockstep();
+    for (Wave& wave : squad.distinct_waves()) {
+      noise.fill(std::span(&wave.scalars[first_scalar], &wave.scalars[kVcc + 2]));
+    }
+    const auto fill_rows = [&](unsigned first, unsigned end) {
+      for (unsigned row = first; row < end; ++row) {
+        squad.vectors.replace_row(row);
+        noise.fill(std::span(squad.vectors.row(row), squad.vectors.lanes()));
+      }
+    };
+    fill_rows(first_vector, kernel_->vector_registers);
+    fill_rows(kFirstAccumulator, kFirstAccumulator + kernel_->accumulators);
+    squad.vectors.prepare_to_change_any();
+  }
+  noise.shuffle(std::span(squad_order_).first(squad_count_));
+  noise.shuffle(std::span(wave_order_).first(squads_[0].wave_count));
 }
 
 Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
   const std::span<Wave> rest = squad.distinct_waves().subspan(first_wave);
   const Wave& leader = rest[0];
   size_t count = 1;
-  while (count < rest.size() && run_together(leader, rest[count])) ++count;
+  while (count < rest.size() && !kernel_->launch.chaos && run_together(leader, rest[count])) ++count;
   const bool is_whole_squad = squad.in_lockstep || count == squad.wave_count;
   const unsigned first_lane = first_wave * leader.size;
   Gang gang{.squad = &squad,
@@ -64,10 +97,12 @@ Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) 
   memory.use_scratch(private_, u64{kernel_->private_size} * kernel_->first_wave.size);
   for (const u64 end = clock_.ticks() + kTurnLength; clock_.ticks() < end;) {
     bool any_ran = false, all_wait = true;
-    for (Squad& squad : squads()) {
-      for (size_t i = 0; i < squad.distinct_waves().size(); ++i) {
-        if (squad.waves[i].state != Wave::State::running) continue;
-        Gang gang = gang_at(squad, i);
+    for (const unsigned number : std::span(squad_order_).first(squad_count_)) {
+      Squad& squad = squads_[number];
+      for (size_t i = 0; i < squads_[0].wave_count; ++i) {
+        const size_t wave = wave_order_[i];
+        if (wave >= squad.distinct_waves().size() || squad.waves[wave].state != Wave::State::running) continue;
+        Gang gang = gang_at(squad, wave);
         gang.turn = &turn;
         gang.memory = &memory;
         try {
@@ -101,8 +136,8 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
   for (Block* block = &code.block_at(leader.pc, *gang.memory);;) {
     gang.mode = leader.mode;
     for (Wave& wave : gang.waves) wave.pc = block->end_pc;
-    if (gang.mode.indexes_registers() || gang.nans || block->vector_registers > kernel_->allocated_vectors)
-        [[unlikely]] {
+    if (gang.mode.indexes_registers() || gang.nans || block->vector_registers > kernel_->allocated_vectors ||
+        (minds_inexact_ && block->is_inexact)) [[unlikely]] {
       run_block_slowly(*block, gang);
     } else {
       for (const Instruction& step : block->steps) {
@@ -130,19 +165,31 @@ void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
   for (const Instruction& step : block.steps) {
     current_ = &step;
     if (!gang.mode.indexes_registers()) {
-      const Instruction confined = within_allocation(step, allocated);
-      gang.nans ? nans_.execute(confined, gang) : confined.execute(confined, gang);
+      run_step_slowly(within_allocation(step, allocated), gang);
       continue;
     }
     for (unsigned i = 0; i < gang.waves.size(); ++i) {
       Gang single = gang.only_wave(i);
       single.nans = nullptr;
-      const Instruction indexed =
-          within_allocation(with_indexed_registers(step, single.waves[0].scalars[kM0]), allocated);
-      indexed.execute(indexed, single);
+      run_step_slowly(within_allocation(with_indexed_registers(step, single.waves[0].scalars[kM0]), allocated), single);
     }
     gang.copy_exec();
   }
+}
+
+void Workgroup::run_step_slowly(const Instruction& step, Gang& gang) {
+  const Launch& launch = kernel_->launch;
+  const std::optional<Inexact::Cause> cause = minds_inexact_ ? cause_of_doubt(step) : std::nullopt;
+  // Only integer division uses this reciprocal, and it then corrects the quotient.
+  if (cause && launch.track_accesses && step.name != "v_rcp_iflag_f32") {
+    gang.memory->note_inexact(step.name, *cause, is_64_bit(step.result.type) || step.operation->shape.bytes == 8);
+  }
+  if (cause != Inexact::Cause::approximation || !launch.chaos || !step.result.is_vector()) {
+    return gang.nans ? nans_.execute(step, gang) : step.execute(step, gang);
+  }
+  Instruction stirred = step;
+  stirred.execute = execute_with_other_last_bits;
+  gang.nans ? nans_.execute(stirred, gang) : stirred.execute(stirred, gang);
 }
 
 bool Workgroup::release_barrier() {

@@ -9,6 +9,7 @@
 #include "emulator/isa/gang.h"
 #include "emulator/isa/kernel.h"
 #include "emulator/isa/nans.h"
+#include "emulator/isa/noise.h"
 #include "emulator/isa/thread_ids.h"
 #include "emulator/isa/turn.h"
 
@@ -37,9 +38,11 @@ class Workgroup {
 
  private:
   std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
+  void stir(Noise noise);
   Gang gang_at(Squad& squad, size_t first_wave);
   bool run_gang(Gang& gang, CodeCache& code);
   void run_block_slowly(const Block& block, Gang& gang);
+  void run_step_slowly(const Instruction& step, Gang& gang);
   bool release_barrier();
   Stop stop_for(const Fault& fault, const Gang& gang) const;
 
@@ -53,6 +56,10 @@ class Workgroup {
   const Instruction* current_ = nullptr;
   NanTracker nans_;
   ThreadIds thread_ids_;
+  bool minds_inexact_ = false;  // Such steps are changed or tracked.
+  // The order in which squads run, and the waves of each. Only chaos changes it, and each wave then runs by itself.
+  std::array<u8, kMostThreads / kRowLanes> squad_order_{};
+  std::array<u8, kRowLanes / kChunk> wave_order_{};
 };
 
 }  // namespace hsarr::isa

@@ -66,6 +66,8 @@ std::pair<StopRecord::Kind, QueueError> classify(isa::Stop::Kind kind) {
       return {StopRecord::Kind::trap, QueueError::trap};
     case isa::Stop::Kind::illegal_instruction:
       return {StopRecord::Kind::illegal_instruction, QueueError::illegal_instruction};
+    case isa::Stop::Kind::out_of_host_memory:
+      return {StopRecord::Kind::out_of_host_memory, QueueError::group_segment};  // "Invalid allocation".
     case isa::Stop::Kind::unimplemented_instruction:
       break;
   }
@@ -188,8 +190,9 @@ Queue::Step AqlQueue::start_dispatch() {
           .threads = settings.threads,
           .track_accesses = settings.report_accesses,
           .track_nans = settings.report_nans,
+          .chaos = settings.chaos,
       },
-      gpu_.memory);
+      settings.only_faulting_page ? static_cast<const isa::AddressSpace&>(forgiving_memory_) : gpu_.memory);
   next_progress_ = kFirstProgress;
   has_polled_ = false;
   return run_dispatch();
@@ -202,7 +205,9 @@ Queue::Step AqlQueue::run_dispatch() {
     report_progress();
     return state == isa::Dispatch::State::running ? Step::advanced : Step::idle;
   }
-  report_findings();
+  if (state != isa::Dispatch::State::stopped || dispatch_->stop().kind != isa::Stop::Kind::out_of_host_memory) {
+    report_findings();
+  }
   if (state == isa::Dispatch::State::stopped) {
     stop_dispatch(dispatch_->stop());
     return Step::advanced;
@@ -234,8 +239,9 @@ void AqlQueue::report_findings() {
 
 void AqlQueue::stop_dispatch(const isa::Stop& stop) {
   const auto [kind, error] = classify(stop.kind);
+  const auto place = kind == StopRecord::Kind::out_of_host_memory ? std::nullopt : std::optional(stop.place);
   Queue::stop(
-      {.kind = kind, .place = stop.place, .address = stop.address, .is_write = stop.is_write, .trap_id = stop.trap_id},
+      {.kind = kind, .place = place, .address = stop.address, .is_write = stop.is_write, .trap_id = stop.trap_id},
       error);
 }
 

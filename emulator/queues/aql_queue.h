@@ -63,6 +63,7 @@ class AqlQueue final : public Queue {
   uint64_t started_ = 0;
   std::bitset<5> dependencies_met_;
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
+  ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::Dispatch> dispatch_;
   std::optional<Receipt> receipt_;
   uint64_t next_progress_ = 0;  // In nanoseconds from the start.

@@ -88,6 +88,13 @@ std::optional<isa::Mapping> PageTable::find_pageable(uint64_t address) const {
   return probe({page, kPageSize, reinterpret_cast<std::byte*>(page), true, isa::Grain::fine_remote}, address);
 }
 
+std::optional<isa::Mapping> ForgivingMemory::find(uint64_t address) const {
+  alignas(kPageSize) static std::array<std::byte, kPageSize> stand_in;
+  const uint64_t page = address & ~(kPageSize - 1);
+  const std::optional<isa::Mapping> mapping = table_.find(address);
+  return mapping || page == faulting_page_ ? mapping : isa::Mapping{page, kPageSize, stand_in.data()};
+}
+
 std::span<std::byte> PageTable::reach(uint64_t address, uint64_t size, Access access) const {
   const std::optional<isa::Mapping> mapping = find(address);
   if (!mapping || (access == Access::write && !mapping->writable)) throw PageFault{address, access};

@@ -70,6 +70,18 @@ class PageTable final : public isa::AddressSpace {
   IsPageable is_pageable_;
 };
 
+// A page table in which every missing page but one is a page of no meaning, so that only that one can fault.
+class ForgivingMemory final : public isa::AddressSpace {
+ public:
+  ForgivingMemory(const PageTable& table, uint64_t faulting_page) : table_(table), faulting_page_(faulting_page) {}
+
+  std::optional<isa::Mapping> find(uint64_t address) const override;
+
+ private:
+  const PageTable& table_;
+  uint64_t faulting_page_;
+};
+
 // Whether the process has memory at every page of a range.
 bool is_host_memory(uint64_t address, uint64_t size);
 

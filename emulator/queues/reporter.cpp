@@ -22,6 +22,8 @@ std::string what_happened(const StopRecord& stop) {
       return "illegal instruction";
     case StopRecord::Kind::unimplemented_instruction:
       return "unimplemented instruction";
+    case StopRecord::Kind::out_of_host_memory:
+      return "the emulator ran out of host memory";
     case StopRecord::Kind::malformed_packet:
       break;
   }

@@ -17,3 +17,6 @@ add_dependencies(surroundings_test hsarr test_programs)
 
 hsarr_test(reduction_test SOURCES minimize_test.cpp trim_test.cpp window_test.cpp LIBRARIES test_support hsarr_format)
 add_dependencies(reduction_test hsarr test_programs)
+
+hsarr_test(chaos_test SOURCES chaos_test.cpp LIBRARIES test_support hsarr_format)
+add_dependencies(chaos_test hsarr hip5_chaos_scenarios hsa_scenarios)

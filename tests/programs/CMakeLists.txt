@@ -43,6 +43,8 @@ hsarr_compile_for_gpu(changed_kernels.hip ${CMAKE_CURRENT_BINARY_DIR}/changed_ke
   ${HSARR_HIPCC} -O2 --offload-arch=gfx90a --genco)
 add_custom_target(changed_kernels ALL DEPENDS changed_kernels.bundle)
 
+hsarr_hip_program(hip5/chaos_scenarios SOURCE chaos_scenarios.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
+
 hsarr_hip_program(host_memory SOURCE host_memory.hip OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(private_data SOURCE private_data.hip)
 hsarr_hip_program(ten_kernels SOURCE ten_kernels.hip)

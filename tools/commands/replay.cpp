@@ -7,6 +7,7 @@
 #include "tools/replay/investigation.h"
 #include "tools/replay/locate.h"
 #include "tools/replay/report.h"
+#include "tools/replay/variation.h"
 
 namespace hsarr::tools {
 namespace {
@@ -26,6 +27,7 @@ replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions
     const bool is_open = repeats.failures == 0;
     replay::Result result =
         investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}});
+    allow_for_variation(request, device_for(options.checks, options.device), result);
     ++repeats.runs;
     repeats.failures += has_failed(result);
     if (!is_open) continue;

@@ -60,9 +60,21 @@ DeviceKind device_or_gpu(const DeviceOptions& options) {
   return kind;
 }
 
+std::string override_for(const std::string& processor, const std::string& recorded_override) {
+  const std::vector<std::string> here = visible_processors();
+  if (std::getenv(kGfxOverride) || std::ranges::count(here, processor) != 0) return "";
+  // A GPU runs the code of another stepping of its family, except gfx90a, whose waves start otherwise.
+  const auto can_pose = [&](const std::string& gpu) {
+    return gpu != "gfx90a" && gpu.substr(0, gpu.size() - 1) == processor.substr(0, processor.size() - 1);
+  };
+  const bool fits = processor_of_version(recorded_override.c_str()) == processor && std::ranges::any_of(here, can_pose);
+  return fits ? recorded_override : "";
+}
+
 DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor) {
   if (options.kind) return device_or_gpu(options);
-  return std::ranges::count(visible_processors(), processor) > 0 ? DeviceKind::gpu : DeviceKind::emulator;
+  const bool has_one = !options.gfx_override.empty() || std::ranges::count(visible_processors(), processor) > 0;
+  return has_one ? DeviceKind::gpu : DeviceKind::emulator;
 }
 
 fs::path find_runtime_library(const fs::path& folder) {
@@ -76,7 +88,10 @@ fs::path find_runtime_library(const fs::path& folder) {
 }
 
 Device::Device(DeviceKind kind, const DeviceOptions& options)
-    : kind_(kind), settings_(options.emulator), gpu_lists_apply_(kind == DeviceKind::gpu || options.gpus) {
+    : kind_(kind),
+      settings_(options.emulator),
+      gfx_override_(options.gfx_override),
+      gpu_lists_apply_(kind == DeviceKind::gpu || options.gpus) {
   settings_.isa = options.isa.value_or(settings_.isa);
   settings_.gpus = options.gpus.value_or(settings_.gpus);
   settings_.vram_mib = options.vram_mib.value_or(settings_.vram_mib);
@@ -96,6 +111,11 @@ std::string Device::driver_version() const {
   return fmt::format("the emulator's {} driver", *settings_.current_driver ? "current" : "basic");
 }
 
+uint64_t Device::stale_vram() const {
+  if (kind_ == DeviceKind::gpu) return UINT64_MAX;
+  return settings_.chaos ? emulator::kStaleVramBytes : 0;
+}
+
 bool Device::switch_to_bundled_runtime(const std::string& lacking_version) const {
   const fs::path bundled = private_folder() / kBundledRuntime;
   if (!runtime_library_.empty() || !fs::exists(bundled)) return false;
@@ -110,6 +130,9 @@ bool Device::switch_to_bundled_runtime(const std::string& lacking_version) const
 Environment Device::own_environment(const emulator::Settings& settings) const {
   Environment environment =
       environment_under(uses_bundled_runtime_ ? private_folder() / kBundledRuntime : runtime_library_, settings);
+  // The emulator is the very processor that is wanted, and could not run the code of another.
+  if (kind_ == DeviceKind::emulator) environment.unset(kGfxOverride);
+  if (kind_ == DeviceKind::gpu && !gfx_override_.empty()) environment.set(kGfxOverride, gfx_override_);
   if (!gpu_lists_apply_) {
     environment.unset(kRuntimeGpuList);
     for (const char* variable : kHipGpuLists) environment.unset(variable);

@@ -28,6 +28,7 @@ struct DeviceOptions {
   std::optional<std::string> isa;
   std::optional<unsigned> gpus;
   std::optional<uint64_t> vram_mib;
+  std::string gfx_override;  // For HSA_OVERRIDE_GFX_VERSION, if a real GPU must pose as another.
   emulator::Settings emulator;
 };
 
@@ -37,6 +38,10 @@ std::string amdgpu_version();
 // The device asked for, or else a real GPU: a driver that failed to load must not look like a pass. Throws Error if
 // that takes a GPU and there is none.
 DeviceKind device_or_gpu(const DeviceOptions& options);
+
+// The recorded value of HSA_OVERRIDE_GFX_VERSION, if it takes that to make a GPU here the recorded processor, and the
+// user has set none. Otherwise empty.
+std::string override_for(const std::string& processor, const std::string& recorded_override);
 
 // The device asked for, or else a real GPU with this processor, or else the emulator.
 DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor);
@@ -55,6 +60,7 @@ class Device {
   const emulator::Settings& settings() const { return settings_; }
 
   std::string driver_version() const;
+  uint64_t stale_vram() const;  // How many of a new buffer's first bytes may not be zero.
 
   // For the user's program, which keeps its own ROCr unless --runtime names another.
   Environment environment() const { return environment_under(runtime_library_, settings_); }
@@ -79,6 +85,7 @@ class Device {
 
   DeviceKind kind_;
   emulator::Settings settings_;
+  std::string gfx_override_;
   bool gpu_lists_apply_;  // HIP_VISIBLE_DEVICES and its kin mean real GPUs, unless --gpus asks for emulated ones.
   std::filesystem::path runtime_library_;
   mutable std::atomic<bool> uses_bundled_runtime_ = false;

@@ -10,6 +10,7 @@
 #include "tools/replay/investigation.h"
 #include "tools/replay/locate.h"
 #include "tools/replay/report.h"
+#include "tools/replay/variation.h"
 #include "tools/self_test/run.h"
 
 namespace hsarr::tools {
@@ -129,6 +130,7 @@ void Examiner::replay(Trial& trial) const {
   }
   for (unsigned i = 0; i < trial.repeats; ++i) {
     result = investigate(runner, trial.request, inquiry);
+    allow_for_variation(trial.request, settings_.device, result);
     trial.verdict.measurement.add(result);
     if (!trial.ended_as_expected() || (result.failure && result.outcome != replay::Outcome::diverged)) break;
   }

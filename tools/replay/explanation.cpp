@@ -111,6 +111,8 @@ std::string wave_stop_text(const StopRecord& stop) {
       return "trapped";
     case StopRecord::Kind::unimplemented_instruction:
       return "needs a real GPU: it met an instruction that the emulator lacks";
+    case StopRecord::Kind::out_of_host_memory:
+      return "needs more memory than the emulator could get from the host; raise `ulimit -d`, or use a larger machine";
     default:
       return "met an illegal instruction";
   }
@@ -205,7 +207,8 @@ void explain_failure(const replay::Request& request, const LastWords& words, rep
     code.note_shortfall(result.notes);
     explain_hang(code, *words.progress, failure);
   }
-  if (stop && stop->kind == StopRecord::Kind::unimplemented_instruction) {
+  if (stop && (stop->kind == StopRecord::Kind::unimplemented_instruction ||
+               stop->kind == StopRecord::Kind::out_of_host_memory)) {
     result.outcome = replay::Outcome::unsupported;
     result.reproduced = false;
     failure.kind = "unsupported";

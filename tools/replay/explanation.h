@@ -13,8 +13,8 @@ struct LastWords {
   std::optional<emulator::ProgressRecord> progress;  // The last, of the dispatch that the failure names.
 };
 
-// Adds to result.failure all that the trace and the records can tell. An instruction that the emulator lacks is no
-// fault of the program's, so that also changes the outcome.
+// Adds to result.failure all that the trace and the records can tell. An instruction or memory that the emulator lacks
+// is no fault of the program's, so that also changes the outcome.
 void explain_failure(const replay::Request& request, const LastWords& words, replay::Result& result);
 
 // Adds a finding to the result.

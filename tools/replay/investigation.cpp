@@ -41,7 +41,7 @@ void Hearing::take(emulator::Record& record, const Inquiry& inquiry) {
   } else if (const auto* nan = std::get_if<emulator::NanRecord>(&record)) {
     if (!first_nan && nan->work.correlation != 0) first_nan = *nan;
   } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
-    const auto& [reads, writes, atomic_reads, atomic_writes, fenced] = seen->accesses;
+    const auto& [reads, writes, atomic_reads, atomic_writes, fenced, inexact] = seen->accesses;
     analysis::KernelAccesses ranges{as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
                                     as_ranges(atomic_writes), fenced};
     if (inquiry.on_accesses) inquiry.on_accesses(seen->work.correlation, ranges);

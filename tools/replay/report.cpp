@@ -28,6 +28,11 @@ void add_detail(const replay::Detail& detail, Json& json) {
     Json& waves = json["waves"].emplace_back(Json{{"count", group.count}, {"at_barrier", group.at_barrier}});
     waves.update(site_json(group.site));
   }
+  if (const auto& approximation = detail.approximation) {
+    json["operations"] = approximation->operations;
+    json["largest_error"] = or_null(approximation->largest_error);
+    json["tolerance"] = or_null(approximation->tolerance);
+  }
   if (!detail.arguments.empty()) json["arguments"] = detail.arguments;
   if (!detail.host_stack.empty()) json["host_stack"] = detail.host_stack;
   if (detail.other_event)
@@ -151,6 +156,7 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"digest", result.digest},
           {"reproduced", result.reproduced},
           {"partial", result.partial},
+          {"recorded_fault", result.recorded_fault ? Json(analysis::hex(*result.recorded_fault)) : Json()},
           {"failure", result.failure ? failure_json(*result.failure) : Json()},
           {"findings", findings},
           {"supplied_bytes", result.supplied_bytes},

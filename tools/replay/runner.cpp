@@ -10,6 +10,7 @@
 #include "format/runtime_library.h"
 #include "format/text.h"
 #include "format/trace_reader.h"
+#include "format/visible_gpus.h"
 #include "hsarr/error.h"
 #include "tools/console.h"
 #include "tools/recording/origin.h"
@@ -65,8 +66,21 @@ DeviceKind device_for_trace(const fs::path& trace, const DeviceOptions& options,
   return DeviceKind::emulator;
 }
 
+std::string recorded_gfx_override(const fs::path& path) {
+  const std::string prefix = fmt::format("{}=", kGfxOverride);
+  TraceReader trace(path);
+  for (const Event event : trace.events()) {
+    if (!event.isProcess()) break;
+    for (const auto variable : event.getProcess().getEnvironment()) {
+      if (view(variable).starts_with(prefix)) return std::string(view(variable).substr(prefix.size()));
+    }
+  }
+  return "";
+}
+
 DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   const RecordedGpus recorded = recorded_gpus(trace);
+  options.gfx_override = override_for(recorded.processor, recorded_gfx_override(trace));
   options.kind = device_for_trace(trace, options, recorded.processor);
   options.emulator.only_mapped_memory = true;  // A trace is untrusted, and may ask for XNACK.
   options.isa = options.isa.value_or(recorded.processor);
@@ -126,7 +140,9 @@ replay::Result ReplayRunner::run_once(const replay::Request& request, const Envi
   }
   const fs::path request_file = scratch_file("request");
   const fs::path result_file = scratch_file("result");
-  save(request, request_file);
+  replay::Request on_device = request;
+  on_device.stale_vram = device_.stale_vram();
+  save(on_device, request_file);
   const Exit exit = tools::run({.arguments = {device_.library("hsarr-replayer"), request_file, result_file},
                                 .environment = environment,
                                 .capture_output = true});

@@ -21,15 +21,13 @@ bool is_false(std::string_view assumption) {
 
 hsa_status_t hsa_amd_memory_pool_allocate(hsa_amd_memory_pool_t pool, size_t size, uint32_t flags, void** memory) {
   if (is_false("placement")) REAL(hsa_amd_memory_pool_allocate)(pool, size, flags, memory);
-  const hsa_status_t status = REAL(hsa_amd_memory_pool_allocate)(pool, size, flags, memory);
-  if (is_false("zeroed")) hsa_amd_memory_fill(*memory, 1, 1);
-  return status;
+  return REAL(hsa_amd_memory_pool_allocate)(pool, size, flags, memory);
 }
 
 // The GPU leaves alone what the CPU cannot read.
 hsa_status_t hsa_amd_memory_fill(void* memory, uint32_t value, size_t count) {
   if (is_false("protection") && syscall(SYS_access, memory, F_OK) != 0 && errno == EFAULT) return HSA_STATUS_SUCCESS;
-  return REAL(hsa_amd_memory_fill)(memory, value, count);
+  return REAL(hsa_amd_memory_fill)(memory, is_false("zeroed") && value == 0 ? 1 : value, count);
 }
 
 uint64_t hsa_queue_load_read_index_scacquire(const hsa_queue_t* queue) {

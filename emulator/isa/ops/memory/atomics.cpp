@@ -112,6 +112,18 @@ bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain) {
   return std::ranges::find(kAtomics, function, &Atomic::function)->is_float_arithmetic;
 }
 
+bool may_sum_floats(AtomicFunction function) {
+  constexpr std::array<AtomicFunction, 8> kFunctions{on_bits<add_floats<f32>, f32>,
+                                                     on_bits<add_floats<f64>, f64>,
+                                                     on_bits<add_pairs<from_half, to_half>, u32>,
+                                                     on_bits<add_pairs<from_bfloat, to_bfloat>, u32>,
+                                                     on_bits<swap_if_equal<u32>, u32>,
+                                                     on_bits<swap_if_equal<u64>, u64>,
+                                                     on_bits<store_if_equal<u32>, u32>,
+                                                     on_bits<store_if_equal<u64>, u64>};
+  return std::ranges::count(kFunctions, function) != 0;
+}
+
 void add_atomics(Operations& table, const std::string& prefix, Handler execute) {
   for (const Atomic& atomic : kAtomics) {
     for (const std::string_view name : words_of(atomic.names)) {

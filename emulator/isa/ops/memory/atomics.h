@@ -22,6 +22,9 @@ std::span<const Atomic> atomics();
 // Whether the GPU leaves such memory as it is, and gives 0 for its old value.
 bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain);
 
+// True of the additions of floats, and of compare-and-swap, from which compilers build them.
+bool may_sum_floats(AtomicFunction function);
+
 // Adds `prefix`_atomic_* in every size and spelling.
 void add_atomics(Operations& table, const std::string& prefix, Handler execute);
 

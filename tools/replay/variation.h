@@ -1,0 +1,15 @@
+#pragma once
+
+// A GPU differs from the emulator, and from itself, in last bits and in the order of its waves. So unless a trace and
+// its replay both come from the plain emulator, not every difference between them is a failure.
+
+#include "replay/request.h"
+#include "tools/launch/device.h"
+
+namespace hsarr::tools {
+
+// Replays again on the emulator, if that can change the verdict. A divergence that such variation explains becomes
+// `unsupported`, and a memory fault that another wave would have made on the recorded page becomes the recorded one.
+void allow_for_variation(const replay::Request& request, const DeviceOptions& options, replay::Result& result);
+
+}  // namespace hsarr::tools
