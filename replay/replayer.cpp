@@ -287,12 +287,13 @@ void Replayer::check_copy(const Operation& operation) {
   const schema::Copy::Reader copy = operation.copy->getRoot<schema::Copy>();
   const bool overlaps = span_of(copy, copy.getSource()).overlaps(span_of(copy, copy.getDestination()));
   using enum schema::Copy::Kind;
-  if (overlaps || copy.getKind() == FILL || copy.getKind() == PREFETCH || copy.getKind() == SWAP) return;
+  if (overlaps || is_indirect(copy) || copy.getKind() == FILL || copy.getKind() == PREFETCH || copy.getKind() == SWAP)
+    return;
   const std::vector<Range> from = rows_of(copy, copy.getSource()), to = rows_of(copy, copy.getDestination());
   for (size_t row = 0; row < std::min(from.size(), to.size()); ++row) {
     for_each_piece(to[row], kMiB, 0, [&](Range piece) {
       const Range source = Range::of(from[row].begin + (piece.begin - to[row].begin), piece.size());
-      checker_.check_copy(operation, piece.begin, memory_.read(source), memory_.read(piece));
+      checker_.check_copy(operation, piece.begin, memory_.read_live(source), memory_.read_live(piece));
     });
   }
 }

@@ -106,6 +106,21 @@ auto sleep_between_looks(Sleep sleep) {
   return result;
 }
 
+auto next_sched_yield() { return HSARR_NEXT(sched_yield); }
+auto next_nanosleep() { return HSARR_NEXT(nanosleep); }
+auto next_clock_nanosleep() { return HSARR_NEXT(clock_nanosleep); }
+auto next_usleep() { return HSARR_NEXT(usleep); }
+auto next_sleep() { return HSARR_NEXT(sleep); }
+
+// At the start, since allocators yield and sleep, and dlsym is not safe inside them.
+__attribute__((constructor)) void find_pauses() {
+  next_sched_yield();
+  next_nanosleep();
+  next_clock_nanosleep();
+  next_usleep();
+  next_sleep();
+}
+
 __attribute__((constructor)) void start_list() {
   // If this library was not preloaded, threads start unseen.
   Dl_info first;
@@ -146,9 +161,10 @@ HSARR_EXPORT void hsarr_count_hidden_writers(int change) {
 
 __thread hsarr::preload::ThreadState hsarr_thread;
 
+using namespace hsarr::preload;
+
 HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attributes, void* (*routine)(void*),
                                 void* argument) noexcept {
-  using namespace hsarr::preload;
   auto* start = static_cast<Start*>(std::malloc(sizeof(Start)));
   if (!start) return EAGAIN;
   *start = {routine, argument, is_runtime_thread || called_from_runtime()};
@@ -158,23 +174,22 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
 }
 
 HSARR_EXPORT int sched_yield() noexcept {
-  hsarr::preload::announce_pause();
-  return HSARR_NEXT(sched_yield)();
+  announce_pause();
+  return next_sched_yield()();
 }
 
 HSARR_EXPORT int nanosleep(const timespec* duration, timespec* remaining) {
-  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(nanosleep)(duration, remaining); });
+  return sleep_between_looks([&] { return next_nanosleep()(duration, remaining); });
 }
 
 HSARR_EXPORT int clock_nanosleep(clockid_t clock, int flags, const timespec* time, timespec* remaining) {
-  return hsarr::preload::sleep_between_looks(
-      [&] { return HSARR_NEXT(clock_nanosleep)(clock, flags, time, remaining); });
+  return sleep_between_looks([&] { return next_clock_nanosleep()(clock, flags, time, remaining); });
 }
 
 HSARR_EXPORT int usleep(useconds_t microseconds) {
-  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(usleep)(microseconds); });
+  return sleep_between_looks([&] { return next_usleep()(microseconds); });
 }
 
 HSARR_EXPORT unsigned sleep(unsigned seconds) {
-  return hsarr::preload::sleep_between_looks([&] { return HSARR_NEXT(sleep)(seconds); });
+  return sleep_between_looks([&] { return next_sleep()(seconds); });
 }

@@ -119,7 +119,7 @@ Testimony ask_good_runtime(const ReplayRunner& good_runtime, replay::Request req
 // The checks and the digest are made again without the bytes that were owed, unless a kernel would wait for some.
 void convict(const ReplayRunner& runner, replay::Request request, Testimony testimony, replay::Result& result) {
   if (!result.doubts.timed) {
-    request.allowed_supplies = std::move(testimony.hosts);
+    request.allowed_supplies = result.supplies = std::move(testimony.hosts);
     const replay::Result strict = runner.run(request);
     if (strict.outcome == replay::Outcome::diverged) {
       result.checks_passed = strict.checks_passed;
