@@ -18,8 +18,8 @@ bool is_device_heap(const CodeSymbol& variable) { return variable.name.starts_wi
 
 }  // namespace
 
-Reference::Reference(Context& context, Memory& memory, Checker& checker, const Replacements& replacements)
-    : context_(context), memory_(memory), checker_(checker), replacements_(replacements), credit_(kFirstCredit) {
+Reference::Reference(Context& context, Checker& checker, Replacements& replacements)
+    : context_(context), checker_(checker), replacements_(replacements), credit_(kFirstCredit) {
   const Request& request = context.request;
   if (request.writes_reference) {
     writer_.emplace(request.reference);
@@ -93,7 +93,7 @@ void Reference::finish() {
 
 void Reference::look_at(Range range, uint64_t operation) {
   for_each_piece(range, kMiB, 0, [&](Range piece) {
-    const Bytes bytes = memory_.read(piece);
+    const Bytes bytes = replacements_.read_result(piece);
     for_each_piece(piece, kBlockSize, 0, [&](Range block) {
       const ByteView part = ByteView(bytes).subspan(block.begin - piece.begin, block.size());
       writer_ ? save(block.begin, part, operation) : compare(block.begin, part, operation);

@@ -14,7 +14,7 @@ namespace hsarr::replay {
 
 class Reference {
  public:
-  Reference(Context& context, Memory& memory, Checker& checker, const Replacements& replacements);
+  Reference(Context& context, Checker& checker, Replacements& replacements);
 
   void take(Event event);  // Call before each event.
   void after_dispatch(const Operation& operation);
@@ -35,9 +35,8 @@ class Reference {
   bool is_active() const { return !context_.request.reference.empty(); }
 
   Context& context_;
-  Memory& memory_;
   Checker& checker_;
-  const Replacements& replacements_;
+  Replacements& replacements_;
   std::optional<TraceWriter> writer_;
   std::optional<TraceReader> reader_;
   std::optional<TraceReader::Events> unread_;

@@ -47,6 +47,21 @@ Packet redirected(const Packet& packet, const Kernel& from, const Kernel& to, ui
 
 }  // namespace
 
+Bytes Replacements::Counterparts::translated(uint64_t address, Bytes bytes) const {
+  if (by_address_.empty()) return bytes;
+  const size_t skipped = std::min<size_t>(bytes.size(), -address % sizeof(uint64_t));
+  for_each_word(ByteView(bytes).subspan(skipped), sizeof(uint64_t), [&](uint64_t word, size_t offset) {
+    const auto after = by_address_.upper_bound(word);
+    if (after == by_address_.begin()) return;
+    const uint64_t into = word - std::prev(after)->first;
+    const auto [size, other] = std::prev(after)->second;
+    if (into <= size) copy_bytes(bytes_of(other + into), &bytes[skipped + offset]);
+  });
+  return bytes;
+}
+
+Bytes Replacements::read_result(Range range) { return outwards_.translated(range.begin, memory_.read(range)); }
+
 Replacements::Replacements(Context& context, Memory& memory) : context_(context), memory_(memory) {
   if (context.request.code_object.empty()) return;
   plan_.emplace(context.request, context.trace);
@@ -185,13 +200,21 @@ Replacements::LoadedModule& Replacements::load(Original& original, const Buffer&
   const Range block = Range::of(address, size);
   memory_.adopt(block);
   loaded.base = address;
+  link_variables(original, code, module, block, loaded);
+  link_functions(code, module, loaded);
+  return loaded;
+}
 
+void Replacements::link_variables(const Original& original, const Buffer& code, const Module& module, Range block,
+                                  LoadedModule& loaded) {
   for (const CodeSymbol& own : module.code.variables()) {
     const CodeSymbol* theirs = variable_named(*code.code, own.name);
     if (!theirs) continue;
     const Range from = Range::of(code.range.begin + theirs->address, std::min(own.size, theirs->size));
-    const Range to = Range::of(address + own.address, from.size());
+    const Range to = Range::of(block.begin + own.address, from.size());
     if (from.empty() || !memory_.holds(from) || !memory_.holds(to)) continue;
+    loaded.inwards.add(from, to.begin);
+    outwards_.add(to, from.begin);
     Variable& variable = loaded.variables.emplace_back(Variable{from, to.begin, memory_.read(to)});
     for_each_own_pointer(variable.own_value, block,
                          [&](size_t offset, uint64_t pointer) { variable.pointers[offset] = pointer; });
@@ -202,16 +225,27 @@ Replacements::LoadedModule& Replacements::load(Original& original, const Buffer&
         variable.pointers[offset] = value_at<uint64_t>(variable.own_value, offset);
     }
   }
-  return loaded;
+}
+
+void Replacements::link_functions(const Buffer& code, const Module& module, LoadedModule& loaded) {
+  std::map<std::string_view, uint64_t> theirs;
+  for (const CodeSymbol& function : code.code->functions()) theirs[function.name] = code.range.begin + function.address;
+  for (const CodeSymbol& own : module.code.functions()) {
+    const auto found = theirs.find(own.name);
+    if (found == theirs.end()) continue;
+    loaded.inwards.add(Range::of(found->second, 0), loaded.base + own.address);
+    outwards_.add(Range::of(loaded.base + own.address, 0), found->second);
+  }
 }
 
 // A pointer that is still as the loader set it, as in a table of virtual functions, must lead into the new code.
 void Replacements::copy_in(const Original& original, LoadedModule& module) {
   for (Variable& variable : module.variables) {
-    Bytes value = memory_.read(variable.original);
+    const Bytes theirs = memory_.read(variable.original);
+    Bytes value = module.inwards.translated(variable.original.begin, theirs);
     for (const auto& [offset, own] : variable.pointers) {
       const auto loaded = original.pointers.find(variable.original.begin + offset);
-      if (value_at<uint64_t>(value, offset) == (loaded == original.pointers.end() ? 0 : loaded->second)) {
+      if (value_at<uint64_t>(theirs, offset) == (loaded == original.pointers.end() ? 0 : loaded->second)) {
         copy_bytes(bytes_of(own), &value[offset]);
       }
     }
@@ -226,11 +260,13 @@ void Replacements::copy_out(LoadedModule& module) {
     Bytes value = memory_.read(Range::of(variable.own, variable.original.size()));
     if (value == variable.own_value || !memory_.holds(variable.original)) continue;
     Bytes mask(align_up(value.size(), 8) / 8);
-    for (size_t i = 0; i < value.size(); ++i) mask[i / 8] |= (value[i] != variable.own_value[i]) << i % 8;
+    const Bytes before = outwards_.translated(variable.own, variable.own_value);
+    const Bytes after = outwards_.translated(variable.own, value);
+    for (size_t i = 0; i < value.size(); ++i) mask[i / 8] |= (after[i] != before[i]) << i % 8;
     for (const auto& [offset, own] : variable.pointers) {
       if (mask[offset / 8] != 0) mask[offset / 8] = 0xff;  // The two sides' pointers differ in other bytes too.
     }
-    memory_.write(variable.original.begin, value, mask);
+    memory_.write(variable.original.begin, after, mask);
     variable.own_value = std::move(value);
   }
 }

@@ -24,6 +24,10 @@ class Replacements {
   Packet packet_for(const Operation& operation);
   void finished(const Operation& operation);
 
+  // Memory as the original kernels would have left it: with addresses of the trace's variables and functions in place
+  // of those of the replacements' copies.
+  Bytes read_result(Range range);
+
   bool has_changed_anything() const { return has_changed_anything_; }
 
   // Throws Error if the file has nothing for any dispatch, since the replay would then say nothing about it.
@@ -34,6 +38,15 @@ class Replacements {
  private:
   using Module = ReplacementPlan::Module;
 
+  // Where the variables and functions of one side are on the other.
+  class Counterparts {
+   public:
+    void add(Range from, uint64_t to) { by_address_[from.begin] = {from.size(), to}; }
+    Bytes translated(uint64_t address, Bytes bytes) const;  // Each aligned word that points into one, or to its end.
+
+   private:
+    std::map<uint64_t, std::pair<uint64_t, uint64_t>> by_address_;  // The size, and the other's address.
+  };
   struct Variable {
     Range original;
     uint64_t own = 0;
@@ -43,6 +56,7 @@ class Replacements {
   struct LoadedModule {
     uint64_t base = 0;
     std::vector<Variable> variables;
+    Counterparts inwards;
   };
   struct Initialiser {
     std::string name;
@@ -70,6 +84,9 @@ class Replacements {
   void change_initialiser(Original& original, const Buffer& code, const CodeSymbol& variable, const Module& module);
   Chosen choose(const Original& original, const Buffer& code, const Kernel& kernel);
   LoadedModule& load(Original& original, const Buffer& code, const Module& module);
+  void link_variables(const Original& original, const Buffer& code, const Module& module, Range block,
+                      LoadedModule& loaded);
+  void link_functions(const Buffer& code, const Module& module, LoadedModule& loaded);
   void copy_in(const Original& original, LoadedModule& module);
   void copy_out(LoadedModule& module);
   void leave_out(Failure failure);
@@ -80,6 +97,7 @@ class Replacements {
   std::map<uint64_t, std::shared_ptr<Original>> originals_;  // By address.
   std::map<std::pair<uint64_t, uint64_t>, size_t> lines_;    // By code object and descriptor.
   std::unordered_map<uint64_t, Dispatch> running_;           // By operation, from when it is submitted.
+  Counterparts outwards_;
   std::optional<Failure> left_out_;
   bool has_changed_anything_ = false;
 };

@@ -204,7 +204,7 @@ void Replayer::check(schema::Check::Reader check) {
     return;
   }
   contested_.attribute(range, contested_.last_kernel);
-  const Bytes actual = memory_.read(range);
+  const Bytes actual = replacements_.read_result(range);
   reference_.saw_result(check, actual);
   checker_.check(check, actual, !contested_.only_supplied(range));
 }

@@ -57,7 +57,7 @@ class Replayer : private Scheduler::Listener {
   Contested contested_{context_, memory_, audit_};
   Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
   Checker checker_{context_};
-  Reference reference_{context_, memory_, checker_, replacements_};
+  Reference reference_{context_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_};
   Calls calls_{context_, memory_};
   OpenWaits waits_{hostcalls_};

@@ -29,7 +29,7 @@ std::vector<nlohmann::json> listed(const RunResult& result, const char* list, co
 }
 
 TEST(Replacement, ThatChangesNothingThatRunsMatches) {
-  for (const char* scenario : {"constants", "variable_by_address", "heap"}) {
+  for (const char* scenario : {"constants", "variable_by_address", "pointer_to_variable", "heap"}) {
     const RunResult result = run_with({scenario}, "new_kernels");
     EXPECT_TRUE(matched(result));
     EXPECT_GT(result.json()["replacement"]["compared_bytes"], 0);

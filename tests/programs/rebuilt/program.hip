@@ -73,6 +73,19 @@ SCENARIO(variable_by_address) {
   REQUIRE(fetch(alias, 1)[0] == 107);
 }
 
+__device__ int* cursor;
+__global__ void aim(int** shown) { *shown = cursor = &total; }
+__global__ void add_at_cursor() { *cursor += 1, total += 2; }
+
+SCENARIO(pointer_to_variable) {
+  int** shown = on_device<int*>(1);
+  aim<<<1, 1>>>(shown);
+  add_at_cursor<<<1, 1>>>();
+  int* address;
+  CHECK(hipGetSymbolAddress(reinterpret_cast<void**>(&address), HIP_SYMBOL(total)));
+  REQUIRE(fetch(shown, 1)[0] == address && fetch(address, 1)[0] == 103);
+}
+
 __device__ int first_rule() { return 1; }
 __device__ int second_rule() { return 2 + kNew; }
 __device__ int (*rules[2])() = {first_rule, second_rule};
