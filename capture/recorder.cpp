@@ -19,7 +19,9 @@ void Recorder::look_for_debugger() {
 
 void Recorder::poll() {
   scan_pointed_signals();  // First, since such a store may be what let the work finish.
-  if (work.size() != 0) report(work.poll());
+  if (work.size() == 0) return;
+  report(work.poll());
+  scan_pointed_signals();  // One that came in between must follow at once, or a replay would wait for it in vain.
 }
 
 bool Recorder::scan_pointed_signals() {

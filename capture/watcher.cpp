@@ -4,6 +4,7 @@
 #include <csignal>
 #include <thread>
 
+#include "base/prompt_wakeups.h"
 #include "capture/handlers.h"
 #include "capture/runtime.h"
 
@@ -52,6 +53,7 @@ void watch(Recorder& recorder) {
   sigfillset(&all);
   sigdelset(&all, SIGSEGV);
   pthread_sigmask(SIG_SETMASK, &all, nullptr);  // The program's signals are not for this thread.
+  ask_for_prompt_wakeups();                     // A kernel may overwrite a store that is not seen soon.
 
   WatchBell& bell = recorder.watch_bell;
   for (auto pause = kShortestPause;;) {

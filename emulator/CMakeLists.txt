@@ -20,6 +20,7 @@ hsarr_injected_library(hsarr-emulator
   queues/aql_queue.cpp
   queues/command_processor.cpp
   queues/kernel_symbol.cpp
+  queues/monitor.cpp
   queues/page_table.cpp
   queues/queue.cpp
   queues/receipts.cpp

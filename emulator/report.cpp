@@ -35,7 +35,7 @@ namespace hsarr::emulator {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Work, gpu, correlation, kernel_object, kernel, entry, load_base)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StopRecord, kind, work, place, address, is_write, trap_id, field, value)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgressRecord, work, seconds, waves, polling)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProgressRecord, work, waves, polling)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(AccessRecord, work, accesses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(NanRecord, work, birth)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ProtectionRecord, address, size)

@@ -47,12 +47,11 @@ struct StopRecord {
   uint64_t value = 0;
 };
 
-// Where the waves of a dispatch are when it has run for 0.25 s, 0.5 s, 1 s and so on.
+// Where the waves of an unfinished dispatch are, when the monitor asks.
 struct ProgressRecord {
   Work work;
-  double seconds = 0;
   std::vector<isa::WaveState> waves;
-  bool polling = false;  // Since the last record, all the waves were seen to do nothing but wait for memory to change.
+  bool polling = false;  // All the waves were seen to wait for memory to change.
 };
 
 // One for each finished dispatch, if Settings::report_accesses asks. It is written before the completion signal.

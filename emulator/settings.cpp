@@ -23,6 +23,7 @@ void for_each_variable(auto& settings, auto visit) {
   visit("HSARR_EMULATOR_REPORT_ACCESSES", settings.report_accesses);
   visit("HSARR_EMULATOR_REPORT_NANS", settings.report_nans);
   visit("HSARR_EMULATOR_PROBES", settings.probes);
+  visit(kMonitorVariable, settings.monitor);
 }
 
 bool parse_setting(const char* text, std::string& value) {

@@ -15,6 +15,7 @@ namespace hsarr::emulator {
 constexpr std::array<std::string_view, 7> kIsaNames{"gfx900", "gfx906",  "gfx908", "gfx90a",
                                                     "gfx942", "gfx1030", "gfx1100"};
 constexpr unsigned kMaxGpus = 16;
+constexpr const char* kMonitorVariable = "HSARR_EMULATOR_MONITOR";
 
 // The product name of an emulated GPU starts with one of these.
 constexpr std::string_view kPlainBrand = "Emulated ";
@@ -41,6 +42,7 @@ struct Settings {
   bool report_accesses = false;
   bool report_nans = false;
   std::string probes;  // A file from save_probes(). With one, each dispatch gets a Receipt in the report.
+  int monitor = -1;    // An inherited socket that takes the orders of base/motion.h.
 
   // Throws Error if a variable is out of range.
   static Settings from_environment();

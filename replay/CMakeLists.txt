@@ -26,18 +26,21 @@ add_executable(hsarr-replayer
   executables.cpp
   handles.cpp
   hostcalls.cpp
+  lookout.cpp
   machine.cpp
   main.cpp
   memory.cpp
   open_waits.cpp
   operation.cpp
   overwrites.cpp
+  prospects.cpp
   reference.cpp
   replacements.cpp
   replayer.cpp
   runtime.cpp
   scheduler.cpp
   signals.cpp
+  turns.cpp
   verdict.cpp
   vram_blocks.cpp)
 target_link_libraries(hsarr-replayer PRIVATE hsarr_placement hsarr_replay_reasoning hsarr_replay_vetting Threads::Threads)

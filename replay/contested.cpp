@@ -68,7 +68,8 @@ void Contested::attribute(Range range, uint64_t operation) {
 
 void Contested::absorb(Range range) { attribute(range, kNobody); }
 
-// A kernel is running and may be talking with the host. Its part of the change must come before the host's reply.
+// For a device that cannot tell when a kernel waits. It may be talking with the host, and its part of the change must
+// come before the host's reply.
 void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
   const auto began = Clock::now();
   while (Operation* kernel = scheduler.oldest_running()) {
@@ -87,21 +88,39 @@ void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
   }
 }
 
-void Contested::supply(schema::Write::Reader write, Scheduler& scheduler) {
+// Once the trace has shown what a waiting kernel wrote to a word, the next change there may be the host's reply.
+void Contested::settle_shown_words(const Change& change, uint64_t kernel) {
+  attribute(change.range, kernel);
+  for_each_block(change.range, [&](Block& block, Range part) {
+    for_each_piece(part, 4, 0, [&](Range word) {
+      uint64_t& writer = block.writer_at(word.begin);
+      if (writer != kernel) return;
+      const uint8_t* recorded = &change.bytes[word.begin - change.range.begin];
+      if (std::memcmp(recorded, &block.known[word.begin - block.range.begin], word.size()) == 0) writer = kShown;
+    });
+  });
+}
+
+void Contested::supply(schema::Write::Reader write, Scheduler& scheduler, Hints hints) {
   const Change change{Range::of(write.getAddress(), write.getData().getSize()), context_.trace.read(write.getData()),
                       read_mask(context_.trace, write)};
-  scheduler.run_all_or_give_way();
-  let_kernel_answer(change, scheduler);
-  if (!scheduler.oldest_running()) attribute(change.range, kUnnoticed);
-  if (write.getWriter() != schema::Write::Writer::DEVICE) supply_untouched(change, write, scheduler);
+  if (context_.lookout.motion() == Motion::unknown && !write.getSameLook()) let_kernel_answer(change, scheduler);
+  const Operation* running = scheduler.oldest_running();
+  for (const Change& earlier : write.getSameLook() ? std::vector<Change>() : std::exchange(ahead_, {})) {
+    if (running) settle_shown_words(earlier, running->number);
+  }
+  attribute(change.range, running ? running->number : kUnnoticed);
+  if (running) settle_shown_words(change, running->number);
+  if (write.getWriter() != schema::Write::Writer::DEVICE) supply_untouched(change, write, scheduler, hints);
   bool differs = false;
   for_each_mismatch(change, [&](uint64_t, uint64_t) { differs = true; });
   if (differs) audit_.unconfirmed(change.range);
+  if (differs && running) ahead_.push_back(change);
   for_each_block(change.range,
                  [&](Block& block, Range) { std::ranges::replace(block.writers, kUnnoticed, last_kernel); });
 }
 
-void Contested::supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler) {
+void Contested::supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler, Hints hints) {
   const RecordedProgress& progress = scheduler.progress();
   const auto is_suspect = [&](uint64_t writer) {
     // What a kernel wrote to a buffer that it names was accounted for when it finished.
@@ -113,7 +132,9 @@ void Contested::supply_untouched(const Change& change, schema::Write::Reader wri
   RangeSet ranges;
   uint64_t count = 0;
   for_each_mismatch(change, [&](uint64_t address, uint64_t writer) {
-    if (is_suspect(writer) || !audit_.allows(address)) return;
+    const Range byte = Range::of(address, 1);
+    if ((is_suspect(writer) && !hints.hosts.overlaps(byte)) || hints.devices.overlaps(byte)) return;
+    if (!audit_.allows(address)) return;
     const size_t offset = address - change.range.begin;
     supplied[offset / 8] |= 1U << (offset % 8);
     ++count;
@@ -171,7 +192,7 @@ std::optional<Bytes> Contested::read_for_early(schema::Check::Reader check, Sche
     const Block& block = *find_containing(blocks_, address);
     actual[address - expected.range.begin] = block.known[address - block.range.begin];
     differing.add(Range::of(address, 1));
-    if (!is_settled && writer != kNobody && writer != kSupplied) audit_.suspect(writer, address);
+    if (!is_settled && writer != kNobody && writer < kShown) audit_.suspect(writer, address);
   });
   if (differing.empty()) return std::nullopt;
   if (is_settled) return actual;

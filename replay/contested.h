@@ -23,7 +23,13 @@ class Contested {
   // Takes the host's own change as known.
   void absorb(Range range);
 
-  void supply(schema::Write::Reader write, Scheduler& scheduler);
+  // What is known of the writer from elsewhere.
+  struct Hints {
+    const RangeSet& hosts;    // Waiting kernels poll these bytes, so that a new value there is not theirs.
+    const RangeSet& devices;  // Work that has yet to run writes these.
+  };
+  // Call once running work has finished or waits.
+  void supply(schema::Write::Reader write, Scheduler& scheduler, Hints hints);
 
   // What memory holds, with the expected bytes in place of those that unfinished work may have changed. Nothing if that
   // agrees with the check, or there is no telling.
@@ -39,6 +45,7 @@ class Contested {
   static constexpr uint64_t kNobody = 0;
   static constexpr uint64_t kSupplied = UINT64_MAX;
   static constexpr uint64_t kUnnoticed = UINT64_MAX - 1;  // Some kernel, through a pointer in memory.
+  static constexpr uint64_t kShown = UINT64_MAX - 2;      // A kernel that still runs, and the trace has agreed.
 
   struct Block {
     Range range;
@@ -58,13 +65,15 @@ class Contested {
   void for_each_mismatch(const Change& change, Visit visit);
   void let_kernel_answer(const Change& change, Scheduler& scheduler);
   void doubt_if_changed(Range range, Hash recorded, const RecordedProgress& progress);
-  void supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler);
+  void supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler, Hints hints);
+  void settle_shown_words(const Change& change, uint64_t kernel);
 
   Context& context_;
   Memory& memory_;
   Audit& audit_;
   std::map<uint64_t, Block> blocks_;
-  RangeSet reached_;  // Buffers that a kernel has changed without being given them.
+  RangeSet reached_;           // Buffers that a kernel has changed without being given them.
+  std::vector<Change> ahead_;  // Of the last look, with what a waiting kernel had yet to write.
   bool timing_mattered_ = false;
   bool out_of_step_ = false;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "format/trace_state.h"
+#include "replay/lookout.h"
 #include "replay/machine.h"
 
 namespace hsarr::replay {
@@ -19,6 +20,7 @@ struct Context {
   const Survey& survey;
 
   Runtime runtime;
+  Lookout lookout{request.connection, runtime};
   Machine machine{runtime};
   Handles handles;
   TraceState state{trace};  // Before the event that is being replayed.

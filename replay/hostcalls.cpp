@@ -75,7 +75,7 @@ void Hostcalls::end_release() { out_of_step_ |= heap_.is_lent(std::exchange(rele
 
 bool Hostcalls::serve() {
   for (const uint64_t buffer : buffers_) collect(buffer);
-  std::erase_if(requests_, [&](Request& request) { return answer(request); });
+  if (std::erase_if(requests_, [&](Request& request) { return answer(request); }) != 0) context_.lookout.stir();
   return requests_.empty();
 }
 

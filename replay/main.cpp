@@ -70,15 +70,21 @@ void set_runtime_variables(const Survey& survey) {
 
 // Bounds the calls that block: after a fault, or with a broken driver, a copy never returns.
 void watch_calls(Replayer& replayer, Seconds timeout, const char* result_path) {
+  constexpr auto kPause = 50ms;
   Runtime& runtime = replayer.runtime();
   uint64_t number = 0;
-  for (auto since = Clock::now();;) {
-    std::this_thread::sleep_for(100ms);
+  for (Seconds taken{}, since_error{};;) {
+    std::this_thread::sleep_for(kPause);
     const std::scoped_lock lock(runtime.lock());
     const auto call = runtime.call_in_progress();
     if (!call) continue;
-    if (std::exchange(number, call->number) != call->number) since = Clock::now();
-    if (Clock::now() - since > (runtime.error() ? 200ms : std::max<Seconds>(timeout, 5s))) {
+    if (std::exchange(number, call->number) != call->number) {
+      taken = since_error = {};
+      continue;
+    }
+    taken += replayer.lookout().look_during_call(call->function);
+    if (runtime.error()) since_error += kPause;
+    if (since_error > 200ms || taken > std::max<Seconds>(timeout, 5s)) {
       finish(replayer.abandon(call->function), result_path);
     }
   }

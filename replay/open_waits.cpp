@@ -3,12 +3,6 @@
 #include <fmt/core.h>
 
 namespace hsarr::replay {
-namespace {
-
-// A program that was killed sooner than this after its last action may just have been busy.
-constexpr uint64_t kStuckMicroseconds = 250'000;
-
-}  // namespace
 
 void OpenWaits::wait(Event event, uint64_t number, std::vector<Dependency> conditions, bool blocked) {
   Wait& wait = waits_[event.getThread()];

@@ -29,7 +29,9 @@ struct Operation {
   // While it runs.
   std::unique_ptr<Signal> done;
   std::array<MappedMemory, 2> views;
-  Clock::time_point since;
+  uint64_t turn = 0;         // Counts up, as operations come to the front of their queues.
+  Seconds time_taken{};      // While the replay waited for it.
+  bool overtaken = false;    // The replay has gone on without it.
   bool interactive = false;  // It has been seen to wait for the host.
 
   Signal* awaited_signal(uint64_t recorded) const;

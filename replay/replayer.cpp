@@ -39,7 +39,9 @@ Result Replayer::run() {
 void Replayer::replay_events() {
   for (const Event event : context_.trace.events()) {
     hostcalls_.advance_to(event);
-    if (context_.state.events() == context_.request.stop_before_event) break;
+    turns_.advance_to(event);
+    for (const auto& postponed : turns_.take_checks(event)) check(postponed->getRoot<schema::Check>());
+    if (stops_here()) break;
     context_.time = event.getTime();
     waits_.take(event, context_.state.events());
     reference_.take(event);
@@ -48,10 +50,20 @@ void Replayer::replay_events() {
     overwrites_.after(event);
     context_.state.apply(event);
   }
+  turns_.end_look();
   scheduler_.finish();
+  for (const auto& postponed : turns_.take_checks()) check(postponed->getRoot<schema::Check>());
   if (context_.request.stop_before_event) return save_ranges();
   if (auto hang = waits_.find_hang(context_.survey, signals_, scheduler_)) throw Stop{Outcome::hang, *hang};
   reference_.before_release_of_all();
+}
+
+bool Replayer::stops_here() {
+  const Request& request = context_.request;
+  if (!request.stop_before_event || context_.state.events() < *request.stop_before_event) return false;
+  if (!request.passes_waits) return true;
+  scheduler_.run_all_or_give_way();
+  return !scheduler_.oldest_running();
 }
 
 void Replayer::replay(Event event) {
@@ -86,7 +98,8 @@ void Replayer::replay(Event event) {
     case E::WRITE:
       return write(event.getWrite());
     case E::CHECK:
-      return check(event.getCheck());
+      if (!turns_.postpones(event.getCheck())) check(event.getCheck());
+      return;
     case E::HOSTCALL_BUFFER:
       return hostcalls_.add_buffer(event.getHostcallBuffer());
 
@@ -96,7 +109,7 @@ void Replayer::replay(Event event) {
       scheduler_.catch_up();
       return signals_.destroy(event.getDestroySignal());
     case E::CHANGE_SIGNAL:
-      return change_signal(event.getChangeSignal());
+      return change_signal(event);
     case E::OBSERVE:
       return scheduler_.recorded_observation(event.getObserve());
 
@@ -137,6 +150,7 @@ void Replayer::replay_call(Event event) {
   if (!function || !Calls::reissues(*function)) return;
   if (Calls::touches_memory(*function)) scheduler_.catch_up();
   if (auto failure = calls_.replay(*function, event)) checker_.diverged(std::move(*failure));
+  if (Calls::touches_memory(*function)) context_.lookout.stir();
 }
 
 void Replayer::allocate(Event event) {
@@ -158,6 +172,7 @@ void Replayer::free(const Buffer& buffer) {
   hostcalls_.forget(range);
   checker_.forget(range.begin);
   memory_.free(range.begin);
+  context_.lookout.stir();
   if (range.overlaps(context_.request.watch)) watched_.clear();
 }
 
@@ -184,14 +199,15 @@ void Replayer::write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
   if (write.getData().getWithheld() && !context_.trace.has(write.getData())) return;  // New VRAM is zero already.
   if (has_unknown_writer(write)) {
-    contested_.supply(write, scheduler_);
+    turns_.supply(write);
   } else {
-    scheduler_.catch_up();
+    scheduler_.catch_up_or_give_way();
     contested_.attribute(range, contested_.last_kernel);
     memory_.write(range.begin, context_.trace.read(write.getData()), read_mask(context_.trace, write));
     if (write.getWriter() == schema::Write::Writer::SNAPSHOT) replacements_.restated(range);
     contested_.absorb(range);
     audit_.host_writes();
+    scheduler_.note_host_step(context_.state.events());
   }
   if (range.overlaps(context_.request.watch)) look_at_watched(nullptr);
 }
@@ -209,11 +225,17 @@ void Replayer::check(schema::Check::Reader check) {
   checker_.check(check, actual, !contested_.only_supplied(range));
 }
 
-void Replayer::change_signal(schema::SignalChange::Reader change) {
+void Replayer::change_signal(Event event) {
+  const auto change = event.getChangeSignal();
   const std::shared_ptr<Signal> signal = signals_.find(change.getSignal());
   if (!signal) return;
-  scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.keep_order();
+  if (!event.hasCall()) {
+    scheduler_.run_all_or_give_way();
+  } else {
+    scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.keep_order();
+  }
   signal->change(change);
+  scheduler_.note_host_step(context_.state.events());
   scheduler_.signal_changed();
 }
 
@@ -335,6 +357,7 @@ Result Replayer::abandon(FunctionId stuck_in) {
   if (const GpuError* error = context_.runtime.error()) return conclude(scheduler_.stop_for(*error));
   const std::string message =
       fmt::format("{} did not return within {} s", function_of(stuck_in).name, context_.request.timeout);
+  context_.lookout.request_description();
   const Operation* running = scheduler_.oldest_running();
   return conclude(Stop{Outcome::hang, running ? running->failure("hang", message) : Failure{"hang", message}});
 }
@@ -359,10 +382,13 @@ Result Replayer::conclude(std::optional<Stop> stop) {
     context_.result.replacement->differs_from_reference = true;
     ++context_.result.checks_failed;
   }
+  // The recorder misses a store that the kernel overwrites at once.
+  const bool may_lack_store = stop && stop->outcome == Outcome::hang && !stuck_in_recording &&
+                              scheduler_.waits_for_host() && context_.request.code_object.empty();
   give_verdict(context_,
                {.stop = std::move(stop),
                 .divergence = only_outputs_differ ? checker_.first_other_output() : checker_.first_divergence(),
-                .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step(),
+                .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step() || may_lack_store,
                 .stuck_in_recording = stuck_in_recording,
                 .doubt = replacements_.first_left_out() ? replacements_.first_left_out() : checker_.first_undecided(),
                 .outputs_uncompared = !reference_.covers_everything()});

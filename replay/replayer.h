@@ -9,6 +9,7 @@
 #include "replay/overwrites.h"
 #include "replay/reference.h"
 #include "replay/replacements.h"
+#include "replay/turns.h"
 
 namespace hsarr::replay {
 
@@ -21,10 +22,12 @@ class Replayer : private Scheduler::Listener {
 
   // For a watchdog that holds the runtime's lock, when a call does not return.
   Runtime& runtime() { return context_.runtime; }
+  Lookout& lookout() { return context_.lookout; }
   Result abandon(FunctionId stuck_in);
 
  private:
   void replay_events();
+  bool stops_here();
   void replay(Event event);
   void replay_call(Event event);
   void allocate(Event event);
@@ -32,7 +35,7 @@ class Replayer : private Scheduler::Listener {
   void freeze_executable(uint64_t executable);
   void write(schema::Write::Reader write);
   void check(schema::Check::Reader check);
-  void change_signal(schema::SignalChange::Reader change);
+  void change_signal(Event event);
   void submit_packet(Event event);
   void destroy_executable(uint64_t executable);
   void release_everything();
@@ -56,6 +59,7 @@ class Replayer : private Scheduler::Listener {
   Audit audit_{context_, memory_, scheduler_};
   Contested contested_{context_, memory_, audit_};
   Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
+  Turns turns_{context_, memory_, scheduler_, contested_};
   Checker checker_{context_};
   Reference reference_{context_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_};

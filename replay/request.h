@@ -40,14 +40,20 @@ struct Supply {
 // Words that the host may have set back after a dispatch changed them, by the event from which work was in flight.
 using Resets = std::vector<Supply>;
 
+// Such bytes that came while work was waiting to run, so that they may have been its results.
+struct EarlySupply {
+  uint64_t event = 0;
+  Range bytes;
+  Range operations;  // The numbers of that work.
+};
+
 struct Request {
   std::string trace;
   std::string code_object;  // Whose kernels replace those of the same name.
   Schedule schedule = Schedule::serial;
   uint64_t seed = 0;
-  double timeout = 60;  // Seconds that one operation may take.
-  // A shorter limit, from the end of the trace, for work that had not finished when the program was interrupted.
-  std::optional<double> last_timeout;
+  double timeout = 60;            // Seconds that one operation may take.
+  std::optional<int> connection;  // An inherited socket to a device that can say whether its work goes on.
   std::optional<Tolerance> tolerance;
   bool time_kernels = false;
   bool check_copies = false;  // Compare each copy's destination with its source.
@@ -63,9 +69,12 @@ struct Request {
   // If set, the host is taken to have overwritten what dispatches wrote; see overwrites.h.
   std::optional<Resets> resets;
   std::optional<Probes> probes;  // If set, the result has a receipt for each dispatch.
+  std::vector<Supply> withheld;  // Not to be supplied, since work that is waiting at the time will write it.
+  bool infers_stores = false;    // Try to find the stores that the recorder missed; see turns.h.
 
   // Stop once every operation before this event that can run has run, and append these ranges to the file.
   std::optional<uint64_t> stop_before_event;
+  bool passes_waits = false;  // Go on past that event for as long as work waits for a later one.
   std::vector<Range> save_ranges;
   std::string save_to;
 
@@ -114,8 +123,8 @@ struct Detail {
 };
 
 struct Failure {
-  // divergence, status, memory_fault, trap, queue_error, hang, unsupported or timing_dependent; for findings, race,
-  // nan or write.
+  // divergence, status, memory_fault, trap, queue_error, hang, unsupported, too_slow or timing_dependent; for findings,
+  // race, nan or write.
   std::string kind;
   std::string message;
   std::optional<uint64_t> dispatch;
@@ -185,7 +194,6 @@ struct Result {
   bool reproduced = false;
   // Where the recording faulted, if this replay did so on another page, in work that had not finished there either.
   std::optional<uint64_t> recorded_fault;
-  bool cut_short = false;  // By Request::last_timeout.
   std::optional<Failure> failure;
   std::vector<Failure> findings;
 
@@ -193,8 +201,10 @@ struct Result {
   std::vector<Supply> supplies;
   Doubts doubts;
   std::vector<Receipt> receipts;
-  bool shares_host_memory = false;         // Kernels could write some that the host may have been watching.
-  Resets likely_resets, possible_resets;   // Found under Request::resets. The second holds the first.
+  bool shares_host_memory = false;        // Kernels could write some that the host may have been watching.
+  Resets likely_resets, possible_resets;  // Found under Request::resets. The second holds the first.
+  std::vector<EarlySupply> early_supplies;
+  std::vector<Range> waits;                // With `passes_waits`: the events after which running work was waiting.
   std::vector<std::string> notes;          // For the user to read beside the outcome.
   std::vector<std::string> device_output;  // The messages of device printf and assert.
   std::vector<KernelTime> kernel_times;

@@ -38,6 +38,10 @@ void Runtime::on_queue_error(uint32_t status, uint64_t, void* runtime) {
   if (status != kMemoryFault) static_cast<Runtime*>(runtime)->report({.status = status});
 }
 
+void Runtime::report_fault(uint64_t page) {
+  if (!error()) report({true, page, HSA_STATUS_ERROR});
+}
+
 void Runtime::report(GpuError error) {
   const GpuError* none = nullptr;
   error_.compare_exchange_strong(none, new GpuError(error));

@@ -19,6 +19,7 @@ struct Stop {
   Outcome outcome;
   Failure failure;
   bool runtime_lacking = false;
+  std::optional<uint64_t> submitted;  // When the operation at fault was, in the recording.
 };
 Stop unsupported(std::string message);
 // Unsupported, though another ROCr may do. Whoever started the replayer adds that advice.
@@ -61,6 +62,7 @@ class Runtime {
 
   // For hsa_queue_create, with this object as its data.
   static void on_queue_error(uint32_t status, uint64_t queue, void* runtime);
+  void report_fault(uint64_t page);  // For one that was heard of in another way.
   const GpuError* error() const { return error_.load(std::memory_order_acquire); }
 
   // The replay holds this lock except during a call. A watchdog that takes it, when a call never returns, therefore

@@ -13,6 +13,7 @@ using namespace std::chrono_literals;
 
 constexpr Seconds kLeastGrace = 2s;
 constexpr double kSlowdown = 200;  // How much slower than the recording a replay may be before its patience ends.
+constexpr unsigned kFruitlessPolls = 128;  // Reports of polling that nothing can end, before it counts as a hang.
 constexpr size_t kMaxParkedAtRandom = 4096;
 constexpr size_t kReorderWindow = 64;
 constexpr uint64_t kKernargAlignment = 16;
@@ -67,9 +68,10 @@ bool Scheduler::can_follow(const Operation& operation) {
   }
   const size_t capacity = engines_.capacity(operation.queue);
   if (running_ < capacity) return true;
-  for (const auto began = Clock::now(); running_ > capacity / 2 && !all_past_grace() && listener_.serve();) {
-    check_for_error();
-    if (!reap()) pause_after(Clock::now() - began);
+  for (const auto began = Clock::now(); running_ > capacity / 2; pause_after(Clock::now() - began)) {
+    look_at_work();
+    reap();
+    if (!listener_.serve() || work_waits() || (running_ != 0 && is_overdue())) break;
   }
   return running_ < capacity;
 }
@@ -144,7 +146,8 @@ void Scheduler::start(Operation parked) {
   Lane& lane = lanes_[parked.queue];
   Operation& operation = lane.running.emplace_back(std::move(parked));
   ++running_;
-  operation.since = Clock::now();
+  operation.turn = ++turns_;
+  note_host_step(operation.event);
   last_wants_alone_ = listener_.wants_alone(operation);
   try {
     operation.copy ? engines_.start_copy(operation) : engines_.start_packet(operation, listener_.packet_for(operation));
@@ -162,7 +165,7 @@ bool Scheduler::reap() {
         Operation operation = std::move(*next);
         next = lane.running.erase(next);
         --running_;
-        if (queue != 0 && !lane.running.empty()) lane.running.front().since = Clock::now();
+        if (queue != 0 && !lane.running.empty()) lane.running.front().turn = ++turns_;
         retire(operation);
       } else if (++next != lane.running.end() && queue != 0 && next->packet.has_barrier_bit()) {
         break;
@@ -172,12 +175,20 @@ bool Scheduler::reap() {
   return running_ != before;
 }
 
+void Scheduler::note_host_step(uint64_t event) {
+  last_step_ = std::max(last_step_, event);
+  context_.lookout.stir();
+}
+
 void Scheduler::poll() {
   check_for_error();
   reap();
 }
 
 void Scheduler::retire(Operation& operation) {
+  context_.lookout.stir();
+  if (operation.overtaken && context_.request.passes_waits)
+    context_.result.waits.push_back({operation.event, last_step_});
   listener_.finished(operation);
   if (operation.completion) operation.completion->decrement();
   count_signals(operation, -1);
@@ -197,18 +208,67 @@ const Operation* Scheduler::first_due(Goal goal) const {
   return nullptr;
 }
 
-bool Scheduler::all_past_grace() const {
-  const auto now = Clock::now();
-  const Seconds longest(context_.request.timeout);
-  for (const auto& [queue, lane] : lanes_) {
-    for (const Operation& operation : lane.running) {
-      const Seconds recorded = std::chrono::microseconds(context_.time - std::min(context_.time, operation.time));
-      const Seconds grace = std::min(std::max(kLeastGrace, kSlowdown * recorded), longest / 2);
-      if (!operation.interactive && now - operation.since < grace) return false;
-      if (queue != 0) break;  // The rest may be behind it.
+// The running operations that wait for no other in their queue.
+template <typename Visit>
+void Scheduler::for_each_front(Visit visit) {
+  for (auto& [queue, lane] : lanes_) {
+    for (Operation& operation : lane.running) {
+      visit(operation);
+      if (queue != 0) break;
     }
   }
-  return true;
+}
+
+// Call before reap() and serve(), so that what they find voids what was seen here.
+void Scheduler::look_at_work() {
+  if (running_ != 0) {
+    const Seconds taken = context_.lookout.look();
+    for_each_front([&](Operation& operation) { operation.time_taken += taken; });
+  }
+  check_for_error();
+}
+
+// Whether all that runs needs the replay to go on, as far as can be told.
+bool Scheduler::work_waits() {
+  const Motion motion = context_.lookout.motion();
+  if (motion == Motion::working || motion == Motion::idle) return false;
+  bool waits = true;
+  for_each_front([&](const Operation& operation) {
+    if (motion != Motion::unknown) {
+      waits &= !operation.copy;
+      return;
+    }
+    const Seconds recorded = std::chrono::microseconds(context_.time - std::min(context_.time, operation.time));
+    const Seconds grace = std::min(std::max(kLeastGrace, kSlowdown * recorded), Seconds(context_.request.timeout) / 2);
+    waits &= operation.time_taken >= grace || (operation.overtaken && !is_due(operation));
+  });
+  if (!waits && motion != Motion::unknown) context_.lookout.distrust_rest();
+  return waits;
+}
+
+// Work that polls may only be slow. It is taken to wait if the trace has something for it.
+bool Scheduler::may_be_released() {
+  if (context_.lookout.motion() != Motion::polling) return true;
+  std::set<uint64_t> busy_queues;
+  for (const auto& [queue, lane] : lanes_) {
+    if (!lane.running.empty()) {
+      busy_queues.insert(queue);
+    } else if (!lane.parked.empty()) {
+      return true;
+    }
+  }
+  const RangeSet polled = context_.lookout.polled();
+  bool may = false;
+  for_each_front(
+      [&](const Operation& front) { may = may || prospects_.may_release(front.number, polled, busy_queues); });
+  return may;
+}
+
+void Scheduler::overtake() {
+  for_each_front([](Operation& operation) {
+    operation.overtaken = true;
+    operation.time_taken = {};
+  });
 }
 
 bool Scheduler::has_parked_user(Range range) const {
@@ -229,6 +289,25 @@ Operation* Scheduler::oldest_running() {
   return oldest;
 }
 
+Range Scheduler::pending() const {
+  Range numbers{UINT64_MAX, 0};
+  for (const auto& [queue, lane] : lanes_) {
+    for (const auto* operations : {&lane.running, &lane.parked}) {
+      if (operations->empty()) continue;
+      numbers = {std::min(numbers.begin, operations->front().number),
+                 std::max(numbers.end, operations->back().number + 1)};
+    }
+  }
+  return numbers;
+}
+
+bool Scheduler::waits_for_host() const {
+  return std::ranges::any_of(context_.lookout.polled().within(), [&](Range range) {
+    const Buffer* buffer = context_.state.buffer_at(range.begin);
+    return buffer && buffer->executable == 0 && buffer->kind != schema::Allocation::Kind::DEVICE;
+  });
+}
+
 uint64_t Scheduler::unreaped_dispatches() const {
   uint64_t count = 0;
   for (const auto& [queue, lane] : lanes_) {
@@ -239,41 +318,88 @@ uint64_t Scheduler::unreaped_dispatches() const {
   return count;
 }
 
-// The operation to blame once all that runs has had its time: one that is due if any, else the oldest.
-Operation* Scheduler::overdue() {
+bool Scheduler::is_overdue() {
+  bool overdue = true;
+  for_each_front([&](const Operation& front) { overdue &= front.time_taken >= Seconds(context_.request.timeout); });
+  return overdue;
+}
+
+// For a hang: a running operation that is due if there is one, else the oldest.
+Operation& Scheduler::blamed() {
   Operation* blamed = oldest_running();
-  for (auto& [queue, lane] : lanes_) {
-    if (lane.running.empty()) continue;
-    Operation& front = lane.running.front();
-    if (Clock::now() - front.since < Seconds(context_.request.timeout)) return nullptr;
+  for_each_front([&](Operation& front) {
     if (is_due(front) && !is_due(*blamed)) blamed = &front;
+  });
+  return *blamed;
+}
+
+Stop Scheduler::stuck() {
+  context_.lookout.request_description();
+  const Operation& operation = blamed();
+  return {Outcome::hang,
+          operation.failure("hang", fmt::format("{} waits for something that never comes, {}", operation.describe(),
+                                                prospects_.finishes(operation.number)
+                                                    ? "though it finished in the recording"
+                                                    : "and it did not finish in the recording either"))};
+}
+
+Stop Scheduler::timed_out() {
+  const Lookout& lookout = context_.lookout;
+  const bool works = lookout.motion() != Motion::unknown && lookout.motion() != Motion::idle && fruitless_polls_ == 0;
+  context_.lookout.request_description();
+  const Operation& operation = blamed();
+  const std::string fact = fmt::format("{} did not finish within {} s", operation.describe(), context_.request.timeout);
+  if (!prospects_.finishes(operation.number)) {
+    return {Outcome::hang, operation.failure("hang", fact + ", nor did it in the recording")};
   }
-  return blamed;
+  // A replacement is not the kernel that was seen to finish.
+  if (works && context_.request.code_object.empty()) {
+    return {Outcome::unsupported,
+            operation.failure("too_slow", fact + ", but it is still working, and it finished in the recording; raise "
+                                                 "--timeout, or use a faster device")};
+  }
+  return {Outcome::hang,
+          operation.failure("hang", fact + ", though it did in the recording; if it is only slow, raise --timeout")};
 }
 
-Stop Scheduler::timed_out(const Operation& operation, double seconds) const {
-  const char* recorded = is_due(operation) ? "though it did in the recording; if it is only slow, raise --timeout"
-                                           : "nor did it in the recording";
-  return {Outcome::hang, operation.failure("hang", fmt::format("{} did not finish within {} s, {}",
-                                                               operation.describe(), seconds, recorded))};
+// For work that waits, where the replay has nothing to give it. A loop that polls may yet give up by itself.
+void Scheduler::keep_waiting() {
+  Lookout& lookout = context_.lookout;
+  if (lookout.motion() == Motion::stuck) throw stuck();
+  if (lookout.motion() != Motion::polling) return;
+  fruitless_polls_ = lookout.only_polls() ? fruitless_polls_ + 1 : 0;
+  // A user who raises the timeout above the default means to wait.
+  if (fruitless_polls_ >= kFruitlessPolls && context_.survey.was_interrupted() &&
+      context_.request.timeout <= Request().timeout && !prospects_.finishes(blamed().number)) {
+    context_.note(
+        fmt::format("The waves only polled, and the trace has nothing left to release them, so the replay "
+                    "stopped early. A --timeout above {} waits in full.",
+                    Request().timeout));
+    throw stuck();
+  }
+  lookout.insist();
 }
 
-void Scheduler::run(Goal goal) {
-  const Schedule schedule = context_.request.schedule;
+void Scheduler::run(Goal goal, IfStuck if_stuck) {
+  const bool is_concurrent = context_.request.schedule == Schedule::concurrent;
   const Operation* due = nullptr;
   bool changed = true;
   for (auto began = Clock::now(); running_ + parked_ != 0;) {
-    check_for_error();
+    look_at_work();
     changed = reap() || changed;
     if (std::exchange(changed, false)) {
       due = may_have_due_ ? first_due(goal) : nullptr;
       if (!due && goal != Goal::shown) may_have_due_ = false;
       began = Clock::now();
+      fruitless_polls_ = 0;
     }
-    if (goal <= Goal::due && !due && schedule != Schedule::concurrent) return;
+    const bool has_enough = goal <= Goal::due && !due;
+    if (has_enough && !is_concurrent) return;
 
-    const bool patient = !all_past_grace();
-    if (const auto choice = !patient || schedule == Schedule::concurrent ? choose() : std::nullopt) {
+    const bool is_served = running_ == 0 || listener_.serve();
+    const bool waits = running_ == 0 || work_waits();
+    if (const auto choice = waits || is_concurrent ? choose() : std::nullopt) {
+      if (waits) overtake();
       auto& parked = choice->lane->parked;
       Operation operation = std::move(parked[choice->index]);
       parked.erase(parked.begin() + choice->index);
@@ -282,26 +408,18 @@ void Scheduler::run(Goal goal) {
       changed = true;
       continue;
     }
+    if (has_enough) return;
+
+    const bool may_go_on = goal != Goal::end && (!due || if_stuck == IfStuck::give_way);
     if (running_ == 0) {
-      if (!due) return;
+      if (!due || may_go_on) return;
       throw Stop{Outcome::hang, due->failure("hang", fmt::format("{} finished in the recording, but here {}",
                                                                  due->describe(), explain_gate(*due, 0)))};
     }
-    if (!listener_.serve() && goal != Goal::end) return;
-    if (!due && (goal <= Goal::due || (!patient && goal != Goal::end))) return;
-    const auto limit = goal == Goal::end && !due ? context_.request.last_timeout : std::nullopt;
-    if (limit && context_.survey.was_interrupted() && Clock::now() - began > Seconds(*limit)) {
-      context_.result.cut_short = true;
-      throw timed_out(*oldest_running(), *limit);
-    }
-    if (Operation* stuck = overdue()) {
-      if (goal == Goal::all_or_give_way) {
-        stuck->since =
-            Clock::now() - std::chrono::duration_cast<Clock::duration>(Seconds(context_.request.timeout) - kLeastGrace);
-        return;
-      }
-      throw timed_out(*stuck, context_.request.timeout);
-    }
+    if (!is_served && goal != Goal::end && (waits || context_.lookout.motion() == Motion::unknown)) return;
+    if (waits && may_go_on && may_be_released()) return overtake();
+    if (waits) keep_waiting();
+    if (is_overdue()) throw timed_out();
     pause_after(Clock::now() - began);
   }
   may_have_due_ = false;
@@ -341,7 +459,7 @@ Stop Scheduler::stop_for(const GpuError& error) {
     const auto unfinished = std::ranges::find_if(
         lane.running, [](const Operation& operation) { return !operation.done || operation.done->peek() > 0; });
     // The latest to start, since any before it were left running.
-    if (unfinished != lane.running.end() && (!culprit || unfinished->since > culprit->since)) culprit = &*unfinished;
+    if (unfinished != lane.running.end() && (!culprit || unfinished->turn > culprit->turn)) culprit = &*unfinished;
   }
   const std::string who = culprit ? culprit->describe() : "the runtime's own work";
   const bool is_trap = error.status == HSA_STATUS_ERROR_EXCEPTION;
@@ -351,6 +469,7 @@ Stop Scheduler::stop_for(const GpuError& error) {
                         : is_trap             ? fmt::format("{} trapped", who)
                                   : fmt::format("{} stopped its queue with {}", who, status_name(error.status));
   Stop stop{Outcome::fault, culprit ? culprit->failure(kind, message) : Failure{kind, message}};
+  if (culprit) stop.submitted = culprit->time;
   if (error.is_memory_fault) stop.failure.address = error.address;
   return stop;
 }

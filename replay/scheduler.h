@@ -6,8 +6,8 @@
 // whatever can run does, oldest first and one at a time, before the host's next step. That is deterministic, and names
 // the operation at fault. Each gets a completion signal of the replayer's; the recorded one is decremented afterwards.
 //
-// A kernel may spin on the host or on a later kernel. So one that had not finished at this point of the recording is
-// waited for only so long, and then left running. One that had is due, and must finish within the timeout.
+// A kernel may spin on the host or on a later kernel. One that had not finished at this point of the recording is
+// overtaken when it is seen to wait: by the lookout, or else by taking long. One that had is due, and must finish.
 //
 // A random schedule lets later work pass what is due, for as long as the program could not have known that it was over.
 
@@ -15,8 +15,9 @@
 #include <functional>
 #include <random>
 
+#include "format/recorded_progress.h"
 #include "replay/engines.h"
-#include "replay/recorded_progress.h"
+#include "replay/prospects.h"
 
 namespace hsarr::replay {
 
@@ -44,8 +45,14 @@ class Scheduler {
   // The same before a step that touches no memory. A random schedule then runs only what the program could know of.
   void keep_order() { context_.request.schedule == Schedule::random ? run(Goal::shown) : catch_up(); }
   void run_all() { run(Goal::all); }
-  // For when a store by the host may be what a due operation is waiting for.
-  void run_all_or_give_way() { run(Goal::all_or_give_way); }
+  // These two are for a step that may be what a due operation waits for, since the recorder can see it late.
+  void run_all_or_give_way() { run(Goal::all, IfStuck::give_way); }
+  void catch_up_or_give_way() {
+    run(context_.request.schedule == Schedule::serial ? Goal::all : Goal::due, IfStuck::give_way);
+  }
+  bool has_due() const { return may_have_due_ && first_due(Goal::due); }
+  // Call when the host has made a step that running work may be waiting for.
+  void note_host_step(uint64_t event);
   // Takes up what has finished, without waiting.
   void poll();
   void signal_changed() {
@@ -58,6 +65,9 @@ class Scheduler {
   bool may_read_kernargs(Range range) const { return kernargs_.overlaps(range); }
   bool has_parked_user(Range range) const;  // An operation that names it, and cannot start yet.
   Operation* oldest_running();
+  Range pending() const;  // From the lowest number of what is parked or running, to the highest.
+  // Whether running work waits for a store to memory that the host can change unseen.
+  bool waits_for_host() const;
   uint64_t unreaped_dispatches() const;  // Finished, but not yet passed to the listener.
   const RecordedProgress& progress() const { return progress_; }
 
@@ -69,7 +79,8 @@ class Scheduler {
   Stop stop_for(const GpuError& error);
 
  private:
-  enum class Goal { shown, due, all, all_or_give_way, end };
+  enum class Goal { shown, due, all, end };
+  enum class IfStuck { hang, give_way };
   struct Lane {
     std::deque<Operation> parked, running;
   };
@@ -78,7 +89,7 @@ class Scheduler {
     size_t index;
   };
 
-  void run(Goal goal);
+  void run(Goal goal, IfStuck if_stuck = IfStuck::hang);
   bool can_follow(const Operation& operation);
   std::optional<Choice> choose();
   void start(Operation parked);
@@ -87,9 +98,17 @@ class Scheduler {
   void count_signals(const Operation& operation, int change);
   bool is_due(const Operation& operation) const { return !progress_.is_unfinished(operation.number); }
   const Operation* first_due(Goal goal) const;
-  bool all_past_grace() const;
-  Operation* overdue();
-  Stop timed_out(const Operation& operation, double seconds) const;
+  void look_at_work();
+  template <typename Visit>
+  void for_each_front(Visit visit);
+  bool work_waits();
+  bool may_be_released();
+  void overtake();
+  void keep_waiting();
+  bool is_overdue();
+  Operation& blamed();
+  Stop stuck();
+  Stop timed_out();
   std::string explain_gate(const Operation& operation, int depth) const;
 
   Context& context_;
@@ -97,10 +116,14 @@ class Scheduler {
   Signals& signals_;
   Listener& listener_;
   RecordedProgress progress_;
+  Prospects prospects_{context_};
   std::map<uint64_t, Lane> lanes_;  // By queue. Copies share lane 0, and do not wait for one another.
   size_t parked_ = 0;
   size_t running_ = 0;
+  uint64_t turns_ = 0;
+  uint64_t last_step_ = 0;  // The latest event that gave running work something new.
   bool may_have_due_ = false;
+  unsigned fruitless_polls_ = 0;  // Reports in a row of work that only polls, and that the replay cannot help.
   bool last_wants_alone_ = false;
   std::unordered_map<const Signal*, int> signal_users_;
   RangeSet kernargs_;                               // Of the operations since nothing was last left.

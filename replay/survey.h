@@ -20,6 +20,9 @@ struct RefusedAllocation {
 };
 std::optional<RefusedAllocation> refused_allocation(Event event);
 
+// A program that was killed sooner than this after its last action may just have been busy.
+constexpr uint64_t kStuckMicroseconds = 250'000;
+
 struct RecordedFailure {
   schema::Failure::Kind kind{};
   uint64_t address = 0;

@@ -50,7 +50,7 @@ std::string excuse_for(const Context& context, const Evidence& evidence) {
 void excuse(Context& context, const Evidence& evidence) {
   Result& result = context.result;
   const bool excusable = result.outcome == Outcome::diverged || result.outcome == Outcome::fault ||
-                         (result.outcome == Outcome::hang && (!result.reproduced || evidence.timing_mattered));
+                         (result.outcome == Outcome::hang && !result.reproduced);
   if (!excusable || result.failure->kind == "status") return;
   const std::string reason = excuse_for(context, evidence);
   if (reason.empty() || result.outcome == Outcome::fault) {
@@ -69,6 +69,14 @@ bool waits_at_the_break(const Context& context, const Evidence& evidence) {
   return evidence.stop && evidence.stop->outcome == Outcome::hang && evidence.stuck_in_recording &&
          context.trace.partial() && context.survey.ending == schema::End::How::LOST &&
          context.state.events() == context.survey.events;
+}
+
+// Some runtimes now and then lose a fault. The program then waits for the work that faulted, until it is ended.
+bool explains_recorded_hang(const Context& context, const Evidence& evidence) {
+  const Survey& survey = context.survey;
+  return evidence.stop && evidence.stop->submitted && evidence.stuck_in_recording && survey.was_interrupted() &&
+         !context.trace.partial() && context.request.code_object.empty() &&
+         survey.end_time - *evidence.stop->submitted >= kStuckMicroseconds;
 }
 
 }  // namespace
@@ -109,7 +117,13 @@ void give_verdict(Context& context, Evidence evidence) {
       result.recorded_fault = survey.failure->address;
   }
   if (result.outcome == Outcome::hang) result.reproduced = evidence.stuck_in_recording && survey.was_interrupted();
+  result.reproduced |= explains_recorded_hang(context, evidence);
   excuse(context, evidence);
+  if (result.outcome == Outcome::fault && explains_recorded_hang(context, evidence)) {
+    context.note(
+        "The recorded program hung, and this fault is why: the work never finished there either, and the runtime did "
+        "not report the fault.");
+  }
 
   if (survey.failure && !result.reproduced && !result.recorded_fault && !context.request.stop_before_event) {
     context.note(

@@ -6,16 +6,16 @@
 #include "analysis/order/work_model.h"
 #include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "format/recorded_progress.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
 
-bool covers(schema::Finished::Reader finished, uint64_t operation) {
-  bool covered = false;
-  for (const uint64_t last : finished.getThrough()) covered |= last >= operation;
-  for (const uint64_t only : finished.getOnly()) covered |= only == operation;
-  return covered;
+void follow(RecordedProgress& progress, Event event) {
+  if (event.isPacket()) progress.submit(event.getPacket().getOperation(), event.getPacket().getQueue());
+  if (event.isFinished()) progress.finish(event.getFinished());
+  if (event.isDestroyQueue()) progress.finish_queue(event.getDestroyQueue());
 }
 
 // The events after which a kernel may be waiting in `malloc`, for memory that HIP's listener thread has yet to
@@ -24,13 +24,15 @@ RangeSet awaiting_memory(TraceReader& trace) {
   RangeSet awaiting;
   std::unordered_map<uint32_t, bool> listens;  // By thread.
   std::map<uint64_t, uint64_t> callers;        // The event of each unfinished dispatch that can call the host.
+  RecordedProgress progress;
   TraceState state(trace);
   walk(trace, state, [&](Event event) {
+    follow(progress, event);
     if (state.is_dispatch(event)) {
       const Kernel* kernel = state.kernel_at(kernel_object_of(event.getPacket()));
       if (kernel && kernel->calls_host) callers[event.getPacket().getOperation()] = state.events();
     } else if (event.isFinished()) {
-      while (!callers.empty() && covers(event.getFinished(), callers.begin()->first)) callers.erase(callers.begin());
+      while (!callers.empty() && !progress.is_unfinished(callers.begin()->first)) callers.erase(callers.begin());
     } else if (event.isWait() && event.getWait().size() == 1) {
       listens[event.getThread()] = event.getWait()[0].getCondition() == HSA_SIGNAL_CONDITION_NE;
     } else if (event.isAllocate() && listens[event.getThread()] && !callers.empty()) {
@@ -42,21 +44,23 @@ RangeSet awaiting_memory(TraceReader& trace) {
 
 class CutFinder {
  public:
-  CutFinder(const TraceState& state, Range wanted, RangeSet awaiting_memory)
-      : state_(state), wanted_(wanted), awaiting_memory_(std::move(awaiting_memory)) {}
+  CutFinder(const TraceState& state, Range wanted, RangeSet waits)
+      : state_(state), wanted_(wanted), waits_(std::move(waits)) {}
 
   void apply(Event event) {
     const bool is_dispatch = state_.is_dispatch(event);
     done_ |= is_dispatch && cut_.dispatches.end >= wanted_.end;
     if (done_) return;
     if (state_.dispatches() <= wanted_.begin && is_idle_) cut_ = {{state_.events()}, {state_.dispatches()}};
+    if (cut_.events.begin == state_.events()) running_.clear();
 
     // What follows the last dispatch belongs to the range until that is seen to end, and while it brings results.
-    grows_ |= is_dispatch || running_ != 0 || event.isCheck();
+    grows_ |= is_dispatch || !running_.empty() || event.isCheck();
     model_.apply(event);
-    is_idle_ = model_.blocked().empty() && !awaiting_memory_.overlaps(Range::of(state_.events(), 1));
-    if (is_dispatch) running_ = event.getPacket().getOperation();
-    if (event.isFinished() && covers(event.getFinished(), running_)) running_ = 0;
+    is_idle_ = model_.blocked().empty() && !waits_.overlaps(Range::of(state_.events(), 1));
+    follow(progress_, event);
+    if (is_dispatch) running_.push_back(event.getPacket().getOperation());
+    while (!running_.empty() && !progress_.is_unfinished(running_.back())) running_.pop_back();
     if (!grows_ || !is_idle_) return;
     grows_ = false;
     cut_.events.end = state_.events() + 1;
@@ -72,9 +76,10 @@ class CutFinder {
  private:
   const TraceState& state_;
   Range wanted_;
-  RangeSet awaiting_memory_;
+  RangeSet waits_;
   WorkModel model_{Evidence::all};
-  uint64_t running_ = 0;
+  RecordedProgress progress_;
+  std::vector<uint64_t> running_;  // Dispatches, up to the last that has not finished.
   Cut cut_;
   bool is_idle_ = true;  // No work waits for the host.
   bool grows_ = false;
@@ -83,9 +88,11 @@ class CutFinder {
 
 }  // namespace
 
-Cut find_cut(TraceReader& trace, Range dispatches) {
+Cut find_cut(TraceReader& trace, Range dispatches, const std::vector<Range>& waits) {
+  RangeSet all_waits = awaiting_memory(trace);
+  for (const Range events : waits) all_waits.add(events);
   TraceState state(trace);
-  CutFinder finder(state, dispatches, awaiting_memory(trace));
+  CutFinder finder(state, dispatches, std::move(all_waits));
   walk(trace, state, [&](Event event) { finder.apply(event); });
   if (state.dispatches() < dispatches.end) {
     throw Error(fmt::format("{} has {}, numbered from 0, so there is no dispatch {}", trace.path().string(),

@@ -55,6 +55,7 @@ Driver::Driver(const Settings& settings, bool takes_svm_calls)
   std::string variables;
   for (const auto& [name, value] : settings.environment()) variables += fmt::format(" {}={}", name, value);
   debug_log("emulator: starts with{}", variables);
+  if (settings.monitor >= 0) processor_.listen(settings.monitor);
 }
 
 Driver& Driver::get() {

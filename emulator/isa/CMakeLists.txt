@@ -1,7 +1,7 @@
 add_library(hsarr_isa STATIC
   code.cpp decode.cpp decoder.cpp decoder_vector.cpp dispatch.cpp gang.cpp inexact.cpp inspect.cpp kernel.cpp memory.cpp
   nans.cpp opcodes.cpp operation.cpp pattern.cpp register_range.cpp simd.cpp thread_ids.cpp threads.cpp turn.cpp
-  vector_file.cpp workgroup.cpp
+  vector_file.cpp vigil.cpp workgroup.cpp
   ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/wave_sync.cpp
   ops/vector/compare.cpp ops/vector/convert.cpp ops/vector/cross_lane.cpp ops/vector/float.cpp ops/vector/float8.cpp
   ops/vector/integer.cpp ops/vector/matrix.cpp ops/vector/packed.cpp ops/vector/vector_alu.cpp

@@ -7,6 +7,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <utility>
 
 #include "emulator/isa/threads.h"
 #include "emulator/isa/workgroup.h"
@@ -23,6 +24,9 @@ constexpr size_t kLargestRound = 1024;
 constexpr u64 kMostResidentBytes = 256 << 20;
 // Threads claim short turns in batches of about this many instructions, so that they rarely meet.
 constexpr u64 kBatchInstructions = 2048;
+// Waves poll for this long in all before they count as polling. The rounds give a proof that they are stuck its chance.
+constexpr u64 kTicksOfPolling = 50'000;
+constexpr unsigned kRoundsOfPolling = 8;
 
 // A thread inherits its floating-point settings from a program that may have changed them.
 class DefaultFloatingPoint {
@@ -72,6 +76,15 @@ class Dispatch::Impl {
   }
 
   const Findings& findings() const { return findings_; }
+  const std::optional<Rest>& rest() const { return rest_; }
+  bool take_stores() { return std::exchange(has_untaken_stores_, false); }
+
+  void look_again(bool insist) {
+    if (rest_ && !rest_->is_stuck && !rest_->polled.empty() && !insist && !sees_change()) return;
+    if (std::exchange(rest_, std::nullopt)) return restart_vigils();
+    forget_states();
+    watched_rounds_ = 0;
+  }
 
   std::vector<WaveState> waves() const {
     Memory memory(space_, false);
@@ -93,6 +106,7 @@ class Dispatch::Impl {
     u64 index = 0;
     std::unique_ptr<Workgroup> workgroup;  // Null before its first turn and after its last.
     Workgroup::Progress progress = Workgroup::Progress::running;
+    std::unique_ptr<Vigil> vigil;  // Most workgroups end in their first turn, so that one goes unwatched.
   };
 
   // Any thread may run out of memory. The others then give up their turns, and `run` says why.
@@ -122,6 +136,10 @@ class Dispatch::Impl {
       if (findings_.stopped) return State::stopped;
       if (next_turn_ >= round_.size()) {
         state = next_round();
+        if (launch_.looks_for_rest && state != State::finished) {
+          if (look_for_rest()) return State::waiting;
+          state = State::running;
+        }
         // Waves that wait for a time must make up for the caller's sleep.
         if (state == State::finished || (state == State::waiting && !pace_.is_late())) return state;
       }
@@ -162,6 +180,47 @@ class Dispatch::Impl {
     return all_wait && admitted == 0 ? State::waiting : State::running;
   }
 
+  void forget_states() {
+    for (const Slot& slot : round_) {
+      if (slot.vigil) slot.vigil->forget_state();
+    }
+  }
+
+  void restart_vigils() {
+    for (Slot& slot : round_) slot.vigil.reset();
+    watched_rounds_ = 0;
+    stored_while_watched_ = false;
+  }
+
+  bool sees_change() const {
+    Memory memory(space_, false);
+    return std::ranges::any_of(round_, [&](const Slot& slot) { return slot.vigil && slot.vigil->sees_change(memory); });
+  }
+
+  bool look_for_rest() {
+    rest_.reset();
+    ++watched_rounds_;
+    if (stored_in_round_.exchange(false)) {
+      has_untaken_stores_ = true;
+      stored_while_watched_ |= watched_rounds_ > kRoundsOfPolling / 2;  // Not on the way into the loop.
+      forget_states();
+    }
+    const auto is_stuck = [](const Slot& slot) { return slot.vigil && slot.vigil->is_stuck(); };
+    const auto waits = [&](const Slot& slot) {
+      return is_stuck(slot) || (slot.vigil && slot.vigil->ticks_of_polling() > kTicksOfPolling / round_.size());
+    };
+    const bool all_stuck = std::ranges::all_of(round_, is_stuck);
+    if (!all_stuck && (watched_rounds_ < kRoundsOfPolling || !std::ranges::all_of(round_, waits))) return false;
+    if (sees_change()) {
+      restart_vigils();
+      return false;
+    }
+    rest_ = {.is_stuck = all_stuck, .stores = !all_stuck && stored_while_watched_};
+    for (const Slot& slot : round_) slot.vigil->list_polled(rest_->polled);
+    normalise(rest_->polled);
+    return true;
+  }
+
   void share_turns(SteadyClock::time_point deadline) {
     std::mutex mutex;
     share_work(launch_.threads, [&] {
@@ -194,8 +253,11 @@ class Dispatch::Impl {
     if (!slot.workgroup) {
       slot.workgroup = thread.take_workgroup();
       slot.workgroup->start(*kernel_, slot.index);
+    } else if (launch_.looks_for_rest && !slot.vigil) {
+      slot.vigil = std::make_unique<Vigil>();
     }
     Turn turn({is_over_.data(), position}, findings_);
+    turn.vigil = slot.vigil.get();
     const Clock& clock = slot.workgroup->clock();
     const u64 first_tick = clock.ticks();
     try {
@@ -203,7 +265,9 @@ class Dispatch::Impl {
     } catch (const Abandoned&) {
       return kBatchInstructions;
     }
-    if (turn.keeps_time()) pace_.note_turn(clock.ticks() - first_tick);
+    if (turn.has_stored() && !stored_in_round_) stored_in_round_ = true;
+    if (slot.vigil && slot.progress != Workgroup::Progress::finished) slot.vigil->end_turn(*slot.workgroup, turn);
+    if (turn.keeps_time() && !launch_.looks_for_rest) pace_.note_turn(clock.ticks() - first_tick);
     const u64 cost = turn.has_waited() ? kBatchInstructions : kStartCost + clock.ticks();
     if (slot.progress == Workgroup::Progress::finished) thread.recycle(std::move(slot.workgroup));
     is_over_[position].store(true, std::memory_order_release);
@@ -223,6 +287,10 @@ class Dispatch::Impl {
   bool is_worth_sharing_ = false;
   std::atomic<bool> is_out_of_memory_ = false;
   Pace pace_;
+  std::optional<Rest> rest_;
+  unsigned watched_rounds_ = 0;
+  std::atomic<bool> stored_in_round_ = false;
+  bool stored_while_watched_ = false, has_untaken_stores_ = false;
   Findings findings_;
   Accesses accesses_;
   std::atomic<size_t> next_turn_ = 0;
@@ -232,6 +300,9 @@ Dispatch::Dispatch(const Launch& launch, const AddressSpace& memory) : impl_(std
 Dispatch::~Dispatch() = default;
 
 Dispatch::State Dispatch::run() { return impl_->run(); }
+const std::optional<Rest>& Dispatch::rest() const { return impl_->rest(); }
+void Dispatch::look_again(bool insist) { impl_->look_again(insist); }
+bool Dispatch::take_stores() { return impl_->take_stores(); }
 const Stop& Dispatch::stop() const { return impl_->findings().stop; }
 std::vector<WaveState> Dispatch::waves() const { return impl_->waves(); }
 Accesses Dispatch::accesses() const { return impl_->accesses(); }

@@ -67,6 +67,7 @@ struct Launch {
   bool track_nans = false;
   // With a seed, the kernel meets stale registers, LDS and private memory, another order, and other last bits.
   std::optional<uint64_t> chaos;
+  bool looks_for_rest = false;  // See Dispatch::rest. Waves that wait for a time are then not kept to the host's.
 };
 
 // Where a wave is.
@@ -123,6 +124,13 @@ struct NanBirth {
   uint64_t stored_at = 0;
 };
 
+// A dispatch whose waves all wait for someone else.
+struct Rest {
+  bool is_stuck = false;  // They repeat themselves exactly. Otherwise they poll, but may be counting or working too.
+  bool stores = false;
+  std::vector<AddressRange> polled;  // As far as they read past the caches.
+};
+
 // One kernel launch in progress. One thread at a time may use it.
 class Dispatch {
  public:
@@ -138,6 +146,13 @@ class Dispatch {
 
   // Runs for a few milliseconds at most, so that other queues and changes to the page table get their turn.
   State run();
+
+  // What the waves have come to since the last look_again(). run() returns at the round that shows it.
+  const std::optional<Rest>& rest() const;
+  // Call when memory may have changed. Polling waves that would see no change stay at rest, unless `insist` is set.
+  void look_again(bool insist);
+  // Whether anything was stored since the last call.
+  bool take_stores();
 
   const Stop& stop() const;
   std::vector<WaveState> waves() const;

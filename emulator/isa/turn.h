@@ -22,6 +22,8 @@ struct Findings {
 // Thrown by a turn that finds the dispatch stopped by an earlier one.
 struct Abandoned {};
 
+class Vigil;
+
 class Turn {
  public:
   // `earlier` says of each earlier turn whether it is over.
@@ -39,20 +41,28 @@ class Turn {
 
   // Reading the same places again and again, and changing nothing, is how a wave waits for someone else.
   void note_poll(u64 address);
-  void note_change() { idle_polls_ = 0; }
+  void note_change() {
+    idle_polls_ = 0;
+    has_stored_ = true;
+  }
+  void start_slice() { idle_polls_ = 0; }
+  bool has_stored() const { return has_stored_; }
   unsigned idle_polls() const { return idle_polls_; }
 
   // Whether the workgroup may be waiting for a time. One that sleeps between looks at memory waits for something else.
   bool keeps_time() const { return has_read_clock_ || (has_slept_ && !has_waited_); }
   void note_clock_reading() { has_read_clock_ = true; }
+  bool has_read_clock() const { return has_read_clock_; }
   void note_sleep() { has_slept_ = true; }
+
+  Vigil* vigil = nullptr;  // Null unless the dispatch looks for rest.
 
  private:
   void wait();
 
   std::span<const std::atomic<bool>> earlier_;
   Findings& findings_;
-  bool has_waited_ = false, has_read_clock_ = false, has_slept_ = false;
+  bool has_waited_ = false, has_read_clock_ = false, has_slept_ = false, has_stored_ = false;
   std::array<u64, 8> polled_{};
   unsigned new_polls_ = 0;
   unsigned idle_polls_ = 0;

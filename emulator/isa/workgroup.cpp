@@ -117,6 +117,7 @@ Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) 
       }
     }
     if (!any_ran && !release_barrier()) return Progress::finished;
+    if (!any_ran && turn.vigil) turn.vigil->note_barrier(clock_.ticks());
     if (any_ran && all_wait) {
       // What looks like waiting may be a long computation, so each time the workgroup is given longer.
       patience_ = std::min(2 * patience_, kMostPatience);
@@ -131,7 +132,7 @@ Workgroup::Progress Workgroup::run(Turn& turn, Memory& memory, CodeCache& code) 
 bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
   const Wave& leader = gang.waves[0];
   const u64 end = clock_.ticks() + kSliceLength;
-  gang.turn->note_change();
+  gang.turn->start_slice();
   current_ = nullptr;
   for (Block* block = &code.block_at(leader.pc, *gang.memory);;) {
     gang.mode = leader.mode;

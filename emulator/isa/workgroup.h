@@ -12,6 +12,7 @@
 #include "emulator/isa/noise.h"
 #include "emulator/isa/thread_ids.h"
 #include "emulator/isa/turn.h"
+#include "emulator/isa/vigil.h"
 
 namespace hsarr::isa {
 
@@ -32,12 +33,12 @@ class Workgroup {
     return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};
   }
 
+  std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
   Clock& clock() { return clock_; }
 
   void list_waves(std::vector<WaveState>& states, Memory& memory) const;
 
  private:
-  std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
   void stir(Noise noise);
   Gang gang_at(Squad& squad, size_t first_wave);
   bool run_gang(Gang& gang, CodeCache& code);

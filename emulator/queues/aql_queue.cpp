@@ -12,7 +12,6 @@ namespace {
 
 constexpr uint64_t kSilentDoorbell = ~uint64_t{0};
 constexpr uint64_t kStreamLength = 64;
-constexpr uint64_t kFirstProgress = 250'000'000;
 
 // What the queue asks of the runtime through queue_inactive_signal.
 constexpr int64_t kNeedScratchWave64 = 1;
@@ -136,6 +135,7 @@ void AqlQueue::retire() {
   unsignalled_ = packet_->completion_signal != 0 ? 0 : unsignalled_ + 1;
   if (packet_->completion_signal != 0) complete(packet_->completion_signal);
   packet_.reset();
+  has_moved_ = true;
 }
 
 // A dependency counts once it has been seen at zero. A null one opens an AND, but never an OR.
@@ -191,18 +191,16 @@ Queue::Step AqlQueue::start_dispatch() {
           .track_accesses = settings.report_accesses,
           .track_nans = settings.report_nans,
           .chaos = settings.chaos,
+          .looks_for_rest = settings.monitor >= 0,
       },
       settings.only_faulting_page ? static_cast<const isa::AddressSpace&>(forgiving_memory_) : gpu_.memory);
-  next_progress_ = kFirstProgress;
-  has_polled_ = false;
   return run_dispatch();
 }
 
 Queue::Step AqlQueue::run_dispatch() {
   const isa::Dispatch::State state = dispatch_->run();
   if (state == isa::Dispatch::State::running || state == isa::Dispatch::State::waiting) {
-    has_polled_ |= state == isa::Dispatch::State::waiting;
-    report_progress();
+    has_moved_ |= dispatch_->take_stores();
     return state == isa::Dispatch::State::running ? Step::advanced : Step::idle;
   }
   if (state != isa::Dispatch::State::stopped || dispatch_->stop().kind != isa::Stop::Kind::out_of_host_memory) {
@@ -218,12 +216,22 @@ Queue::Step AqlQueue::run_dispatch() {
   return Step::advanced;
 }
 
-void AqlQueue::report_progress() {
-  const uint64_t elapsed = timestamp() - started_;
-  if (elapsed < next_progress_ || gpu_.settings.report.empty()) return;
-  next_progress_ *= 2;
-  gpu_.reporter.report(ProgressRecord{work(), elapsed * 1e-9, dispatch_->waves(), has_polled_});
-  has_polled_ = false;
+bool AqlQueue::is_held(Hold hold) const {
+  return dispatch_ && dispatch_->rest() && hold >= (dispatch_->rest()->is_stuck ? Hold::all : Hold::polling);
+}
+
+// Any other packet that is in hand after an idle step is a closed barrier.
+std::optional<isa::Rest> AqlQueue::rest() const {
+  if (dispatch_) return dispatch_->rest();
+  return packet_ ? std::optional(isa::Rest{.is_stuck = true}) : std::nullopt;
+}
+
+void AqlQueue::look_again(bool insist) {
+  if (dispatch_) dispatch_->look_again(insist);
+}
+
+void AqlQueue::describe() const {
+  if (dispatch_) gpu_.reporter.report(ProgressRecord{work(), dispatch_->waves(), dispatch_->rest().has_value()});
 }
 
 void AqlQueue::report_findings() {

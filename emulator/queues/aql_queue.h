@@ -22,9 +22,14 @@ class AqlQueue final : public Queue {
   AqlQueue(Gpu& gpu, const Ring& ring, std::optional<ExceptionChannel> exceptions);
 
   bool is_streaming() const override;
+  std::optional<isa::Rest> rest() const override;
+  bool waits_for_runtime() const override { return open_request_ || Queue::waits_for_runtime(); }
+  void look_again(bool insist) override;
+  void describe() const override;
 
  private:
   Step advance() override;
+  bool is_held(Hold hold) const override;
   void raise(QueueError error) override;
   Work work() const override;
 
@@ -38,7 +43,6 @@ class AqlQueue final : public Queue {
 
   Step start_dispatch();
   Step run_dispatch();
-  void report_progress();
   void report_findings();
   void stop_dispatch(const isa::Stop& stop);
 
@@ -66,8 +70,6 @@ class AqlQueue final : public Queue {
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::Dispatch> dispatch_;
   std::optional<Receipt> receipt_;
-  uint64_t next_progress_ = 0;  // In nanoseconds from the start.
-  bool has_polled_ = false;     // Since the last report of progress.
 };
 
 }  // namespace hsarr::emulator

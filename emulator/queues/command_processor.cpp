@@ -1,15 +1,14 @@
 #include "emulator/queues/command_processor.h"
 
 #include <pthread.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cfenv>
 #include <csignal>
 #include <thread>
 #include <utility>
+
+#include "base/prompt_wakeups.h"
 
 namespace hsarr::emulator {
 namespace {
@@ -24,20 +23,18 @@ constexpr auto kStreamNap = 50us;
 constexpr auto kLongestNap = 4ms;
 constexpr int kIdleTimePerNap = 8;  // So that waking late adds an eighth, at most, to a gap that the program made.
 
-// Asks that this thread's naps end on time, and that it then goes ahead of threads with the usual, longer time slice.
-// Kernels before 6.12 ignore the slice, and favour a waking thread anyway.
-void ask_for_prompt_wakeups() {
-  prctl(PR_SET_TIMERSLACK, 1L);
-  struct {
-    uint32_t size, policy;
-    uint64_t flags;
-    int32_t nice;
-    uint32_t priority;
-    uint64_t slice, deadline, period;
-  } attributes{};
-  if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) != 0) return;
-  attributes.slice = std::chrono::nanoseconds(kSpin).count();
-  syscall(SYS_sched_setattr, 0, &attributes, 0);
+// A GPU takes none of the program's signals.
+void start_thread(const char* name, auto body) {
+  sigset_t blocked, previous;
+  sigfillset(&blocked);
+  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, signal);
+  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
+  std::thread([=] {
+    pthread_setname_np(pthread_self(), name);
+    ask_for_prompt_wakeups();
+    body();
+  }).detach();
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
 }  // namespace
@@ -65,20 +62,25 @@ void CommandProcessor::wake() {
   alarm_.notify_one();
 }
 
-// A GPU takes none of the program's signals, and does not share its rounding mode.
 void CommandProcessor::start() {
-  sigset_t blocked, previous;
-  sigfillset(&blocked);
-  for (const int signal : {SIGSEGV, SIGBUS, SIGFPE, SIGILL}) sigdelset(&blocked, signal);
-  pthread_sigmask(SIG_SETMASK, &blocked, &previous);
-  std::thread([this] {
-    pthread_setname_np(pthread_self(), "hsarr-gpu");
-    std::fesetenv(FE_DFL_ENV);
-    ask_for_prompt_wakeups();
+  start_thread("hsarr-gpu", [this] {
+    std::fesetenv(FE_DFL_ENV);  // A GPU does not share the program's rounding mode.
     run();
-  }).detach();
-  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+  });
   started_ = true;
+}
+
+void CommandProcessor::listen(int socket) {
+  monitor_.emplace(socket, queues_);
+  start();
+  start_thread("hsarr-monitor", [this] {
+    while (const std::optional<Order> order = monitor_->next_order()) {
+      const auto paused = pause();
+      before_step_();
+      monitor_->take(*order);
+      wake();
+    }
+  });
 }
 
 // Spinning pays only while the program runs on another core, so each time that it finds nothing it is left out for
@@ -121,7 +123,7 @@ bool CommandProcessor::run_round() {
   for (const auto& [id, queue] : queues_) {
     const auto step = [&, &queue = queue] {
       before_step_();
-      return queue->step();
+      return queue->step(monitor_ ? monitor_->hold() : Hold::none);
     };
     if (step() == Queue::Step::idle) continue;
     worked = true;
@@ -130,7 +132,7 @@ bool CommandProcessor::run_round() {
     }
     streaming_ = queue->is_streaming();
   }
-  return worked;
+  return (monitor_ && monitor_->after_round(worked)) || worked;
 }
 
 void CommandProcessor::nap(Clock::duration duration) {

@@ -4,11 +4,9 @@
 #include <chrono>
 #include <condition_variable>
 #include <functional>
-#include <map>
-#include <memory>
 #include <mutex>
 
-#include "emulator/queues/queue.h"
+#include "emulator/queues/monitor.h"
 
 namespace hsarr::emulator {
 
@@ -29,6 +27,9 @@ class CommandProcessor {
   bool remove(uint32_t id) { return queues_.erase(id) != 0; }
   Queue* find(uint32_t id) const;
 
+  // Starts to take orders from this socket.
+  void listen(int socket);
+
   // Cuts a nap short, when there is reason to expect work.
   void wake();
 
@@ -44,7 +45,8 @@ class CommandProcessor {
   const std::function<void()> before_step_;
   std::mutex mutex_;
   std::atomic<unsigned> pausing_ = 0;
-  std::map<uint32_t, std::unique_ptr<Queue>> queues_;
+  Queues queues_;
+  std::optional<Monitor> monitor_;
   bool started_ = false;
   bool streaming_ = false;  // The queue that worked last is.
 

@@ -10,8 +10,8 @@ bool is_canonical(uint64_t address) {
 
 }  // namespace
 
-Queue::Step Queue::step() {
-  if (suspended_ || stopped_ || gpu_.halted) return Step::idle;
+Queue::Step Queue::step(Hold hold) {
+  if (suspended_ || stopped_ || gpu_.halted || is_held(hold)) return Step::idle;
   try {
     return advance();
   } catch (const PageFault& fault) {
@@ -30,7 +30,8 @@ void Queue::stop(StopRecord record, QueueError error) {
   if (record.kind == StopRecord::Kind::memory_fault && is_canonical(record.address)) {
     gpu_.halted = true;
     const bool read_only = gpu_.memory.find(record.address).has_value();
-    gpu_.interrupts.memory_fault(gpu_.index, record.address & ~(kPageSize - 1), read_only);
+    faulted_page_ = record.address & ~(kPageSize - 1);
+    gpu_.interrupts.memory_fault(gpu_.index, *faulted_page_, read_only);
     return;
   }
   try {

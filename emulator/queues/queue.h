@@ -2,7 +2,9 @@
 
 #include <cstdint>
 #include <ctime>
+#include <utility>
 
+#include "base/motion.h"
 #include "emulator/queues/page_table.h"
 #include "emulator/queues/reporter.h"
 #include "emulator/settings.h"
@@ -64,6 +66,9 @@ struct MalformedPacket {
   uint64_t value;
 };
 
+// Which dispatches stand still once they have come to rest.
+enum class Hold : uint8_t { none, polling, all };
+
 class Queue {
  public:
   enum class Step {
@@ -75,13 +80,22 @@ class Queue {
   virtual ~Queue() = default;
 
   // Carries out one packet, or runs a kernel for a few milliseconds.
-  Step step();
+  Step step(Hold hold);
   // Whether its latest packets were many, with nobody waiting for any of them.
   virtual bool is_streaming() const { return false; }
   void suspend(bool suspended) { suspended_ = suspended; }
 
+  // For the monitor, after an idle step.
+  virtual std::optional<isa::Rest> rest() const { return std::nullopt; }  // Nothing if it has no work.
+  virtual bool waits_for_runtime() const { return suspended_ || stopped_ || gpu_.halted; }
+  virtual void look_again(bool /*insist*/) {}
+  virtual void describe() const {}
+  bool take_movement() { return std::exchange(has_moved_, false); }
+  std::optional<uint64_t> faulted_page() const { return faulted_page_; }
+
  protected:
   virtual Step advance() = 0;
+  virtual bool is_held(Hold /*hold*/) const { return false; }
   // Tells the runtime that the queue has stopped.
   virtual void raise(QueueError error) = 0;
   virtual Work work() const { return {.gpu = gpu_.index}; }
@@ -91,10 +105,12 @@ class Queue {
 
   Gpu& gpu_;
   const Ring ring_;
+  bool has_moved_ = false;  // It may have changed memory.
 
  private:
   bool suspended_ = false;
   bool stopped_ = false;
+  std::optional<uint64_t> faulted_page_;
 };
 
 }  // namespace hsarr::emulator

@@ -37,6 +37,7 @@ Queue::Step SdmaQueue::advance() {
   if (read_index_ >= std::atomic_ref(*ring_.doorbell).load(std::memory_order_acquire)) return Step::idle;
   const unsigned length = execute();
   if (length == 0) return Step::idle;
+  has_moved_ = true;
   read_index_ += length * sizeof(uint32_t);
   std::atomic_ref(gpu_.memory.at<uint64_t>(ring_.read_index_address)).store(read_index_, std::memory_order_release);
   return Step::advanced;

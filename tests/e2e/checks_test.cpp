@@ -48,14 +48,13 @@ TEST(ChangedKernel, IsNoChangeIfTheCodeIsTheSame) {
   EXPECT_TRUE(matched(replay(recording.trace, {"--code-object", built("tests/programs/kernels.gfx90a.co")})));
 }
 
-// The host releases work with a plain store, so the recorder can miss a step. That must not look like a divergence.
-TEST(Handshakes, MatchOrAreCalledTimingDependent) {
+// The host releases work with a plain store, which no call marks.
+TEST(Handshakes, Match) {
   for (const Arguments& command :
        {workload("handshake"), scenario("flags_in_pinned_memory"), scenario("value_pointers")}) {
     const Recording recording(command);
     ASSERT_TRUE(passed(recording.result));
-    const RunResult result = replay(recording.trace);
-    EXPECT_TRUE(matched(result) || result.json()["failure"]["kind"] == "timing_dependent") << result;
+    EXPECT_TRUE(matched(replay(recording.trace)));
   }
 }
 

@@ -111,7 +111,7 @@ TEST_P(FaultyProgram, Hang) {
   const json failure = recorded_hang(program("hang"), runtime);
   expect_culprit(failure, 11, 2, 0);
   EXPECT_THAT(message_of(failure),
-              AllOf(HasSubstr("within 1.5 s"), HasSubstr("hang.hip:22"), HasSubstr("3 waves at a barrier")));
+              AllOf(HasSubstr("never comes"), HasSubstr("hang.hip:22"), HasSubstr("3 waves at a barrier")));
 }
 
 TEST_P(FaultyProgram, BirthOfANan) {

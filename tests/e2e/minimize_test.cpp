@@ -52,8 +52,14 @@ class Minimize : public testing::TestWithParam<std::tuple<Faulty, std::string>> 
 
 TEST_P(Minimize, KeepsJustTheLaunchesThatTheFailureNeeds) {
   const auto& [faulty, dependencies] = GetParam();
-  const Arguments until_killed = faulty.kind == "hang" ? Arguments{"--timeout", "2"} : Arguments{};
-  const Recording recording(workload(faulty.name, "faulty") + faulty.arguments, until_killed);
+  // A busy machine may end a program before it gets to its hang, and then it is given longer.
+  std::optional<Recording> made;
+  for (const char* seconds : {"2", "8", "32"}) {
+    made.emplace(workload(faulty.name, "faulty") + faulty.arguments,
+                 faulty.kind == "hang" ? Arguments{"--timeout", seconds} : Arguments{});
+    if (faulty.kind != "hang" || replay(made->trace).json()["outcome"] == "hang") break;
+  }
+  const Recording& recording = *made;
   const std::string before = read_file(recording.trace), output = recording.folder / "small.hsarr";
   const RunResult result = minimize(recording, output, faulty.flags + Arguments{"--dependencies", dependencies});
   ASSERT_EQ(result.status, 0) << result;

@@ -60,7 +60,7 @@ TEST(Processes, MemorySharedWithAPeerNeverDivergesFalsely) {
   ASSERT_TRUE(passed(recording.result));
   for (const fs::directory_entry& trace : fs::directory_iterator(recording.folder.path())) {
     const RunResult result = replay(trace.path());
-    EXPECT_THAT(result.json()["outcome"], testing::AnyOf("match", "unsupported")) << result;
+    EXPECT_EQ(result.json()["outcome"], trace.path() == recording.trace ? "unsupported" : "match") << result;
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "base/motion.h"
 #include "tests/emulator/machine.h"
 
 namespace hsarr::test {
@@ -188,13 +189,40 @@ TEST(Dispatch, ASpinningKernelStarvesNoOtherQueue) {
   Machine machine;
   uint32_t* flag = machine.host_words();
   const hsa_signal_t spinner = machine.submit(machine.dispatch("spin", {address_of(flag)}));
-  ASSERT_TRUE(eventually([&] { return !machine.records<emulator::ProgressRecord>().empty(); }));
-  const emulator::ProgressRecord progress = machine.records<emulator::ProgressRecord>().front();
+  ASSERT_TRUE(stays_pending(spinner));
+  Machine::submit(machine.make_queue(), machine.dispatch("store", {address_of(flag), 1}));
+  EXPECT_TRUE(completes(spinner));
+}
+
+TEST(Monitor, IsToldWhatAKernelWaitsForAndHoldsItStill) {
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
+  Machine machine({.monitor = ends[1]});
+  auto ask = [&, orders = uint64_t{0}](Order::Kind kind) mutable {
+    Sighting answer;
+    send_message(ends[0], Order{kind, ++orders}, Blocking::yes);
+    while (receive_message(ends[0], answer, Blocking::yes) && answer.order != orders) {
+    }
+    return answer;
+  };
+  EXPECT_EQ(ask(Order::Kind::report).motion, Motion::idle);
+
+  uint32_t* flag = machine.host_words();
+  const hsa_signal_t spinner = machine.submit(machine.dispatch("spin", {address_of(flag)}));
+  const Sighting answer = ask(Order::Kind::report);
+  EXPECT_EQ(answer.motion, Motion::stuck);
+  ASSERT_EQ(answer.polled_count, 1U);
+  EXPECT_EQ(answer.polled[0].address, address_of(flag));
+
+  ask(Order::Kind::describe);
+  const emulator::ProgressRecord progress = machine.records<emulator::ProgressRecord>().at(0);
   EXPECT_EQ(progress.work.kernel, "spin");
   EXPECT_LT(progress.waves.at(0).place.pc - progress.work.entry, 128U);
 
-  Machine::submit(machine.make_queue(), machine.dispatch("store", {address_of(flag), 1}));
-  EXPECT_TRUE(completes(spinner));
+  std::atomic_ref(*flag).store(1);
+  EXPECT_TRUE(stays_pending(spinner));
+  EXPECT_EQ(ask(Order::Kind::report).motion, Motion::idle);
+  EXPECT_EQ(hsa_signal_load_scacquire(spinner), 0);
 }
 
 TEST(Dispatch, AKernelWakesTheHost) {

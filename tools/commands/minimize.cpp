@@ -52,7 +52,10 @@ int minimize(const MinimizeOptions& options) {
   analysis::require_distinct(options.output, options.trace);
   analysis::require_writable(options.output);
   warn_of_damage(options.trace);
-  const ReplayRunner runner(options.trace, device_for(options.checks, options.device));
+  DeviceOptions device = device_for(options.checks, options.device);
+  if (device.emulator.threads == 0)
+    device.emulator.threads = 1;  // Then even workgroups that race do so alike each time.
+  const ReplayRunner runner(options.trace, device);
   const FailureTest test(options, options, runner);
 
   // What has the name that was asked for must be safe to send.

@@ -28,14 +28,21 @@ int trim(const TrimOptions& options) {
   TraceReader trace(options.trace);
   analysis::require_distinct(options.output, options.trace);
   analysis::require_writable(options.output);
-  const analysis::Cut cut = analysis::find_cut(trace, options.dispatches);
+  analysis::Cut cut = analysis::find_cut(trace, options.dispatches);
   const ReplayRunner runner(options.trace, options.device);
 
-  const replay::Request request{
-      .trace = options.trace, .timeout = options.timeout, .stop_before_event = cut.events.end};
+  // A range that grows may end where other work waits.
+  const replay::Request request{.trace = options.trace, .timeout = options.timeout};
   analysis::Footprints footprints;
-  const replay::Result original = investigate(runner, request, asking_for(footprints, options.dependencies));
-  if (original.outcome == Outcome::unsupported) throw Unsupported(original.failure->message);
+  replay::Result original;
+  for (uint64_t replayed = 0; replayed < cut.events.end;) {
+    replay::Request scouting = request;
+    scouting.stop_before_event = replayed = cut.events.end;
+    scouting.passes_waits = true;
+    original = investigate(runner, scouting, asking_for(footprints, options.dependencies));
+    if (original.outcome == Outcome::unsupported) throw Unsupported(original.failure->message);
+    cut = analysis::find_cut(trace, options.dispatches, original.waits);
+  }
 
   const auto memory_before = [&](uint64_t event, const std::vector<Range>& ranges) -> std::optional<File> {
     replay::Request saving = request;
@@ -53,7 +60,7 @@ int trim(const TrimOptions& options) {
   output.deliver();
 
   if (cut.dispatches != options.dispatches) {
-    warn("the range grew, since work at its edge was still waiting for the host");
+    warn("the range grew, since work at its edge was still waiting for a later step");
   }
   fmt::print("Wrote {} ({}): {}, a snapshot of {}, and checks of {} of results.\nOn the {} it replays to {}\n",
              options.output.string(), analysis::size_text(size), range_text(cut.dispatches),

@@ -130,6 +130,13 @@ Process::Process(const Command& command) : timeout_(command.timeout) {
     posix_spawn_file_actions_adddup2(&actions, errors_.descriptor(), STDERR_FILENO);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   }
+  // By way of copies with higher numbers, so that none is replaced before its turn.
+  std::vector<File> copies;
+  const int end_of_shared = kFirstSharedFile + static_cast<int>(command.shared_files.size());
+  for (int target = kFirstSharedFile; const int file : command.shared_files) {
+    const File& copy = copies.emplace_back(fcntl(file, F_DUPFD_CLOEXEC, end_of_shared));
+    posix_spawn_file_actions_adddup2(&actions, copy.descriptor(), target++);
+  }
   std::vector<std::string> arguments = command.arguments, environment = command.environment.entries();
   const std::string& program = arguments.at(0);
 

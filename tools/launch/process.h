@@ -32,12 +32,15 @@ class Environment {
   std::map<std::string, std::string> variables_;
 };
 
+constexpr int kFirstSharedFile = 3;
+
 struct Command {
   std::vector<std::string> arguments;  // The first names the program, which is looked up in PATH.
   Environment environment;
   bool capture_output = false;  // Into Exit; the child then reads nothing. Otherwise it shares our three streams.
   std::optional<Seconds> timeout;
-  bool relay_signals = true;  // A library must leave its host's handlers alone.
+  std::vector<int> shared_files;  // The child has them as descriptors kFirstSharedFile and up.
+  bool relay_signals = true;      // A library must leave its host's handlers alone.
 };
 
 struct Exit {

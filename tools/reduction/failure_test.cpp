@@ -11,7 +11,7 @@ namespace {
 namespace fs = std::filesystem;
 using replay::Outcome;
 
-constexpr double kTimeoutForHang = 10;  // Seconds. Each trial that still hangs takes so long.
+constexpr double kTimeoutForHang = 10;  // Seconds. Each trial that works for ever takes so long.
 constexpr double kTimeoutForCommand = 600;
 constexpr unsigned kRetriesIfFlaky = 2;
 
@@ -37,7 +37,8 @@ FailureTest::FailureTest(const ReductionOptions& options, const FailureCriteria&
       criteria_(criteria),
       runner_(runner),
       timeout_(criteria.timeout ? *criteria.timeout : default_timeout(options.trace)) {
-  const bool deterministic = runner.device().kind() == DeviceKind::emulator && criteria.test.empty();
+  const bool deterministic = runner.device().kind() == DeviceKind::emulator &&
+                             runner.device().settings().threads == 1 && criteria.test.empty();
   retries_ = criteria.retries.value_or(deterministic ? 0 : kRetriesIfFlaky);
   if (!criteria.against.empty()) {
     DeviceOptions other = options.device;
@@ -94,13 +95,12 @@ bool FailureTest::fails(const fs::path& trace) const {
   return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
 }
 
-FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure) {
+FailureTest::Signature FailureTest::signature_of(const replay::Failure& failure) const {
   // Waves that hang are caught anywhere in their loop.
   const replay::Site site = failure.kind == "hang" ? replay::Site() : failure.detail.site.value_or(replay::Site());
-  return {failure.kind,
-          failure.operation,
-          failure.address.value_or(0) / kPageSize,
-          {site.kernel_offset, site.workgroup, site.thread}};
+  // A GPU's waves come in any order, so the same overrun may fault on another page.
+  const uint64_t page = runner_.device().kind() == DeviceKind::gpu ? 0 : failure.address.value_or(0) / kPageSize;
+  return {failure.kind, failure.operation, page, {site.kernel_offset, site.workgroup, site.thread}};
 }
 
 replay::Request FailureTest::request_for(const fs::path& trace) const { return {.trace = trace, .timeout = timeout_}; }

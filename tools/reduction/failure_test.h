@@ -41,7 +41,7 @@ class FailureTest {
     bool operator==(const Signature&) const = default;
   };
 
-  static Signature signature_of(const replay::Failure& failure);
+  Signature signature_of(const replay::Failure& failure) const;
 
   bool learn();
   replay::Request request_for(const std::filesystem::path& trace) const;

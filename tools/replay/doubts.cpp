@@ -28,7 +28,10 @@ replay::Request bare_request(const replay::Request& request) {
           .timeout = request.timeout,
           .tolerance = request.tolerance,
           .resets = request.resets,
-          .stop_before_event = request.stop_before_event};
+          .withheld = request.withheld,
+          .infers_stores = request.infers_stores,
+          .stop_before_event = request.stop_before_event,
+          .passes_waits = request.passes_waits};
 }
 
 uint64_t doubted_bytes(const replay::Result& result) { return result.doubts.bytes + result.doubts.unreached_bytes; }

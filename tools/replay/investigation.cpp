@@ -12,7 +12,6 @@ namespace {
 
 constexpr size_t kRecordsInMemory = 256;
 constexpr size_t kMaxRaces = 100;
-constexpr double kSecondsForPolling = 1.5;  // The emulator reports on a dispatch after 0.25 s, 0.5 s and 1 s.
 
 // One replay, with what the emulator had to say.
 struct Hearing {
@@ -20,6 +19,7 @@ struct Hearing {
   LastWords words;
   std::optional<emulator::NanRecord> first_nan;
   analysis::SeenAccesses accesses;
+  bool protection_changed = false;
 
   void take(emulator::Record& record, const Inquiry& inquiry);
 };
@@ -38,6 +38,11 @@ void Hearing::take(emulator::Record& record, const Inquiry& inquiry) {
   } else if (auto* progress = std::get_if<emulator::ProgressRecord>(&record)) {
     if (result.failure && result.failure->operation == progress->work.correlation)
       words.progress = std::move(*progress);
+  } else if (const auto* change = std::get_if<emulator::ProtectionRecord>(&record)) {
+    if (std::exchange(protection_changed, true)) return;
+    result.notes.push_back(fmt::format(
+        "The protection of {} bytes of pinned memory at {:#x} changed, for which a real driver halts every queue.",
+        change->size, change->address));
   } else if (const auto* nan = std::get_if<emulator::NanRecord>(&record)) {
     if (!first_nan && nan->work.correlation != 0) first_nan = *nan;
   } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
@@ -65,31 +70,62 @@ Hearing hear(const ReplayRunner& runner, const replay::Request& request, const I
   return hearing;
 }
 
-// A dispatch that never finished in the recording need not have the whole timeout if its waves only poll, and the trace
-// has nothing left that could release them. Any other is replayed again, and gets it. A user who raises the timeout
-// above the default means to wait.
-Hearing hear_without_idling(const ReplayRunner& runner, const replay::Request& request, const Inquiry& inquiry) {
-  if (runner.device().kind() == DeviceKind::gpu || request.timeout <= kSecondsForPolling ||
-      request.timeout > replay::Request().timeout) {
-    return hear(runner, request, inquiry);
+// A replay of the trace's own kernels that leaves nothing behind.
+replay::Request as_trial(replay::Request request) {
+  request.save_to.clear();
+  request.code_object.clear();
+  return request;
+}
+
+// The bytes of early supplies that the work which was waiting then goes on to write.
+std::vector<replay::Supply> results_among(const std::vector<replay::EarlySupply>& supplies, const ReplayRunner& runner,
+                                          const replay::Request& request) {
+  if (supplies.empty()) return {};
+  std::vector<replay::Supply> results;
+  const auto take = [&](uint64_t operation, const analysis::KernelAccesses& accesses) {
+    const auto came_before = [&](const replay::EarlySupply& supply) { return supply.operations.end <= operation; };
+    RangeSet written;
+    for (const Range range : accesses.writes) written.add(range);
+    for (const Range range : accesses.atomic_writes) written.add(range);
+    for (auto next = std::ranges::partition_point(supplies, came_before);
+         next != supplies.end() && next->operations.contains(operation); ++next) {
+      for (const Range part : written.within(next->bytes)) results.push_back({next->event, part.begin, part.size()});
+    }
+  };
+  hear(runner, as_trial(request), {.on_accesses = take});
+  return results;
+}
+
+// The recorder may find a store that released some work only together with that work's results, or miss it. The
+// emulator can tell which bytes are results, and what the work polls. Gives a request that makes up for it, if one
+// does.
+std::optional<replay::Request> with_turns_mended(const ReplayRunner& runner, const replay::Request& request,
+                                                 const replay::Result& result) {
+  if (runner.device().kind() == DeviceKind::gpu || result.outcome == replay::Outcome::match || result.reproduced) {
+    return std::nullopt;
   }
-  replay::Request hurried = request;
-  hurried.last_timeout = kSecondsForPolling;
-  Hearing hearing = hear(runner, hurried, inquiry);
-  if (!hearing.result.cut_short) return hearing;
-  if (!hearing.words.progress || !hearing.words.progress->polling) return hear(runner, request, inquiry);
-  hearing.result.notes.push_back(
-      fmt::format("The waves only polled, and the trace has nothing left to release them, so the replay stopped early. "
-                  "A --timeout above {} waits in full.",
-                  replay::Request().timeout));
-  return hearing;
+  const auto succeeds = [&](const replay::Request& mended) {
+    const replay::Result tried = runner.run(as_trial(mended));
+    return !tried.failure || tried.reproduced;
+  };
+  replay::Request mended = request;
+  mended.withheld = results_among(result.early_supplies, runner, request);
+  if (!mended.withheld.empty() && succeeds(mended)) return mended;
+  mended.infers_stores = true;
+  if (result.failure && result.failure->kind == "timing_dependent" && succeeds(mended)) return mended;
+  return std::nullopt;
 }
 
 Hearing hear_and_settle(const ReplayRunner& runner, replay::Request request, const Inquiry& inquiry) {
-  Hearing plain = hear_without_idling(runner, request, inquiry);
+  Hearing plain = hear(runner, request, inquiry);
+  if (auto mended = with_turns_mended(runner, request, plain.result)) {
+    request = std::move(*mended);
+    if (!request.save_to.empty()) std::filesystem::remove(request.save_to);
+    plain = hear(runner, request, inquiry);
+  }
   if (auto resets = resets_that_explain(runner, request, plain.result)) {
     request.resets = std::move(resets);
-    Hearing with_resets = hear_without_idling(runner, request, inquiry);
+    Hearing with_resets = hear(runner, request, inquiry);
     settle_doubts(runner, request, inquiry.witnesses, with_resets.result);
     return with_resets;
   }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include <cstring>
 
@@ -121,6 +122,16 @@ replay::Result result_of_crash(const Exit& exit) {
                  fmt::format("the replayer ended inside the runtime ({}){}{}", how, words.empty() ? "" : ": ", words));
 }
 
+// Lets the replayer ask the emulator whether its work goes on. Keep the two ends until the command has started.
+std::array<File, 2> connect_to_emulator(replay::Request& request, Command& command) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
+  command.shared_files.assign(ends.begin(), ends.end());
+  request.connection = kFirstSharedFile;
+  command.environment.set(emulator::kMonitorVariable, std::to_string(kFirstSharedFile + 1));
+  return {File(ends[0]), File(ends[1])};
+}
+
 }  // namespace
 
 ReplayRunner::ReplayRunner(const fs::path& trace, const DeviceOptions& options)
@@ -132,7 +143,7 @@ fs::path ReplayRunner::scratch_file(std::string_view purpose) const {
   return device_.directory() / fmt::format("{}-{}", purpose, files_++);
 }
 
-replay::Result ReplayRunner::run_once(const replay::Request& request, const Environment& environment) const {
+replay::Result ReplayRunner::run_once(replay::Request request, const Environment& environment) const {
   const std::string& isa = device_.settings().isa;
   if (device_.kind() == DeviceKind::emulator && std::ranges::count(emulator::kIsaNames, isa) == 0) {
     return refusal("unsupported", fmt::format("the emulator has no {}, only {}; use a real GPU", isa,
@@ -140,12 +151,14 @@ replay::Result ReplayRunner::run_once(const replay::Request& request, const Envi
   }
   const fs::path request_file = scratch_file("request");
   const fs::path result_file = scratch_file("result");
-  replay::Request on_device = request;
-  on_device.stale_vram = device_.stale_vram();
-  save(on_device, request_file);
-  const Exit exit = tools::run({.arguments = {device_.library("hsarr-replayer"), request_file, result_file},
-                                .environment = environment,
-                                .capture_output = true});
+  request.stale_vram = device_.stale_vram();
+  Command command{.arguments = {device_.library("hsarr-replayer"), request_file, result_file},
+                  .environment = environment,
+                  .capture_output = true};
+  std::array<File, 2> connection;
+  if (device_.kind() == DeviceKind::emulator) connection = connect_to_emulator(request, command);
+  save(request, request_file);
+  const Exit exit = tools::run(command);
   replay::Result result = exit.status == 0 ? replay::load_result(result_file) : result_of_crash(exit);
   fs::remove(request_file);
   fs::remove(result_file);

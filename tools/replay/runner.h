@@ -30,7 +30,7 @@ class ReplayRunner {
  private:
   explicit ReplayRunner(const DeviceOptions& options);
 
-  replay::Result run_once(const replay::Request& request, const Environment& environment) const;
+  replay::Result run_once(replay::Request request, const Environment& environment) const;
   template <typename Attempt>
   replay::Result under_fitting_runtime(const replay::Request& request, const emulator::Settings& settings,
                                        Attempt attempt) const;

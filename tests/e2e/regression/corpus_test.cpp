@@ -295,9 +295,7 @@ TEST_F(FullCorpus, RecordedOnTheOldestRuntimePassesOnTheNewer) {
     const RunResult result = test({"--runtime", runtime_directory(version), "--json"});
     EXPECT_GE(result.json()["passed"], 14) << result;
     for (const json report = result.json(); const json& trace : report["traces"]) {
-      // On a busy machine the recorder misses steps of the handshake, and its replay says so.
-      const bool missed_steps = trace["name"] == "handshake.hsarr" && trace["outcome"] == "unsupported";
-      EXPECT_TRUE(trace["passed"] == true || missed_steps) << trace["path"] << trace["problems"];
+      EXPECT_EQ(trace["passed"], true) << trace["path"] << trace["problems"];
     }
     EXPECT_THAT(result.json()["runtime"].get<std::string>(), HasSubstr(version));
   }

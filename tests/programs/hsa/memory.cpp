@@ -367,14 +367,14 @@ SCENARIO(recycled_allocations) {
 SCENARIO(flags_in_pinned_memory) {
   const Queue queue;
   const Words flags = store(pinned(2), {0, 0});
-  const Words words = pinned();
+  const Words words = pinned(), results = pinned();
   queue.submit(dispatch(kernel("await_word"), 1, &flags[0], 1));
-  queue.submit(mix(words, words, 2));
+  queue.submit(mix(results, words, 2));
   queue.submit(dispatch(kernel("publish_word"), 1, &flags[1], 1));
   store(words, pattern(1));
   std::atomic_ref(flags[0]).store(1);
   while (std::atomic_ref(flags[1]) != 1) std::this_thread::yield();
-  expect_words(words, mixed(pattern(1), 2));
+  expect_words(results, mixed(pattern(1), 2));
   queue.finish();
 }
 

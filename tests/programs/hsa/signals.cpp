@@ -64,13 +64,13 @@ SCENARIO(value_pointers) {
   check(hsa_amd_signal_create(1, 0, nullptr, HSA_AMD_SIGNAL_AMD_GPU_ONLY, &done));
   check(hsa_amd_signal_value_pointer(gate, &gate_value));
   check(hsa_amd_signal_value_pointer(done, &done_value));
-  const Words words = pinned();
+  const Words words = pinned(), results = pinned();
   queue.submit(barrier({gate}));
-  queue.submit(mix(words, words, 2), done);
+  queue.submit(mix(results, words, 2), done);
   store(words, pattern(1));
   __atomic_store_n(gate_value, 0, __ATOMIC_RELEASE);
   while (__atomic_load_n(done_value, __ATOMIC_ACQUIRE) != 0) std::this_thread::yield();
-  expect_words(words, mixed(pattern(1), 2));
+  expect_words(results, mixed(pattern(1), 2));
   queue.finish();
 }
 

@@ -154,18 +154,30 @@ const auto kStoreShape = widest<move_shape<const u32>>();
   kStoreShape(gang, addresses, route, shape, high[0]);
 }
 
+// Of lanes that lie far apart, the first stands for all.
+[[gnu::noinline]] void show_to_vigil(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
+  constexpr u64 kWidest = 4096;
+  u64 lowest = ~u64{0}, highest = 0;
+  gang.for_each_active_lane([&](unsigned lane) {
+    lowest = std::min(lowest, addresses[lane]);
+    highest = std::max(highest, addresses[lane]);
+  });
+  gang.turn->vigil->note_read(gang, {lowest, (highest - lowest < kWidest ? highest - lowest : 0) + bytes});
+}
+
 }  // namespace
 
-void note_poll(const Gang& gang, const LaneAddresses& addresses) {
+void note_poll(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
   u64 sum = 0;
   gang.for_each_active_lane([&](unsigned lane) { sum += addresses[lane]; });
   gang.turn->note_poll(sum);
+  if (gang.turn->vigil) show_to_vigil(gang, addresses, bytes);
 }
 
 void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, u32* rows) {
   if (route.coherent) {
     gang.turn->wait_for_earlier_turns();
-    note_poll(gang, addresses);
+    note_poll(gang, addresses, shape.bytes);
   }
   (shape.half == Shape::Half::neither ? kLoadShape : load_half)(gang, addresses, route, shape, rows);
 }

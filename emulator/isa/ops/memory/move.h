@@ -21,6 +21,6 @@ void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape s
 void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows);
 
 // Tells the turn that the gang has looked at memory that others may change.
-void note_poll(const Gang& gang, const LaneAddresses& addresses);
+void note_poll(const Gang& gang, const LaneAddresses& addresses, unsigned bytes);
 
 }  // namespace hsarr::isa

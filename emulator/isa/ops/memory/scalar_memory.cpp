@@ -4,6 +4,7 @@
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/buffer.h"
 #include "emulator/isa/turn.h"
+#include "emulator/isa/vigil.h"
 
 namespace hsarr::isa {
 namespace {
@@ -32,12 +33,17 @@ ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
 
 unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }
 
+void note_scalar_poll(const Gang& gang, ScalarTarget target) {
+  gang.turn->note_poll(target.address);
+  if (gang.turn->vigil) gang.turn->vigil->note_read(gang, {target.address, target.size});
+}
+
 template <auto Locate, unsigned kDwords>
 void load_scalars(const Instruction& in, Gang& gang) {
   constexpr u64 kSize = 4 * kDwords;
   if (in.coherent) {
     gang.turn->wait_for_earlier_turns();
-    gang.turn->note_poll(Locate(in, gang.waves[0], kSize).address);
+    note_scalar_poll(gang, Locate(in, gang.waves[0], kSize));
   }
   for (Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, kSize);
@@ -68,7 +74,7 @@ void update_by_scalars(const Instruction& in, Gang& gang) {
   for (Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, bytes);
     const auto value = [&](unsigned index) { return wave.get<u64>(index) & low_bits(8 * bytes); };
-    gang.turn->note_poll(address);
+    note_scalar_poll(gang, {address, size});
     const u64 old = update(gang, first_lane_of(gang, wave), size == bytes ? address : kNowhere, *in.operation,
                            value(data), value(data + bytes / 4));
     if (in.returns) bytes == 8 ? wave.set(data, old) : wave.set<u32>(data, old);

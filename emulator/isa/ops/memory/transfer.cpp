@@ -101,7 +101,7 @@ void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& 
 
 void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
   const unsigned bytes = in.operation->shape.bytes, data = in.sources[1].index;
-  note_poll(gang, addresses);
+  note_poll(gang, addresses, bytes);
   if (gang.nans) gang.nans->note_store(gang, addresses);
   gang.for_each_active_lane([&](unsigned lane) {
     const u64 address = addresses[lane];

@@ -155,6 +155,8 @@ void fence(const Instruction&, Gang& gang) {
   gang.turn->wait_for_earlier_turns();
   std::atomic_thread_fence(std::memory_order_seq_cst);
   gang.memory->note_fence();
+  // Fences between plain loads are another way to poll.
+  if (gang.turn->vigil && !gang.turn->has_stored()) gang.turn->vigil->note_wait(gang);
 }
 
 void add_branches(Operations& table) {

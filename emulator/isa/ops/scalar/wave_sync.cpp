@@ -22,10 +22,13 @@ Operation synchronising() {
       const bool is_released = wave.waits_since && *wave.waits_since != resource.releases;
       if (is_released || ((kTriesAgain || !wave.waits_since) && Step(resource, data))) {
         wave.waits_since.reset();
+        gang.turn->note_change();
       } else {
+        if (!wave.waits_since) gang.turn->note_change();  // It has arrived.
         wave.waits_since = resource.releases;
         wave.pc = in.pc;
         gang.turn->note_poll(in.pc);
+        if (gang.turn->vigil) gang.turn->vigil->note_wait(gang);
       }
     }
   };

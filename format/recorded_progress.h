@@ -6,7 +6,7 @@
 
 #include "format/finished.h"
 
-namespace hsarr::replay {
+namespace hsarr {
 
 // Which operations had finished at this point of the recording.
 class RecordedProgress {
@@ -34,6 +34,7 @@ class RecordedProgress {
 
   bool is_unfinished(uint64_t operation) const { return unfinished_.contains(operation); }
   bool just_finished(uint64_t operation) const { return std::ranges::binary_search(just_finished_, operation); }
+  const std::vector<uint64_t>& just_finished() const { return just_finished_; }
 
  private:
   std::map<uint64_t, uint64_t> unfinished_;  // With its queue.
@@ -41,4 +42,4 @@ class RecordedProgress {
   bool is_continued_ = false;
 };
 
-}  // namespace hsarr::replay
+}  // namespace hsarr
