@@ -233,8 +233,8 @@ TEST_P(ExactWorkload, MatchesWithoutTheChaos) {
 }
 
 INSTANTIATE_TEST_SUITE_P(Quick, ExactWorkload,
-                         testing::Values("device_printf", "histogram", "host_threads", "linked_list", "scratch",
-                                         "sgemm", "stream_pipeline", "symbols", "wave_reduce", "zero_copy"),
+                         testing::Values("device_printf", "handshake", "histogram", "host_threads", "linked_list",
+                                         "scratch", "sgemm", "stream_pipeline", "symbols", "wave_reduce", "zero_copy"),
                          parameter_name);
 INSTANTIATE_TEST_SUITE_P(Full, ExactWorkload, testing::Values("rocprim_sort", "rocsparse_csrmv"), parameter_name);
 
@@ -257,6 +257,16 @@ TEST(FaultyWorkload, FailsAgainWithoutTheChaos) {
       EXPECT_EQ(result.json()["reproduced"], true) << result;
     }
   }
+}
+
+// A busy machine may end the program before it gets to its hang, and then it is given longer.
+TEST(FaultyWorkload, HangsAgainWithoutTheChaos) {
+  json report;
+  for (const char* seconds : {"2", "8", "32"}) {
+    report = replay(Recording(workload("hang", "faulty"), chaos(1) + Arguments{"--timeout", seconds}).trace).json();
+    if (report["outcome"] == "hang") break;
+  }
+  EXPECT_EQ(report["reproduced"], true) << report;
 }
 
 TEST(FaultyWorkload, HasItsFindingWithoutTheChaos) {
