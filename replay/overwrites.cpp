@@ -36,10 +36,20 @@ const Overwrites::Word& Overwrites::word_at(uint64_t address) const {
   return page == pages_.end() ? untouched : page->second[address % kPageSize / kWordSize];
 }
 
+// Its dispatch changed nothing else beside the 8 bytes that it lies in.
 bool Overwrites::looks_like_flag(uint64_t address) const {
+  const auto is_apart = [&](uint64_t other) { return word_at(other).writer != word_at(address).writer; };
+  const uint64_t pair = align_down(address, 2 * kWordSize);
+  return (is_apart(address - kWordSize) && is_apart(address + kWordSize)) ||
+         (is_apart(pair - kWordSize) && is_apart(pair + 2 * kWordSize));
+}
+
+// A sequence number may also be the first or the last field of the data that it announces.
+bool Overwrites::counts_up(uint64_t address) const {
   const Word& word = word_at(address);
-  return (is_small(word.value) || word.value == word.prior + 1) && word_at(address - kWordSize).writer != word.writer &&
-         word_at(address + kWordSize).writer != word.writer;
+  const bool is_outermost =
+      word_at(address - kWordSize).writer != word.writer || word_at(address + kWordSize).writer != word.writer;
+  return word.value == word.prior + 1 && (looks_like_flag(address) || (is_outermost && !word.differs()));
 }
 
 // As a float, or as the lower half of a double, it has the recorded sign, exponent and first digits.
@@ -56,9 +66,8 @@ bool Overwrites::looks_rounded(uint64_t address) const {
 bool Overwrites::is_reset(uint64_t address, Moment moment) const {
   const Word& word = word_at(address);
   if (moment == Moment::check) return word.was_stored || looks_like_flag(address);
-  const auto listed = resets_.find(rest_event_);
-  return listed != resets_.end() && listed->second.overlaps(Range::of(address, kWordSize)) &&
-         (word.writer > last_awaited_ || word.was_stored || looks_like_flag(address));
+  return listed_.overlaps(Range::of(address, kWordSize)) &&
+         (word.writer > last_awaited_ || word.was_stored || is_small(word.value) || looks_like_flag(address));
 }
 
 void Overwrites::watch(Range buffer) {
@@ -92,7 +101,8 @@ void Overwrites::attribute(uint64_t dispatch) {
         const auto prior = value_at<uint32_t>(before, address - piece.begin);
         if (value == prior) return;
         const uint32_t recorded = dispatch == 0 ? value : word.writer != 0 ? word.recorded : prior;
-        word = {dispatch, value, prior, recorded, false, false, false, word.was_stored};
+        const uint32_t original = word.writer != 0 ? word.original : prior;
+        word = {dispatch, value, prior, original, recorded, false, false, false, word.was_stored};
       });
       copy_bytes(now, before.data());
     });
@@ -166,7 +176,7 @@ void Overwrites::overwrite(Range range, Moment moment) {
     if (!counts(word)) return;
     Signs& of_writer = signs[word.writer];
     ++of_writer.words;
-    of_writer.counts_up |= word.value == word.prior + 1 && looks_like_flag(address);
+    of_writer.counts_up |= counts_up(address);
     if (!word.differs()) return;
     if (word.has_new_value()) of_writer.differs_much = of_writer.differs_much || !looks_rounded(address);
     const bool is_back =
@@ -193,6 +203,7 @@ void Overwrites::overwrite(Range range, Moment moment) {
   std::map<const Watched*, std::pair<RangeSet, uint64_t>> supplied;  // Each buffer's words, and their bytes.
   for (const auto& [address, word] : chosen) {
     audit_.suspect(word->writer, address);
+    list(address, *word, word->recorded);
     const bool is_undone = !word->has_new_value();
     store(address, *word, word->recorded);
     word->is_undone = is_undone;
@@ -207,9 +218,9 @@ void Overwrites::overwrite(Range range, Moment moment) {
 void Overwrites::list(uint64_t address, const Word& word, uint32_t expected) {
   if (word.writer == 0) return;
   const Range range = Range::of(address, kWordSize);
-  if (word.value != expected && expected == word.recorded && !word.has_new_value()) likely_.add(range);
+  if (word.value != expected && expected == word.recorded && expected == word.original) likely_.add(range);
   // The host may also set a word back before each launch, and leave it after the last.
-  if (word.value != expected || looks_like_flag(address)) possible_.add(range);
+  if (word.value != expected || is_small(word.value) || looks_like_flag(address)) possible_.add(range);
 }
 
 void Overwrites::rest() {
@@ -223,6 +234,8 @@ void Overwrites::rest() {
   pages_.clear();
   dispatches_.clear();
   rest_event_ = context_.state.events();
+  // A word that was not set back changed no more in the replay that listed it, so it stays listed from then on.
+  for (const Range range : resets_[rest_event_].within()) listed_.add(range);
 }
 
 void Overwrites::before(Event event) {

@@ -32,6 +32,7 @@ class Overwrites {
     uint64_t writer = 0;  // The dispatch that last changed it, unless something else has since.
     uint32_t value = 0;
     uint32_t prior = 0;       // Before that change.
+    uint32_t original = 0;    // Before any dispatch changed it.
     uint32_t recorded = 0;    // What the recorder last saw.
     bool is_logged = false;   // It saw that since the change, at a time when the host ran.
     bool was_seen = false;    // It has seen the dispatch's value.
@@ -59,6 +60,7 @@ class Overwrites {
   void for_each_word_in(Range range, Visit visit);
   const Word& word_at(uint64_t address) const;
   bool looks_like_flag(uint64_t address) const;
+  bool counts_up(uint64_t address) const;
   bool looks_rounded(uint64_t address) const;
   bool is_reset(uint64_t address, Moment moment) const;
 
@@ -79,6 +81,7 @@ class Overwrites {
   std::map<uint64_t, Watched> watched_;
   std::map<uint64_t, Page> pages_;       // That dispatches have changed since the GPU last came to rest.
   std::map<uint64_t, RangeSet> resets_;  // By the event at which it did.
+  RangeSet listed_;                      // Those so far.
   RangeSet likely_, possible_;
   uint64_t rest_event_ = 0;
   std::vector<uint64_t> dispatches_;  // Since then.

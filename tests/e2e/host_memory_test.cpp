@@ -141,7 +141,7 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
                                          Arguments{"overwritten", "cleared"}, Arguments{"overwritten", "counted"},
                                          Arguments{"overwritten", "slept"},
                                          Arguments{"counter_zeroed_before_each_launch"},
-                                         Arguments{"allocator_that_yields"}),
+                                         Arguments{"many_flags_cleared"}, Arguments{"allocator_that_yields"}),
                          name_of);
 
 TEST(Overwrites, CoverForNoHarm) {

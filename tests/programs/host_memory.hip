@@ -55,6 +55,11 @@ __global__ void mix_and_tell(unsigned* words, volatile unsigned* flag) {
 
 __global__ void count(unsigned* counter) { atomicAdd(counter, 1); }
 
+__global__ void add_flag_and_raise(unsigned* sums, unsigned* flags) {
+  sums[index()] += flags[index()] + 1;
+  flags[index()] = 1;
+}
+
 template <typename... Parameters, typename... Values>
 void launch(void (*kernel)(Parameters...), Values... values) {
   hipLaunchKernelGGL(kernel, kCount / kGroup, kGroup, 0, nullptr, values...);
@@ -243,6 +248,18 @@ SCENARIO(counter_zeroed_before_each_launch) {
     spin_until(counter, kCount);
   }
   CHECK(hipDeviceSynchronize());
+}
+
+SCENARIO(many_flags_cleared) {
+  unsigned* const flags = host_words(kCount);
+  unsigned* const sums = host_words(kCount);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    launch(add_flag_and_raise, sums, flags);
+    for (unsigned i = 0; i < kCount; ++i) spin_until(&flags[i], 1);
+    std::fill_n(flags, kCount, 0);
+  }
+  CHECK(hipDeviceSynchronize());
+  REQUIRE(std::count(sums, sums + kCount, kRounds) == kCount);
 }
 
 SCENARIO(allocator_that_yields) {

@@ -155,16 +155,20 @@ std::optional<replay::Resets> resets_that_explain(const ReplayRunner& runner, co
   const bool was_plain = request.code_object.empty() && request.schedule == trial.schedule;
   if (!was_plain && !runner.run(trial).failure) return std::nullopt;
 
-  const auto is_explained = [](const replay::Result& tried) { return !tried.failure && tried.doubts.overwrote; };
   trial.resets.emplace();
   const replay::Result first = runner.run(trial);
-  if (!first.failure) return is_explained(first) ? trial.resets : std::nullopt;
+  if (!first.failure && !first.doubts.overwrote) return std::nullopt;
+  if (!first.failure && !first.doubts.guessed) return trial.resets;
+  std::optional<replay::Resets> by_guessing = first.failure ? std::nullopt : trial.resets;
   for (const replay::Resets& resets : {first.likely_resets, first.possible_resets}) {
     if (resets == *trial.resets) continue;
     trial.resets = resets;
-    if (is_explained(runner.run(trial))) return resets;
+    const replay::Result tried = runner.run(trial);
+    if (tried.failure || !tried.doubts.overwrote) continue;
+    if (!tried.doubts.guessed) return resets;
+    by_guessing = resets;
   }
-  return std::nullopt;
+  return by_guessing;
 }
 
 void settle_doubts(const ReplayRunner& runner, const replay::Request& request, const Witnesses& witnesses,

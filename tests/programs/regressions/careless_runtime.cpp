@@ -21,7 +21,7 @@ struct Ring {
 };
 std::map<uint64_t, Ring> ring_by_doorbell;
 
-std::string_view setting(const char* name) {
+const char* setting(const char* name) {
   const char* value = std::getenv(name);
   return value ? value : "";
 }
@@ -33,7 +33,7 @@ hsa_kernel_dispatch_packet_t* victim_among(Ring& ring, int64_t rung) {
     auto& packet = static_cast<hsa_kernel_dispatch_packet_t*>(ring.queue->base_address)[ring.next % ring.queue->size];
     const bool is_dispatch = (packet.header & 0xff) == HSA_PACKET_TYPE_KERNEL_DISPATCH;
     if (!is_dispatch || (packet.grid_size_x != kWords && packet.grid_size_x != kGroup)) continue;
-    if (dispatches++ == std::strtoul(setting("HARMED_DISPATCH").data(), nullptr, 10)) victim = &packet;
+    if (dispatches++ == std::strtoul(setting("HARMED_DISPATCH"), nullptr, 10)) victim = &packet;
   }
   return victim;
 }
