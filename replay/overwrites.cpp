@@ -142,6 +142,7 @@ void Overwrites::take_write(schema::Write::Reader write) {
     if (word.is_undone && recorded == word.prior) return store(address, word, recorded);  // It had yet to run.
     word.is_logged = write.getWriter() != schema::Write::Writer::DEVICE;
     word.was_seen |= recorded == word.value;
+    if (word.is_logged && recorded == word.original) list(address, word, recorded);
   });
 }
 

@@ -263,10 +263,11 @@ SCENARIO(many_flags_cleared) {
 }
 
 SCENARIO(allocator_that_yields) {
-  unsigned* const words = host_words(2 * kCount);
+  unsigned* const words = host_words(2 * kCount + 1);
   launch(mix, words, counting(words + kCount, 0), 0, 0);
   for (unsigned i = 0; i < 200; ++i) {
     allocator_is_locked = true;
+    words[2 * kCount] = i;  // The recorder needs memory to log this.
     sched_yield();
     usleep(1);
     allocator_is_locked = false;
