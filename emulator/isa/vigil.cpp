@@ -102,14 +102,15 @@ void Vigil::note_barrier(u64 now) {
 
 void Vigil::end_turn(Workgroup& workgroup, const Turn& turn) {
   const u64 now = workgroup.clock().ticks();
-  std::optional<u64> fewest;
+  std::optional<u64> fewest_running, fewest_at_barrier;  // The latter wait for the former, if there are any.
   visit_waves(workgroup, [&](unsigned number, const Wave& wave) {
-    if (wave.state != Wave::State::running) return;
+    if (wave.state == Wave::State::ended) return;
+    auto& fewest = wave.state == Wave::State::running ? fewest_running : fewest_at_barrier;
     const Polls& polls = polls_[number];
     const u64 ticks = polls.go_on(turn_start_, now) ? polls.last_tick - polls.first_tick : 0;
     fewest = std::min(fewest.value_or(ticks), ticks);
   });
-  ticks_of_polling_ = fewest.value_or(0);
+  ticks_of_polling_ = fewest_running.value_or(fewest_at_barrier.value_or(0));
   turn_start_ = now;
   turn.has_stored() || turn.has_read_clock() ? forget_state() : look_for_cycle(workgroup);
 }

@@ -104,6 +104,7 @@ std::optional<replay::Request> with_turns_mended(const ReplayRunner& runner, con
   if (runner.device().kind() == DeviceKind::gpu || result.outcome == replay::Outcome::match || result.reproduced) {
     return std::nullopt;
   }
+  if (result.failure && result.failure->kind == "too_slow") return std::nullopt;
   const auto succeeds = [&](const replay::Request& mended) {
     const replay::Result tried = runner.run(as_trial(mended));
     return !tried.failure || tried.reproduced;

@@ -88,6 +88,11 @@ const auto kRocmName = [](const auto& info) { return "Rocm" + info.param.substr(
 INSTANTIATE_TEST_SUITE_P(Quick, Waiting, testing::Values("5.2.3"), kRocmName);
 INSTANTIATE_TEST_SUITE_P(Full, Waiting, testing::Values("6.3.3"), kRocmName);
 
+// Chaos runs each wave by itself, so that all of a workgroup stand at a barrier between turns.
+TEST(PartedWaves, AreSeenToWaitToo) {
+  EXPECT_TRUE(matched(replay(Recording(waiting("every_kind_of_loop")).trace, {"--chaos", "3", "--timeout", "5"})));
+}
+
 TEST(SlowKernel, IsNotOvertakenThoughItSeemsToPoll) {
   const RunResult result = replay(Recording(waiting("slow_kernel")).trace);
   EXPECT_TRUE(matched(result));
