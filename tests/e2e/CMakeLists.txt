@@ -5,7 +5,7 @@ hsarr_test(e2e_test
 target_compile_definitions(e2e_test PRIVATE HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIBRARY}")
 add_dependencies(e2e_test hsarr test_programs)
 
-hsarr_test(correct_programs_test SOURCES false_alarms_test.cpp LIBRARIES test_support)
+hsarr_test(correct_programs_test SOURCES false_alarms_test.cpp random_programs_test.cpp LIBRARIES test_support)
 add_dependencies(correct_programs_test hsarr test_programs hip5_false_alarms)
 
 hsarr_test(host_memory_test SOURCES host_memory_test.cpp LIBRARIES test_support hsarr_format)

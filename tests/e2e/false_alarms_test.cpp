@@ -29,7 +29,7 @@ TEST_P(NoFindings, In) {
 }
 
 const auto kInnocents = testing::Values("callback_refills_input", "callback_wakes_host", "streams_take_turns",
-                                        "buffer_read_twice");
+                                        "buffer_read_twice", "gate_in_signal_memory", "gate_in_pinned_memory");
 const auto kInnocentName = [](const auto& info) { return std::get<1>(info.param); };
 INSTANTIATE_TEST_SUITE_P(Quick, NoFindings, testing::Combine(testing::Values("hip5"), kInnocents), kInnocentName);
 INSTANTIATE_TEST_SUITE_P(Full, NoFindings, testing::Combine(testing::Values("hip6"), kInnocents), kInnocentName);
