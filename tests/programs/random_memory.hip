@@ -119,11 +119,11 @@ struct Operands {
 
 class Worker {
  public:
-  // A kernel that waits for the host holds up other threads' streams too, so only a lone worker has such. Only it uses
-  // the device heap too, which HIP 5 does not set up safely for several threads.
+  // A kernel that waits for the host holds up other threads' streams too, so only a lone worker has such.
   Worker(unsigned seed, bool alone) : random_(seed), alone_(alone) {
     for (hipStream_t* stream : {&stream_, &other_stream_})
       CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
+    first_stream_ = stream_;
     CHECK(hipEventCreateWithFlags(&event_, below(2) == 0 ? hipEventDefault : hipEventDisableTiming));
     for (unsigned** word : {&flag_, &gate_}) CHECK(hipHostMalloc(word, sizeof(unsigned), hipHostMallocCoherent));
     *flag_ = *gate_ = 0;
@@ -300,6 +300,9 @@ class Worker {
     on.to.busy = true;
   }
 
+  // HIP 5.2 loses a call when a second queue begins to make them.
+  bool may_call_host() const { return alone_ && stream_ == first_stream_; }
+
   void rare_step(const Operands& on) {
     const size_t action = below(8);
     if (action < 2 && alone_ && on.suit_kernel() && on.from.host) {
@@ -309,9 +312,9 @@ class Worker {
       poll_and_clear_flag();
     } else if (action == 4 && alone_) {
       talk_with_kernel();
-    } else if (action == 5 && on.to.device) {
+    } else if (action == 5 && may_call_host() && on.to.device) {
       print_number(on);
-    } else if (action == 6 && alone_ && on.to.device) {
+    } else if (action == 6 && may_call_host() && on.to.device) {
       accumulate_from_heap(on);
     } else if (action == 7) {
       auto& buffer = buffers_[below(std::size(buffers_))];
@@ -350,6 +353,7 @@ class Worker {
   bool alone_;
   hipStream_t stream_ = nullptr;
   hipStream_t other_stream_ = nullptr;  // Its work is ordered before all that `stream_` is given.
+  hipStream_t first_stream_ = nullptr;
   hipEvent_t event_ = nullptr;
   unsigned* flag_ = nullptr;
   unsigned* gate_ = nullptr;

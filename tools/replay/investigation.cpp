@@ -12,6 +12,7 @@ namespace {
 
 constexpr size_t kRecordsInMemory = 256;
 constexpr size_t kMaxRaces = 100;
+constexpr int kMostMendings = 8;  // Each takes a few replays. What is left stays `timing_dependent`.
 
 // One replay, with what the emulator had to say.
 struct Hearing {
@@ -96,25 +97,37 @@ std::vector<replay::Supply> results_among(const std::vector<replay::EarlySupply>
   return results;
 }
 
+bool went_well(const replay::Result& result) { return !result.failure || result.reproduced; }
+
 // The recorder may find a store that released some work only together with that work's results, or miss it. The
 // emulator can tell which bytes are results, and what the work polls. Gives a request that makes up for it, if one
-// does.
+// takes the replay further. What goes wrong after that may need mending of its own.
 std::optional<replay::Request> with_turns_mended(const ReplayRunner& runner, const replay::Request& request,
-                                                 const replay::Result& result) {
+                                                 replay::Result result) {
   if (runner.device().kind() == DeviceKind::gpu || result.outcome == replay::Outcome::match || result.reproduced) {
     return std::nullopt;
   }
   if (result.failure && result.failure->kind == "too_slow") return std::nullopt;
-  const auto succeeds = [&](const replay::Request& mended) {
-    const replay::Result tried = runner.run(as_trial(mended));
-    return !tried.failure || tried.reproduced;
+  std::optional<replay::Request> best;
+  const auto adopt_if_better = [&](const replay::Request& mended) {
+    replay::Result tried = runner.run(as_trial(mended));
+    const auto progress = [](const replay::Result& run) { return std::pair(run.dispatches, run.failure->event); };
+    if (!went_well(tried) && (!result.failure || progress(tried) <= progress(result))) return false;
+    best = mended;
+    result = std::move(tried);
+    return true;
   };
-  replay::Request mended = request;
-  mended.withheld = results_among(result.early_supplies, runner, request);
-  if (!mended.withheld.empty() && succeeds(mended)) return mended;
-  mended.infers_stores = true;
-  if (result.failure && result.failure->kind == "timing_dependent" && succeeds(mended)) return mended;
-  return std::nullopt;
+  bool improved = true;
+  for (int round = 0; round < kMostMendings && improved && !(best && went_well(result)); ++round) {
+    replay::Request mended = best.value_or(request);
+    const std::vector<replay::Supply> results = results_among(result.early_supplies, runner, mended);
+    mended.withheld.insert(mended.withheld.end(), results.begin(), results.end());
+    improved = !results.empty() && adopt_if_better(mended);
+    if (improved || mended.infers_stores || !result.failure || result.failure->kind != "timing_dependent") continue;
+    mended.infers_stores = true;
+    improved = adopt_if_better(mended);
+  }
+  return best;
 }
 
 Hearing hear_and_settle(const ReplayRunner& runner, replay::Request request, const Inquiry& inquiry) {
