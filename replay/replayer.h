@@ -18,6 +18,8 @@ class Replayer : private Scheduler::Listener {
  public:
   Replayer(const Request& request, TraceReader& trace, const Survey& survey) : context_(request, trace, survey) {}
 
+  ~Replayer() noexcept override = default;  // As a listener must, whatever Cap'n Proto declares.
+
   Result run();
 
   // For a watchdog that holds the runtime's lock, when a call does not return.
