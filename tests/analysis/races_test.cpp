@@ -21,6 +21,7 @@ class Races : public testing::Test, protected TraceScript {
     TraceReader trace(finish());
     std::vector<std::string> messages;
     const analysis::Races races = analysis::find_races(trace, seen);
+    messages.reserve(races.found.size());
     for (const replay::Failure& race : races.found) messages.push_back(race.message);
     notes = races.notes;
     return messages;
