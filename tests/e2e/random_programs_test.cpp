@@ -29,6 +29,7 @@ void try_random_program(const Stack& stack, int seed) {
   const RunResult spoiled =
       run_hsarr({"test", recording.trace, "--device", "emulator", "--runtime", stack.spoiling_runtime()});
   EXPECT_EQ(spoiled.status, 1) << spoiled;
+  EXPECT_THAT(spoiled.out, testing::HasSubstr("FAIL")) << spoiled;
 }
 
 void try_random_programs(const Stack& stack) {

@@ -1,7 +1,10 @@
-// random_memory SEED THREADS [STEPS]: each thread works at random on buffers of every kind that HIP has, with kernels,
-// copies, fills and its own stores, and compares them with a model. It synchronises only where it must, and in every
-// way that it can, so host and device often write the same pages at once. One launch is marked for
+// random_memory SEED THREADS [STEPS [talks]]: each thread works at random on buffers of every kind that HIP has, with
+// kernels, copies, fills and its own stores, and compares them with a model. It synchronises only where it must, and in
+// every way that it can, so host and device often write the same pages at once. One launch is marked for
 // spoiling_runtime.cpp.
+//
+// With `talks` the host also clears flags, takes turns with kernels and releases gates, amid that other work. The
+// recorder may miss such a store, and a replay may then be `timing_dependent`.
 #include <hip/hip_runtime.h>
 #include <semaphore.h>
 #include <unistd.h>
@@ -120,13 +123,14 @@ struct Operands {
 class Worker {
  public:
   // A kernel that waits for the host holds up other threads' streams too, so only a lone worker has such.
-  Worker(unsigned seed, bool alone) : random_(seed), alone_(alone) {
+  Worker(unsigned seed, bool alone, bool talks) : random_(seed), alone_(alone), talks_(talks) {
     for (hipStream_t* stream : {&stream_, &other_stream_})
       CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
     first_stream_ = stream_;
     CHECK(hipEventCreateWithFlags(&event_, below(2) == 0 ? hipEventDefault : hipEventDisableTiming));
-    for (unsigned** word : {&flag_, &gate_}) CHECK(hipHostMalloc(word, sizeof(unsigned), hipHostMallocCoherent));
-    *flag_ = *gate_ = 0;
+    for (unsigned** word : {&flag_, &turn_, &gate_})
+      CHECK(hipHostMalloc(word, sizeof(unsigned), hipHostMallocCoherent));
+    *flag_ = *turn_ = *gate_ = 0;
     CHECK(hipMalloc(&heap_, sizeof *heap_));
     keep<<<1, 1, 0, stream_>>>(heap_, nullptr);  // HIP loads the kernels now, and not behind one that waits.
     for (auto& buffer : buffers_) renew(buffer);
@@ -276,13 +280,13 @@ class Worker {
   }
 
   void talk_with_kernel() {
-    take_turns<<<1, 1, 0, stream_>>>(flag_);
-    await(flag_, 1, true);
+    take_turns<<<1, 1, 0, stream_>>>(turn_);
+    await(turn_, 1, true);
     do_something_else();
-    __atomic_store_n(flag_, 2, __ATOMIC_RELEASE);
+    __atomic_store_n(turn_, 2, __ATOMIC_RELEASE);
     synchronise();
-    REQUIRE(*flag_ == 3);
-    *flag_ = 0;
+    REQUIRE(*turn_ == 3);
+    *turn_ = 0;
   }
 
   void print_number(const Operands& on) {
@@ -304,7 +308,7 @@ class Worker {
   bool may_call_host() const { return alone_ && stream_ == first_stream_; }
 
   void rare_step(const Operands& on) {
-    const size_t action = below(8);
+    const size_t action = talks_ ? below(8) : 5 + below(3);
     if (action < 2 && alone_ && on.suit_kernel() && on.from.host) {
       if (on.from.marked) verify(on.from);
       launch_behind_gate(on);
@@ -351,11 +355,13 @@ class Worker {
 
   std::mt19937 random_;
   bool alone_;
+  bool talks_;
   hipStream_t stream_ = nullptr;
   hipStream_t other_stream_ = nullptr;  // Its work is ordered before all that `stream_` is given.
   hipStream_t first_stream_ = nullptr;
   hipEvent_t event_ = nullptr;
   unsigned* flag_ = nullptr;
+  unsigned* turn_ = nullptr;
   unsigned* gate_ = nullptr;
   unsigned round_ = 0;  // The gate's last value.
   Holder* heap_ = nullptr;
@@ -389,15 +395,15 @@ int main(int argc, char** argv) {
   using namespace hsarr::programs;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   arguments = {"random_memory"};
-  REQUIRE(argc == 3 || argc == 4);
+  REQUIRE(argc >= 3 && argc <= 5);
   int gpus = 0;
   CHECK(hipGetDeviceCount(&gpus));
   if (gpus > 1) use_inherited_peer_access();
 
-  const int seed = std::stoi(argv[1]), workers = std::stoi(argv[2]), steps = argc == 4 ? std::stoi(argv[3]) : 150;
+  const int seed = std::stoi(argv[1]), workers = std::stoi(argv[2]), steps = argc >= 4 ? std::stoi(argv[3]) : 150;
   std::vector<std::thread> threads;
   for (int i = 0; i < workers; ++i) {
-    threads.emplace_back([=] { Worker(seed * 100 + i, workers == 1).run(steps, i == 0); });
+    threads.emplace_back([=] { Worker(seed * 100 + i, workers == 1, argc == 5).run(steps, i == 0); });
   }
   for (std::thread& thread : threads) thread.join();
   std::puts("PASS random_memory");

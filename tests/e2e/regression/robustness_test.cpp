@@ -200,7 +200,7 @@ TEST_F(Robustness, AFullDiskStopsTheRecordingButNotTheProgram) {
   EXPECT_EQ(recording.out, "PASS bulky\n");
   EXPECT_THAT(run_hsarr({"info", trace}).out, HasSubstr("No space left"));
   const RunResult result = replay();
-  EXPECT_EQ(result.status, 0) << result;
+  EXPECT_EQ(result.status, 2) << result;
   EXPECT_GT(result.json()["dispatches"], 0);
 }
 

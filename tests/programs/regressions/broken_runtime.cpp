@@ -35,7 +35,7 @@ void spoil_packets(hsa_signal_t doorbell, hsa_signal_value_t rung) {
     if (subject_words == kWrongKernel) --packet.grid_size_x;
     if (subject_words == kSlowKernel) {
       packet.setup = 2;
-      packet.grid_size_y = 10000;
+      packet.grid_size_y = 30000;
     }
   }
 }
