@@ -3,8 +3,8 @@
 // every way that it can, so host and device often write the same pages at once. One launch is marked for
 // spoiling_runtime.cpp.
 //
-// With `talks` the host also clears flags, takes turns with kernels and releases gates, amid that other work. The
-// recorder may miss such a store, and a replay may then be `timing_dependent`.
+// With `talks` the host also clears flags, takes turns with kernels and releases gates, and streams wait for each
+// other's values, amid that other work. Such a mix still meets the limits of capture that docs/architecture.md lists.
 #include <hip/hip_runtime.h>
 #include <semaphore.h>
 #include <unistd.h>
@@ -253,7 +253,7 @@ class Worker {
     if (const size_t way = below(3); way == 0) {
       CHECK(hipEventRecord(event_, stream_));
       CHECK(hipStreamWaitEvent(other_stream_, event_, 0));
-    } else if (way == 1 && alone_) {
+    } else if (way == 1 && alone_ && talks_) {
       CHECK(hipStreamWriteValue32(stream_, gate_, ++round_, 0));
       CHECK(hipStreamWaitValue32(other_stream_, gate_, round_, hipStreamWaitValueGte, ~0U));
     } else {
