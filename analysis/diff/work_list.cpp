@@ -6,6 +6,7 @@
 #include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/kernel_names.h"
+#include "format/recorded_progress.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -71,6 +72,9 @@ class WorkList::Reader {
   }
 
   void follow_completions(Event event) {
+    if (is_submission(event)) progress_.submit(Submission(event).operation, Submission(event).queue);
+    if (event.isFinished()) progress_.finish(event.getFinished());
+    if (!event.isWrite() && !event.isCheck()) follows_finish_ = event.isFinished();
     if (is_submission(event)) items_before_signal_[Submission(event).completion] = list_.items_.size();
     if (event.isDestroySignal()) items_before_signal_.erase(event.getDestroySignal());
     if (!event.isObserve() || event.getObserve().getValue() > 0) return;
@@ -79,6 +83,10 @@ class WorkList::Reader {
         found != items_before_signal_.end()) {
       items_seen_finished_ = std::max(items_seen_finished_, found->second);
     }
+  }
+
+  bool was_just_found_finished(uint64_t operation) const {
+    return follows_finish_ && progress_.just_finished(operation);
   }
 
   // With the address just past it, which programs also keep.
@@ -118,6 +126,9 @@ class WorkList::Reader {
     const auto users = region ? users_.find(region->id) : users_.end();
     const size_t finished = has_unknown_writer(write) ? items_seen_finished_ : items_at_completion_;
     if (users == users_.end() || users->second.last >= finished) return;
+    // The signal that the host saw may have been another queue's.
+    const uint64_t operation = list_.items_[users->second.last].operation;
+    if (has_unknown_writer(write) && (progress_.is_unfinished(operation) || was_just_found_finished(operation))) return;
     users->second.overwritten.add(Range::of(write.getAddress(), write.getData().getSize()));
   }
 
@@ -169,6 +180,8 @@ class WorkList::Reader {
   WorkList& list_;
   TraceState state_;
   WorkDescriber describer_;
+  RecordedProgress progress_;
+  bool follows_finish_ = false;     // Only writes and checks have come since the last `finished` event.
   size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
   size_t items_seen_finished_ = 0;  // Up to the latest operation whose completion signal it saw at 0.
   std::unordered_map<uint64_t, size_t> items_before_signal_;  // By completion signal; its own item included.

@@ -203,6 +203,7 @@ TEST(Diff, BytesOfUnknownWriterAreResultsUntilTheHostHasSeenTheirDispatchFinish)
       const uint64_t earlier = script.signal(), own = script.signal();
       script.dispatch(queue, {.completion = earlier});
       const uint64_t operation = script.dispatch(queue, {.kernargs = {buffer}, .completion = own});
+      if (own_signal) script.add([&](auto event) { event.initFinished().setThrough({operation}); });
       script.observe(own_signal ? own : earlier);
       script.add([&](auto event) {
         event.initWrite().setAddress(buffer);
@@ -357,6 +358,23 @@ TEST(Diff, ACheckThatCameAfterTheHostWentOnIsNoResult) {
                 script.check(buffer, bytes_of(second ? 2 : 1), operation);
               }),
               IsEmpty());
+}
+
+TEST(Diff, AResultStillCountsAfterAWaitForAnotherQueue) {
+  EXPECT_THAT(differences([](TraceScript& script, bool second) {
+                const uint64_t buffer = script.allocate(4, schema::Allocation::Kind::HOST), done = script.signal();
+                const uint64_t operation = script.dispatch(script.queue(), {.kernargs = {buffer}});
+                script.barrier(script.queue(), {}, done);
+                script.wait(done);
+                script.add([&](auto event) { event.initFinished().setThrough({operation}); });
+                script.add([&](auto event) {
+                  event.initWrite().setAddress(buffer);
+                  event.getWrite().setWriter(schema::Write::Writer::HOST_OR_FINISHED);
+                  describe_blob(event.getWrite().initData(), bytes_of(second ? 2 : 1));
+                });
+                script.check(buffer, bytes_of(second ? 2 : 1), operation);
+              }),
+              ElementsAre(testing::StartsWith("result at 0")));
 }
 
 TEST(Diff, AFaultInOneIsADifference) {
