@@ -29,6 +29,7 @@ hsarr_injected_library(hsarr-capture
   managed_memory.cpp
   memory.cpp
   memory_calls.cpp
+  outside_writers.cpp
   packets.cpp
   plain_pointers.cpp
   proxy_queue.cpp

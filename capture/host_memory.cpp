@@ -298,7 +298,8 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
     account_for_shared(allocation.margins, true);
     account_for_shared(allocation.edges, origin.unreached || !(shadow.was_given || allocation.escaped));
     const bool stood_still = shadow.host_activity != 0 && shadow.host_activity == hsarr_host_activity();
-    if (stood_still && !origin.unreached) origin.writer = Writer::DEVICE;
+    if (stood_still && !origin.unreached && !outside_.may_write(allocation, block.begin))
+      origin.writer = Writer::DEVICE;
   }
   for (const Range part : inner.within()) account_for(part, origin);
 }

@@ -10,6 +10,7 @@
 #include <set>
 
 #include "capture/changes.h"
+#include "capture/outside_writers.h"
 
 namespace hsarr::capture {
 
@@ -98,6 +99,7 @@ class HostMemory {
   Log& log_;
   Allocations& allocations_;
   Work& work_;
+  OutsideWriters outside_;
   std::set<std::pair<uint64_t, Allocation*>> exposed_;  // By size.
   std::map<uint64_t, Result> results_;                  // What copies left in memory that is not exposed.
   const Finished* finishing_ = nullptr;                 // While handling a finish of kernels.

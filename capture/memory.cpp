@@ -11,6 +11,8 @@ constexpr uint64_t kMaxChecksAtFree = 256;
 constexpr uint64_t kKernargRingSize = 256 * kKiB;
 constexpr uint64_t kRingDataSize = 1 * kKiB;
 
+constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;  // A buffer descriptor or a tagged pointer has more above.
+
 // Calls visit(word, kind). A word that straddles two arguments is no pointer, and taking it for one could expose
 // gigabytes. A packed structure may hold one anywhere.
 template <typename Visit>
@@ -25,6 +27,7 @@ void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit vi
     const std::string_view kind = argument.kind;
     for_each_word(kernargs.subspan(argument.offset, argument.size), 1, [&](uint64_t word, size_t) {
       if (word != 0) visit(word, kind == "global_buffer" ? pointer : kind.starts_with("hidden_") ? exact : any);
+      if (word > kAddressBits) visit(word & kAddressBits, exact);
     });
   }
   for_each_word(kernargs.subspan(align_down(described, 4)), 4, [&](uint64_t word, size_t) { visit(word, any); });

@@ -3,7 +3,7 @@
 namespace hsarr::replay {
 
 void Audit::submitted(const Operation& operation) {
-  const bool may_have_doubts = !context_.survey.contested.empty() || context_.request.resets;
+  const bool may_have_doubts = !context_.survey.contested.empty() || context_.request.mendings.resets;
   if (may_have_doubts && operation.dispatch) {
     in_flight_[operation.number] = {operation.event, operation.kernargs, operation.named};
   }

@@ -18,8 +18,11 @@ class Contested {
   void forget(Range allocation);
   bool overlaps(Range range) const;
 
-  // Puts what has changed in the range down to an operation.
-  void attribute(Range range, uint64_t operation);
+  // Whether finished() must see the operation's effects before anything else starts.
+  bool wants_alone(const Operation& operation) const;
+  void finished(const Operation& operation, Scheduler& scheduler);
+  // Puts what has changed in the range down to the last kernel.
+  void look_at(Range range) { attribute(range, last_kernel_); }
   // Takes the host's own change as known.
   void absorb(Range range);
 
@@ -38,13 +41,12 @@ class Contested {
   // Whether the range holds supplied bytes and nothing that the device changed, so that checking it proves nothing.
   bool only_supplied(Range range);
 
-  uint64_t last_kernel = 0;  // Gets the blame for changes outside the buffers that an operation names.
   bool timing_mattered() const { return timing_mattered_; }
 
  private:
   static constexpr uint64_t kNobody = 0;
   static constexpr uint64_t kSupplied = UINT64_MAX;
-  static constexpr uint64_t kUnnoticed = UINT64_MAX - 1;  // Some kernel, through a pointer in memory.
+  static constexpr uint64_t kUnnoticed = UINT64_MAX - 1;  // Any kernel, through a pointer in memory.
   static constexpr uint64_t kShown = UINT64_MAX - 2;      // A kernel that still runs, and the trace has agreed.
 
   struct Block {
@@ -59,10 +61,16 @@ class Contested {
     Bytes bytes, mask;
   };
 
+  static bool may_be_unfinished(uint64_t writer, const RecordedProgress& progress) {
+    return writer == kUnnoticed || progress.is_unfinished(writer);
+  }
+
   template <typename Visit>
   void for_each_block(Range range, Visit visit);
   template <typename Visit>
   void for_each_mismatch(const Change& change, Visit visit);
+  bool attribute(Range range, uint64_t operation);  // False if nothing there has changed.
+  void attribute_unnamed(Range range, const RecordedProgress& progress);
   void let_kernel_answer(const Change& change, Scheduler& scheduler);
   void doubt_if_changed(Range range, Hash recorded, const RecordedProgress& progress);
   void supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler, Hints hints);
@@ -72,8 +80,10 @@ class Contested {
   Memory& memory_;
   Audit& audit_;
   std::map<uint64_t, Block> blocks_;
-  RangeSet reached_;           // Buffers that a kernel has changed without being given them.
-  std::vector<Change> ahead_;  // Of the last look, with what a waiting kernel had yet to write.
+  RangeSet reached_;                    // Buffers that a kernel has changed without being given them.
+  std::vector<Change> ahead_;           // Of the last look, with what a waiting kernel had yet to write.
+  uint64_t last_kernel_ = 0;            // The highest number of those that have finished.
+  std::vector<uint64_t> late_kernels_;  // That finished after one with a higher number.
   bool timing_mattered_ = false;
   bool out_of_step_ = false;
 };

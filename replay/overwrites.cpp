@@ -13,7 +13,7 @@ bool is_small(uint32_t value) { return std::abs(int64_t{static_cast<int32_t>(val
 
 Overwrites::Overwrites(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit)
     : context_(context), memory_(memory), scheduler_(scheduler), contested_(contested), audit_(audit) {
-  for (const auto [event, address, size] : context.request.resets.value_or(Resets())) {
+  for (const auto [event, address, size] : context.request.mendings.resets.value_or(Resets())) {
     resets_[event].add(Range::of(address, size));
   }
 }
@@ -196,7 +196,12 @@ void Overwrites::overwrite(Range range, Moment moment) {
       const bool may_be_polled = moment == Moment::submission && word.writer > last_awaited_;
       if (!of_writer.differs_much || (!is_sure && !may_be_polled)) return;
       const bool takes_turns = of_writer.words <= 2 && is_small(word.value) && is_small(word.recorded);
-      context_.result.doubts.guessed |= !is_sure && !of_writer.counts_up && !takes_turns;
+      // With no sign, the recorder more likely saw what an earlier kernel in flight had left there.
+      if (!is_sure && !of_writer.counts_up && !takes_turns) {
+        context_.result.could_guess = true;
+        if (!context_.request.mendings.guesses) return;
+        context_.result.doubts.guessed = true;
+      }
     }
     chosen.emplace_back(address, &word);
   });

@@ -8,7 +8,7 @@
 // A wrong result looks much the same, so each word needs some sign of the host, and every one is a doubt; see audit.h.
 //
 // A word that still has its old value may also belong to a kernel that had not run yet. Only later does it show that
-// the host set it back, so one replay lists such words, and the next is given them as Request::resets.
+// the host set it back, so one replay lists such words, and the next is given them as Mendings::resets.
 
 #include "replay/contested.h"
 
@@ -18,7 +18,7 @@ class Overwrites {
  public:
   Overwrites(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit);
 
-  bool is_assumed() const { return context_.request.resets.has_value(); }
+  bool is_assumed() const { return context_.request.mendings.resets.has_value(); }
 
   void before(Event event);
   void after(Event event);

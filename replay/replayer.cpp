@@ -202,7 +202,7 @@ void Replayer::write(schema::Write::Reader write) {
     turns_.supply(write);
   } else {
     scheduler_.catch_up_or_give_way();
-    contested_.attribute(range, contested_.last_kernel);
+    contested_.look_at(range);
     memory_.write(range.begin, context_.trace.read(write.getData()), read_mask(context_.trace, write));
     if (write.getWriter() == schema::Write::Writer::SNAPSHOT) replacements_.restated(range);
     contested_.absorb(range);
@@ -219,7 +219,7 @@ void Replayer::check(schema::Check::Reader check) {
     if (const auto actual = contested_.read_for_early(check, scheduler_)) checker_.check(check, *actual, false);
     return;
   }
-  contested_.attribute(range, contested_.last_kernel);
+  contested_.look_at(range);
   const Bytes actual = replacements_.read_result(range);
   reference_.saw_result(check, actual);
   checker_.check(check, actual, !contested_.only_supplied(range));
@@ -282,8 +282,7 @@ Packet Replayer::packet_for(const Operation& operation) {
 
 bool Replayer::wants_alone(const Operation& operation) {
   return !context_.request.watch.empty() || overwrites_.is_assumed() || audit_.wants_alone(operation) ||
-         replacements_.replaces(operation) ||
-         std::ranges::any_of(operation.named, [&](Range range) { return contested_.overlaps(range); });
+         replacements_.replaces(operation) || contested_.wants_alone(operation);
 }
 
 void Replayer::finished(const Operation& operation) {
@@ -294,8 +293,7 @@ void Replayer::finished(const Operation& operation) {
   audit_.finished(operation);
   overwrites_.finished(operation);
   if (operation.copy && context_.request.check_copies) check_copy(operation);
-  for (const Range range : operation.named) contested_.attribute(range, operation.number);
-  if (!operation.copy && !operation.packet.is_barrier()) contested_.last_kernel = operation.number;
+  contested_.finished(operation, scheduler_);
   if (!context_.request.watch.empty()) look_at_watched(&operation);
   if (!operation.dispatch) return;
   ++context_.result.dispatches;
@@ -365,6 +363,7 @@ Result Replayer::abandon(FunctionId stuck_in) {
 Result Replayer::conclude(std::optional<Stop> stop) {
   overwrites_.conclude();
   audit_.conclude();
+  context_.result.mendings = context_.request.mendings;
   context_.result.digest = checker_.digest();
   context_.result.sufficient_tolerances = checker_.sufficient_tolerances();
   context_.result.gpus = context_.machine.working_gpus();

@@ -26,11 +26,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EarlySupply, event, bytes, operations)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Doubts, bytes, unreached_bytes, differing_bytes, timed, overwrote, guessed, address,
                                    place, probes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mendings, withheld, infers_stores, resets, guesses)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, trace, code_object, schedule, seed, timeout, connection, tolerance,
                                    time_kernels, check_copies, watch, stale_vram, differences_to, list_supplies,
-                                   allowed_supplies, resets, probes, withheld, infers_stores, stop_before_event,
-                                   passes_waits, save_ranges, save_to, in_place_of, reference, runs_originals,
-                                   writes_reference)
+                                   allowed_supplies, probes, mendings, stop_before_event, passes_waits, save_ranges,
+                                   save_to, in_place_of, reference, runs_originals, writes_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Failure, kind, message, dispatch, kernel, address, event, operation, buffer, values,
                                    exact)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelTime, kernel, dispatches, seconds)
@@ -38,9 +38,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(KernelFate, kernel, code_object, fate, dispat
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced,
                                    recorded_fault, failure, findings, supplied_bytes, early_supplies, waits, supplies,
-                                   doubts, receipts, shares_host_memory, likely_resets, possible_resets, notes,
-                                   device_output, kernel_times, runtime, runtime_version, runtime_lacking, gpus,
-                                   partial, sufficient_tolerances, replacement, error)
+                                   doubts, receipts, shares_host_memory, likely_resets, possible_resets, could_guess,
+                                   mendings, notes, device_output, kernel_times, runtime, runtime_version,
+                                   runtime_lacking, gpus, partial, sufficient_tolerances, replacement, error)
 
 namespace {
 

@@ -45,6 +45,16 @@ struct EarlySupply {
   uint64_t event = 0;
   Range bytes;
   Range operations;  // The numbers of that work.
+
+  bool operator==(const EarlySupply&) const = default;
+};
+
+// What a replay assumes in place of the host's stores that the recorder missed, or saw too late.
+struct Mendings {
+  std::vector<Supply> withheld;  // Not to be supplied, since work that is waiting at the time will write it.
+  bool infers_stores = false;    // From the answers of kernels; see turns.h.
+  std::optional<Resets> resets;  // If set, the host is taken to have overwritten output; see overwrites.h.
+  bool guesses = false;          // Also where there is no sign of that.
 };
 
 struct Request {
@@ -66,11 +76,8 @@ struct Request {
   bool list_supplies = false;
   // What the original kernels left to the host. Replacements get no more than that.
   std::optional<std::vector<Supply>> allowed_supplies;
-  // If set, the host is taken to have overwritten what dispatches wrote; see overwrites.h.
-  std::optional<Resets> resets;
   std::optional<Probes> probes;  // If set, the result has a receipt for each dispatch.
-  std::vector<Supply> withheld;  // Not to be supplied, since work that is waiting at the time will write it.
-  bool infers_stores = false;    // Try to find the stores that the recorder missed; see turns.h.
+  Mendings mendings;
 
   // Stop once every operation before this event that can run has run, and append these ranges to the file.
   std::optional<uint64_t> stop_before_event;
@@ -202,7 +209,9 @@ struct Result {
   Doubts doubts;
   std::vector<Receipt> receipts;
   bool shares_host_memory = false;        // Kernels could write some that the host may have been watching.
-  Resets likely_resets, possible_resets;  // Found under Request::resets. The second holds the first.
+  Resets likely_resets, possible_resets;  // Found under Mendings::resets. The second holds the first.
+  bool could_guess = false;               // Mendings::guesses would have overwritten more.
+  Mendings mendings;                      // Those of the request.
   std::vector<EarlySupply> early_supplies;
   std::vector<Range> waits;                // With `passes_waits`: the events after which running work was waiting.
   std::vector<std::string> notes;          // For the user to read beside the outcome.

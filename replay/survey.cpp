@@ -15,6 +15,7 @@ constexpr Range kUserSpace{64 * kKiB, (uint64_t{1} << 47) - kPageSize};
 constexpr uint64_t kMaxAllocation = uint64_t{16} << 40;
 constexpr size_t kMaxDependencies = 1024;
 constexpr size_t kMaxRemarks = 16;
+constexpr size_t kMostRuns = 32;
 
 Error unknown(std::string_view what) {
   return Error(
@@ -58,6 +59,34 @@ void Survey::need(uint64_t address, uint64_t size) {
   addresses.add(Range{range.begin - kPageSize, range.end + kPageSize}.widened(kVramBlock) & kUserSpace);
 }
 
+void Survey::submit(uint64_t operation, uint64_t queue) {
+  progress_.submit(operation, queue);
+  unfinished_.add(Range::of(operation, 1));
+}
+
+void Survey::finish(schema::Finished::Reader finished) {
+  progress_.finish(finished);
+  if (is_continued(finished)) return;
+  just_finished_ = {};
+  for (const uint64_t operation : progress_.just_finished()) just_finished_.add(Range::of(operation, 1));
+  for (const Range run : just_finished_.within()) unfinished_.remove(run);
+}
+
+// One look at each end of a run of operations will do. The oldest of very many runs count as one, which only makes more
+// operations suspects.
+void Survey::tell_apart(const RangeSet& operations, Range memory) {
+  const std::vector<Range> runs = operations.within();
+  for (size_t i = 0; i < runs.size(); ++i) {
+    if (i == 0 || i + kMostRuns > runs.size()) looks[runs[i].begin - 1].add(memory);
+    if (i + kMostRuns >= runs.size()) looks[runs[i].end - 1].add(memory);
+  }
+}
+
+void Survey::contest(Range range) {
+  contested.add(range);
+  tell_apart(unfinished_, range);
+}
+
 void Survey::take(Event event) {
   using E = schema::Event;
   ++events;
@@ -94,19 +123,31 @@ void Survey::take(Event event) {
     case E::CREATE_QUEUE:
       if (event.getCreateQueue().getHandle() == 0) throw malformed("creates a queue with a null handle");
       working_agents.insert(event.getCreateQueue().getAgent());
+      if (event.getCreateQueue().getAgent() != 0) gpu_queues_.insert(event.getCreateQueue().getHandle());
+      break;
+    case E::PACKET:
+      if (const auto packet = event.getPacket(); gpu_queues_.contains(packet.getQueue())) {
+        submit(packet.getOperation(), packet.getQueue());
+      }
+      break;
+    case E::FINISHED:
+      finish(event.getFinished());
       break;
     case E::WRITE: {
       const Range range = block_at(event.getWrite().getAddress(), event.getWrite().getData());
-      if (has_unknown_writer(event.getWrite())) contested.add(range.widened(kPageSize));
+      if (!has_unknown_writer(event.getWrite())) break;
+      contest(range.widened(kPageSize));
+      tell_apart(just_finished_, range.widened(kPageSize));
       break;
     }
     case E::CHECK: {
       const Range range = block_at(event.getCheck().getAddress(), event.getCheck().getExpected());
-      if (event.getCheck().getEarly()) contested.add(range.widened(kPageSize));
+      if (event.getCheck().getEarly()) contest(range.widened(kPageSize));
       break;
     }
     case E::COPY:
       vet(event.getCopy());
+      submit(event.getCopy().getOperation(), 0);
       break;
     case E::SNAPSHOT:
       starts_late = true;

@@ -3,8 +3,10 @@
 // What a replay must know of a whole trace before it starts.
 
 #include <map>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "format/recorded_progress.h"
 #include "format/trace_reader.h"
 
 namespace hsarr::replay {
@@ -34,6 +36,9 @@ struct Survey {
 
   RangeSet addresses;  // All that the trace will need.
   RangeSet contested;  // Where it has bytes of unknown writer, or early checks.
+  // The contested memory to look at after each operation, to tell the changes of those that were in flight when the
+  // recorder looked there from the changes of the others.
+  std::unordered_map<uint64_t, RangeSet> looks;
   std::unordered_set<uint64_t> cancelled;
   std::unordered_set<uint64_t> working_agents;
   std::unordered_set<uint64_t> awaited_signals;
@@ -59,7 +64,14 @@ struct Survey {
  private:
   void take(Event event);
   void need(uint64_t address, uint64_t size);
+  void submit(uint64_t operation, uint64_t queue);
+  void finish(schema::Finished::Reader finished);
+  void tell_apart(const RangeSet& operations, Range memory);
+  void contest(Range range);
 
+  std::unordered_set<uint64_t> gpu_queues_;
+  RecordedProgress progress_;
+  RangeSet unfinished_, just_finished_;  // The numbers of operations.
   std::map<uint64_t, uint64_t> agent_by_pool_;
 };
 

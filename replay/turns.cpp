@@ -11,7 +11,8 @@ bool continues_look(Event event) { return event.isWrite() && event.getWrite().ge
 
 Turns::Turns(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested)
     : context_(context), memory_(memory), scheduler_(scheduler), contested_(contested) {
-  for (const auto [event, address, size] : context.request.withheld) withheld_[event].add(Range::of(address, size));
+  for (const auto [event, address, size] : context.request.mendings.withheld)
+    withheld_[event].add(Range::of(address, size));
 }
 
 void Turns::advance_to(Event event) {
@@ -72,7 +73,7 @@ void Turns::supply(schema::Write::Reader write) {
   }
   const uint64_t event = context_.state.events();
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
-  if (context_.request.infers_stores && look_->polled.overlaps(range)) {
+  if (context_.request.mendings.infers_stores && look_->polled.overlaps(range)) {
     const Range around = look_->polled.within(range.widened(sizeof(uint64_t))).front();
     if (around.size() <= sizeof(uint64_t)) look_->word = {around, load(around)};
   }

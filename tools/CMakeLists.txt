@@ -19,6 +19,7 @@ add_library(hsarr_tools STATIC
   replay/explanation.cpp
   replay/investigation.cpp
   replay/locate.cpp
+  replay/mending.cpp
   replay/report.cpp
   replay/runner.cpp
   replay/scatter.cpp

@@ -9,8 +9,11 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <cstdio>
 #include <cstring>
+#include <optional>
+#include <span>
 
 #include "capture/preload/next.h"
 
@@ -32,6 +35,15 @@ auto with_bounce(bool needed, size_t size, Use use) {
   return result;
 }
 
+// With O_DIRECT the disk stores the bytes, while the thread that asked is blocked.
+std::optional<HiddenWriter> writer_behind(int file, iovec part) {
+  constexpr size_t kSector = 512;
+  const bool is_direct = installed_guard &&
+                         (reinterpret_cast<uintptr_t>(part.iov_base) | part.iov_len) % kSector == 0 &&
+                         (fcntl(file, F_GETFL) & O_DIRECT) != 0;
+  return is_direct ? std::optional<HiddenWriter>(std::in_place) : std::nullopt;
+}
+
 // `transfer` returns a count of units.
 template <typename Transfer>
 auto input(void* buffer, size_t size, size_t unit, Transfer transfer) {
@@ -42,14 +54,9 @@ auto input(void* buffer, size_t size, size_t unit, Transfer transfer) {
   });
 }
 
-// With O_DIRECT the disk stores the bytes, while the thread that asked is blocked.
 template <typename Transfer>
 ssize_t input_from(int file, void* buffer, size_t size, Transfer transfer) {
-  constexpr size_t kSector = 512;
-  const bool is_direct = installed_guard && (reinterpret_cast<uintptr_t>(buffer) | size) % kSector == 0 &&
-                         (fcntl(file, F_GETFL) & O_DIRECT) != 0;
-  if (!is_direct) return input(buffer, size, 1, transfer);
-  const HiddenWriter disk;
+  const std::optional disk = writer_behind(file, {buffer, size});
   return input(buffer, size, 1, transfer);
 }
 
@@ -57,6 +64,59 @@ template <typename Transfer>
 auto output(const void* buffer, size_t size, Transfer transfer) {
   return with_bounce(is_guarded(buffer, size), size,
                      [&](char* bounce) { return transfer(bounce ? std::memcpy(bounce, buffer, size) : buffer); });
+}
+
+using Parts = std::span<const iovec>;
+
+// A list that the kernel would refuse is left to it.
+Parts parts_of(const iovec* parts, size_t count) { return parts && count <= IOV_MAX ? Parts(parts, count) : Parts(); }
+
+// Calls use(bounce) with room for all the parts, or with a null base.
+template <typename Use>
+ssize_t with_bounce_for(Parts parts, Use use) {
+  size_t size = 0;
+  bool guarded = false;
+  for (const iovec part : installed_guard ? parts : Parts()) {
+    size += part.iov_len;
+    guarded = guarded || is_guarded(part.iov_base, part.iov_len);
+  }
+  return with_bounce(guarded, size, [&](char* bounce) { return use(iovec{bounce, size}); });
+}
+
+// These two call transfer(parts, count).
+template <typename Count, typename Transfer>
+ssize_t scatter(int file, const iovec* list, Count count, Transfer transfer) {
+  const Parts parts = parts_of(list, count);
+  const std::optional disk = parts.empty() ? std::nullopt : writer_behind(file, parts.front());
+  return with_bounce_for(parts, [&](iovec bounce) {
+    if (!bounce.iov_base) return transfer(list, count);
+    const ssize_t received = transfer(&bounce, 1);
+    std::span left(static_cast<const char*>(bounce.iov_base),
+                   std::min<size_t>(std::max<ssize_t>(received, 0), bounce.iov_len));
+    for (const iovec part : parts) {
+      const size_t size = std::min(part.iov_len, left.size());
+      std::copy_n(left.begin(), size, static_cast<char*>(part.iov_base));
+      left = left.subspan(size);
+    }
+    return received;
+  });
+}
+
+template <typename Count, typename Transfer>
+ssize_t gather(const iovec* list, Count count, Transfer transfer) {
+  const Parts parts = parts_of(list, count);
+  return with_bounce_for(parts, [&](iovec bounce) {
+    if (!bounce.iov_base) return transfer(list, count);
+    char* end = static_cast<char*>(bounce.iov_base);
+    for (const iovec part : parts) end = std::copy_n(static_cast<const char*>(part.iov_base), part.iov_len, end);
+    return transfer(&bounce, 1);
+  });
+}
+
+msghdr with_parts(msghdr message, const iovec* parts, size_t count) {
+  message.msg_iov = const_cast<iovec*>(parts);
+  message.msg_iovlen = count;
+  return message;
 }
 
 }  // namespace
@@ -78,6 +138,43 @@ HSARR_EXPORT ssize_t pread64(int file, void* buffer, size_t size, off64_t offset
 
 HSARR_EXPORT ssize_t recv(int socket, void* buffer, size_t size, int flags) {
   return input(buffer, size, 1, [&](void* to) { return HSARR_NEXT(recv)(socket, to, size, flags); });
+}
+
+HSARR_EXPORT ssize_t recvfrom(int socket, void* buffer, size_t size, int flags, sockaddr* sender, socklen_t* length) {
+  return input(buffer, size, 1,
+               [&](void* to) { return HSARR_NEXT(recvfrom)(socket, to, size, flags, sender, length); });
+}
+
+HSARR_EXPORT ssize_t readv(int file, const iovec* parts, int count) {
+  return scatter(file, parts, count, [&](const iovec* to, int length) { return HSARR_NEXT(readv)(file, to, length); });
+}
+
+HSARR_EXPORT ssize_t preadv(int file, const iovec* parts, int count, off_t offset) {
+  return scatter(file, parts, count,
+                 [&](const iovec* to, int length) { return HSARR_NEXT(preadv)(file, to, length, offset); });
+}
+
+HSARR_EXPORT ssize_t preadv64(int file, const iovec* parts, int count, off64_t offset) {
+  return preadv(file, parts, count, offset);
+}
+
+HSARR_EXPORT ssize_t preadv2(int file, const iovec* parts, int count, off_t offset, int flags) {
+  return scatter(file, parts, count,
+                 [&](const iovec* to, int length) { return HSARR_NEXT(preadv2)(file, to, length, offset, flags); });
+}
+
+HSARR_EXPORT ssize_t preadv64v2(int file, const iovec* parts, int count, off64_t offset, int flags) {
+  return preadv2(file, parts, count, offset, flags);
+}
+
+HSARR_EXPORT ssize_t recvmsg(int socket, msghdr* message, int flags) {
+  if (!message) return HSARR_NEXT(recvmsg)(socket, message, flags);
+  return scatter(socket, message->msg_iov, message->msg_iovlen, [&](const iovec* to, size_t length) {
+    msghdr filled = with_parts(*message, to, length);
+    const ssize_t received = HSARR_NEXT(recvmsg)(socket, &filled, flags);
+    *message = with_parts(filled, message->msg_iov, message->msg_iovlen);
+    return received;
+  });
 }
 
 HSARR_EXPORT size_t fread(void* buffer, size_t unit, size_t count, FILE* file) {
@@ -104,18 +201,38 @@ HSARR_EXPORT size_t fwrite(const void* buffer, size_t unit, size_t count, FILE* 
   return output(buffer, unit * count, [&](const void* from) { return HSARR_NEXT(fwrite)(from, unit, count, file); });
 }
 
-// What std::ofstream uses for a large write.
+HSARR_EXPORT ssize_t sendto(int socket, const void* buffer, size_t size, int flags, const sockaddr* receiver,
+                            socklen_t length) {
+  return output(buffer, size,
+                [&](const void* from) { return HSARR_NEXT(sendto)(socket, from, size, flags, receiver, length); });
+}
+
 HSARR_EXPORT ssize_t writev(int file, const iovec* parts, int count) {
-  size_t size = 0;
-  bool guarded = false;
-  for (int i = 0; i < count; ++i) {
-    size += parts[i].iov_len;
-    guarded = guarded || is_guarded(parts[i].iov_base, parts[i].iov_len);
-  }
-  return with_bounce(guarded, size, [&](char* bounce) {
-    if (!bounce) return HSARR_NEXT(writev)(file, parts, count);
-    void* end = bounce;
-    for (int i = 0; i < count; ++i) end = mempcpy(end, parts[i].iov_base, parts[i].iov_len);
-    return HSARR_NEXT(write)(file, bounce, size);
+  return gather(parts, count, [&](const iovec* from, int length) { return HSARR_NEXT(writev)(file, from, length); });
+}
+
+HSARR_EXPORT ssize_t pwritev(int file, const iovec* parts, int count, off_t offset) {
+  return gather(parts, count,
+                [&](const iovec* from, int length) { return HSARR_NEXT(pwritev)(file, from, length, offset); });
+}
+
+HSARR_EXPORT ssize_t pwritev64(int file, const iovec* parts, int count, off64_t offset) {
+  return pwritev(file, parts, count, offset);
+}
+
+HSARR_EXPORT ssize_t pwritev2(int file, const iovec* parts, int count, off_t offset, int flags) {
+  return gather(parts, count,
+                [&](const iovec* from, int length) { return HSARR_NEXT(pwritev2)(file, from, length, offset, flags); });
+}
+
+HSARR_EXPORT ssize_t pwritev64v2(int file, const iovec* parts, int count, off64_t offset, int flags) {
+  return pwritev2(file, parts, count, offset, flags);
+}
+
+HSARR_EXPORT ssize_t sendmsg(int socket, const msghdr* message, int flags) {
+  if (!message) return HSARR_NEXT(sendmsg)(socket, message, flags);
+  return gather(message->msg_iov, message->msg_iovlen, [&](const iovec* from, size_t length) {
+    const msghdr filled = with_parts(*message, from, length);
+    return HSARR_NEXT(sendmsg)(socket, &filled, flags);
   });
 }

@@ -1,7 +1,9 @@
 // Follows the program's threads. If none of them ran while memory changed, the GPU changed it; and when one pauses, it
 // may have left a message for a kernel.
 
+#include <aio.h>
 #include <pthread.h>
+#include <threads.h>
 #include <unistd.h>
 #include <unwind.h>
 
@@ -171,6 +173,28 @@ HSARR_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attribu
   const int error = HSARR_NEXT(pthread_create)(thread, attributes, start_thread, start);
   if (error != 0) std::free(start);
   return error;
+}
+
+// The C library starts the threads for these without pthread_create.
+HSARR_EXPORT int thrd_create(thrd_t* thread, thrd_start_t routine, void* argument) {
+  list_is_whole = false;
+  return HSARR_NEXT(thrd_create)(thread, routine, argument);
+}
+
+HSARR_EXPORT int aio_read(aiocb* request) noexcept {
+  list_is_whole = false;
+  return HSARR_NEXT(aio_read)(request);
+}
+
+HSARR_EXPORT int aio_read64(aiocb64* request) noexcept { return aio_read(reinterpret_cast<aiocb*>(request)); }
+
+HSARR_EXPORT int lio_listio(int mode, aiocb* const* requests, int count, sigevent* notice) noexcept {
+  list_is_whole = false;
+  return HSARR_NEXT(lio_listio)(mode, requests, count, notice);
+}
+
+HSARR_EXPORT int lio_listio64(int mode, aiocb64* const* requests, int count, sigevent* notice) noexcept {
+  return lio_listio(mode, reinterpret_cast<aiocb* const*>(requests), count, notice);
 }
 
 HSARR_EXPORT int sched_yield() noexcept {

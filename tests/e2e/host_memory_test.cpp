@@ -138,8 +138,10 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
                                          Arguments{"odd_pointer", "rows_from_one"}, Arguments{"odd_pointer", "packed"},
                                          Arguments{"odd_pointer", "packed_argument"},
                                          Arguments{"stored_pointer", "plain"}, Arguments{"stored_pointer", "encoded"},
-                                         Arguments{"overwritten", "cleared"}, Arguments{"overwritten", "counted"},
-                                         Arguments{"overwritten", "slept"},
+                                         Arguments{"stored_pointer", "tagged"}, Arguments{"outside_writer", "process"},
+                                         Arguments{"outside_writer", "aio"}, Arguments{"outside_writer", "c_thread"},
+                                         Arguments{"store_over_unnamed_output"}, Arguments{"overwritten", "cleared"},
+                                         Arguments{"overwritten", "counted"}, Arguments{"overwritten", "slept"},
                                          Arguments{"counter_zeroed_before_each_launch"},
                                          Arguments{"many_flags_cleared"}, Arguments{"allocator_that_yields"}),
                          name_of);
@@ -147,6 +149,12 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
 TEST(Overwrites, CoverForNoHarm) {
   const Recording recording(host_program({"overwritten", "cleared"}));
   for (const char* harm : {"drop", "flip"}) EXPECT_TRUE(diverges(recording.trace, harming(harm, 2)));
+}
+
+TEST(Handshake, ExcusesNoHarm) {
+  const Recording recording(host_program({"results_and_handshake"}));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+  for (const char* harm : {"shrink", "redirect"}) EXPECT_TRUE(diverges(recording.trace, harming(harm)));
 }
 
 TEST(StoredPointer, IsSearchedForOnceSoThatALargeBufferNeedNotBeCompared) {

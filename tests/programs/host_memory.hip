@@ -1,8 +1,11 @@
 // Correct programs whose kernels use host memory, in ways that make it hard to tell who wrote it, or to find it at all.
+#include <aio.h>
 #include <hip/hip_runtime.h>
 #include <poll.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -41,6 +44,7 @@ struct __attribute__((packed)) Tagged {
 
 __global__ void mix_by_value(unsigned* out, Tagged in) { out[index()] = mixed(in.words[index()], in.tag); }
 __global__ void mix_by_table(unsigned* out, const Tagged* in) { out[index()] = mixed(in->words[index()], in->tag); }
+__global__ void fill_by_table(unsigned* const* table) { (*table)[index()] = mixed(index(), 0); }
 __global__ void keep(Tagged* table, uintptr_t address, uintptr_t key) {
   *table = {1, reinterpret_cast<const unsigned*>(address ^ key)};
 }
@@ -51,6 +55,11 @@ __global__ void mix_and_tell(unsigned* words, volatile unsigned* flag) {
   __threadfence_system();
   __syncthreads();
   if (threadIdx.x == 0) *flag = *flag + 1;
+}
+
+__global__ void mix_when_told(unsigned* out, const volatile unsigned* in) {
+  while (in[index()] == 0) continue;
+  out[index()] = mixed(in[index()], 0);
 }
 
 __global__ void count(unsigned* counter) { atomicAdd(counter, 1); }
@@ -202,15 +211,17 @@ SCENARIO(odd_pointer) {
 }
 
 // A kernel keeps a pointer for later ones. It is given it `plain`, to more than the recorder would compare as a mere
-// precaution; or `encoded`, to a small buffer; or `buried`, which is encoded and to a large one. Or a large buffer's
-// pointer is `dropped`, and only a small one's is kept.
+// precaution; or `encoded`, to a small buffer; or `tagged` or `buried`, which is encoded, to a large one. Or a large
+// buffer's pointer is `dropped`, and only a small one's is kept.
 SCENARIO(stored_pointer) {
   const std::string& kind = arguments.at(1);
   unsigned* const out = device_memory();
   Tagged* const table = device_memory<Tagged>(1);
-  unsigned* in = host_words(kind == "encoded" ? kCount : kind == "buried" ? kLarge : 32 * kLarge);
+  unsigned* in = host_words(kind == "encoded" ? kCount : kind == "buried" || kind == "tagged" ? kLarge : 32 * kLarge);
   if (kind == "dropped") launch(mix, out, std::exchange(in, host_words(kCount)), 0, 0);
-  const uintptr_t key = kind == "encoded" || kind == "buried" ? uintptr_t{1} << 60 : 0;
+  const uintptr_t key = kind == "encoded" || kind == "buried" ? ~uintptr_t{0}
+                        : kind == "tagged"                    ? uintptr_t{1} << 60
+                                                              : 0;
   keep<<<1, 1>>>(table, reinterpret_cast<uintptr_t>(in) ^ key, key);
   CHECK(hipDeviceSynchronize());
   for (unsigned round = 0; round < 40; ++round) {
@@ -260,6 +271,71 @@ SCENARIO(many_flags_cleared) {
   }
   CHECK(hipDeviceSynchronize());
   REQUIRE(std::count(sums, sums + kCount, kRounds) == kCount);
+}
+
+// A kernel waits for input that comes while the program's own threads are blocked. The argument says from where.
+SCENARIO(outside_writer) {
+  const std::string& writer = arguments.at(1);
+  constexpr size_t kSize = kCount * sizeof(unsigned);
+  const int sharing = writer == "process" ? MAP_SHARED : MAP_PRIVATE;
+  auto* const in = static_cast<unsigned*>(mmap(nullptr, kSize, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+  int go[2], data[2];
+  REQUIRE(pipe(go) == 0 && pipe(data) == 0);
+  if (fork() == 0) {
+    unsigned words[kCount];
+    close(go[1]);
+    if (read(go[0], words, 1) != 1) _exit(1);
+    usleep(100'000);
+    _exit(write(data[1], counting(writer == "process" ? in : words, 1), kSize) == kSize ? 0 : 1);
+  }
+  unsigned* const out = device_memory();
+  unsigned* on_gpu = nullptr;
+  CHECK(hipHostRegister(in, kSize, hipHostRegisterMapped));
+  CHECK(hipHostGetDevicePointer(reinterpret_cast<void**>(&on_gpu), in, 0));
+  aiocb request{};
+  request.aio_fildes = data[0];
+  request.aio_buf = in;
+  request.aio_nbytes = kSize;
+  const auto receive = [](void* given) {
+    const aiocb& from = *static_cast<aiocb*>(given);
+    return static_cast<int>(read(from.aio_fildes, const_cast<void*>(from.aio_buf), from.aio_nbytes));
+  };
+  thrd_t thread{};
+  if (writer == "aio") REQUIRE(aio_read(&request) == 0);
+  if (writer == "c_thread") REQUIRE(thrd_create(&thread, receive, &request) == thrd_success);
+  launch(mix_when_told, out, on_gpu);
+  REQUIRE(write(go[1], "", 1) == 1);
+  CHECK(hipDeviceSynchronize());
+  expect_mixed_on_device(out, 1, 0);
+}
+
+// The first launch is the harmed one, and the second waits for the host.
+SCENARIO(results_and_handshake) {
+  unsigned* const out[] = {device_memory(), device_memory()};
+  unsigned* const late = host_words(kCount);
+  launch(mix, out[0], counting(host_words(kCount), 0), 0, 0);
+  launch(mix_when_told, out[1], late);
+  usleep(20'000);
+  counting(late, 1);
+  expect_mixed_on_device(out[0], 0, 0);
+  expect_mixed_on_device(out[1], 1, 0);
+}
+
+// The host stores over what a kernel wrote through a pointer in memory, while another stream's kernel is in flight.
+SCENARIO(store_over_unnamed_output) {
+  unsigned* const words = device_memory();
+  unsigned* const out = device_memory();
+  unsigned** const table = device_memory<unsigned*>(1);
+  CHECK(hipMemcpy(table, &words, sizeof words, hipMemcpyHostToDevice));
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  count<<<1, 1, 0, streams[0]>>>(device_memory(1));
+  fill_by_table<<<kCount / kGroup, kGroup, 0, streams[1]>>>(table);
+  CHECK(hipStreamSynchronize(streams[1]));
+  counting(words, 7);
+  mix<<<kCount / kGroup, kGroup, 0, streams[1]>>>(out, words, 0, 1);
+  CHECK(hipDeviceSynchronize());
+  expect_mixed_on_device(out, 7, 1);
 }
 
 SCENARIO(allocator_that_yields) {

@@ -1,10 +1,8 @@
-// random_memory SEED THREADS [STEPS [talks]]: each thread works at random on buffers of every kind that HIP has, with
-// kernels, copies, fills and its own stores, and compares them with a model. It synchronises only where it must, and in
-// every way that it can, so host and device often write the same pages at once. One launch is marked for
+// random_memory SEED THREADS [STEPS]: each thread works at random on buffers of every kind that HIP has, with kernels,
+// copies, fills and its own stores, and compares them with a model. It synchronises only where it must, and in every
+// way that it can, so host and device often write the same pages at once. Amid that work the host clears flags, takes
+// turns with kernels and releases gates, and streams wait for each other's values. One launch is marked for
 // spoiling_runtime.cpp.
-//
-// With `talks` the host also clears flags, takes turns with kernels and releases gates, and streams wait for each
-// other's values, amid that other work. Such a mix still meets the limits of capture that docs/architecture.md lists.
 #include <hip/hip_runtime.h>
 #include <semaphore.h>
 #include <unistd.h>
@@ -123,7 +121,7 @@ struct Operands {
 class Worker {
  public:
   // A kernel that waits for the host holds up other threads' streams too, so only a lone worker has such.
-  Worker(unsigned seed, bool alone, bool talks) : random_(seed), alone_(alone), talks_(talks) {
+  Worker(unsigned seed, bool alone) : random_(seed), alone_(alone) {
     for (hipStream_t* stream : {&stream_, &other_stream_})
       CHECK(hipStreamCreateWithFlags(stream, hipStreamNonBlocking));
     first_stream_ = stream_;
@@ -253,7 +251,7 @@ class Worker {
     if (const size_t way = below(3); way == 0) {
       CHECK(hipEventRecord(event_, stream_));
       CHECK(hipStreamWaitEvent(other_stream_, event_, 0));
-    } else if (way == 1 && alone_ && talks_) {
+    } else if (way == 1 && alone_) {
       CHECK(hipStreamWriteValue32(stream_, gate_, ++round_, 0));
       CHECK(hipStreamWaitValue32(other_stream_, gate_, round_, hipStreamWaitValueGte, ~0U));
     } else {
@@ -308,7 +306,7 @@ class Worker {
   bool may_call_host() const { return alone_ && stream_ == first_stream_; }
 
   void rare_step(const Operands& on) {
-    const size_t action = talks_ ? below(8) : 5 + below(3);
+    const size_t action = below(8);
     if (action < 2 && alone_ && on.suit_kernel() && on.from.host) {
       if (on.from.marked) verify(on.from);
       launch_behind_gate(on);
@@ -355,7 +353,6 @@ class Worker {
 
   std::mt19937 random_;
   bool alone_;
-  bool talks_;
   hipStream_t stream_ = nullptr;
   hipStream_t other_stream_ = nullptr;  // Its work is ordered before all that `stream_` is given.
   hipStream_t first_stream_ = nullptr;
@@ -395,15 +392,15 @@ int main(int argc, char** argv) {
   using namespace hsarr::programs;
   std::setvbuf(stdout, nullptr, _IOLBF, 0);
   arguments = {"random_memory"};
-  REQUIRE(argc >= 3 && argc <= 5);
+  REQUIRE(argc == 3 || argc == 4);
   int gpus = 0;
   CHECK(hipGetDeviceCount(&gpus));
   if (gpus > 1) use_inherited_peer_access();
 
-  const int seed = std::stoi(argv[1]), workers = std::stoi(argv[2]), steps = argc >= 4 ? std::stoi(argv[3]) : 150;
+  const int seed = std::stoi(argv[1]), workers = std::stoi(argv[2]), steps = argc == 4 ? std::stoi(argv[3]) : 150;
   std::vector<std::thread> threads;
   for (int i = 0; i < workers; ++i) {
-    threads.emplace_back([=] { Worker(seed * 100 + i, workers == 1, argc == 5).run(steps, i == 0); });
+    threads.emplace_back([=] { Worker(seed * 100 + i, workers == 1).run(steps, i == 0); });
   }
   for (std::thread& thread : threads) thread.join();
   std::puts("PASS random_memory");

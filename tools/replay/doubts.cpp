@@ -11,28 +11,12 @@
 namespace hsarr::tools {
 namespace {
 
-constexpr size_t kReceiptsInMemory = 4096;
-
 // What a witness says: nothing, that the bytes were the host's, or that a kernel owed them.
 struct Testimony {
   bool is_given = false;
   std::optional<replay::Failure> failure;
   std::vector<replay::Supply> hosts;  // The supplies that are known to be the host's.
 };
-
-// The same replay of the trace's own kernels, with nothing to look out for or to save.
-replay::Request bare_request(const replay::Request& request) {
-  return {.trace = request.trace,
-          .schedule = request.schedule,
-          .seed = request.seed,
-          .timeout = request.timeout,
-          .tolerance = request.tolerance,
-          .resets = request.resets,
-          .withheld = request.withheld,
-          .infers_stores = request.infers_stores,
-          .stop_before_event = request.stop_before_event,
-          .passes_waits = request.passes_waits};
-}
 
 uint64_t doubted_bytes(const replay::Result& result) { return result.doubts.bytes + result.doubts.unreached_bytes; }
 
@@ -42,10 +26,11 @@ std::string not_computed(const replay::Result& result) {
                      analysis::counted(doubted_bytes(result), "byte"), result.doubts.place);
 }
 
-replay::Failure blame_dispatch(const std::string& path, uint64_t operation, std::string_view what,
-                               const replay::Result& result) {
-  replay::Failure failure{
-      .kind = "divergence", .address = result.doubts.address, .operation = operation, .exact = true};
+// `failure` says what was wrong in the end.
+replay::Failure blame_dispatch(const std::string& path, uint64_t operation, std::string_view mishap,
+                               replay::Failure failure) {
+  failure.operation = operation;
+  failure.exact = true;
   TraceReader trace(path);
   TraceState state(trace);
   analysis::walk(trace, state, [&](Event event) {
@@ -53,10 +38,10 @@ replay::Failure blame_dispatch(const std::string& path, uint64_t operation, std:
     failure.dispatch = state.dispatches();
     failure.event = state.events();
     failure.kernel = state.kernel_name(analysis::packet_of(event.getPacket()).dispatch().kernel_object);
-    if (const Buffer* buffer = state.buffer_at(*failure.address)) failure.buffer = buffer->range.begin;
+    if (const Buffer* buffer = state.buffer_at(failure.address.value_or(0))) failure.buffer = buffer->range.begin;
   });
   failure.message = fmt::format("dispatch {} ({}) {}, and {}", failure.dispatch.value_or(0), shown_name(failure.kernel),
-                                what, not_computed(result));
+                                mishap, failure.message);
   return failure;
 }
 
@@ -73,31 +58,63 @@ std::string_view mishap_of(const Receipt& sent, const std::vector<Receipt>& rece
   return all_agree(sent.after, received[0].after) ? "" : "left other bytes in host memory than the host then found";
 }
 
+// A replay in which the replayer and the emulated GPU both write receipts.
+struct Audited {
+  replay::Result result;
+  std::optional<replay::Failure> harm;  // To the first dispatch whose two receipts differ.
+};
+
+Audited audit(const ReplayRunner& runner, const replay::Request& request, const replay::Failure& symptom) {
+  emulator::Settings settings = runner.device().settings();
+  settings.report = runner.scratch_file("report");
+  settings.probes = runner.scratch_file("probes");
+  emulator::save_probes(request.probes.value(), settings.probes);
+  Audited audited{runner.run(request, settings)};
+  std::filesystem::remove(settings.probes);
+
+  std::map<uint64_t, std::vector<Receipt>> received;
+  consume_report(settings.report, [&](emulator::Record& record) {
+    if (auto* receipt = std::get_if<Receipt>(&record)) received[receipt->correlation].push_back(std::move(*receipt));
+  });
+  for (const Receipt& sent : audited.result.receipts) {
+    const std::string_view mishap = mishap_of(sent, received[sent.correlation]);
+    if (mishap.empty()) continue;
+    audited.harm = blame_dispatch(request.trace, sent.correlation, mishap, symptom);
+    break;
+  }
+  return audited;
+}
+
+// Timing excuses a difference only if every dispatch reached the GPU as it was submitted.
+void test_excuse(const ReplayRunner& runner, replay::Request request, replay::Result& result) {
+  request.probes.emplace();
+  TraceReader trace(request.trace);
+  TraceState state(trace);
+  analysis::walk(trace, state, [&](Event event) {
+    if (!state.is_dispatch(event)) return;
+    const auto packet = event.getPacket();
+    (*request.probes)[packet.getOperation()] = {
+        {analysis::packet_of(packet).kernarg_address(), packet.getKernargs().size()}};
+  });
+  const replay::Failure& excused = *result.failure;
+  const replay::Failure symptom{.kind = "divergence",
+                                .message = "results differ: " + excused.values,
+                                .address = excused.address,
+                                .values = excused.values};
+  if (std::optional<replay::Failure> harm = audit(runner, request, symptom).harm) {
+    result.outcome = replay::Outcome::diverged;
+    result.failure = std::move(harm);
+  }
+}
+
 // If every dispatch ran as it was submitted, and nothing tampered with what it left, then what none wrote is not
 // theirs.
 Testimony ask_emulator(const ReplayRunner& runner, replay::Request request, const replay::Result& result) {
   request.probes = result.doubts.probes;
   request.check_copies = !result.doubts.timed && request.schedule == replay::Schedule::serial;
-  emulator::Settings settings = runner.device().settings();
-  settings.report = runner.scratch_file("report");
-  settings.probes = runner.scratch_file("probes");
-  emulator::save_probes(*request.probes, settings.probes);
-  const replay::Result second = runner.run(request, settings);
-
-  std::map<uint64_t, std::vector<Receipt>> received;
-  emulator::ReportReader report(settings.report);
-  for (std::vector<emulator::Record> records; !(records = report.read(kReceiptsInMemory)).empty();) {
-    for (emulator::Record& record : records) {
-      if (auto* receipt = std::get_if<Receipt>(&record)) received[receipt->correlation].push_back(std::move(*receipt));
-    }
-  }
-  std::filesystem::remove(settings.report);
-  std::filesystem::remove(settings.probes);
-
-  for (const Receipt& sent : second.receipts) {
-    const std::string_view mishap = mishap_of(sent, received[sent.correlation]);
-    if (!mishap.empty()) return {true, blame_dispatch(request.trace, sent.correlation, mishap, result)};
-  }
+  const auto [second, harm] =
+      audit(runner, request, {.kind = "divergence", .message = not_computed(result), .address = result.doubts.address});
+  if (harm) return {true, harm};
   if (second.outcome == replay::Outcome::diverged) return {true, second.failure};
   if (second.failure) return {};
   if (result.doubts.timed || doubted_bytes(second) >= doubted_bytes(result)) return {true};
@@ -145,40 +162,19 @@ std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime,
   return runtime.empty() ? nullptr : std::make_unique<ReplayRunner>(trace, options);
 }
 
-std::optional<replay::Resets> resets_that_explain(const ReplayRunner& runner, const replay::Request& request,
-                                                  const replay::Result& result) {
-  const bool differs =
-      result.failure && (result.failure->kind == "divergence" || result.failure->kind == "timing_dependent");
-  if (!differs || !result.shares_host_memory || request.resets || !request.save_to.empty()) return std::nullopt;
-  replay::Request trial = bare_request(request);
-  trial.schedule = replay::Schedule::serial;
-  const bool was_plain = request.code_object.empty() && request.schedule == trial.schedule;
-  if (!was_plain && !runner.run(trial).failure) return std::nullopt;
-
-  trial.resets.emplace();
-  const replay::Result first = runner.run(trial);
-  if (!first.failure && !first.doubts.overwrote) return std::nullopt;
-  if (!first.failure && !first.doubts.guessed) return trial.resets;
-  std::optional<replay::Resets> by_guessing = first.failure ? std::nullopt : trial.resets;
-  for (const replay::Resets& resets : {first.likely_resets, first.possible_resets}) {
-    if (resets == *trial.resets) continue;
-    trial.resets = resets;
-    const replay::Result tried = runner.run(trial);
-    if (tried.failure || !tried.doubts.overwrote) continue;
-    if (!tried.doubts.guessed) return resets;
-    by_guessing = resets;
-  }
-  return by_guessing;
-}
-
 void settle_doubts(const ReplayRunner& runner, const replay::Request& request, const Witnesses& witnesses,
                    replay::Result& result) {
-  if (result.failure || result.doubts.place.empty() || !request.save_to.empty()) return;
+  if (!request.save_to.empty()) return;
   const replay::Request bare = bare_request(request);
+  const bool is_emulated = runner.device().kind() == DeviceKind::emulator;
+  if (is_emulated && result.failure && result.failure->kind == "timing_dependent" && !result.failure->values.empty()) {
+    test_excuse(runner, bare, result);
+  }
+  if (result.failure || result.doubts.place.empty()) return;
   Testimony testimony = witnesses.good_runtime && doubted_bytes(result) != 0
                             ? ask_good_runtime(*witnesses.good_runtime, bare, result)
                             : Testimony();
-  if (!testimony.failure && runner.device().kind() == DeviceKind::emulator) {
+  if (!testimony.failure && is_emulated) {
     if (Testimony emulators = ask_emulator(runner, bare, result); emulators.is_given) testimony = std::move(emulators);
   }
   const bool is_as_before = uncomputed_bytes(result) <= witnesses.uncomputed_in_baseline;

@@ -20,11 +20,8 @@ inline uint64_t uncomputed_bytes(const replay::Result& result) {
 std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const std::filesystem::path& trace,
                                            DeviceOptions options);
 
-// If the result diverged only since the host overwrote what kernels had written: the resets to replay it with.
-std::optional<replay::Resets> resets_that_explain(const ReplayRunner& runner, const replay::Request& request,
-                                                  const replay::Result& result);
-
-// A result without a failure loses its doubts, becomes `diverged`, or keeps them and becomes `unverified`.
+// A result without a failure loses its doubts, becomes `diverged`, or keeps them and becomes `unverified`. A
+// difference that was put down to timing becomes `diverged` if the runtime is seen to have harmed a dispatch.
 void settle_doubts(const ReplayRunner& runner, const replay::Request& request, const Witnesses& witnesses,
                    replay::Result& result);
 

@@ -5,14 +5,13 @@
 #include "analysis/wording.h"
 #include "hsarr/error.h"
 #include "tools/replay/explanation.h"
+#include "tools/replay/mending.h"
 #include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
 
-constexpr size_t kRecordsInMemory = 256;
 constexpr size_t kMaxRaces = 100;
-constexpr int kMostMendings = 8;  // Each takes a few replays. What is left stays `timing_dependent`.
 
 // One replay, with what the emulator had to say.
 struct Hearing {
@@ -62,89 +61,19 @@ Hearing hear(const ReplayRunner& runner, const replay::Request& request, const I
   settings.report_nans = inquiry.checks.nans;
   Hearing hearing{inquiry.output.empty() ? runner.run(request, settings)
                                          : runner.record(request, settings, inquiry.output)};
-
-  emulator::ReportReader report(settings.report);
-  for (std::vector<emulator::Record> records; !(records = report.read(kRecordsInMemory)).empty();) {
-    for (emulator::Record& record : records) hearing.take(record, inquiry);
-  }
-  std::filesystem::remove(settings.report);
+  consume_report(settings.report, [&](emulator::Record& record) { hearing.take(record, inquiry); });
   return hearing;
 }
 
-// A replay of the trace's own kernels that leaves nothing behind.
-replay::Request as_trial(replay::Request request) {
-  request.save_to.clear();
-  request.code_object.clear();
-  return request;
-}
-
-// The bytes of early supplies that the work which was waiting then goes on to write.
-std::vector<replay::Supply> results_among(const std::vector<replay::EarlySupply>& supplies, const ReplayRunner& runner,
-                                          const replay::Request& request) {
-  if (supplies.empty()) return {};
-  std::vector<replay::Supply> results;
-  const auto take = [&](uint64_t operation, const analysis::KernelAccesses& accesses) {
-    const auto came_before = [&](const replay::EarlySupply& supply) { return supply.operations.end <= operation; };
-    RangeSet written;
-    for (const Range range : accesses.writes) written.add(range);
-    for (const Range range : accesses.atomic_writes) written.add(range);
-    for (auto next = std::ranges::partition_point(supplies, came_before);
-         next != supplies.end() && next->operations.contains(operation); ++next) {
-      for (const Range part : written.within(next->bytes)) results.push_back({next->event, part.begin, part.size()});
-    }
-  };
-  hear(runner, as_trial(request), {.on_accesses = take});
-  return results;
-}
-
-bool went_well(const replay::Result& result) { return !result.failure || result.reproduced; }
-
-// The recorder may find a store that released some work only together with that work's results, or miss it. The
-// emulator can tell which bytes are results, and what the work polls. Gives a request that makes up for it, if one
-// takes the replay further. What goes wrong after that may need mending of its own.
-std::optional<replay::Request> with_turns_mended(const ReplayRunner& runner, const replay::Request& request,
-                                                 replay::Result result) {
-  if (runner.device().kind() == DeviceKind::gpu || result.outcome == replay::Outcome::match || result.reproduced) {
-    return std::nullopt;
-  }
-  if (result.failure && result.failure->kind == "too_slow") return std::nullopt;
-  std::optional<replay::Request> best;
-  const auto adopt_if_better = [&](const replay::Request& mended) {
-    replay::Result tried = runner.run(as_trial(mended));
-    const auto progress = [](const replay::Result& run) { return std::pair(run.dispatches, run.failure->event); };
-    if (!went_well(tried) && (!result.failure || progress(tried) <= progress(result))) return false;
-    best = mended;
-    result = std::move(tried);
-    return true;
-  };
-  bool improved = true;
-  for (int round = 0; round < kMostMendings && improved && !(best && went_well(result)); ++round) {
-    replay::Request mended = best.value_or(request);
-    const std::vector<replay::Supply> results = results_among(result.early_supplies, runner, mended);
-    mended.withheld.insert(mended.withheld.end(), results.begin(), results.end());
-    improved = !results.empty() && adopt_if_better(mended);
-    if (improved || mended.infers_stores || !result.failure || result.failure->kind != "timing_dependent") continue;
-    mended.infers_stores = true;
-    improved = adopt_if_better(mended);
-  }
-  return best;
-}
-
 Hearing hear_and_settle(const ReplayRunner& runner, replay::Request request, const Inquiry& inquiry) {
-  Hearing plain = hear(runner, request, inquiry);
-  if (auto mended = with_turns_mended(runner, request, plain.result)) {
-    request = std::move(*mended);
+  Hearing hearing = hear(runner, request, inquiry);
+  if (auto mendings = find_mendings(runner, request, hearing.result)) {
+    request.mendings = std::move(*mendings);
     if (!request.save_to.empty()) std::filesystem::remove(request.save_to);
-    plain = hear(runner, request, inquiry);
+    hearing = hear(runner, request, inquiry);
   }
-  if (auto resets = resets_that_explain(runner, request, plain.result)) {
-    request.resets = std::move(resets);
-    Hearing with_resets = hear(runner, request, inquiry);
-    settle_doubts(runner, request, inquiry.witnesses, with_resets.result);
-    return with_resets;
-  }
-  settle_doubts(runner, request, inquiry.witnesses, plain.result);
-  return plain;
+  settle_doubts(runner, request, inquiry.witnesses, hearing.result);
+  return hearing;
 }
 
 void add_races(const replay::Request& request, Hearing& hearing) {

@@ -53,7 +53,8 @@ void compare_sides(const ReplayRunner& good, const ReplayRunner& other, replay::
   const std::string original = request.trace;
   request.trace = good.scratch_file("good-side");
   const replay::Result reference =
-      good.record({.trace = original, .timeout = request.timeout}, good.device().settings(), request.trace);
+      good.record({.trace = original, .timeout = request.timeout, .mendings = result.mendings},
+                  good.device().settings(), request.trace);
   if (reference.failure) {
     result.notes.push_back("The good side fails too: " + reference.failure->message);
     if (reference.outcome != replay::Outcome::diverged) return;
@@ -77,8 +78,11 @@ void locate_divergence(const replay::Request& request, const DeviceOptions& opti
 
   // A bad copy would give a dispatch other inputs. Replacing kernels cannot have caused one.
   if (request.code_object.empty()) {
-    const replay::Result strict = runner.run(
-        {.trace = request.trace, .timeout = request.timeout, .tolerance = request.tolerance, .check_copies = true});
+    const replay::Result strict = runner.run({.trace = request.trace,
+                                              .timeout = request.timeout,
+                                              .tolerance = request.tolerance,
+                                              .check_copies = true,
+                                              .mendings = result.mendings});
     if (const Failure* failure = divergence_of(strict); failure && failure->exact) {
       result.failure = *failure;
       return;

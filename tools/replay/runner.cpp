@@ -229,4 +229,24 @@ replay::Result ReplayRunner::record(const replay::Request& request, const emulat
   });
 }
 
+void consume_report(const fs::path& report, const std::function<void(emulator::Record&)>& take) {
+  constexpr size_t kRecordsInMemory = 256;
+  emulator::ReportReader reader(report);
+  for (std::vector<emulator::Record> records; !(records = reader.read(kRecordsInMemory)).empty();) {
+    std::ranges::for_each(records, take);
+  }
+  fs::remove(report);
+}
+
+replay::Request bare_request(const replay::Request& request) {
+  return {.trace = request.trace,
+          .schedule = request.schedule,
+          .seed = request.seed,
+          .timeout = request.timeout,
+          .tolerance = request.tolerance,
+          .mendings = request.mendings,
+          .stop_before_event = request.stop_before_event,
+          .passes_waits = request.passes_waits};
+}
+
 }  // namespace hsarr::tools

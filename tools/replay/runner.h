@@ -3,7 +3,9 @@
 // Replaying a trace in a process of its own, which a fault or a hang cannot take us down with.
 
 #include <atomic>
+#include <functional>
 
+#include "emulator/report.h"
 #include "replay/request.h"
 #include "tools/launch/device.h"
 
@@ -39,5 +41,11 @@ class ReplayRunner {
   Device device_;
   mutable std::atomic<uint64_t> files_ = 0;
 };
+
+// Passes each record of an emulator's report to `take`, and removes the file.
+void consume_report(const std::filesystem::path& report, const std::function<void(emulator::Record&)>& take);
+
+// The same replay of the trace's own kernels, with nothing to look out for or to save.
+replay::Request bare_request(const replay::Request& request);
 
 }  // namespace hsarr::tools

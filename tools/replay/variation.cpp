@@ -81,11 +81,10 @@ class Reruns {
     tracked.report = emulated_.scratch_file("report");
     tracked.report_accesses = true;
     Run run = under(tracked);
-    for (emulator::Record& record : emulator::ReportReader(tracked.report).read()) {
+    consume_report(tracked.report, [&](emulator::Record& record) {
       auto* seen = std::get_if<emulator::AccessRecord>(&record);
       if (seen) accesses[seen->work.correlation] = std::move(seen->accesses);
-    }
-    std::filesystem::remove(tracked.report);
+    });
     return run;
   }
 
@@ -249,11 +248,12 @@ void explain_divergence(const Reruns& reruns, replay::Result& result) {
 
 }  // namespace
 
-void allow_for_variation(const replay::Request& request, const DeviceOptions& options, replay::Result& result) {
+void allow_for_variation(replay::Request request, const DeviceOptions& options, replay::Result& result) {
+  request.mendings = result.mendings;
   if (result.outcome == replay::Outcome::fault && result.recorded_fault) {
-    compare_faults(Reruns(request, options), result);
+    compare_faults(Reruns(std::move(request), options), result);
   } else if (result.outcome == replay::Outcome::diverged && result.failure->kind == "divergence") {
-    explain_divergence(Reruns(request, options), result);
+    explain_divergence(Reruns(std::move(request), options), result);
   }
 }
 

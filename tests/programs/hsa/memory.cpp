@@ -1,9 +1,12 @@
 // Every way in which the host changes memory that the GPU then reads, with or without telling the runtime.
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include <atomic>
+#include <functional>
 #include <thread>
 
 #include "tests/programs/hsa/harness.h"
@@ -93,16 +96,34 @@ SCENARIO(bar_bulk) {
   expect_words(words, expected);
 }
 
-// The writer is the operating system, which gets no page fault signal.
+// The reader and the writer are the operating system, which gets no page fault signal.
 SCENARIO(read_into_vram) {
-  const Words words = mapped_vram();
-  const auto bytes = static_cast<ssize_t>(words.size_bytes());
+  const Words from = mapped_vram(), to = mapped_vram();
+  const size_t size = to.size_bytes();
+  iovec sources[] = {{from.data(), 12}, {from.data() + 3, size - 12}};
+  iovec targets[] = {{to.data(), 40}, {to.data() + 10, size - 40}};
+  const msghdr sent{.msg_iov = sources, .msg_iovlen = 2};
+  msghdr received{.msg_iov = targets, .msg_iovlen = 2};
+  const int file = memfd_create("words", 0);
   int ends[2];
-  REQUIRE(pipe(ends) == 0);
-  for (uint32_t round = 0; round < 2; ++round) {
-    REQUIRE(write(ends[1], pattern(round).data(), bytes) == bytes);
-    REQUIRE(read(ends[0], words.data(), bytes) == bytes);
-    expect_gpu_sees(words, pattern(round));
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+  const std::pair<std::function<ssize_t()>, std::function<ssize_t()>> ways[] = {
+      {[&] { return write(ends[1], from.data(), size); }, [&] { return read(ends[0], to.data(), size); }},
+      {[&] { return pwrite(file, from.data(), size, 4); }, [&] { return pread(file, to.data(), size, 4); }},
+      {[&] { return send(ends[1], from.data(), size, 0); }, [&] { return recv(ends[0], to.data(), size, 0); }},
+      {[&] { return sendto(ends[1], from.data(), size, 0, nullptr, 0); },
+       [&] { return recvfrom(ends[0], to.data(), size, 0, nullptr, nullptr); }},
+      {[&] { return writev(ends[1], sources, 2); }, [&] { return readv(ends[0], targets, 2); }},
+      {[&] { return pwritev(file, sources, 2, 8); }, [&] { return preadv(file, targets, 2, 8); }},
+      {[&] { return pwritev2(file, sources, 2, 0, 0); }, [&] { return preadv2(file, targets, 2, 0, 0); }},
+      {[&] { return sendmsg(ends[1], &sent, 0); }, [&] { return recvmsg(ends[0], &received, 0); }}};
+  uint32_t round = 0;
+  for (const auto& [output, input] : ways) {
+    const Values values = pattern(++round);
+    expect_gpu_sees(store(from, values), values);
+    REQUIRE(output() == std::ssize(std::as_bytes(from)));
+    REQUIRE(input() == std::ssize(std::as_bytes(to)));
+    expect_gpu_sees(to, values);
   }
 }
 

@@ -1,0 +1,141 @@
+#include "tools/replay/mending.h"
+
+namespace hsarr::tools {
+namespace {
+
+constexpr int kMostRounds = 8;  // Each takes a few replays. What is left stays a failure.
+
+bool went_well(const replay::Result& result) { return !result.failure || result.reproduced; }
+
+bool failed_as(const replay::Result& result, std::string_view kind) {
+  return result.failure && result.failure->kind == kind;
+}
+
+bool gets_further(const replay::Result& tried, const replay::Result& before) {
+  if (went_well(tried) || went_well(before)) return went_well(tried);
+  return std::tie(tried.dispatches, tried.failure->event, before.checks_failed) >
+         std::tie(before.dispatches, before.failure->event, tried.checks_failed);
+}
+
+// Only the emulator can tell which bytes are results, and what the work polls.
+bool may_have_missed_turns(const ReplayRunner& runner, const replay::Result& result) {
+  return runner.device().kind() == DeviceKind::emulator && result.outcome != replay::Outcome::match &&
+         !result.reproduced && !failed_as(result, "too_slow") &&
+         (!result.early_supplies.empty() || failed_as(result, "timing_dependent"));
+}
+
+bool may_have_missed_overwrites(const replay::Result& result) {
+  return result.shares_host_memory && (failed_as(result, "divergence") || failed_as(result, "timing_dependent"));
+}
+
+class Mender {
+ public:
+  Mender(const ReplayRunner& runner, replay::Request request, replay::Result result)
+      : runner_(runner), request_(std::move(request)), best_(std::move(result)) {}
+
+  // What goes wrong after one mending may need another, of any kind.
+  std::optional<replay::Mendings> mend() {
+    bool is_mended = false;
+    for (int round = 0; round < kMostRounds && !(is_mended && went_well(best_)); ++round) {
+      if (!withhold_results() && !infer_stores() && !assume_overwrites(false)) break;
+      is_mended = true;
+    }
+    // A guess can only turn a divergence into `unsupported`, and a snapshot must not rest on one.
+    if (could_guess_ && !request_.stop_before_event) is_mended |= assume_overwrites(true);
+    return is_mended ? std::optional(best_.mendings) : std::nullopt;
+  }
+
+ private:
+  replay::Result run(replay::Mendings mendings, const emulator::Settings& settings) {
+    request_.mendings = std::move(mendings);
+    return runner_.run(request_, settings);
+  }
+  replay::Result run(replay::Mendings mendings) { return run(std::move(mendings), runner_.device().settings()); }
+
+  bool adopt_if_better(const replay::Result& tried) {
+    if (!gets_further(tried, best_)) return false;
+    best_ = tried;
+    return true;
+  }
+
+  // The bytes of early supplies that the work which was waiting then goes on to write.
+  std::vector<replay::Supply> results_among(const std::vector<replay::EarlySupply>& supplies) {
+    emulator::Settings settings = runner_.device().settings();
+    settings.report = runner_.scratch_file("report");
+    settings.report_accesses = true;
+    run(best_.mendings, settings);
+
+    std::vector<replay::Supply> results;
+    consume_report(settings.report, [&](const emulator::Record& record) {
+      const auto* seen = std::get_if<emulator::AccessRecord>(&record);
+      if (!seen) return;
+      RangeSet written;
+      for (const auto [address, size] : seen->accesses.writes) written.add(Range::of(address, size));
+      for (const auto [address, size] : seen->accesses.atomic_writes) written.add(Range::of(address, size));
+      const uint64_t operation = seen->work.correlation;
+      const auto came_before = [&](const replay::EarlySupply& supply) { return supply.operations.end <= operation; };
+      for (auto next = std::ranges::partition_point(supplies, came_before);
+           next != supplies.end() && next->operations.contains(operation); ++next) {
+        for (const Range part : written.within(next->bytes)) results.push_back({next->event, part.begin, part.size()});
+      }
+    });
+    return results;
+  }
+
+  bool withhold_results() {
+    if (!may_have_missed_turns(runner_, best_) || best_.early_supplies == examined_) return false;
+    examined_ = best_.early_supplies;
+    const std::vector<replay::Supply> results = results_among(examined_);
+    replay::Mendings mendings = best_.mendings;
+    mendings.withheld.insert(mendings.withheld.end(), results.begin(), results.end());
+    return !results.empty() && adopt_if_better(run(std::move(mendings)));
+  }
+
+  bool infer_stores() {
+    replay::Mendings mendings = best_.mendings;
+    return may_have_missed_turns(runner_, best_) && failed_as(best_, "timing_dependent") &&
+           !std::exchange(mendings.infers_stores, true) && adopt_if_better(run(mendings));
+  }
+
+  // The first replay lists the words that may have been set back, for the others.
+  bool assume_overwrites(bool guesses) {
+    if (!may_have_missed_overwrites(best_)) return false;
+    replay::Mendings mendings = best_.mendings;
+    mendings.guesses = guesses;
+    const auto try_with = [&](const replay::Resets& resets) {
+      mendings.resets = resets;
+      replay::Result tried = run(mendings);
+      could_guess_ |= tried.could_guess;
+      return tried;
+    };
+    const auto helps = [&](const replay::Result& tried) {
+      return tried.doubts.overwrote && (!guesses || went_well(tried)) && adopt_if_better(tried);
+    };
+    const replay::Result first = try_with({});
+    bool helped = helps(first);
+    for (const replay::Resets& resets : {first.likely_resets, first.possible_resets}) {
+      if (!went_well(best_) && resets != mendings.resets) helped |= helps(try_with(resets));
+    }
+    return helped;
+  }
+
+  const ReplayRunner& runner_;
+  replay::Request request_;
+  replay::Result best_;
+  std::vector<replay::EarlySupply> examined_;
+  bool could_guess_ = false;
+};
+
+}  // namespace
+
+std::optional<replay::Mendings> find_mendings(const ReplayRunner& runner, const replay::Request& request,
+                                              const replay::Result& result) {
+  if (!may_have_missed_turns(runner, result) && !may_have_missed_overwrites(result)) return std::nullopt;
+  // Mendings are the trace's. They must not cover for other kernels, or for another order.
+  replay::Request plain = bare_request(request);
+  plain.schedule = replay::Schedule::serial;
+  const bool was_plain = request.code_object.empty() && request.schedule == plain.schedule;
+  return Mender(runner, plain, was_plain ? result : runner.run(plain)).mend();
+}
+
+}  // namespace hsarr::tools
