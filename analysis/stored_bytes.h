@@ -10,6 +10,7 @@ namespace hsarr::analysis {
 struct StoredBytes {
   StoredBytes() = default;
   explicit StoredBytes(schema::Blob::Reader blob);
+  explicit StoredBytes(ByteView bytes) : size(bytes.size()), held(bytes.begin(), bytes.end()) {}
 
   std::optional<Bytes> read(TraceReader& trace) const;  // If they were stored.
 

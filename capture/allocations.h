@@ -16,9 +16,10 @@ struct Shadow {
   uint64_t kernels_finished = 0;  // Work's count when it was last compared in full.
   uint64_t host_activity = 0;     // And hsarr_host_activity().
   bool device_wrote = false;
-  bool was_given = false;    // To one of the program's kernels, since the last check.
-  RangeSet unchecked;        // The pages that the device may have changed since the last check.
-  RangeSet unchecked_early;  // The bytes, since the last check of either kind.
+  bool has_free_look = false;  // Each comparison that a kernel needs pays for one more, beyond the budget.
+  bool was_given = false;      // To one of the program's kernels, since the last check.
+  RangeSet unchecked;          // The pages that the device may have changed since the last check.
+  RangeSet unchecked_early;    // The bytes, since the last check of either kind.
 };
 
 struct Allocation {

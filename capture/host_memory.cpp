@@ -195,14 +195,28 @@ void HostMemory::scan_exposed(NeedOf need_of) {
   earn();
   const uint64_t host_activity = hsarr_host_activity();
   uint64_t total = 0;
+  std::vector<Allocation*> skipped;
   for (const auto& [size, allocation] : exposed_) {
     const Need need = (total += size) <= kFreeBytes || log_.settings().scan_all ? Need::given : need_of(*allocation);
     if (need == Need::optional && !spend(size)) {
       if (!std::exchange(skipped_any_, true)) log_.add_note(schema::Note::Kind::REMARK, kSkippedNote);
+      skipped.push_back(allocation);
       continue;
     }
     if (need == Need::findable && !allocation->escaped) compared_for_loans_ += size;
+    allocation->shadow->has_free_look |= need != Need::optional;
     scan_whole(*allocation, host_activity);
+  }
+  complete_look(host_activity, skipped);
+}
+
+// A store that releases a kernel must be found in one look with the input that was stored before it.
+void HostMemory::complete_look(uint64_t host_activity, std::span<Allocation* const> skipped) {
+  for (Allocation* allocation : pass_has_message_&& work_.has_kernels() ? skipped : skipped.first(0)) {
+    if (!allocation->is_findable() && !is_reached(*allocation)) continue;
+    if (spend(allocation->range.size()) || std::exchange(allocation->shadow->has_free_look, false)) {
+      scan_whole(*allocation, host_activity);
+    }
   }
   end_pass();
   expose_escaped();
@@ -234,16 +248,16 @@ bool HostMemory::scan_for_messages() {
   const bool stands_still = std::exchange(watched_activity_, host_activity) == host_activity && host_activity != 0;
   earn();
   bool changed = false;
+  std::vector<Allocation*> skipped;
   uint64_t total = 0;
   for (const auto& [size, allocation] : exposed_) {
-    if ((total += size) > kTimerBytes) {
-      if (!stands_still || waits_ != 0) break;
-      if (!is_reached(*allocation) || !spend(size)) continue;
+    if ((total += size) <= kTimerBytes || (stands_still && waits_ == 0 && is_reached(*allocation) && spend(size))) {
+      changed |= scan_whole(*allocation, host_activity);
+    } else {
+      skipped.push_back(allocation);
     }
-    changed |= scan_whole(*allocation, host_activity);
   }
-  end_pass();
-  expose_escaped();
+  complete_look(host_activity, skipped);
   return changed;
 }
 
@@ -317,6 +331,7 @@ void HostMemory::account_for_part(Allocation& allocation, Range part, ByteView n
       bytes = bytes.subspan(changed.begin - part.begin, changed.size());
       return Bytes(bytes.begin(), bytes.end());
     };
+    pass_has_message_ |= origin.writer != Writer::DEVICE;
     // The results that a wait ends with are checked, and need not be in the trace twice.
     const bool is_awaited = origin.writer == Writer::DEVICE && (waits_ != 0 || log_.settings().checkpoints);
     if (changed.size() <= kFlagSize) {
@@ -346,7 +361,7 @@ void HostMemory::end_pass() {
   for (const SmallChange& flag : std::exchange(flags_, {})) {
     log_change(flag.address, flag.before, flag.after, flag.origin, true);
   }
-  pass_has_unknown_ = false;
+  pass_has_unknown_ = pass_has_message_ = false;
 }
 
 Writer HostMemory::likely_writer(const Shadow& shadow) {

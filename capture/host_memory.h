@@ -78,6 +78,7 @@ class HostMemory {
   void scan_exposed(NeedOf need_of);
   template <typename IsGiven>
   void scan_reachable(IsGiven is_given);
+  void complete_look(uint64_t host_activity, std::span<Allocation* const> skipped);
   void drop(Allocation& allocation);
   void earn();
   bool spend(uint64_t bytes);
@@ -105,6 +106,7 @@ class HostMemory {
   const Finished* finishing_ = nullptr;                 // While handling a finish of kernels.
   std::vector<SmallChange> flags_;
   bool pass_has_unknown_ = false;  // A change of unknown writer has been logged since end_pass().
+  bool pass_has_message_ = false;  // One has been found that may be the host's.
   unsigned waits_ = 0;
   uint64_t watched_activity_ = 0;  // At the watcher's last look.
   uint64_t kernels_checked_early_ = 0;

@@ -23,7 +23,7 @@ namespace replay {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Tolerance, type, relative)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Supply, event, address, size)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EarlySupply, event, bytes, operations)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(EarlySupply, event, bytes, operations, precedes_release)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Doubts, bytes, unreached_bytes, differing_bytes, timed, overwrote, guessed, address,
                                    place, probes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Mendings, withheld, infers_stores, resets, guesses)

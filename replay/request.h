@@ -44,7 +44,8 @@ using Resets = std::vector<Supply>;
 struct EarlySupply {
   uint64_t event = 0;
   Range bytes;
-  Range operations;  // The numbers of that work.
+  Range operations;               // The numbers of that work.
+  bool precedes_release = false;  // The work went on waiting, so they are its results only if the look took long.
 
   bool operator==(const EarlySupply&) const = default;
 };

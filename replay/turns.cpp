@@ -23,7 +23,9 @@ void Turns::end_look() {
   if (!look_) return;
   // If work can go on after it, then all but the store that releases the work may be its results.
   const auto early = std::back_inserter(context_.result.early_supplies);
-  if (look_->polled.empty() || !look_->in_polled.empty()) std::ranges::copy(look_->elsewhere, early);
+  for (EarlySupply& supply : look_->elsewhere)
+    supply.precedes_release = !look_->polled.empty() && look_->in_polled.empty();
+  std::ranges::copy(look_->elsewhere, early);
   if (look_->in_polled.size() > 1) std::ranges::copy(look_->in_polled, early);
   const std::optional<Word> word = std::exchange(look_, std::nullopt)->word;
   scheduler_.note_host_step(context_.state.events() - 1);

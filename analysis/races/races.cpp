@@ -102,7 +102,7 @@ class RaceFinder {
       take_write(event);
     } else if (event.isCheck()) {
       const auto check = event.getCheck();
-      stated_.state(check.getAddress(), check.getExpected(),
+      stated_.state(check.getAddress(), StoredBytes(check.getExpected()),
                     {Range::of(check.getAddress(), check.getExpected().getSize())});
     } else if (event.isFree() && state_.buffer_at(event.getFree())) {
       stated_.forget(state_.buffer_at(event.getFree())->range);
@@ -136,6 +136,7 @@ class RaceFinder {
     const std::string& name = *kernels_.insert(state_.kernel_name(kernel_object_of(packet))).first;
     Submitted& submitted = submit({state_.events(), packet.getOperation(), state_.dispatches(), &name});
     submitted.kernargs = Range::of(packet_of(packet).kernarg_address(), packet.getKernargs().size());
+    stated_.state(submitted.kernargs.begin, StoredBytes(view(packet.getKernargs())), {submitted.kernargs});
     submitted.signals = signals_named_in(view(packet.getKernargs()), state_);
     named_signals_.insert(submitted.signals.begin(), submitted.signals.end());
   }
@@ -160,7 +161,7 @@ class RaceFinder {
           !has_unknown_writer(write) && !write.hasMask() && plain_.would_conflict_with_write(all, precedes(party));
       for (const Range range : may_restate ? stated_.news_in(all.begin, write.getData()) : stated) store(party, range);
     }
-    stated_.state(all.begin, write.getData(), stated);
+    stated_.state(all.begin, StoredBytes(write.getData()), stated);
   }
 
   std::vector<Range> stated_parts(schema::Write::Reader write, Range all) {

@@ -14,11 +14,11 @@ class StatedMemory {
  public:
   explicit StatedMemory(TraceReader& trace) : trace_(trace) {}
 
-  // The blob lies at `address`, and gives the bytes of these parts.
-  void state(uint64_t address, schema::Blob::Reader blob, const std::vector<Range>& parts);
+  // The bytes lie at `address`, and only these parts of them count.
+  void state(uint64_t address, StoredBytes stored, const std::vector<Range>& parts);
   void forget(Range range);
 
-  // The parts of the blob at `address` that differ from what was stated, or of which nothing was.
+  // The parts of the blob at `address` that differ from what was stated, or from zero if nothing was.
   std::vector<Range> news_in(uint64_t address, schema::Blob::Reader blob);
 
  private:

@@ -173,6 +173,16 @@ TEST_F(Races, AreNotMadeByASourceThatIsSavedAgain) {
   EXPECT_THAT(races(), ElementsAre(HasSubstr("the same 1 byte, from offset 200 ")));
 }
 
+TEST_F(Races, AreNotMadeByKernargsThatAreSavedAgain) {
+  const auto in_pinned = [&](auto& packet) { packet.kernarg_address = pointer_to(pinned.begin); };
+  seen.kernels[dispatch(one, {.kernargs = {7}, .edit = in_pinned})] = {.reads = {pinned}};
+  Bytes ring(256);
+  ring[0] = 7;
+  ring[200] = 1;
+  write(pinned.begin, ring);
+  EXPECT_THAT(races(), ElementsAre(HasSubstr("the same 1 byte, from offset 200 ")));
+}
+
 TEST_F(Races, SayThatTheyForgotReaders) {
   for (int i = 0; i < 600; ++i) seen.kernels[dispatch(one, {.barrier_bit = false})] = {.reads = {data}};
   launch(one, {.writes = {data}});

@@ -278,7 +278,8 @@ SCENARIO(outside_writer) {
   const std::string& writer = arguments.at(1);
   constexpr size_t kSize = kCount * sizeof(unsigned);
   const int sharing = writer == "process" ? MAP_SHARED : MAP_PRIVATE;
-  auto* const in = static_cast<unsigned*>(mmap(nullptr, kSize, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0));
+  void* const pages = mmap(nullptr, 3 * kSize, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS, -1, 0);
+  unsigned* const in = static_cast<unsigned*>(pages) + kCount;  // Anyone may write the outer pages of a lock.
   int go[2], data[2];
   REQUIRE(pipe(go) == 0 && pipe(data) == 0);
   if (fork() == 0) {
@@ -290,8 +291,8 @@ SCENARIO(outside_writer) {
   }
   unsigned* const out = device_memory();
   unsigned* on_gpu = nullptr;
-  CHECK(hipHostRegister(in, kSize, hipHostRegisterMapped));
-  CHECK(hipHostGetDevicePointer(reinterpret_cast<void**>(&on_gpu), in, 0));
+  CHECK(hipHostRegister(pages, 3 * kSize, hipHostRegisterMapped));
+  CHECK(hipHostGetDevicePointer(reinterpret_cast<void**>(&on_gpu), pages, 0));
   aiocb request{};
   request.aio_fildes = data[0];
   request.aio_buf = in;
@@ -303,10 +304,25 @@ SCENARIO(outside_writer) {
   thrd_t thread{};
   if (writer == "aio") REQUIRE(aio_read(&request) == 0);
   if (writer == "c_thread") REQUIRE(thrd_create(&thread, receive, &request) == thrd_success);
-  launch(mix_when_told, out, on_gpu);
+  launch(mix_when_told, out, on_gpu + kCount);
   REQUIRE(write(go[1], "", 1) == 1);
   CHECK(hipDeviceSynchronize());
   expect_mixed_on_device(out, 1, 0);
+}
+
+// The input of a waiting stream lies in a buffer that is too large to be compared on a timer.
+SCENARIO(large_input_behind_gate) {
+  unsigned* const in = host_words(4 * kLarge);
+  unsigned* const gate = host_words(1);
+  unsigned* const out = device_memory();
+  for (unsigned round = 1; round <= kRounds; ++round) {
+    CHECK(hipStreamWaitValue32(nullptr, gate, round, hipStreamWaitValueGte, ~0U));
+    launch(mix, out, in, 0, 0);
+    counting(in, round);
+    __atomic_store_n(gate, round, __ATOMIC_RELEASE);
+    sched_yield();
+    expect_mixed_on_device(out, round, 0);
+  }
 }
 
 // The first launch is the harmed one, and the second waits for the host.

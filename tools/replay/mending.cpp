@@ -13,8 +13,8 @@ bool failed_as(const replay::Result& result, std::string_view kind) {
 
 bool gets_further(const replay::Result& tried, const replay::Result& before) {
   if (went_well(tried) || went_well(before)) return went_well(tried);
-  return std::tie(tried.dispatches, tried.failure->event, before.checks_failed) >
-         std::tie(before.dispatches, before.failure->event, tried.checks_failed);
+  return std::tie(tried.dispatches, before.checks_failed, tried.failure->event) >
+         std::tie(before.dispatches, tried.checks_failed, before.failure->event);
 }
 
 // Only the emulator can tell which bytes are results, and what the work polls.
@@ -59,13 +59,13 @@ class Mender {
   }
 
   // The bytes of early supplies that the work which was waiting then goes on to write.
-  std::vector<replay::Supply> results_among(const std::vector<replay::EarlySupply>& supplies) {
+  std::vector<replay::EarlySupply> results_among(const std::vector<replay::EarlySupply>& supplies) {
     emulator::Settings settings = runner_.device().settings();
     settings.report = runner_.scratch_file("report");
     settings.report_accesses = true;
     run(best_.mendings, settings);
 
-    std::vector<replay::Supply> results;
+    std::vector<replay::EarlySupply> results;
     consume_report(settings.report, [&](const emulator::Record& record) {
       const auto* seen = std::get_if<emulator::AccessRecord>(&record);
       if (!seen) return;
@@ -76,19 +76,28 @@ class Mender {
       const auto came_before = [&](const replay::EarlySupply& supply) { return supply.operations.end <= operation; };
       for (auto next = std::ranges::partition_point(supplies, came_before);
            next != supplies.end() && next->operations.contains(operation); ++next) {
-        for (const Range part : written.within(next->bytes)) results.push_back({next->event, part.begin, part.size()});
+        for (const Range part : written.within(next->bytes)) results.emplace_back(*next).bytes = part;
       }
     });
     return results;
   }
 
   bool withhold_results() {
-    if (!may_have_missed_turns(runner_, best_) || best_.early_supplies == examined_) return false;
-    examined_ = best_.early_supplies;
-    const std::vector<replay::Supply> results = results_among(examined_);
+    if (!may_have_missed_turns(runner_, best_) || best_.early_supplies.empty()) return false;
+    if (examined_ != best_.early_supplies) results_ = results_among(examined_ = best_.early_supplies);
+    return withhold(false) || withhold(true);
+  }
+
+  bool withhold(bool precedes_release) {
     replay::Mendings mendings = best_.mendings;
-    mendings.withheld.insert(mendings.withheld.end(), results.begin(), results.end());
-    return !results.empty() && adopt_if_better(run(std::move(mendings)));
+    for (const replay::EarlySupply& result : results_) {
+      if (result.precedes_release != precedes_release) continue;
+      mendings.withheld.push_back({result.event, result.bytes.begin, result.bytes.size()});
+    }
+    if (mendings.withheld == best_.mendings.withheld || !adopt_if_better(run(std::move(mendings)))) return false;
+    std::erase_if(results_,
+                  [&](const replay::EarlySupply& result) { return result.precedes_release == precedes_release; });
+    return true;
   }
 
   bool infer_stores() {
@@ -123,6 +132,7 @@ class Mender {
   replay::Request request_;
   replay::Result best_;
   std::vector<replay::EarlySupply> examined_;
+  std::vector<replay::EarlySupply> results_;  // Among those, and not withheld yet.
   bool could_guess_ = false;
 };
 
