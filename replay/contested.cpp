@@ -66,13 +66,10 @@ bool Contested::attribute(Range range, uint64_t operation) {
   return changed;
 }
 
-// For changes that kernels made through pointers in memory. The survey has placed the looks so that the last kernel can
-// stand for all since the look before, unless some ran out of order.
-void Contested::attribute_unnamed(Range range, const RecordedProgress& progress) {
-  std::erase_if(late_kernels_,
-                [&](uint64_t kernel) { return !progress.is_unfinished(kernel) && !progress.just_finished(kernel); });
+// The survey has placed the looks so that the last kernel can stand for all that ran since the look before.
+void Contested::look_at(Range range) {
   for_each_block(range, [&](Block&, Range part) {
-    if (!attribute(part, late_kernels_.empty() ? last_kernel_ : kUnnoticed)) return;
+    if (!attribute(part, last_kernel_)) return;
     if (const Buffer* buffer = context_.state.buffer_at(part.begin)) reached_.add(buffer->range);
   });
 }
@@ -82,15 +79,12 @@ bool Contested::wants_alone(const Operation& operation) const {
          std::ranges::any_of(operation.named, [&](Range range) { return overlaps(range); });
 }
 
-void Contested::finished(const Operation& operation, Scheduler& scheduler) {
+void Contested::finished(const Operation& operation) {
   for (const Range range : operation.named) attribute(range, operation.number);
-  if (!operation.copy && !operation.packet.is_barrier()) {
-    if (operation.number < last_kernel_ && !blocks_.empty()) late_kernels_.push_back(operation.number);
-    last_kernel_ = std::max(last_kernel_, operation.number);
-  }
+  if (!operation.copy && !operation.packet.is_barrier()) last_kernel_ = operation.number;
   const auto look = context_.survey.looks.find(operation.number);
-  if (look == context_.survey.looks.end() || scheduler.oldest_running()) return;
-  for (const Range range : look->second.within()) attribute_unnamed(range, scheduler.progress());
+  if (look == context_.survey.looks.end()) return;
+  for (const Range range : look->second.within()) look_at(range);
 }
 
 void Contested::absorb(Range range) { attribute(range, kNobody); }
@@ -136,21 +130,18 @@ void Contested::supply(schema::Write::Reader write, Scheduler& scheduler, Hints 
   for (const Change& earlier : write.getSameLook() ? std::vector<Change>() : std::exchange(ahead_, {})) {
     if (running) settle_shown_words(earlier, running->number);
   }
-  running ? settle_shown_words(change, running->number) : attribute_unnamed(change.range, scheduler.progress());
+  running ? settle_shown_words(change, running->number) : look_at(change.range);
   if (write.getWriter() != schema::Write::Writer::DEVICE) supply_untouched(change, write, scheduler, hints);
   bool differs = false;
   for_each_mismatch(change, [&](uint64_t, uint64_t) { differs = true; });
   if (differs) audit_.unconfirmed(change.range);
   if (differs && running) ahead_.push_back(change);
-  for_each_block(change.range, [&](Block& block, Range part) {
-    std::replace(&block.writer_at(part.begin), &block.writer_at(part.end - 1) + 1, kUnnoticed, last_kernel_);
-  });
 }
 
 void Contested::supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler, Hints hints) {
   const RecordedProgress& progress = scheduler.progress();
   const auto is_suspect = [&](uint64_t writer) {
-    return may_be_unfinished(writer, progress) ||
+    return progress.is_unfinished(writer) ||
            (write.getWriter() != schema::Write::Writer::HOST_OR_RUNNING && progress.just_finished(writer));
   };
   Bytes supplied(align_up(change.bytes.size(), 8) / 8);
@@ -190,7 +181,7 @@ void Contested::doubt_if_changed(Range range, Hash recorded, const RecordedProgr
   for_each_block(range, [&](Block& block, Range part) {
     for_each_piece(part, 4, 0, [&](Range word) {
       const uint64_t writer = block.writer_at(word.begin);
-      if (writer == kNobody || writer == kSupplied || may_be_unfinished(writer, progress)) return;
+      if (writer == kNobody || writer == kSupplied || progress.is_unfinished(writer)) return;
       audit_.suspect(writer, word.begin);
       changed.add(word);
     });
@@ -213,7 +204,7 @@ std::optional<Bytes> Contested::read_for_early(schema::Check::Reader check, Sche
   Bytes actual = expected.bytes;
   RangeSet differing;
   for_each_mismatch(expected, [&](uint64_t address, uint64_t writer) {
-    if (may_be_unfinished(writer, scheduler.progress())) return;
+    if (scheduler.progress().is_unfinished(writer)) return;
     const Block& block = *find_containing(blocks_, address);
     actual[address - expected.range.begin] = block.known[address - block.range.begin];
     differing.add(Range::of(address, 1));

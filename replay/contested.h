@@ -20,9 +20,9 @@ class Contested {
 
   // Whether finished() must see the operation's effects before anything else starts.
   bool wants_alone(const Operation& operation) const;
-  void finished(const Operation& operation, Scheduler& scheduler);
-  // Puts what has changed in the range down to the last kernel.
-  void look_at(Range range) { attribute(range, last_kernel_); }
+  void finished(const Operation& operation);
+  // Puts what has changed in the range down to the last kernel, which reached it through a pointer in memory.
+  void look_at(Range range);
   // Takes the host's own change as known.
   void absorb(Range range);
 
@@ -46,8 +46,7 @@ class Contested {
  private:
   static constexpr uint64_t kNobody = 0;
   static constexpr uint64_t kSupplied = UINT64_MAX;
-  static constexpr uint64_t kUnnoticed = UINT64_MAX - 1;  // Any kernel, through a pointer in memory.
-  static constexpr uint64_t kShown = UINT64_MAX - 2;      // A kernel that still runs, and the trace has agreed.
+  static constexpr uint64_t kShown = UINT64_MAX - 1;  // A kernel that still runs, and the trace has agreed.
 
   struct Block {
     Range range;
@@ -61,16 +60,11 @@ class Contested {
     Bytes bytes, mask;
   };
 
-  static bool may_be_unfinished(uint64_t writer, const RecordedProgress& progress) {
-    return writer == kUnnoticed || progress.is_unfinished(writer);
-  }
-
   template <typename Visit>
   void for_each_block(Range range, Visit visit);
   template <typename Visit>
   void for_each_mismatch(const Change& change, Visit visit);
   bool attribute(Range range, uint64_t operation);  // False if nothing there has changed.
-  void attribute_unnamed(Range range, const RecordedProgress& progress);
   void let_kernel_answer(const Change& change, Scheduler& scheduler);
   void doubt_if_changed(Range range, Hash recorded, const RecordedProgress& progress);
   void supply_untouched(const Change& change, schema::Write::Reader write, Scheduler& scheduler, Hints hints);
@@ -80,10 +74,9 @@ class Contested {
   Memory& memory_;
   Audit& audit_;
   std::map<uint64_t, Block> blocks_;
-  RangeSet reached_;                    // Buffers that a kernel has changed without being given them.
-  std::vector<Change> ahead_;           // Of the last look, with what a waiting kernel had yet to write.
-  uint64_t last_kernel_ = 0;            // The highest number of those that have finished.
-  std::vector<uint64_t> late_kernels_;  // That finished after one with a higher number.
+  RangeSet reached_;           // Buffers that a kernel has changed without being given them.
+  std::vector<Change> ahead_;  // Of the last look, with what a waiting kernel had yet to write.
+  uint64_t last_kernel_ = 0;
   bool timing_mattered_ = false;
   bool out_of_step_ = false;
 };

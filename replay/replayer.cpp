@@ -293,7 +293,7 @@ void Replayer::finished(const Operation& operation) {
   audit_.finished(operation);
   overwrites_.finished(operation);
   if (operation.copy && context_.request.check_copies) check_copy(operation);
-  contested_.finished(operation, scheduler_);
+  contested_.finished(operation);
   if (!context_.request.watch.empty()) look_at_watched(&operation);
   if (!operation.dispatch) return;
   ++context_.result.dispatches;

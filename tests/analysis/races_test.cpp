@@ -174,7 +174,7 @@ TEST_F(Races, AreNotMadeByASourceThatIsSavedAgain) {
 }
 
 TEST_F(Races, AreNotMadeByKernargsThatAreSavedAgain) {
-  const auto in_pinned = [&](auto& packet) { packet.kernarg_address = pointer_to(pinned.begin); };
+  const auto in_pinned = [&](auto& packet) { packet.kernarg_address = reinterpret_cast<void*>(pinned.begin); };
   seen.kernels[dispatch(one, {.kernargs = {7}, .edit = in_pinned})] = {.reads = {pinned}};
   Bytes ring(256);
   ring[0] = 7;
