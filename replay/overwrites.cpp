@@ -132,6 +132,7 @@ void Overwrites::store(uint64_t address, Word& word, uint32_t value) {
 void Overwrites::take_write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
   const Bytes bytes = context_.trace.read(write.getData()), mask = read_mask(context_.trace, write);
+  bool follows_seen_value = false;
   for_each_word_in(range.widened(kWordSize), [&](uint64_t address, Word& word) {
     auto parts = std::bit_cast<std::array<uint8_t, kWordSize>>(word.recorded);
     for (uint64_t at = std::max(address, range.begin); at < std::min(address + kWordSize, range.end); ++at) {
@@ -143,7 +144,12 @@ void Overwrites::take_write(schema::Write::Reader write) {
     word.is_logged = write.getWriter() != schema::Write::Writer::DEVICE;
     word.was_seen |= recorded == word.value;
     if (word.is_logged && recorded == word.original) list(address, word, recorded);
+    follows_seen_value |= word.is_logged && word.was_seen && word.differs();
   });
+  // Work that is held back may read it, with no submission or check in between.
+  if (follows_seen_value && !scheduler_.oldest_running() && !scheduler_.pending().empty()) {
+    overwrite(range, Moment::submission);
+  }
 }
 
 void Overwrites::take_check(schema::Check::Reader check) {

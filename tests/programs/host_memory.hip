@@ -325,6 +325,27 @@ SCENARIO(large_input_behind_gate) {
   }
 }
 
+// The host opens a gate that a stream has set before, while a callback still holds up the stream that waits for it.
+SCENARIO(gate_of_stream_and_host) {
+  unsigned* const in = counting(host_words(kCount), 0);
+  unsigned* const gate = host_words(1);
+  unsigned* const out = device_memory();
+  hipStream_t streams[2];
+  for (hipStream_t& stream : streams) CHECK(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+  count<<<1, 1, 0, streams[0]>>>(gate);
+  spin_until(gate, 1);
+  static unsigned may_return = 0;
+  const auto hold_up = [](hipStream_t, hipError_t, void*) { spin_until(&may_return, 1); };
+  CHECK(hipStreamAddCallback(streams[1], hold_up, nullptr, 0));
+  CHECK(hipStreamWaitValue32(streams[1], gate, 2, hipStreamWaitValueGte, ~0U));
+  mix<<<kCount / kGroup, kGroup, 0, streams[1]>>>(out, in, 0, 0);
+  __atomic_store_n(gate, 2, __ATOMIC_RELEASE);
+  sched_yield();
+  __atomic_store_n(&may_return, 1, __ATOMIC_RELEASE);
+  CHECK(hipDeviceSynchronize());
+  expect_mixed_on_device(out, 0, 0);
+}
+
 // The first launch is the harmed one, and the second waits for the host.
 SCENARIO(results_and_handshake) {
   unsigned* const out[] = {device_memory(), device_memory()};
