@@ -181,14 +181,17 @@ bool BarGuard::log_changes(Window& window, Writer writer) {
   for_each_piece(window.range, kBlockSize, 0, [&](Range block) {
     const auto part = [&](ByteView bytes) { return bytes.subspan(block.begin - window.range.begin, block.size()); };
     if (window.before.empty()) return log_write(log_, allocations_, block.begin, part(after), writer);
-    changed |=
-        !log_difference(log_, allocations_, block.begin, part(window.before), part(after), {writer}, true).empty();
+    const Origin origin{.writer = writer, .same_look = look_has_unknown_ && writer != Writer::HOST};
+    if (log_difference(log_, allocations_, block.begin, part(window.before), part(after), origin, true).empty()) return;
+    changed = true;
+    look_has_unknown_ = writer != Writer::HOST;
   });
   window.before = std::move(after);
   return changed;
 }
 
 bool BarGuard::close_all(Writer if_contested) {
+  look_has_unknown_ = false;
   if (lifted_ && open_.empty()) return compare_always_open(if_contested);
   bool changed = false;
   for (auto& [address, window] : std::exchange(open_, {})) {

@@ -58,6 +58,7 @@ class BarGuard {
   RangeSet readable_;  // Guarded against stores only.
   std::map<uint64_t, Window> open_;
   uint64_t faults_ = 0;
+  bool look_has_unknown_ = false;  // The last write of this close_all() was of unknown writer.
   bool lifted_ = false;
   std::map<uint64_t, Window> always_open_;
 };

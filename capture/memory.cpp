@@ -1,5 +1,7 @@
 #include "capture/memory.h"
 
+#include <bit>
+
 #include "capture/safe_access.h"
 
 namespace hsarr::capture {
@@ -11,18 +13,25 @@ constexpr uint64_t kMaxChecksAtFree = 256;
 constexpr uint64_t kKernargRingSize = 256 * kKiB;
 constexpr uint64_t kRingDataSize = 1 * kKiB;
 
+constexpr uint64_t kFarthestBias = uint64_t{64} << 30;
 constexpr uint64_t kAddressBits = (uint64_t{1} << 48) - 1;  // A buffer descriptor or a tagged pointer has more above.
 
-// Calls visit(word, kind). A word that straddles two arguments is no pointer, and taking it for one could expose
-// gigabytes. A packed structure may hold one anywhere.
+// Calls visit(word, kind). A packed structure may hold a pointer anywhere. A word that straddles two arguments is one
+// only if they are its halves, and taking others for one could expose gigabytes.
 template <typename Visit>
 void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit visit) {
   using enum Allocations::Word;
   size_t described = 0;
+  size_t end_of_half = SIZE_MAX;
   for (const KernelArgument& argument : kernel ? std::span(kernel->arguments) : std::span<const KernelArgument>()) {
     const size_t end = size_t{argument.offset} + argument.size;
     if (end > kernargs.size()) continue;
     described = std::max(described, end);
+    if (argument.size == sizeof(uint32_t) && std::exchange(end_of_half, end) == argument.offset) {
+      const auto halves = value_at<uint64_t>(kernargs, end - sizeof(uint64_t));
+      visit(halves, exact);
+      visit(std::rotl(halves, 32), exact);
+    }
     if (argument.size < sizeof(uint64_t)) continue;
     const std::string_view kind = argument.kind;
     for_each_word(kernargs.subspan(argument.offset, argument.size), 1, [&](uint64_t word, size_t) {
@@ -123,6 +132,21 @@ bool Memory::read_kernargs(Range range, Bytes& into) {
   return true;
 }
 
+// Whether a pointer lies among the allocations, but far from each, as the base of a section of an array does.
+bool Memory::is_stray(uint64_t pointer) {
+  const Range near = Range{pointer - std::min(pointer, kPageSize), pointer + kPageSize};
+  const Range far = Range{pointer - std::min(pointer, kFarthestBias), pointer + kFarthestBias};
+  return !allocations_.first_overlapping(near) && !freed_vram_.overlaps(near) && allocations_.first_overlapping(far);
+}
+
+void Memory::give_all_pinned(const Operation& operation) {
+  for (auto& [address, allocation] : allocations_.all()) {
+    if (allocation.in_vram || allocation.has_plain_use) continue;
+    host_.expose(allocation);
+    allocation.used_by(operation);
+  }
+}
+
 void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView kernargs) {
   loans_.end_if_dear();
   if (!kernargs.empty()) operation.kernarg_checksum = checksum_of(kernargs);
@@ -131,8 +155,11 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
   Allocation* holder = allocations_.at(operation.kernargs.begin);
   if (holder) host_.note_plain_use(*holder);
   const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
+  bool has_stray = false;
   for_each_possible_pointer(kernel, kernargs, [&](uint64_t word, Allocations::Word kind) {
-    for (Allocation* target : allocations_.meant_by(word, kind)) {
+    const auto targets = allocations_.meant_by(word, kind);
+    has_stray |= kind == Allocations::Word::pointer && targets == decltype(targets){} && is_stray(word);
+    for (Allocation* target : targets) {
       if (!target) continue;
       if (target == holder && in_ring && !holder->shadow && word < operation.kernargs.end + kRingDataSize &&
           word + kRingDataSize >= operation.kernargs.begin) {
@@ -148,6 +175,7 @@ void Memory::prepare_kernel(Operation& operation, const Kernel* kernel, ByteView
       loans_.lend(*target, kernel, operation.number);
     }
   });
+  if (has_stray && !is_runtime_kernel(kernel)) give_all_pinned(operation);
   // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
   if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
     holder->is_mailbox |= !holder->shadow && holder->range.begin == operation.kernargs.begin;

@@ -57,6 +57,8 @@ class Memory {
   void add_transfers(Operation& operation, schema::Copy::Reader copy, schema::Copy::Side::Reader to,
                      schema::Copy::Side::Reader from);
   void prepare_indirect_copy(Operation& operation, schema::Copy::Reader copy);
+  bool is_stray(uint64_t pointer);
+  void give_all_pinned(const Operation& operation);  // But for what copies or kernargs use.
   void release_stale_behind_pointers();
   void save_ring_data(Allocation& ring, uint64_t address);
 

@@ -9,6 +9,16 @@ constexpr Range kSizesAlwaysWatched{64, 256 * kKiB + 1};  // A flag in such a bu
 
 bool is_small(uint32_t value) { return std::abs(int64_t{static_cast<int32_t>(value)}) <= UINT16_MAX; }
 
+// The word at `address`, with those of its bytes replaced that lie among `bytes`, which start at `first`.
+uint32_t patched(uint32_t word, uint64_t address, uint64_t first, ByteView bytes, ByteView mask = {}) {
+  auto parts = std::bit_cast<std::array<uint8_t, kWordSize>>(word);
+  const Range shared = Range::of(address, kWordSize) & Range::of(first, bytes.size());
+  for (uint64_t at = shared.begin; at < shared.end; ++at) {
+    if (mask.empty() || mask_has(mask, at - first)) parts[at - address] = bytes[at - first];
+  }
+  return std::bit_cast<uint32_t>(parts);
+}
+
 }  // namespace
 
 Overwrites::Overwrites(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit)
@@ -18,13 +28,13 @@ Overwrites::Overwrites(Context& context, Memory& memory, Scheduler& scheduler, C
   }
 }
 
-// Calls visit(address, word) for the whole words of the range that lie in `pages_`.
+// Calls visit(address, word) for the words that the range touches and that lie in `pages_`.
 template <typename Visit>
 void Overwrites::for_each_word_in(Range range, Visit visit) {
   for (auto next = pages_.lower_bound(align_down(range.begin, kPageSize));
        next != pages_.end() && next->first < range.end; ++next) {
     const Range part = range & Range::of(next->first, kPageSize);
-    for (uint64_t address = align_up(part.begin, kWordSize); address + kWordSize <= part.end; address += kWordSize) {
+    for (uint64_t address = align_down(part.begin, kWordSize); address < part.end; address += kWordSize) {
       visit(address, next->second[address % kPageSize / kWordSize]);
     }
   }
@@ -70,14 +80,17 @@ bool Overwrites::is_reset(uint64_t address, Moment moment) const {
          (word.writer > last_awaited_ || word.was_stored || is_small(word.value) || looks_like_flag(address));
 }
 
+// The host can have written VRAM only where the trace says that it did, or to a flag nearby.
 void Overwrites::watch(Range buffer) {
-  if (!memory_.host_pointer(buffer)) return;
-  context_.result.shares_host_memory = true;
-  const Range words{align_up(buffer.begin, kWordSize), align_down(buffer.end, kWordSize)};
-  if (is_assumed() && !words.empty() && !watched_.contains(words.begin)) {
-    watched_[words.begin] = {words, memory_.read_live(words)};
+  const bool is_whole = memory_.host_pointer(buffer) ||
+                        (buffer.size() < kSizesAlwaysWatched.end && context_.survey.contested.overlaps(buffer));
+  for (const Range range : is_whole ? std::vector{buffer} : context_.survey.contested.within(buffer)) {
+    context_.result.shares_host_memory = true;
+    if (is_assumed() && !watched_.contains(range.begin)) watched_[range.begin] = {range, memory_.read_live(range)};
   }
 }
+
+Overwrites::Watched& Overwrites::holder_of(uint64_t word) { return first_ending_after(watched_, word)->second; }
 
 void Overwrites::forget(Range buffer) {
   for_each_word_in(buffer, [&](uint64_t address, Word& word) {
@@ -90,15 +103,16 @@ void Overwrites::forget(Range buffer) {
 // Puts what has changed down to a dispatch, or with 0, to the host or a copy.
 void Overwrites::attribute(uint64_t dispatch) {
   for (auto& [begin, watched] : watched_) {
-    const ByteView memory(memory_.host_pointer(watched.range), watched.range.size());
+    const uint8_t* on_host = memory_.host_pointer(watched.range);
+    const Bytes from_vram = on_host ? Bytes() : memory_.read_live(watched.range);
+    const ByteView memory(on_host ? on_host : from_vram.data(), watched.range.size());
     for_each_piece(watched.range, kPageSize, 0, [&, first = begin, known = std::span(watched.known)](Range piece) {
       const ByteView now = memory.subspan(piece.begin - first, piece.size());
       const auto before = known.subspan(piece.begin - first, piece.size());
       if (std::memcmp(now.data(), before.data(), now.size()) == 0) return;
       if (dispatch != 0) pages_.try_emplace(align_down(piece.begin, kPageSize));
       for_each_word_in(piece, [&](uint64_t address, Word& word) {
-        const auto value = value_at<uint32_t>(now, address - piece.begin);
-        const auto prior = value_at<uint32_t>(before, address - piece.begin);
+        const uint32_t value = patched(0, address, piece.begin, now), prior = patched(0, address, piece.begin, before);
         if (value == prior) return;
         const uint32_t recorded = dispatch == 0 ? value : word.writer != 0 ? word.recorded : prior;
         const uint32_t original = word.writer != 0 ? word.original : prior;
@@ -122,23 +136,23 @@ void Overwrites::finished(const Operation& operation) {
 }
 
 void Overwrites::store(uint64_t address, Word& word, uint32_t value) {
-  memory_.write(address, bytes_of(value));
-  contested_.absorb(Range::of(address, kWordSize));
-  Watched& watched = *find_containing(watched_, address);
-  copy_bytes(bytes_of(value), &watched.known[address - watched.range.begin]);
+  Watched& watched = holder_of(address);
+  const Range part = Range::of(address, kWordSize) & watched.range;
+  const ByteView bytes = bytes_of(value).subspan(part.begin - address, part.size());
+  memory_.write(part.begin, bytes);
+  contested_.absorb(part);
+  copy_bytes(bytes, &watched.known[part.begin - watched.range.begin]);
   word = {.value = value, .prior = word.value, .recorded = value, .was_stored = true};
 }
 
 void Overwrites::take_write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
-  const Bytes bytes = context_.trace.read(write.getData()), mask = read_mask(context_.trace, write);
+  const Bytes bytes = context_.trace.read(write.getData());
+  // A mask in VRAM tells a change from what the CPU found there, which the trace does not have.
+  const Bytes mask = memory_.is_vram(range.begin) ? Bytes() : read_mask(context_.trace, write);
   bool follows_seen_value = false;
-  for_each_word_in(range.widened(kWordSize), [&](uint64_t address, Word& word) {
-    auto parts = std::bit_cast<std::array<uint8_t, kWordSize>>(word.recorded);
-    for (uint64_t at = std::max(address, range.begin); at < std::min(address + kWordSize, range.end); ++at) {
-      if (mask.empty() || mask_has(mask, at - range.begin)) parts[at - address] = bytes[at - range.begin];
-    }
-    const auto recorded = std::bit_cast<uint32_t>(parts);
+  for_each_word_in(range, [&](uint64_t address, Word& word) {
+    const uint32_t recorded = patched(word.recorded, address, range.begin, bytes, mask);
     if (std::exchange(word.recorded, recorded) == recorded) return;
     if (word.is_undone && recorded == word.prior) return store(address, word, recorded);  // It had yet to run.
     word.is_logged = write.getWriter() != schema::Write::Writer::DEVICE;
@@ -159,10 +173,9 @@ void Overwrites::take_check(schema::Check::Reader check) {
     return;
   }
   const Bytes bytes = context_.trace.read(check.getExpected());
-  const auto expected_at = [&](uint64_t address) { return value_at<uint32_t>(bytes, address - range.begin); };
   const auto is_final = [&](const Word& word) { return !scheduler_.progress().is_unfinished(word.writer); };
   for_each_word_in(range, [&](uint64_t address, Word& word) {
-    const uint32_t expected = expected_at(address);
+    const uint32_t expected = patched(word.recorded, address, range.begin, bytes);
     if (word.is_undone && expected == word.prior) store(address, word, expected);
     if (word.writer == 0 || !is_final(word)) return;
     list(address, word, expected);
@@ -188,7 +201,7 @@ void Overwrites::overwrite(Range range, Moment moment) {
     if (word.has_new_value()) of_writer.differs_much = of_writer.differs_much || !looks_rounded(address);
     const bool is_back =
         word.was_seen ? word.recorded == word.prior : !word.has_new_value() && is_reset(address, moment);
-    of_writer.was_cleared |= is_back && is_small(word.value);
+    of_writer.was_cleared |= is_back && (is_small(word.value) || looks_like_flag(address));
   });
 
   std::vector<std::pair<uint64_t, Word*>> chosen;
@@ -219,7 +232,7 @@ void Overwrites::overwrite(Range range, Moment moment) {
     const bool is_undone = !word->has_new_value();
     store(address, *word, word->recorded);
     word->is_undone = is_undone;
-    auto& [words, bytes] = supplied[find_containing(watched_, address)];
+    auto& [words, bytes] = supplied[&holder_of(address)];
     words.add(Range::of(address, kWordSize));
     bytes += kWordSize;
   }

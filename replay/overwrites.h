@@ -65,6 +65,7 @@ class Overwrites {
   bool is_reset(uint64_t address, Moment moment) const;
 
   void watch(Range buffer);
+  Watched& holder_of(uint64_t word);
   void attribute(uint64_t dispatch);
   void take_write(schema::Write::Reader write);
   void take_check(schema::Check::Reader check);

@@ -61,7 +61,7 @@ class Replayer : private Scheduler::Listener {
   Audit audit_{context_, memory_, scheduler_};
   Contested contested_{context_, memory_, audit_};
   Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
-  Turns turns_{context_, memory_, scheduler_, contested_};
+  Turns turns_{context_, memory_, scheduler_, contested_, audit_};
   Checker checker_{context_};
   Reference reference_{context_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_};

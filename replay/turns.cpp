@@ -1,22 +1,34 @@
 #include "replay/turns.h"
 
+#include <set>
+
 namespace hsarr::replay {
 namespace {
 
 constexpr unsigned kMostMissedTurns = 64;
+constexpr uint64_t kArgumentBytesTried = 64;
+constexpr const char* kInferredNote =
+    "The recorder missed a store by the host, which was inferred from the kernel's answer to it.";
 
 bool continues_look(Event event) { return event.isWrite() && event.getWrite().getSameLook(); }
 
+// What the recorder logs along with the end of some work.
+bool may_come_late(Event event) {
+  return (event.isWrite() && has_unknown_writer(event.getWrite())) || event.isCheck() || event.isChangeSignal() ||
+         event.isFinished();
+}
+
 }  // namespace
 
-Turns::Turns(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested)
-    : context_(context), memory_(memory), scheduler_(scheduler), contested_(contested) {
+Turns::Turns(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit)
+    : context_(context), memory_(memory), scheduler_(scheduler), contested_(contested), audit_(audit) {
   for (const auto [event, address, size] : context.request.mendings.withheld)
     withheld_[event].add(Range::of(address, size));
 }
 
 void Turns::advance_to(Event event) {
   if (!continues_look(event)) end_look();
+  if (context_.request.mendings.infers_stores && !may_come_late(event)) infer_erased_stores();
 }
 
 void Turns::end_look() {
@@ -59,12 +71,39 @@ void Turns::infer_missed_stores(const Word& word) {
     const std::array values{last + 1, last + (recorded - last) / 2, recorded - 1};
     if (std::ranges::none_of(values, [&](uint64_t value) { return is_answered(word.range, value); })) break;
     last = load(word.range);
-    if (last == recorded) {
-      context_.note("The recorder missed a store by the host, which was inferred from the kernel's answer to it.");
-    }
+    if (last == recorded) context_.note(kInferredNote);
     if (last == recorded || !is_stuck_on(word.range)) return;
   }
   store(word.range, recorded);
+}
+
+// The values that are tried are the next one, 0, and the kernel's first arguments, which may say what it waits for.
+bool Turns::releases(Range word, Range kernargs) {
+  if (word.size() > sizeof(uint64_t) || word.overlaps(kernargs) || !context_.state.buffer_at(word.begin)) return false;
+  if (!audit_.allows(word.begin)) return false;
+  const uint64_t before = load(word);
+  std::set<uint64_t> values{before + 1, 0};
+  for_each_piece(kernargs & Range::of(kernargs.begin, kArgumentBytesTried), word.size(), kernargs.begin,
+                 [&](Range argument) { values.insert(load(argument)); });
+  values.erase(before);
+  const bool released = std::ranges::any_of(values, [&](uint64_t value) { return is_answered(word, value); });
+  store(word, before);
+  if (!released) return false;
+  RangeSet words;
+  words.add(word);
+  audit_.supplied(words, word.size(), Audit::Reach::known);
+  context_.note(kInferredNote);
+  return true;
+}
+
+void Turns::infer_erased_stores() {
+  for (unsigned turns = 0; turns < kMostMissedTurns && scheduler_.has_due(); ++turns) {
+    scheduler_.run_all_or_give_way();
+    const Operation* stuck = scheduler_.oldest_running();
+    if (!stuck || !scheduler_.has_due()) return;
+    const auto is_gate = [this, kernargs = stuck->kernargs](Range word) { return releases(word, kernargs); };
+    if (std::ranges::none_of(context_.lookout.polled().within(), is_gate)) return;
+  }
 }
 
 void Turns::supply(schema::Write::Reader write) {
@@ -103,8 +142,7 @@ bool Turns::postpones(schema::Check::Reader check) {
 Turns::Checks Turns::take_checks(Event next) {
   if (postponed_.empty() || continues_look(next)) return {};
   scheduler_.catch_up_or_give_way();
-  const bool may_come_late = next.isWrite() || next.isCheck() || next.isChangeSignal() || next.isFinished();
-  return may_come_late && scheduler_.has_due() ? Checks() : take_checks();
+  return (next.isWrite() || may_come_late(next)) && scheduler_.has_due() ? Checks() : take_checks();
 }
 
 }  // namespace hsarr::replay

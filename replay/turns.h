@@ -7,7 +7,9 @@
 // found before it goes on.
 //
 // Where the two take turns in one word, a look may find only the kernel's answer to a store of the host's. That store
-// can be inferred: it is the value to which the kernel gives the recorded answer.
+// can be inferred: it is the value to which the kernel gives the recorded answer. If the answer is the value from
+// before, as when a stream closes the gate that the host has opened, the look finds nothing at all. Work that finished
+// in the recording, and is stuck here, then shows that there was a store.
 
 #include "replay/contested.h"
 
@@ -17,7 +19,7 @@ class Turns {
  public:
   using Checks = std::vector<std::unique_ptr<capnp::MallocMessageBuilder>>;  // Each holds a schema::Check.
 
-  Turns(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested);
+  Turns(Context& context, Memory& memory, Scheduler& scheduler, Contested& contested, Audit& audit);
 
   void advance_to(Event event);  // Call before each event, and end_look() after the last.
   void end_look();
@@ -43,6 +45,8 @@ class Turns {
   };
 
   void infer_missed_stores(const Word& word);
+  void infer_erased_stores();
+  bool releases(Range word, Range kernargs);
   bool is_answered(Range word, uint64_t value);
   bool is_stuck_on(Range word);
   uint64_t load(Range word);
@@ -52,6 +56,7 @@ class Turns {
   Memory& memory_;
   Scheduler& scheduler_;
   Contested& contested_;
+  Audit& audit_;
   std::map<uint64_t, RangeSet> withheld_;  // By event.
   std::optional<Look> look_;
   Checks postponed_;

@@ -94,6 +94,11 @@ class RaceFinder {
   };
 
   void take(Event event) {
+    // The replay has assumed these stores, so they may order work, but are no evidence of a race.
+    if (const auto assumed = supplied_.find(state_.events()); assumed != supplied_.end() && !event.isWrite()) {
+      const PartyId party = add_host_step(event);
+      for (const Range range : assumed->second) access_atomically(party, range, true);
+    }
     if (state_.is_dispatch(event)) {
       take_dispatch(event.getPacket());
     } else if (event.isCopy()) {
@@ -108,15 +113,28 @@ class RaceFinder {
       stated_.forget(state_.buffer_at(event.getFree())->range);
     } else if (event.isChangeSignal() && named_signals_.contains(event.getChangeSignal().getSignal())) {
       access_atomically(add_host_step(event), value_of(event.getChangeSignal().getSignal()), true);
+    } else if (event.isStart()) {
+      take_start(event.getStart());
     } else if (event.isAllocate()) {
       const Range range = Range::of(event.getAllocate().getAddress(), event.getAllocate().getSize());
       plain_.forget(range);
       atomic_.forget(range);
       counted_.forget(range);
       hostcall_buffers_.remove(range);
+      fine_pools_.contains(event.getAllocate().getPool()) ? fine_grained_.add(range) : fine_grained_.remove(range);
     } else if (const Buffer* buffer =
                    event.isHostcallBuffer() ? state_.buffer_at(event.getHostcallBuffer()) : nullptr) {
       hostcall_buffers_.add(buffer->range);
+    }
+  }
+
+  void take_start(schema::Start::Reader start) {
+    for (const auto agent : start.getAgents()) {
+      for (const auto pool : agent.getPools()) {
+        if (pool.getSegment() == HSA_REGION_SEGMENT_GLOBAL &&
+            (pool.getFlags() & HSA_REGION_GLOBAL_FLAG_COARSE_GRAINED) == 0)
+          fine_pools_.insert(pool.getHandle());
+      }
     }
   }
 
@@ -193,7 +211,7 @@ class RaceFinder {
     if (changes_signal(accesses)) handshakes_.add(party, Handshakes::kWhoeverWaits);
   }
 
-  // A plain store of one word counts too, if it follows a fence or is all that the kernel does.
+  // Plain stores count too, if the kernel has a fence, or stores one word and does nothing else.
   bool sets_flag_for_host(const Submitted& submitted, const KernelAccesses& accesses) const {
     const auto is_polled = [&](Range range) { return host_may_poll(range); };
     if (std::ranges::any_of(without(accesses.atomic_writes, parties_[submitted.party].counters), is_polled))
@@ -203,15 +221,16 @@ class RaceFinder {
       const Buffer* buffer = state_.buffer_at(range.begin);
       return buffer && buffer->executable == 0 && !range.overlaps(submitted.kernargs);
     };
-    const bool only_stores = accesses.writes.size() == 1 && std::ranges::none_of(accesses.reads, is_data);
-    return (accesses.fenced || only_stores) &&
-           std::ranges::any_of(accesses.writes, [&](Range range) { return is_one_word(range) && is_polled(range); });
+    const bool only_stores = accesses.writes.size() == 1 && is_one_word(accesses.writes.front()) &&
+                             std::ranges::none_of(accesses.reads, is_data);
+    return (accesses.fenced || only_stores) && std::ranges::any_of(accesses.writes, is_polled);
   }
 
   // The trace does not show the host's loads.
   bool host_may_poll(Range range) const {
     const Buffer* buffer = state_.buffer_at(range.begin);
-    return buffer && buffer->kind != schema::Allocation::Kind::DEVICE && !hostcall_buffers_.overlaps(range);
+    return buffer && (buffer->kind != schema::Allocation::Kind::DEVICE || fine_grained_.overlaps(range)) &&
+           !hostcall_buffers_.overlaps(range);
   }
 
   // A replay's signals lie outside the trace's buffers.
@@ -273,7 +292,18 @@ class RaceFinder {
     if (pair.later_wrote == writes) pair.bytes += conflict.range.size();
   }
 
+  // Work is taken at its submission, so a later reader or writer may have displaced the one that the host releases.
+  void release_waiters(PartyId host, Range range) {
+    const auto first = waiters_.lower_bound(range.begin), end = waiters_.lower_bound(range.end);
+    for (auto waiter = first; waiter != end; ++waiter) {
+      if (!precedes(host)(waiter->second)) handshakes_.add(host, waiter->second);
+    }
+    waiters_.erase(first, end);
+  }
+
   void access_atomically(PartyId party, Range range, bool writes) {
+    if (is_host(party)) release_waiters(party, range.widened(sizeof(uint32_t)));
+    if (!writes && is_one_word(range)) waiters_.emplace(range.begin, party);
     for (const ShadowMemory::Conflict& conflict : conflicts(atomic_, party, range, writes)) {
       if (writes && conflict.earlier_wrote) continue;
       const PartyId releaser = writes ? party : conflict.earlier, acquirer = writes ? conflict.earlier : party;
@@ -361,6 +391,8 @@ class RaceFinder {
   const std::unordered_set<uint64_t> cancelled_ = cancelled_operations(trace_);
   std::set<std::string> kernels_;
   RangeSet hostcall_buffers_;
+  std::unordered_set<uint64_t> fine_pools_;
+  RangeSet fine_grained_;
 
   std::vector<Party> parties_;                         // In trace order.
   std::unordered_map<uint64_t, Submitted> submitted_;  // By operation, until it starts.
@@ -369,6 +401,7 @@ class RaceFinder {
   ShadowMemory plain_{kMaxReaders};
   ShadowMemory counted_{kMaxReaders};  // Of counters alone: counting is its writing, and plain loads are its reading.
   ShadowMemory atomic_{SIZE_MAX};      // A reader forgotten here would make a false race.
+  std::multimap<uint64_t, PartyId> waiters_;  // By the word that each has read atomically since the host stored there.
   StatedMemory stated_{trace_};
   Handshakes handshakes_;
   bool invented_order_ = false;

@@ -156,6 +156,17 @@ TEST_F(Races, AreOrderedByAFlagThatTheHostPollsAndClears) {
   EXPECT_THAT(races(), IsEmpty());
 }
 
+TEST_F(Races, AreOrderedByAGateThatLaterWorkWaitsForAndCloses) {
+  for (int round = 0; round < 2; ++round) {
+    launch(one, {.atomic_reads = {host_flag}});
+    launch(one, {.reads = {pinned}});
+  }
+  launch(one, {.reads = {data}, .writes = {host_flag}});
+  write(pinned.begin, Bytes(256, 1));
+  write(host_flag.begin, Bytes(4, 1));
+  EXPECT_THAT(races(), IsEmpty());
+}
+
 TEST_F(Races, AreNotHiddenByAResultOfOneWord) {
   launch(one, {.reads = {pinned}, .writes = {host_flag}});
   write(pinned.begin, Bytes(8, 1));

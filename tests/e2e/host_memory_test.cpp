@@ -137,6 +137,7 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
                          testing::Values(Arguments{"odd_pointer", "end"}, Arguments{"odd_pointer", "from_one"},
                                          Arguments{"odd_pointer", "rows_from_one"}, Arguments{"odd_pointer", "packed"},
                                          Arguments{"odd_pointer", "packed_argument"},
+                                         Arguments{"odd_pointer", "section"}, Arguments{"odd_pointer", "halves"},
                                          Arguments{"stored_pointer", "plain"}, Arguments{"stored_pointer", "encoded"},
                                          Arguments{"stored_pointer", "tagged"}, Arguments{"outside_writer", "process"},
                                          Arguments{"outside_writer", "aio"}, Arguments{"outside_writer", "c_thread"},
@@ -145,6 +146,21 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
                                          Arguments{"overwritten", "counted"}, Arguments{"overwritten", "slept"},
                                          Arguments{"counter_zeroed_before_each_launch"},
                                          Arguments{"many_flags_cleared"}, Arguments{"allocator_that_yields"}),
+                         name_of);
+
+class HostFlags : public testing::TestWithParam<Arguments> {};
+
+TEST_P(HostFlags, MatchAndOrderTheHost) {
+  const Recording recording(host_program(GetParam()));
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(matched(replay(recording.trace, {"--check", "races"})));
+  EXPECT_TRUE(diverges(recording.trace, harming("drop", 2)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, HostFlags,
+                         testing::Values(Arguments{"odd_flag", "byte"}, Arguments{"odd_flag", "magic"},
+                                         Arguments{"odd_flag", "beside"}, Arguments{"odd_flag", "vram"},
+                                         Arguments{"gate_that_stream_closes"}),
                          name_of);
 
 TEST(Overwrites, CoverForNoHarm) {

@@ -44,17 +44,21 @@ struct __attribute__((packed)) Tagged {
 
 __global__ void mix_by_value(unsigned* out, Tagged in) { out[index()] = mixed(in.words[index()], in.tag); }
 __global__ void mix_by_table(unsigned* out, const Tagged* in) { out[index()] = mixed(in->words[index()], in->tag); }
+__global__ void mix_by_halves(unsigned* out, unsigned low, unsigned high) {
+  out[index()] = mixed(reinterpret_cast<const unsigned*>(uint64_t{high} << 32 | low)[index()], 1);
+}
 __global__ void fill_by_table(unsigned* const* table) { (*table)[index()] = mixed(index(), 0); }
 __global__ void keep(Tagged* table, uintptr_t address, uintptr_t key) {
   *table = {1, reinterpret_cast<const unsigned*>(address ^ key)};
 }
 
 // In one workgroup, so that the flag is stored last.
-__global__ void mix_and_tell(unsigned* words, volatile unsigned* flag) {
+template <typename Flag>
+__global__ void mix_and_tell(unsigned* words, volatile Flag* flag, Flag step) {
   for (unsigned i = threadIdx.x; i < kCount; i += kGroup) words[i] = mixed(words[i], 1);
   __threadfence_system();
   __syncthreads();
-  if (threadIdx.x == 0) *flag = *flag + 1;
+  if (threadIdx.x == 0) *flag = *flag + step;
 }
 
 __global__ void mix_when_told(unsigned* out, const volatile unsigned* in) {
@@ -80,6 +84,8 @@ unsigned* host_words(size_t count, const std::string& kind = "pinned") {
   if (kind == "registered") {
     words = new unsigned[count];
     CHECK(hipHostRegister(words, size, 0));
+  } else if (kind == "vram") {
+    CHECK(hipExtMallocWithFlags(reinterpret_cast<void**>(&words), size, hipDeviceMallocFinegrained));
   } else {
     CHECK(kind == "managed" ? hipMallocManaged(&words, size) : hipHostMalloc(&words, size));
   }
@@ -159,11 +165,11 @@ SCENARIO(late_results) {
   unsigned* const out = host_words(kCount);
   unsigned* const in = counting(host_words(kCount), 0);
   unsigned* const scratch = device_memory(1);
-  for (unsigned round = 0; round < 12; ++round) {
-    dawdle<<<1, 1>>>(scratch);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    for (unsigned i = 0; i < 20; ++i) dawdle<<<1, 1>>>(scratch);
     launch(mix, out, in, 0, round);
     while (__atomic_load_n(&out[kCount - 1], __ATOMIC_ACQUIRE) != mixed(kCount - 1, round)) {
-      arguments.at(1) == "sleeps" ? usleep(30000) : poll(nullptr, 0, 30);
+      arguments.at(1) == "sleeps" ? usleep(100'000) : poll(nullptr, 0, 100);
     }
     CHECK(hipDeviceSynchronize());
   }
@@ -201,6 +207,9 @@ SCENARIO(odd_pointer) {
   if (kind == "end") launch(mix, out, counting(in + kLarge - kCount, 7) + kCount, -int{kCount}, 1);
   if (kind == "from_one") launch(mix, out, in - 1, 1, 1);
   if (kind == "rows_from_one") launch(mix, out, in - kRow - 1, kRow + 1, 1);
+  if (kind == "section") launch(mix, out, in - 300 * kLarge, 300 * int{kLarge}, 1);
+  if (kind == "halves")
+    launch(mix_by_halves, out, reinterpret_cast<uint64_t>(in), reinterpret_cast<uint64_t>(in) >> 32);
   if (kind == "packed_argument") launch(mix_by_value, out, tagged);
   if (kind == "packed") {
     Tagged* const table = device_memory<Tagged>(1);
@@ -239,7 +248,7 @@ SCENARIO(overwritten) {
   unsigned* const flag = host_words(1);
   for (unsigned round = 0; round < kRounds; ++round) {
     const unsigned raised = *flag + 1;
-    mix_and_tell<<<1, kGroup>>>(words, flag);
+    mix_and_tell<unsigned><<<1, kGroup>>>(words, flag, 1);
     while (manner == "slept" && __atomic_load_n(flag, __ATOMIC_ACQUIRE) != raised) usleep(1000);
     spin_until(flag, raised);
     expect_mixed(words, round, 1);
@@ -249,6 +258,50 @@ SCENARIO(overwritten) {
   unsigned* const out = device_memory();
   launch(mix, out, words, 0, 2);
   expect_mixed_on_device(out, kRounds, 2);
+}
+
+template <typename Flag>
+void refill_after_flag(unsigned* words, volatile Flag* flag, Flag raised) {
+  for (unsigned round = 0; round < kRounds; ++round) {
+    *flag = 0;
+    mix_and_tell<Flag><<<1, kGroup>>>(counting(words, round), flag, raised);
+    while (*flag != raised) continue;
+    expect_mixed(words, round, 1);
+  }
+  *flag = 0;
+  unsigned* const out = device_memory();
+  launch(mix, out, counting(words, 7), 0, 2);
+  expect_mixed_on_device(out, 7, 2);
+}
+
+// The flag is a `byte` or a `magic` number, or it lies right `beside` the data, or both lie in `vram`.
+SCENARIO(odd_flag) {
+  const std::string& kind = arguments.at(1);
+  setenv("HSA_FORCE_FINE_GRAIN_PCIE", "1", 1);
+  unsigned* const words = host_words(kCount + 2, kind == "vram" ? kind : "pinned");
+  char* byte = nullptr;
+  CHECK(hipHostMalloc(&byte, 1));
+  if (kind == "byte") refill_after_flag<char>(words, byte, 1);
+  if (kind == "magic") refill_after_flag(words, host_words(1), 0xdeadbeef);
+  if (kind == "beside") refill_after_flag(words, words + kCount, 1U);
+  if (kind == "vram") refill_after_flag(words, words + kCount + 1, 1U);
+}
+
+// The stream closes its gate as soon as the host has opened it, so the recorder may never see it open.
+SCENARIO(gate_that_stream_closes) {
+  unsigned* const in = host_words(kCount);
+  unsigned* const gate = host_words(1);
+  unsigned* const out = host_words(kCount);
+  for (unsigned round = 1; round <= kRounds; ++round) {
+    CHECK(hipStreamWaitValue32(nullptr, gate, 40 + round, hipStreamWaitValueEq, ~0U));
+    CHECK(hipStreamWriteValue32(nullptr, gate, 0, 0));
+    launch(mix, out, in, 0, 0);
+    counting(in, round);
+    __atomic_store_n(gate, 40 + round, __ATOMIC_RELEASE);
+    spin_until(gate, 0);
+    CHECK(hipDeviceSynchronize());
+    expect_mixed(out, round, 0);
+  }
 }
 
 SCENARIO(counter_zeroed_before_each_launch) {

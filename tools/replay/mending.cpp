@@ -12,7 +12,8 @@ bool failed_as(const replay::Result& result, std::string_view kind) {
 }
 
 bool gets_further(const replay::Result& tried, const replay::Result& before) {
-  if (went_well(tried) || went_well(before)) return went_well(tried);
+  if (went_well(before)) return went_well(tried) && tried.checks_passed > before.checks_passed;
+  if (went_well(tried)) return true;
   return std::tie(tried.dispatches, before.checks_failed, tried.failure->event) >
          std::tie(before.dispatches, tried.checks_failed, before.failure->event);
 }
@@ -36,7 +37,7 @@ class Mender {
   // What goes wrong after one mending may need another, of any kind.
   std::optional<replay::Mendings> mend() {
     bool is_mended = false;
-    for (int round = 0; round < kMostRounds && !(is_mended && went_well(best_)); ++round) {
+    for (int round = 0; round < kMostRounds; ++round) {
       if (!withhold_results() && !infer_stores() && !assume_overwrites(false)) break;
       is_mended = true;
     }
