@@ -138,11 +138,20 @@ void Overwrites::finished(const Operation& operation) {
 void Overwrites::store(uint64_t address, Word& word, uint32_t value) {
   Watched& watched = holder_of(address);
   const Range part = Range::of(address, kWordSize) & watched.range;
-  const ByteView bytes = bytes_of(value).subspan(part.begin - address, part.size());
-  memory_.write(part.begin, bytes);
-  contested_.absorb(part);
-  copy_bytes(bytes, &watched.known[part.begin - watched.range.begin]);
+  copy_bytes(bytes_of(value).subspan(part.begin - address, part.size()),
+             &watched.known[part.begin - watched.range.begin]);
+  unwritten_[&watched].add(part);
   word = {.value = value, .prior = word.value, .recorded = value, .was_stored = true};
+}
+
+// Word by word, VRAM would take a copy for each.
+void Overwrites::write_stores() {
+  for (const auto& [watched, stored] : std::exchange(unwritten_, {})) {
+    for (const Range run : stored.within()) {
+      memory_.write(run.begin, ByteView(watched->known).subspan(run.begin - watched->range.begin, run.size()));
+      contested_.absorb(run);
+    }
+  }
 }
 
 void Overwrites::take_write(schema::Write::Reader write) {
@@ -272,6 +281,7 @@ void Overwrites::before(Event event) {
   if (!scheduler_.oldest_running()) {
     attribute(0);
     event.isCheck() ? take_check(event.getCheck()) : overwrite(kAllAddresses, Moment::submission);
+    write_stores();
   }
   if (event.isCheck()) return;
   const auto is_unfinished = [&](uint64_t dispatch) { return scheduler_.progress().is_unfinished(dispatch); };
@@ -288,6 +298,7 @@ void Overwrites::after(Event event) {
     }
   } else if (is_assumed() && event.isWrite()) {
     take_write(event.getWrite());
+    write_stores();
   }
 }
 

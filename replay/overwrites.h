@@ -70,6 +70,7 @@ class Overwrites {
   void take_write(schema::Write::Reader write);
   void take_check(schema::Check::Reader check);
   void store(uint64_t address, Word& word, uint32_t value);
+  void write_stores();
   void overwrite(Range range, Moment moment);
   void list(uint64_t address, const Word& word, uint32_t expected);
   void rest();
@@ -80,9 +81,10 @@ class Overwrites {
   Contested& contested_;
   Audit& audit_;
   std::map<uint64_t, Watched> watched_;
-  std::map<uint64_t, Page> pages_;       // That dispatches have changed since the GPU last came to rest.
-  std::map<uint64_t, RangeSet> resets_;  // By the event at which it did.
-  RangeSet listed_;                      // Those so far.
+  std::map<const Watched*, RangeSet> unwritten_;  // What store() has put in `known` alone.
+  std::map<uint64_t, Page> pages_;                // That dispatches have changed since the GPU last came to rest.
+  std::map<uint64_t, RangeSet> resets_;           // By the event at which it did.
+  RangeSet listed_;                               // Those so far.
   RangeSet likely_, possible_;
   uint64_t rest_event_ = 0;
   std::vector<uint64_t> dispatches_;  // Since then.
