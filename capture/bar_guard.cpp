@@ -127,10 +127,10 @@ bool BarGuard::may_cover(Range range) {
   return !lock || guarded_.overlaps(range);
 }
 
-void BarGuard::open(uint64_t address, bool is_write) {
+bool BarGuard::open(uint64_t address, bool is_write) {
   const uint64_t page = align_down(address, kPageSize);
   Allocation* allocation = allocations_.first_overlapping(Range::of(page, kPageSize));
-  if (!allocation || !guarded_.overlaps(Range::of(page, 1)) || find_containing(open_, page)) return;
+  if (!allocation || !guarded_.overlaps(Range::of(page, 1)) || find_containing(open_, page)) return false;
   if (open_.size() >= kMaxWindows) close_all();
 
   // A run of faults in a row gets ever larger windows.
@@ -152,8 +152,8 @@ void BarGuard::open(uint64_t address, bool is_write) {
 
   // What the program is about to read is a result. It stops being one if any work may still change it.
   if (!is_write && work_.size() == 0) check(window, *allocation);
-  open_.emplace(page, std::move(window));
   if (std::has_single_bit(++faults_)) debug_log("capture: the guard has taken fault {}, at {:#x}", faults_, address);
+  return open_.emplace(page, std::move(window)).first->second.contested;
 }
 
 void BarGuard::check(const Window& window, const Allocation& allocation) {

@@ -28,7 +28,7 @@ class BarGuard {
   bool covers(uint64_t address);
   bool may_cover(Range range);
 
-  void open(uint64_t address, bool is_write);
+  bool open(uint64_t address, bool is_write);  // True if work in flight may use the page.
   bool has_open_pages() const { return !open_.empty() || !always_open_.empty(); }
   bool close_all(Writer if_contested = Writer::HOST_OR_RUNNING);  // True if anything had changed.
 

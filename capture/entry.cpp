@@ -175,7 +175,7 @@ bool handle_fault(uint64_t address, bool is_write) {
   if (recorder && !Recorder::this_thread_holds_lock() && recorder->memory.bar().covers(address)) {
     recorder->record([&] {
       recorder->poll();
-      recorder->memory.bar().open(address, is_write);
+      if (recorder->memory.bar().open(address, is_write)) recorder->expect_messages();
       recorder->look_for_debugger();
     });
     return true;

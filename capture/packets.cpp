@@ -86,10 +86,7 @@ uint64_t record_packet(Recorder& recorder, const ProxyQueue& queue, const Packet
   recorder.log.add_packet(operation, packet, kernargs, with_stack ? backtrace() : ByteView());
   recorder.log.sync();
   recorder.work.add(std::move(operation));
-  if (recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty()) {
-    recorder.may_pass_messages = true;
-    recorder.watch_bell.ring_if_dozing();
-  }
+  if (recorder.memory.host().has_exposed() || !recorder.objects.pointed_signals.empty()) recorder.expect_messages();
   return number;
 }
 

@@ -119,13 +119,19 @@ class Recorder {
 
   void look_for_debugger();
 
+  // Wakes the watcher, since the host could talk to work in flight with no call.
+  void expect_messages() {
+    may_pass_messages = true;
+    watch_bell.ring_if_dozing();
+  }
+
   std::mutex mutex;
   WatchBell watch_bell;
   std::mutex checkpoint_mutex;                  // Held while one dispatch runs alone.
   bool running = false;                         // Between the runtime's start and its shut-down.
   unsigned references = 0;                      // Calls of hsa_init that no hsa_shut_down has matched.
   std::atomic<bool> failed_on_gpu = false;      // Set before the lock is taken, whose holder may wait for the GPU.
-  std::atomic<bool> may_pass_messages = false;  // Work is in flight that the host could talk to with no call.
+  std::atomic<bool> may_pass_messages = false;  // From expect_messages() until the watcher dozes.
 
   Log log;
   Machine machine;

@@ -160,7 +160,7 @@ TEST_P(HostFlags, MatchAndOrderTheHost) {
 INSTANTIATE_TEST_SUITE_P(, HostFlags,
                          testing::Values(Arguments{"odd_flag", "byte"}, Arguments{"odd_flag", "magic"},
                                          Arguments{"odd_flag", "beside"}, Arguments{"odd_flag", "vram"},
-                                         Arguments{"gate_that_stream_closes"}),
+                                         Arguments{"gates_in_vram"}, Arguments{"gate_that_stream_closes"}),
                          name_of);
 
 TEST(Overwrites, CoverForNoHarm) {

@@ -287,6 +287,27 @@ SCENARIO(odd_flag) {
   if (kind == "vram") refill_after_flag(words, words + kCount + 1, 1U);
 }
 
+// All the work is submitted first, and then let go round by round, with no call. Only VRAM is shared.
+SCENARIO(gates_in_vram) {
+  setenv("HSA_FORCE_FINE_GRAIN_PCIE", "1", 1);
+  unsigned* const in = host_words(kCount, "vram");
+  unsigned* const gate = host_words(2, "vram");
+  unsigned* const out = device_memory(kRounds * kCount);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    CHECK(hipStreamWaitValue32(nullptr, gate, round + 1, hipStreamWaitValueGte, ~0U));
+    launch(mix, out + round * kCount, in, 0, 0);
+    CHECK(hipStreamWriteValue32(nullptr, gate + 1, round + 1, 0));
+  }
+  usleep(20'000);
+  for (unsigned round = 0; round < kRounds; ++round) {
+    counting(in, round);
+    __atomic_store_n(gate, round + 1, __ATOMIC_RELEASE);
+    sched_yield();
+    spin_until(gate + 1, round + 1);
+  }
+  for (unsigned round = 0; round < kRounds; ++round) expect_mixed_on_device(out + round * kCount, round, 0);
+}
+
 // The stream closes its gate as soon as the host has opened it, so the recorder may never see it open.
 SCENARIO(gate_that_stream_closes) {
   unsigned* const in = host_words(kCount);
