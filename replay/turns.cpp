@@ -79,8 +79,10 @@ void Turns::infer_missed_stores(const Word& word) {
 
 // The values that are tried are the next one, 0, and the kernel's first arguments, which may say what it waits for.
 bool Turns::releases(Range word, Range kernargs) {
-  if (word.size() > sizeof(uint64_t) || word.overlaps(kernargs) || !context_.state.buffer_at(word.begin)) return false;
-  if (!audit_.allows(word.begin)) return false;
+  const bool host_may_store = memory_.host_pointer(word) || context_.survey.contested.overlaps(word);
+  if (!host_may_store || word.size() > sizeof(uint64_t) || word.overlaps(kernargs) || !audit_.allows(word.begin)) {
+    return false;
+  }
   const uint64_t before = load(word);
   std::set<uint64_t> values{before + 1, 0};
   for_each_piece(kernargs & Range::of(kernargs.begin, kArgumentBytesTried), word.size(), kernargs.begin,
