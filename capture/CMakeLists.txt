@@ -5,7 +5,9 @@ add_library(hsarr-preload SHARED
   preload/signals.cpp
   preload/threads.cpp)
 target_compile_options(hsarr-preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE -ftls-model=initial-exec)
-target_link_libraries(hsarr-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+# Before glibc 2.34, aio_read is in librt, where dlsym finds it only if that is not a plug-in's private copy.
+target_link_libraries(hsarr-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
+  -Wl,--push-state,--no-as-needed rt -Wl,--pop-state)
 target_link_options(hsarr-preload PRIVATE LINKER:--as-needed LINKER:--no-undefined LINKER:-z,now)
 set_target_properties(hsarr-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
 

@@ -212,7 +212,8 @@ void HostMemory::scan_exposed(NeedOf need_of) {
 
 // A store that releases a kernel must be found in one look with the input that was stored before it.
 void HostMemory::complete_look(uint64_t host_activity, std::span<Allocation* const> skipped) {
-  for (Allocation* allocation : pass_has_message_&& work_.has_kernels() ? skipped : skipped.first(0)) {
+  if (!pass_has_message_ || !work_.has_kernels()) skipped = {};
+  for (Allocation* allocation : skipped) {
     if (!allocation->is_findable() && !is_reached(*allocation)) continue;
     if (spend(allocation->range.size()) || std::exchange(allocation->shadow->has_free_look, false)) {
       scan_whole(*allocation, host_activity);

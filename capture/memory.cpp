@@ -132,11 +132,11 @@ bool Memory::read_kernargs(Range range, Bytes& into) {
   return true;
 }
 
-// Whether a pointer lies among the allocations, but far from each, as the base of a section of an array does.
+// Whether a pointer lies far below some allocation and near none, as the base of a section of an array does.
 bool Memory::is_stray(uint64_t pointer) {
-  const Range near = Range{pointer - std::min(pointer, kPageSize), pointer + kPageSize};
-  const Range far = Range{pointer - std::min(pointer, kFarthestBias), pointer + kFarthestBias};
-  return !allocations_.first_overlapping(near) && !freed_vram_.overlaps(near) && allocations_.first_overlapping(far);
+  const Range near = Range::of(pointer - std::min(pointer, kPageSize), 2 * kPageSize);
+  return !allocations_.first_overlapping(near) && !freed_vram_.overlaps(near) &&
+         allocations_.first_overlapping(Range::of(pointer, kFarthestBias));
 }
 
 void Memory::give_all_pinned(const Operation& operation) {

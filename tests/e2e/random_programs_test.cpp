@@ -1,5 +1,5 @@
 // Random correct programs are found right, and are found wrong under a runtime that spoils one of their results.
-// HSARR_RANDOM_PROGRAMS=1000 runs more than the quick share.
+// HSARR_RANDOM_PROGRAMS=500 runs more than the quick share.
 #include <gmock/gmock.h>
 
 #include "tests/e2e/recording.h"

@@ -207,7 +207,7 @@ SCENARIO(odd_pointer) {
   if (kind == "end") launch(mix, out, counting(in + kLarge - kCount, 7) + kCount, -int{kCount}, 1);
   if (kind == "from_one") launch(mix, out, in - 1, 1, 1);
   if (kind == "rows_from_one") launch(mix, out, in - kRow - 1, kRow + 1, 1);
-  if (kind == "section") launch(mix, out, in - 300 * kLarge, 300 * int{kLarge}, 1);
+  if (kind == "section") launch(mix, out, in - 7000 * kLarge, 7000 * int{kLarge}, 1);
   if (kind == "halves")
     launch(mix_by_halves, out, reinterpret_cast<uint64_t>(in), reinterpret_cast<uint64_t>(in) >> 32);
   if (kind == "packed_argument") launch(mix_by_value, out, tagged);
