@@ -47,7 +47,8 @@ bool may_point_into(Range bounds, const uint8_t* stretch) {
 
 // HIP widens to whole pages what it locks for a copy.
 void Allocation::note_lock(Range locked) {
-  if (kind == Kind::HOST || locked != locked.widened(kPageSize)) return;
+  was_locked = kind != Kind::HOST;
+  if (!was_locked || locked != locked.widened(kPageSize)) return;
   edges.add(Range::of(locked.begin, kPageSize));
   edges.add(Range::of(locked.end - kPageSize, kPageSize));
 }
@@ -65,6 +66,7 @@ void Allocation::inherit(const Allocation& earlier) {
   holds += earlier.holds;
   escaped |= earlier.escaped;
   has_plain_use |= earlier.has_plain_use;
+  was_locked |= earlier.was_locked;
   last_kernel = std::max(last_kernel, earlier.last_kernel);
   if (lent_since == 0 || (earlier.lent_since != 0 && earlier.lent_since < lent_since)) lent_since = earlier.lent_since;
   margins.remove(earlier.range);

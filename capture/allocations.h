@@ -41,6 +41,7 @@ struct Allocation {
   // checked.
   bool is_mailbox = false;
   bool has_plain_use = false;  // A copy has used it, or it holds kernargs.
+  bool was_locked = false;     // HIP may keep the lock after the program has given the pages back to its heap.
   // Of the program's own pages: the bytes that no call announced, and the outer pages of a lock that the caller may
   // have widened. The heap and the stack go on in those.
   RangeSet margins, edges;

@@ -223,10 +223,10 @@ void HostMemory::complete_look(uint64_t host_activity, std::span<Allocation* con
   expose_escaped();
 }
 
-template <typename IsGiven>
-void HostMemory::scan_reachable(IsGiven is_given) {
+template <typename IsNeeded>
+void HostMemory::scan_reachable(IsNeeded is_needed) {
   scan_exposed([&](Allocation& allocation) {
-    if (is_given(allocation) || suspected_.contains(&allocation)) return Need::given;
+    if (is_needed(allocation) || suspected_.contains(&allocation)) return Need::given;
     return allocation.is_findable() ? Need::findable : Need::optional;
   });
 }
@@ -313,8 +313,10 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
     account_for_shared(allocation.margins, true);
     account_for_shared(allocation.edges, origin.unreached || !(shadow.was_given || allocation.escaped));
     const bool stood_still = shadow.host_activity != 0 && shadow.host_activity == hsarr_host_activity();
-    if (stood_still && !origin.unreached && !outside_.may_write(allocation, block.begin))
+    const bool may_be_heap = allocation.was_locked && !is_given(allocation);
+    if (stood_still && !origin.unreached && !may_be_heap && !outside_.may_write(allocation, block.begin)) {
       origin.writer = Writer::DEVICE;
+    }
   }
   for (const Range part : inner.within()) account_for(part, origin);
 }
@@ -371,10 +373,8 @@ Writer HostMemory::likely_writer(const Shadow& shadow) {
   return finishing_ && finished_since == finishing_->kernels ? Writer::HOST_OR_FINISHED : Writer::HOST_OR_ANY;
 }
 
-// Whether a kernel that may have run since the last comparison is known to have had a pointer to it.
-bool HostMemory::is_reached(const Allocation& allocation) const {
-  return allocation.escaped || allocation.named_by_unfinished(work_) ||
-         (finishing_ && allocation.last_kernel >= finishing_->first_kernel);
+bool HostMemory::is_given(const Allocation& allocation) const {
+  return allocation.named_by_unfinished(work_) || (finishing_ && allocation.last_kernel >= finishing_->first_kernel);
 }
 
 void HostMemory::begin_wait() {

@@ -76,8 +76,8 @@ class HostMemory {
 
   template <typename NeedOf>
   void scan_exposed(NeedOf need_of);
-  template <typename IsGiven>
-  void scan_reachable(IsGiven is_given);
+  template <typename IsNeeded>
+  void scan_reachable(IsNeeded is_needed);
   void complete_look(uint64_t host_activity, std::span<Allocation* const> skipped);
   void drop(Allocation& allocation);
   void earn();
@@ -89,7 +89,9 @@ class HostMemory {
   void log_change(uint64_t address, ByteView before, ByteView after, Origin origin, bool exact);
   void end_pass();
   Writer likely_writer(const Shadow& shadow);
-  bool is_reached(const Allocation& allocation) const;
+  // Whether a kernel that may have run since the last comparison was given it, or is known to have had a pointer to it.
+  bool is_given(const Allocation& allocation) const;
+  bool is_reached(const Allocation& allocation) const { return allocation.escaped || is_given(allocation); }
   void check_changed(Allocation& allocation);
   void check_shadow(const Allocation& allocation, RangeSet ranges, Log::Occasion occasion);
   void save_dropped_pages(const Operation& discard);

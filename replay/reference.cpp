@@ -32,17 +32,29 @@ Reference::Reference(Context& context, Checker& checker, Replacements& replaceme
 void Reference::take(Event event) {
   if (!is_active()) return;
   if (event.isPacket()) note_arguments(event.getPacket());
+  if (event.isCopy()) note_copy_end(context_.state.buffer_at(event.getCopy().getDestination().getAddress()));
   if (!event.isWrite()) return;
   for (const Buffer* buffer : context_.state.buffers_named_in(context_.trace.read(event.getWrite().getData()))) {
     pointed_to_.insert(buffer->created);
   }
 }
 
+// The trace checks what a copy delivers to pinned memory. What is left of that in a staging buffer is no result, and
+// may be half of a pointer into the other code.
+bool Reference::note_copy_end(const Buffer* buffer) {
+  if (!buffer || buffer->kind != schema::Allocation::Kind::HOST) return false;
+  copy_ends_.insert(buffer->created);
+  return true;
+}
+
 // Hidden arguments lead to the hostcall buffer and the heap, whose contents depend on timing and are no results.
 void Reference::note_arguments(schema::Packet::Reader packet) {
   const ByteView kernargs = view(packet.getKernargs());
-  for (const Buffer* buffer : context_.state.buffers_named_in(kernargs)) pointed_to_.insert(buffer->created);
   const Kernel* kernel = context_.state.kernel_at(Packet(view(packet.getBytes())).dispatch().kernel_object);
+  const bool is_copy = kernel && kernel->symbol.starts_with("__amd_rocclr_copy");
+  for (const Buffer* buffer : context_.state.buffers_named_in(kernargs)) {
+    if (!is_copy || !note_copy_end(buffer)) pointed_to_.insert(buffer->created);
+  }
   for (const KernelArgument& argument : kernel ? std::span(kernel->arguments) : std::span<const KernelArgument>()) {
     if (!argument.kind.starts_with("hidden_") || argument.size != sizeof(uint64_t)) continue;
     const Buffer* buffer = context_.state.buffer_at(value_at<uint64_t>(kernargs, argument.offset));
@@ -72,7 +84,8 @@ void Reference::before_release(const Buffer& buffer) {
   if (buffer.executable == 0) {
     // A mapping that nothing uses may give no access.
     const bool is_plain = buffer.range.size() <= kLargeBuffer && buffer.kind != schema::Allocation::Kind::MAPPED;
-    if (is_plain || pointed_to_.contains(buffer.created)) look_at(buffer.range, kAtRelease);
+    if ((is_plain && !copy_ends_.contains(buffer.created)) || pointed_to_.contains(buffer.created))
+      look_at(buffer.range, kAtRelease);
   } else if (buffer.code) {
     RangeSet variables;
     for (const CodeSymbol& variable : buffer.code->variables()) {

@@ -31,6 +31,7 @@ class Reference {
   void look_at(Range range, uint64_t operation);
   void save(uint64_t address, ByteView bytes, uint64_t operation);
   void compare(uint64_t address, ByteView bytes, uint64_t operation);
+  bool note_copy_end(const Buffer* buffer);
   void note_arguments(schema::Packet::Reader packet);
   bool is_active() const { return !context_.request.reference.empty(); }
 
@@ -40,7 +41,7 @@ class Reference {
   std::optional<TraceWriter> writer_;
   std::optional<TraceReader> reader_;
   std::optional<TraceReader::Events> unread_;
-  std::set<uint64_t> pointed_to_;  // Buffers, by the event that made them.
+  std::set<uint64_t> copy_ends_, pointed_to_;  // Buffers, by the event that made them.
   std::set<uint64_t> runtimes_own_;
   uint64_t credit_;
   bool has_gaps_ = false;
