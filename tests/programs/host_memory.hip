@@ -125,7 +125,9 @@ SCENARIO(results) {
   unsigned* const host = host_words(kCount, arguments.at(1));
   unsigned* out = host;
   if (arguments[1] == "registered") CHECK(hipHostGetDevicePointer(reinterpret_cast<void**>(&out), host, 0));
-  const auto compute = [&] { spin_until(&host[kCount - 1], mixed(kCount - 1, 0)); };
+  const auto compute = [&] {
+    for (unsigned i = 0; i < kCount; ++i) spin_until(&host[i], mixed(i, 0));  // Workgroups end in any order.
+  };
   std::thread other;
   if (manner == "has_thread") other = std::thread(compute);
   launch(mix, out, counting(host_words(kCount), 0), 0, 0);
