@@ -2,7 +2,7 @@ find_library(DW_LIBRARY dw REQUIRED)
 
 # The page of `export --format html`, and the files that every exported C++ project has, as string literals to include.
 foreach(file export/report.html reproducer/project/CMakeLists.txt.in reproducer/project/gpu.h reproducer/project/gpu.cpp
-    ../replay/device_printf.h)
+    ../hsa/device_printf.h ../hsa/hostcall.h)
   file(READ ${file} text)
   file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/analysis/${file}.inc CONTENT "R\"file(@text@)file\"\n" @ONLY)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
@@ -19,7 +19,7 @@ add_library(hsarr_analysis STATIC
   decode/disassembly.cpp
   decode/kernargs.cpp
   decode/packets.cpp
-  decode/scene.cpp
+  decode/operation_facts.cpp
   diff/alignment.cpp
   diff/diff.cpp
   diff/facets.cpp
@@ -39,12 +39,6 @@ add_library(hsarr_analysis STATIC
   info/growth.cpp
   info/summary.cpp
   info/summary_report.cpp
-  live_memory.cpp
-  order/ordering.cpp
-  order/place_set.cpp
-  order/signal_model.cpp
-  order/submission.cpp
-  order/work_model.cpp
   output_file.cpp
   races/handshakes.cpp
   races/races.cpp
@@ -52,7 +46,6 @@ add_library(hsarr_analysis STATIC
   races/stated_memory.cpp
   reduce/code_scrubber.cpp
   reduce/cut.cpp
-  reduce/live_objects.cpp
   reduce/minimize.cpp
   reduce/order_filter.cpp
   reduce/rewriter.cpp
@@ -65,9 +58,8 @@ add_library(hsarr_analysis STATIC
   reproducer/project.cpp
   reproducer/reproducer.cpp
   stored_bytes.cpp
-  walk.cpp
   wording.cpp
 )
 target_link_libraries(hsarr_analysis
-  PUBLIC hsarr_format hsarr_replay_request nlohmann_json::nlohmann_json
+  PUBLIC hsarr_model hsarr_replay_messages nlohmann_json::nlohmann_json
   PRIVATE pugixml::pugixml ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 
-#include "format/destination.h"
+#include "base/destination.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {

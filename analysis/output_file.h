@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "format/file.h"
+#include "base/file.h"
 
 namespace hsarr::analysis {
 

@@ -6,7 +6,7 @@
 #include <cmath>
 #include <cstring>
 
-#include "format/text.h"
+#include "base/text.h"
 
 namespace hsarr::analysis {
 

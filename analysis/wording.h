@@ -20,7 +20,7 @@ std::string counted(uint64_t count, std::string_view singular, std::string_view 
 std::string printable_lines(std::string_view text, std::string_view indent = {});
 std::string last_line(std::string_view text);  // Printable too.
 
-// The C name of a constant of one of format/value_types.h's enumerations, or else its number.
+// The C name of a constant of one of hsa/value_types.h's enumerations, or else its number.
 std::string constant_name(const ValueType& type, uint32_t value);
 
 std::string describe(schema::End::Reader end);          // "exited with status 0"

@@ -1,14 +1,13 @@
 #pragma once
 
 // How to ask a device whether its work can go on by itself. Whoever starts the asker and the device gives each one end
-// of a socket, and neither knows more of the other than these messages.
-
-#include <sys/socket.h>
+// of a connection, and neither knows more of the other than these messages.
 
 #include <array>
-#include <cerrno>
 #include <cstdint>
 #include <optional>
+
+#include "base/connection.h"
 
 namespace hsarr {
 
@@ -50,24 +49,7 @@ struct Sighting {
   std::array<Span, 128> polled{};
 };
 
-enum class Blocking : bool { no, yes };
-
-// False if the other end has gone, or has no room.
-template <typename Message>
-bool send_message(int socket, const Message& message, Blocking blocking) {
-  const int flags = MSG_NOSIGNAL | (blocking == Blocking::yes ? 0 : MSG_DONTWAIT);
-  while (send(socket, &message, sizeof message, flags) < 0) {
-    if (errno != EINTR) return false;
-  }
-  return true;
-}
-
-template <typename Message>
-bool receive_message(int socket, Message& message, Blocking blocking) {
-  for (;;) {
-    const ssize_t size = recv(socket, &message, sizeof message, blocking == Blocking::yes ? 0 : MSG_DONTWAIT);
-    if (size >= 0 || errno != EINTR) return size == sizeof message;
-  }
-}
+using AskerEnd = Connection<Order, Sighting>;
+using DeviceEnd = Connection<Sighting, Order>;
 
 }  // namespace hsarr

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/fields.h"
+
 namespace hsarr {
 
 // The memory that the receipt of one dispatch covers.
@@ -17,9 +19,12 @@ struct Probe {
     uint64_t address = 0;
     uint64_t size = 0;
   };
+  friend HSARR_FIELDS(Span, address, size);
+
   Span arguments;
   std::vector<Span> memory;
 };
+HSARR_FIELDS(Probe, arguments, memory);
 using Probes = std::map<uint64_t, Probe>;  // By the packet's reserved2 field.
 
 // Of fingerprints. Each is 0, or left out, if its side could not take it.
@@ -29,6 +34,7 @@ struct Receipt {
   uint64_t arguments = 0;
   std::vector<uint64_t> before, after;  // Of each span of the probe's memory.
 };
+HSARR_FIELDS(Receipt, correlation, packet, arguments, before, after);
 
 inline uint64_t fingerprint_of(const void* bytes, size_t size) {
   return std::hash<std::string_view>()({static_cast<const char*>(bytes), size}) | 1;

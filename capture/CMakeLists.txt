@@ -5,6 +5,11 @@ add_library(hsarr-preload SHARED
   preload/signals.cpp
   preload/threads.cpp)
 target_compile_options(hsarr-preload PRIVATE -fno-exceptions -U_FORTIFY_SOURCE -ftls-model=initial-exec)
+# A sanitizer calls it before it has started itself.
+if(HSARR_SANITIZE_THREADS)
+  target_compile_options(hsarr-preload PRIVATE -fno-sanitize=thread)
+  target_link_options(hsarr-preload PRIVATE -fno-sanitize=thread)
+endif()
 # Before glibc 2.34, aio_read is in librt, where dlsym finds it only if that is not a plug-in's private copy.
 target_link_libraries(hsarr-preload PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
   -Wl,--push-state,--no-as-needed rt -Wl,--pop-state)
@@ -12,40 +17,40 @@ target_link_options(hsarr-preload PRIVATE LINKER:--as-needed LINKER:--no-undefin
 set_target_properties(hsarr-preload PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
 
 hsarr_injected_library(hsarr-capture
-  allocations.cpp
-  backtrace.cpp
-  bar_guard.cpp
-  batch_copies.cpp
-  call.cpp
-  changes.cpp
-  checkpoints.cpp
-  code_calls.cpp
-  copy_calls.cpp
-  debugger.cpp
-  entry.cpp
-  host_memory.cpp
-  image_calls.cpp
-  loans.cpp
-  log.cpp
-  machine.cpp
-  managed_memory.cpp
-  memory.cpp
-  memory_calls.cpp
-  outside_writers.cpp
-  packets.cpp
-  plain_pointers.cpp
-  proxy_queue.cpp
-  queue_calls.cpp
-  recorder.cpp
-  runtime.cpp
-  signal_calls.cpp
-  snapshot.cpp
-  stale_vram.cpp
-  unknown_slots.cpp
-  vram_reader.cpp
-  watch_bell.cpp
-  watcher.cpp
-  work.cpp)
+  calls/batch_copies.cpp
+  calls/checkpoints.cpp
+  calls/code_calls.cpp
+  calls/copy_calls.cpp
+  calls/entry.cpp
+  calls/image_calls.cpp
+  calls/managed_memory.cpp
+  calls/memory_calls.cpp
+  calls/packets.cpp
+  calls/plain_pointers.cpp
+  calls/queue_calls.cpp
+  calls/signal_calls.cpp
+  calls/snapshot.cpp
+  calls/watcher.cpp
+  hooks/backtrace.cpp
+  hooks/call.cpp
+  hooks/debugger.cpp
+  hooks/machine.cpp
+  hooks/runtime.cpp
+  hooks/unknown_slots.cpp
+  log/log.cpp
+  memory/allocations.cpp
+  memory/bar_guard.cpp
+  memory/changes.cpp
+  memory/host_memory.cpp
+  memory/loans.cpp
+  memory/memory_recorder.cpp
+  memory/outside_writers.cpp
+  memory/stale_vram.cpp
+  memory/vram_reader.cpp
+  queues/proxy_queue.cpp
+  queues/work.cpp
+  recorder/recording.cpp
+  recorder/watch_bell.cpp)
 target_compile_definitions(hsarr-capture PRIVATE HSARR_VERSION="${PROJECT_VERSION}")
 target_link_libraries(hsarr-capture PRIVATE hsarr_events hsarr-preload fmt::fmt-header-only ${ELF_LIBRARY})
 # Bound at load time, since the fault handler may run on a small signal stack.

@@ -22,12 +22,12 @@ struct Hello {
 
 enum class Request : char {
   drain,
-  switch_journal,  // Before and after a snapshot; see tools/recording/window.h. The answer is again a descriptor.
-  warn,            // Text follows, which `record` is to show.
-  exit,            // The process is about to exit, with the status in the next byte.
+  switch_journal,     // Before and after a snapshot; see engine/recording/window.h. The answer is again a descriptor.
+  warn,               // Text follows, which `record` is to show.
+  warn_unreplayable,  // The same, of something that ends a replay.
+  exit,               // The process is about to exit, with the status in the next byte.
 };
 constexpr size_t kMaxMessageSize = 4096;
-constexpr const char* kUnreplayable = "cannot be replayed: ";  // Starts a warning of that kind.
 
 // Comes with the descriptor.
 struct Settings {

@@ -1,4 +1,5 @@
 find_package(Threads REQUIRED)
+find_package(cereal REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(pugixml REQUIRED)
 

@@ -1,6 +1,7 @@
 # Compiles the GPU code of the samples and tests. The product itself has none, and needs no GPU compiler.
 
-set(HSARR_GPUS gfx900 gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100)
+file(STRINGS ${PROJECT_SOURCE_DIR}/hsa/targets.def HSARR_GPUS REGEX "^HSARR_TARGET.*,$")  # The rows that have a card.
+list(TRANSFORM HSARR_GPUS REPLACE "^HSARR_TARGET.([^,]*),.*" "\\1")
 
 find_program(HSARR_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin REQUIRED)
 find_program(HSARR_CLANG clang-19 REQUIRED)

@@ -8,7 +8,8 @@ function(hsarr_injected_library name)
   add_library(${name} MODULE ${ARGN})
   set_target_properties(${name} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${HSARR_PRIVATE_DIR})
   file(CONFIGURE OUTPUT ${name}.map CONTENT "{ local: _Z*; };\n")
-  target_link_options(${name} PRIVATE -static-libstdc++
+  # The sanitizer must see the calls that guard static variables.
+  target_link_options(${name} PRIVATE $<$<NOT:$<BOOL:${HSARR_SANITIZE_THREADS}>>:-static-libstdc++>
     LINKER:--exclude-libs,ALL LINKER:--no-undefined LINKER:-z,nodelete
     LINKER:--version-script=${CMAKE_CURRENT_BINARY_DIR}/${name}.map)
 endfunction()

@@ -1,8 +1,9 @@
 add_subdirectory(isa)
+add_subdirectory(observers)
 
 # All that a launcher may know of the emulator: its settings and its report.
 add_library(hsarr_emulator_interface STATIC report.cpp settings.cpp)
-target_link_libraries(hsarr_emulator_interface PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(hsarr_emulator_interface PRIVATE cereal::cereal)
 
 hsarr_injected_library(hsarr-emulator
   driver/buffers.cpp
@@ -28,4 +29,4 @@ hsarr_injected_library(hsarr-emulator
   queues/sdma_queue.cpp
 )
 target_link_libraries(hsarr-emulator PRIVATE
-  hsarr_emulator_interface hsarr_isa hsa_headers drm_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  hsarr_emulator_interface hsarr_observers hsa_headers drm_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})

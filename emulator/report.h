@@ -1,16 +1,17 @@
 #pragma once
 
-// What only an emulator can know. Emulated processes append records to the file named in Settings::report.
+// What only an emulator can know. It sends these records over its connection to the engine.
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <variant>
 #include <vector>
 
-#include "base/receipt.h"
-#include "emulator/isa/dispatch.h"
+#include "base/connection.h"
+#include "emulator/observers/accesses.h"
+#include "emulator/observers/nans.h"
+#include "emulator/settings.h"
 
 namespace hsarr::emulator {
 
@@ -25,8 +26,9 @@ struct Work {
   uint64_t entry = 0;      // Address of the kernel's first instruction.
   uint64_t load_base = 0;  // Subtract it from a pc to get the address in the ELF file.
 };
+HSARR_FIELDS(Work, gpu, correlation, kernel_object, kernel, entry, load_base);
 
-// Why a queue stopped. It is written before the runtime hears of it.
+// Why a queue stopped. It is sent before the runtime hears of it.
 struct StopRecord {
   enum class Kind {
     memory_fault,
@@ -46,6 +48,7 @@ struct StopRecord {
   std::string field;  // Of a malformed packet, with the value that it had.
   uint64_t value = 0;
 };
+HSARR_FIELDS(StopRecord, kind, work, place, address, is_write, trap_id, field, value);
 
 // Where the waves of an unfinished dispatch are, when the monitor asks.
 struct ProgressRecord {
@@ -53,45 +56,32 @@ struct ProgressRecord {
   std::vector<isa::WaveState> waves;
   bool polling = false;  // All the waves were seen to wait for memory to change.
 };
+HSARR_FIELDS(ProgressRecord, work, waves, polling);
 
-// One for each finished dispatch, if Settings::report_accesses asks. It is written before the completion signal.
+// One for each finished dispatch, if Settings::report_accesses asks. It is sent before the completion signal.
 struct AccessRecord {
   Work work;
   isa::Accesses accesses;
 };
+HSARR_FIELDS(AccessRecord, work, accesses);
 
 // One for each dispatch that stored a NaN of its own making, if Settings::report_nans asks.
 struct NanRecord {
   Work work;
   isa::NanBirth birth;
 };
+HSARR_FIELDS(NanRecord, work, birth);
 
 // The process changed the protection of host memory that a GPU uses. The real driver would halt every queue for it.
 struct ProtectionRecord {
   uint64_t address = 0;
   uint64_t size = 0;
 };
+HSARR_FIELDS(ProtectionRecord, address, size);
 
-using Record = std::variant<StopRecord, Receipt, ProgressRecord, AccessRecord, NanRecord, ProtectionRecord>;
+using Record = std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, NanRecord, ProtectionRecord>;
 
-// Appends in one write, so that processes can share a file. Gives false, with errno set, if that failed.
-bool append_record(const std::filesystem::path& report, const Record& record);
-
-// These throw Error.
-void save_probes(const Probes& probes, const std::filesystem::path& path);
-Probes load_probes(const std::filesystem::path& path);
-
-// Follows a report, which need not exist yet and may still be growing.
-class ReportReader {
- public:
-  explicit ReportReader(std::filesystem::path report) : report_(std::move(report)) {}
-
-  // The whole records that have arrived since the last call, `limit` at most. Throws Error on a damaged one.
-  std::vector<Record> read(size_t limit = SIZE_MAX);
-
- private:
-  std::filesystem::path report_;
-  uint64_t position_ = 0;
-};
+using EmulatorEnd = Connection<Record, Settings>;
+using EngineEnd = Connection<Settings, Record>;
 
 }  // namespace hsarr::emulator

@@ -4,6 +4,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "emulator/report.h"
 #include "hsarr/error.h"
 
 namespace hsarr::emulator {
@@ -18,12 +19,6 @@ void for_each_variable(auto& settings, auto visit) {
   visit("HSARR_EMULATOR_CURRENT_DRIVER", settings.current_driver);
   visit("HSARR_EMULATOR_ONLY_MAPPED_MEMORY", settings.only_mapped_memory);
   visit("HSARR_EMULATOR_CHAOS", settings.chaos);
-  visit("HSARR_EMULATOR_ONLY_FAULTING_PAGE", settings.only_faulting_page);
-  visit("HSARR_EMULATOR_REPORT", settings.report);
-  visit("HSARR_EMULATOR_REPORT_ACCESSES", settings.report_accesses);
-  visit("HSARR_EMULATOR_REPORT_NANS", settings.report_nans);
-  visit("HSARR_EMULATOR_PROBES", settings.probes);
-  visit(kMonitorVariable, settings.monitor);
 }
 
 bool parse_setting(const char* text, std::string& value) {
@@ -45,15 +40,28 @@ std::string setting_text(const std::optional<T>& value) {
   return value ? setting_text(*value) : "";
 }
 
+Settings ask_engine(int socket) {
+  const EmulatorEnd connection(socket);
+  connection.send(Hello{});
+  std::optional<Settings> settings = connection.receive();
+  if (!settings) throw Error("the emulator got no settings from hsarr");
+  settings->connection = socket;
+  return *settings;
+}
+
 }  // namespace
 
-Settings Settings::from_environment() {
+Settings Settings::of_this_process() {
+  if (const char* socket = std::getenv(kConnectionVariable)) {
+    static const Settings& given = *new Settings(ask_engine(std::stoi(socket)));  // It outlives exit handlers.
+    return given;
+  }
   Settings settings;
   for_each_variable(settings, [](const char* name, auto& value) {
     const char* text = std::getenv(name);
     if (text && !parse_setting(text, value)) throw Error(std::string(name) + " cannot be '" + text + "'");
   });
-  if (std::ranges::count(kIsaNames, settings.isa) == 0) throw Error("there is no emulated " + settings.isa);
+  if (!emulated_processor(settings.isa)) throw Error("there is no emulated " + settings.isa);
   if (settings.gpus < 1 || settings.gpus > kMaxGpus) throw Error("HSARR_EMULATOR_GPUS is out of range");
   return settings;
 }

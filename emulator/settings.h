@@ -1,21 +1,21 @@
 #pragma once
 
-// What a launcher can ask of the emulator. It travels in HSARR_EMULATOR_* environment variables.
+// What a launcher can ask of the emulator. A program's processes inherit it in HSARR_EMULATOR_* variables. The
+// replayer's emulator has a connection to the engine instead, and asks over that.
 
-#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
+#include "base/receipt.h"
+#include "hsa/targets.h"
+
 namespace hsarr::emulator {
 
-// In the order of isa::Gpu.
-constexpr std::array<std::string_view, 7> kIsaNames{"gfx900", "gfx906",  "gfx908", "gfx90a",
-                                                    "gfx942", "gfx1030", "gfx1100"};
 constexpr unsigned kMaxGpus = 16;
-constexpr const char* kMonitorVariable = "HSARR_EMULATOR_MONITOR";
+constexpr const char* kConnectionVariable = "HSARR_EMULATOR_CONNECTION";  // Holds its descriptor.
 
 // The product name of an emulated GPU starts with one of these.
 constexpr std::string_view kPlainBrand = "Emulated ";
@@ -24,7 +24,7 @@ constexpr std::string_view kChaoticBrand = "Chaotic ";
 constexpr uint64_t kStaleVramBytes = 64 << 20;
 
 struct Settings {
-  std::string isa = "gfx90a";
+  std::string isa{name_of(kDefaultProcessor)};
   unsigned gpus = 1;
   bool small_bar = false;
   unsigned threads = 0;       // That share a dispatch's workgroups; 0 is one for each CPU.
@@ -35,18 +35,24 @@ struct Settings {
   bool only_mapped_memory = false;
   // A seed for doing what hardware may: stale bytes, another order of waves, and other last bits.
   std::optional<uint64_t> chaos;
+
+  // The rest comes only over a connection.
+
   // Lets kernels go on past every other missing page, which shows whether one of their waves could fault on this one.
   std::optional<uint64_t> only_faulting_page;
-
-  std::string report;  // The file that takes the records of report.h. With none, problems go to standard error.
   bool report_accesses = false;
   bool report_nans = false;
-  std::string probes;  // A file from save_probes(). With one, each dispatch gets a Receipt in the report.
-  int monitor = -1;    // An inherited socket that takes the orders of base/motion.h.
+  std::optional<Probes> probes;  // If set, each dispatch gets a Receipt.
+  int connection = -1;           // Takes the records of report.h. With none, problems go to standard error.
+  int monitor = -1;              // An inherited socket that takes the orders of base/motion.h.
+
+  const Target& target() const { return *find_target(isa); }
 
   // Throws Error if a variable is out of range.
-  static Settings from_environment();
+  static Settings of_this_process();
   std::map<std::string, std::string> environment() const;
 };
+HSARR_FIELDS(Settings, isa, gpus, small_bar, threads, vram_mib, current_driver, only_mapped_memory, chaos,
+             only_faulting_page, report_accesses, report_nans, probes, connection, monitor);
 
 }  // namespace hsarr::emulator

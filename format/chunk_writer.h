@@ -2,8 +2,8 @@
 
 #include <memory>
 
+#include "base/file.h"
 #include "format/event_delta.h"
-#include "format/file.h"
 
 struct ZSTD_CCtx_s;
 

@@ -7,10 +7,10 @@
 #include <optional>
 #include <string_view>
 
-#include "format/bytes.h"
-#include "format/functions.h"
-#include "format/range.h"
+#include "base/bytes.h"
+#include "base/range.h"
 #include "format/trace.capnp.h"
+#include "hsa/functions.h"
 
 namespace hsarr {
 

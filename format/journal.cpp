@@ -1,6 +1,6 @@
 #include "format/journal.h"
 
-#include "format/text.h"
+#include "base/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr {

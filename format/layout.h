@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::layout {
 

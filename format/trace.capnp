@@ -55,7 +55,7 @@ struct Event {
 }
 
 struct Call {
-  function @0 :UInt16;  # See format/functions.def.
+  function @0 :UInt16;  # See hsa/functions.def.
   phase @1 :Phase;
   arguments @2 :List(UInt64);
   data @3 :List(Data);  # What each pointer argument points to, by position. Absent if there is none.
@@ -152,7 +152,7 @@ struct Allocation {
   size @1 :UInt64;
   kind @2 :Kind;
   pool @3 :UInt64;
-  flags @4 :UInt32;  # Those of the pool call, or kForAllGpus of format/agents.h.
+  flags @4 :UInt32;  # Those of the pool call, or kForAllGpus of hsa/agents.h.
   hostAddress @5 :UInt64;  # Of locked memory, as the program sees it.
 
   enum Kind {

@@ -6,8 +6,8 @@
 #include <string>
 #include <unordered_map>
 
+#include "base/file.h"
 #include "format/event.h"
-#include "format/file.h"
 #include "format/layout.h"
 
 namespace hsarr {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr {
 

@@ -1,42 +1,28 @@
 #include "hsarr/replay.h"
 
-#include <dlfcn.h>
-
 #include <nlohmann/json.hpp>
 
-#include "tools/launch/process.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
+#include "library/replay_flags.h"
 
 namespace hsarr {
-namespace {
 
-// The hsarr that was installed with this library.
-std::filesystem::path find_program() {
-  Dl_info library{};
-  dladdr(reinterpret_cast<void*>(find_program), &library);
-  return std::filesystem::canonical(library.dli_fname).parent_path().parent_path() / "bin/hsarr";
-}
-
-}  // namespace
-
-ReplayInfo replay_trace(const std::filesystem::path& trace, const std::vector<std::string>& flags) {
-  tools::Command command{.arguments = {find_program(), "replay", std::filesystem::absolute(trace), "--json"},
-                         .capture_output = true,
-                         .relay_signals = false};
-  command.arguments.insert(command.arguments.end(), flags.begin(), flags.end());
-  const tools::Exit exit = tools::Process(command).wait();
-  const auto json = nlohmann::json::parse(exit.output, nullptr, false);
-  if (!json.contains("outcome")) throw Error(exit.errors.substr(0, exit.errors.find_last_not_of('\n') + 1));
-
-  ReplayInfo info{.outcome = json["outcome"],
-                  .digest = json["digest"],
-                  .reproduced = json["reproduced"],
-                  .partial = json["partial"],
-                  .json = exit.output};
-  if (const auto& failure = json["failure"]; failure.is_object()) {
-    info.message = failure["message"];
-    if (failure["dispatch"].is_number()) info.dispatch = failure["dispatch"];
-  }
-  return info;
+ReplayInfo replay_trace(const std::filesystem::path& trace, const std::vector<std::string>& flags) try {
+  show_full_names(true);  // As in all JSON.
+  const engine::ReplayVerdict verdict = engine::judge_trace(library::parse_replay_flags(trace, flags));
+  const replay::Result& result = verdict.result;
+  return {.outcome = name(result.outcome),
+          .digest = result.digest,
+          .reproduced = result.reproduced,
+          .partial = result.partial,
+          .message = result.failure ? printable(result.failure->message.text()) : "",
+          .dispatch = result.failure ? result.failure->dispatch : std::nullopt,
+          .json = to_json(verdict).dump(2, ' ', false, nlohmann::json::error_handler_t::replace) + '\n'};
+} catch (const Error&) {
+  throw;
+} catch (const std::exception& error) {
+  throw Error(error.what());
 }
 
 }  // namespace hsarr

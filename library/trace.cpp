@@ -1,16 +1,16 @@
 #include "hsarr/trace.h"
 
 #include "analysis/decode/packets.h"
-#include "analysis/walk.h"
+#include "model/walk.h"
 
 namespace hsarr {
 
 TraceInfo read_trace(const std::filesystem::path& trace, const std::function<void(const DispatchInfo&)>& visit) {
   TraceReader reader(trace);
   TraceState state(reader);
-  analysis::walk(reader, state, [&](Event event) {
+  walk(reader, state, [&](Event event) {
     if (visit && state.is_dispatch(event)) {
-      const auto packet = analysis::packet_of(event.getPacket()).dispatch();
+      const auto packet = packet_of(event.getPacket()).dispatch();
       const ByteView kernargs = view(event.getPacket().getKernargs());
       visit({.number = state.dispatches(),
              .kernel = state.kernel_name(packet.kernel_object),

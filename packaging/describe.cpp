@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "tools/command_line.h"
 
 namespace {

@@ -2,15 +2,16 @@
 
 // What the replayer process is asked, and what it answers.
 
-#include <array>
 #include <cstdint>
-#include <filesystem>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "base/range.h"
 #include "base/receipt.h"
-#include "format/range.h"
+#include "model/finding.h"
+#include "model/supply.h"
 
 namespace hsarr::replay {
 
@@ -27,20 +28,12 @@ struct Tolerance {
   FloatType type = FloatType::f32;
   double relative = 0;
 };
-
-// Bytes of unknown writer that a replay took from the trace.
-struct Supply {
-  uint64_t event = 0;
-  uint64_t address = 0;
-  uint64_t size = 0;
-
-  bool operator==(const Supply&) const = default;
-};
+HSARR_FIELDS(Tolerance, type, relative);
 
 // Words that the host may have set back after a dispatch changed them, by the event from which work was in flight.
 using Resets = std::vector<Supply>;
 
-// Such bytes that came while work was waiting to run, so that they may have been its results.
+// Bytes of unknown writer that were supplied while work was waiting to run, so that they may have been its results.
 struct EarlySupply {
   uint64_t event = 0;
   Range bytes;
@@ -49,30 +42,33 @@ struct EarlySupply {
 
   bool operator==(const EarlySupply&) const = default;
 };
+HSARR_FIELDS(EarlySupply, event, bytes, operations, precedes_release);
 
 // What a replay assumes in place of the host's stores that the recorder missed, or saw too late.
 struct Mendings {
   std::vector<Supply> withheld;  // Not to be supplied, since work that is waiting at the time will write it.
   bool infers_stores = false;    // From the answers of kernels; see turns.h.
   std::optional<Resets> resets;  // If set, the host is taken to have overwritten output; see overwrites.h.
-  bool guesses = false;          // Also where there is no sign of that.
+  bool guesses = false;          // Assume such overwrites even where there is no sign of them.
 };
+HSARR_FIELDS(Mendings, withheld, infers_stores, resets, guesses);
 
 struct Request {
   std::string trace;
   std::string code_object;  // Whose kernels replace those of the same name.
   Schedule schedule = Schedule::serial;
   uint64_t seed = 0;
-  double timeout = 60;            // Seconds that one operation may take.
-  std::optional<int> connection;  // An inherited socket to a device that can say whether its work goes on.
+  double timeout = 60;         // Seconds that one operation may take.
+  std::optional<int> monitor;  // An inherited socket to a device that can say whether its work goes on.
   std::optional<Tolerance> tolerance;
+  bool full_names = false;  // Of kernels, in messages.
   bool time_kernels = false;
   bool check_copies = false;  // Compare each copy's destination with its source.
   Range watch;                // Report each operation and host write that changes these bytes.
 
   // How much of each new buffer of VRAM the device may leave stale. The replay clears that.
   uint64_t stale_vram = UINT64_MAX;
-  std::string differences_to;  // A file for replay/differences.h.
+  bool sends_differences = false;  // What was computed for each check that fails.
 
   bool list_supplies = false;
   // What the original kernels left to the host. Replacements get no more than that.
@@ -80,11 +76,10 @@ struct Request {
   std::optional<Probes> probes;  // If set, the result has a receipt for each dispatch.
   Mendings mendings;
 
-  // Stop once every operation before this event that can run has run, and append these ranges to the file.
+  // Stop once every operation before this event that can run has run.
   std::optional<uint64_t> stop_before_event;
-  bool passes_waits = false;  // Go on past that event for as long as work waits for a later one.
-  std::vector<Range> save_ranges;
-  std::string save_to;
+  bool passes_waits = false;         // Go on past that event for as long as work waits for a later one.
+  std::vector<Range> wanted_memory;  // To be sent once it has stopped.
 
   // Of `code_object`. The trace's own kernels run first and write the reference, which the replacements are held to.
   std::optional<uint64_t> in_place_of;  // The only one of the trace's code objects to take part, by its number.
@@ -92,69 +87,18 @@ struct Request {
   bool runs_originals = false;  // Replace nothing, but look at memory where the replacements' replay would.
   bool writes_reference = false;
 };
+HSARR_FIELDS(Request, trace, code_object, schedule, seed, timeout, monitor, tolerance, full_names, time_kernels,
+             check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes, mendings,
+             stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals, writes_reference);
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
-
-// A place in a kernel's code, and a thread that was there.
-struct Site {
-  int64_t kernel_offset = 0;  // From the kernel's first instruction; a function that it calls may lie before it.
-  std::array<uint32_t, 3> workgroup{};
-  uint32_t thread = 0;  // Its flat index in the workgroup.
-  uint32_t lane = 0;
-  std::string instruction;
-  std::vector<std::string> source;  // "path:line", and then each place where that was inlined.
-};
-
-// Waves of a hung dispatch that stand at the same instruction. The site is the first one's.
-struct WaveGroup {
-  Site site;
-  uint64_t count = 0;
-  bool at_barrier = false;
-};
-
-// A difference that inexact operations can explain.
-struct Approximation {
-  std::vector<std::string> operations;
-  std::optional<double> largest_error;  // Relative, in the type of `tolerance`.
-  std::string tolerance;                // As --tolerance takes it. Empty if there is none that accepts the difference.
-};
-
-// What the replayer cannot tell of a failure, and whoever started it may add.
-struct Detail {
-  std::vector<std::string> arguments;
-  std::vector<std::string> host_stack;
-  std::optional<Site> site;
-  std::vector<WaveGroup> waves;
-  std::optional<uint64_t> other_dispatch;  // The other party of a race.
-  std::optional<uint64_t> other_event;
-  std::optional<Approximation> approximation;
-};
-
-struct Failure {
-  // divergence, status, memory_fault, trap, queue_error, hang, unsupported, too_slow or timing_dependent; for findings,
-  // race, nan or write.
-  std::string kind;
-  std::string message;
-  std::optional<uint64_t> dispatch;
-  std::string kernel;
-  std::optional<uint64_t> address;
-
-  std::optional<uint64_t> event;      // The packet's or copy's, or else the one being replayed.
-  std::optional<uint64_t> operation;  // A dispatch's packet carries this in `reserved2`, as for a profiler.
-  std::optional<uint64_t> buffer;     // The allocation that holds `address`.
-
-  // Of a divergence.
-  std::string values;  // "expected ..., got ..."
-  bool exact = false;  // It was seen right after the operation that made it.
-
-  Detail detail;
-};
 
 struct KernelTime {
   std::string kernel;
   uint64_t dispatches = 0;
   double seconds = 0;
 };
+HSARR_FIELDS(KernelTime, kernel, dispatches, seconds);
 
 // What Request::code_object means for one kernel of the trace.
 enum class Fate {
@@ -172,26 +116,29 @@ struct KernelFate {
   uint64_t dispatches = 0;
   uint64_t module = 0;  // If it is replaced: by which of the file's code objects for its GPU.
 };
+HSARR_FIELDS(KernelFate, kernel, code_object, fate, dispatches, module);
 
 struct ReplacementReport {
   std::vector<KernelFate> kernels;        // Those that were dispatched.
   std::vector<std::string> initialisers;  // The variables that start with another value.
-  uint64_t compared_bytes = 0;            // With the reference.
-  bool differs_from_reference = false;    // And from no check of the trace.
+  uint64_t compared_bytes = 0;            // That were compared with the reference.
+  bool differs_from_reference = false;    // Outputs do, though every check of the trace passed.
 };
+HSARR_FIELDS(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference);
 
 // Bytes that came from the trace, and that a kernel may have owed; see audit.h.
 struct Doubts {
   uint64_t bytes = 0;
-  uint64_t unreached_bytes = 0;  // Others, to which no kernel is known to have had a pointer.
+  uint64_t unreached_bytes = 0;  // Further supplied bytes, to which no kernel is known to have had a pointer.
   uint64_t differing_bytes = 0;  // Those of `bytes` that were left as they were: an early check differed there.
   bool timed = false;            // Some were supplied while a kernel ran.
   bool overwrote = false;        // Some replaced a kernel's output.
-  bool guessed = false;          // And there was no sign that the host had seen that output.
+  bool guessed = false;          // Some did with no sign that the host had seen that output.
   uint64_t address = 0;          // Of the first.
-  std::string place;             // The same, in words.
+  std::string place;             // That address, in words.
   Probes probes;                 // What receipts must cover, to show that no kernel owed them.
 };
+HSARR_FIELDS(Doubts, bytes, unreached_bytes, differing_bytes, timed, overwrote, guessed, address, place, probes);
 
 struct Result {
   Outcome outcome = Outcome::unverified;
@@ -202,8 +149,8 @@ struct Result {
   bool reproduced = false;
   // Where the recording faulted, if this replay did so on another page, in work that had not finished there either.
   std::optional<uint64_t> recorded_fault;
-  std::optional<Failure> failure;
-  std::vector<Failure> findings;
+  std::optional<Finding> failure;
+  std::vector<Finding> findings;
 
   uint64_t supplied_bytes = 0;
   std::vector<Supply> supplies;
@@ -214,14 +161,16 @@ struct Result {
   bool could_guess = false;               // Mendings::guesses would have overwritten more.
   Mendings mendings;                      // Those of the request.
   std::vector<EarlySupply> early_supplies;
-  std::vector<Range> waits;                // With `passes_waits`: the events after which running work was waiting.
-  std::vector<std::string> notes;          // For the user to read beside the outcome.
-  std::vector<std::string> device_output;  // The messages of device printf and assert.
+  std::vector<Range> waits;                  // With `passes_waits`: the events after which running work was waiting.
+  std::vector<std::string> notes;            // For the user to read beside the outcome.
+  std::set<std::string> tolerated_statuses;  // Of calls that succeeded in the recording, and may fail on another stack.
+  std::vector<std::string> device_output;    // The messages of device printf and assert.
   std::vector<KernelTime> kernel_times;
   std::string runtime;  // The path of the ROCr that was loaded.
   std::string runtime_version;
   bool runtime_lacking = false;   // The outcome is `unsupported` for want of a ROCr, or of something in this one.
   std::vector<std::string> gpus;  // Those that did the work, as in "GPU 5 (gfx90a, 0000:c1:00.0)".
+  bool began_with_first_gpu = true;
 
   bool partial = false;  // The trace is damaged or ends before its program did, so that agreement proves nothing.
   // For each type that has one, the least tolerance that accepts every check that differs. Empty if none differs.
@@ -230,14 +179,13 @@ struct Result {
 
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
+HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, failure,
+             findings, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets, possible_resets,
+             could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output, kernel_times,
+             runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial, sufficient_tolerances,
+             replacement, error);
 
 const char* name(Outcome outcome);
 const char* name(FloatType type);
-
-// The two travel between processes as files.
-void save(const Request& request, const std::filesystem::path& path);
-void save(const Result& result, const std::filesystem::path& path);
-Request load_request(const std::filesystem::path& path);
-Result load_result(const std::filesystem::path& path);
 
 }  // namespace hsarr::replay

@@ -1,18 +1,18 @@
-// Every flag of every subcommand. CLI11 is slow to compile, so no other file includes it.
+// Every subcommand, and the flags that library/replay_flags.h does not have.
 
 #include "tools/command_line.h"
 
-#include <CLI/CLI.hpp>
 #include <memory>
 
-#include "analysis/decode/comgr.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
 #include "hsarr/error.h"
+#include "library/option.h"
 #include "tools/commands/commands.h"
-#include "tools/flag_values.h"
 
 namespace hsarr::tools {
 namespace {
+
+using namespace library;
 
 constexpr const char* kFooter =
     R"(`hsarr SUBCOMMAND --help` lists its flags. With no GPU, try `hsarr record --device emulator -o TRACE -- PROGRAM`.
@@ -20,82 +20,14 @@ constexpr const char* kFooter =
 Exit status: 0 fine; 1 results differ, or there are findings; 2 bad usage or unreadable input;
 3 GPU fault, trap or queue error; 4 hang; 5 cannot be replayed here. record and emulate exit as their program does.)";
 
-// A flag with a value; or, with a name that has no dashes, a positional argument.
-template <typename Target, typename T>
-CLI::Option* option(CLI::App& app, const std::string& name, Target& target, const Syntax<T>& syntax,
-                    const std::string& description) {
-  const auto read = [&target, syntax, flag = name.substr(name.find(',') + 1)](const std::string& text) {
-    const std::optional<T> value = syntax.parse(text);
-    if (!value) throw Error(fmt::format("{} '{}' {}", flag, text, syntax.complaint));
-    target = static_cast<T>(*value);
-  };
-  return app.add_option_function<std::string>(name, read, description)->type_name(syntax.placeholder);
-}
-
-void trace_argument(CLI::App& app, auto& trace) {
-  option(app, "TRACE", trace, file_name(""), "A file from `hsarr record`")->required();
+// One command may set a device up many times, for the same reason.
+void warn_of_first(const std::string& notice) {
+  static std::once_flag told;
+  std::call_once(told, [&] { warn("{}", notice); });
 }
 
 void output_flag(CLI::App& app, auto& path, const std::string& placeholder, const std::string& description) {
   option(app, "-o,--output", path, file_name(placeholder), description)->required();
-}
-
-void json_flag(CLI::App& app, bool& json) { app.add_flag("--json", json, "Print one JSON object"); }
-
-void timeout_flag(CLI::App& app, double& timeout) {
-  option(app, "--timeout", timeout, seconds(), fmt::format("How long one operation may take (default: {})", timeout));
-}
-
-void device_flags(CLI::App& app, DeviceOptions& options,
-                  const std::string& default_device = "a GPU that suits a trace of your own, or else the emulator") {
-  option(app, "--device", options.kind,
-         one_of<DeviceKind>({{"gpu", DeviceKind::gpu}, {"emulator", DeviceKind::emulator}}),
-         fmt::format("Where GPU work runs (default: {})", default_device));
-  option(app, "--runtime", options.runtime, any_text("DIR"),
-         "The folder of the libhsa-runtime64 to use, and of the comgr for disassembly")
-      ->each(analysis::prefer_comgr_in);
-
-  app.option_defaults()->group("Emulator");
-  emulator::Settings& settings = options.emulator;
-  option(app, "--isa", options.isa, one_word_of({emulator::kIsaNames.begin(), emulator::kIsaNames.end()}),
-         "The GPU to emulate (default: a trace's, or else gfx90a)");
-  option(app, "--gpus", options.gpus, whole_number(1, emulator::kMaxGpus), "How many (default: a trace's, or else 1)");
-  option(app, "--vram", options.vram_mib, whole_number(kLeastVramMib, kMostVramMib, "MIB"),
-         fmt::format("Memory of each (default: a trace's, or else {})", settings.vram_mib));
-  app.add_flag("--small-bar", settings.small_bar, "Keep the CPU out of VRAM");
-  option(app, "--threads", settings.threads, whole_number(1, 1024),
-         "Threads that run a kernel (default: one for each CPU)");
-  option(app, "--chaos", settings.chaos, whole_number(0, UINT64_MAX, "SEED"),
-         "Behave as hardware may: stale bytes, waves in another order, other last bits");
-  option(app, "--driver", settings.current_driver, one_of<bool>({{"basic", false}, {"current", true}}),
-         "The kernel driver to play; 'current' adds shared virtual memory and exception events "
-         "(default: 'current' if the runtime or XNACK needs it)");
-  app.option_defaults()->group("Options");
-}
-
-// Those that say how a replay is judged.
-void judging_flags(CLI::App& app, replay::Request& request) {
-  timeout_flag(app, request.timeout);
-  option(app, "--tolerance", request.tolerance, tolerance(),
-         "Read results as this type, and accept this relative error, as in f32:1e-6");
-}
-
-void good_runtime_flag(CLI::App& app, std::filesystem::path& folder) {
-  option(app, "--good-runtime", folder, file_name("DIR"),
-         "Find the dispatch behind a divergence by replaying under this ROCr too")
-      ->each(find_runtime_library);
-}
-
-void check_flag(CLI::App& app, Checks& checks) {
-  const auto add = [&](const std::vector<std::string>& names) {
-    checks = {.races = std::ranges::count(names, "races") != 0, .nans = std::ranges::count(names, "nan") != 0};
-  };
-  app.add_option_function<std::vector<std::string>>(
-         "--check", add, "Also look for unordered accesses, or for the first NaN; this takes the emulator")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember({"races", "nan"}).description(""))
-      ->type_name("races,nan");
 }
 
 void record_flags(CLI::App& app, RecordOptions& options) {
@@ -114,31 +46,6 @@ void record_flags(CLI::App& app, RecordOptions& options) {
       });
   option(app, "--timeout", options.timeout, seconds(), "End the program after this long");
   device_flags(app, options.device, "gpu");
-}
-
-void replay_flags(CLI::App& app, ReplayOptions& options) {
-  using enum replay::Schedule;
-  replay::Request& request = options.request;
-  trace_argument(app, request.trace);
-  json_flag(app, options.json);
-  option(app, "-o,--output", options.output, any_text("TRACE"), "Record the replay, with checkpoints");
-  option(app, "--code-object", request.code_object, file_name("FILE"),
-         "Run this file's kernels in place of those of the same name")
-      ->check(CLI::Validator(CLI::ExistingFile).description(""));
-  option(app, "--in-place-of", request.in_place_of, whole_number(),
-         "Replace only kernels of this code object, as `extract` numbers them")
-      ->needs("--code-object");
-  good_runtime_flag(app, options.good_runtime);
-  option(app, "--schedule", request.schedule,
-         one_of<replay::Schedule>({{"serial", serial}, {"concurrent", concurrent}, {"random", random}}),
-         "The order of operations that nothing orders (default: serial)");
-  option(app, "--seed", request.seed, whole_number(), "Chooses the order of --schedule random (default: 0)");
-  option(app, "--repeat", options.repeat, whole_number(1, 1'000'000),
-         "Replay this often, each time with the next seed, and count the failures");
-  check_flag(app, options.checks);
-  option(app, "--watch", request.watch, watched_bytes(), "List what changes these bytes (4 unless SIZE is given)");
-  judging_flags(app, request);
-  device_flags(app, options.device);
 }
 
 void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, options.device, "emulator"); }
@@ -203,7 +110,7 @@ void trim_flags(CLI::App& app, TrimOptions& options) {
   timeout_flag(app, options.timeout);
 }
 
-void minimize_flags(CLI::App& app, MinimizeOptions& options) {
+void minimize_flags(CLI::App& app, MinimizeFlags& options) {
   reduction_flags(app, options);
   json_flag(app, options.json);
   app.add_flag("--scrub", options.scrub,
@@ -336,11 +243,12 @@ class CommandLine {
     CLI::App* flags = app_.add_subcommand(name, summary);
     declare_flags(*flags, *options);
     if (flags->get_option_no_throw("TRACE") || name == "diff" || name == "test") {
-      flags->add_flag("--full-names", full_names_, "Show kernels' whole names, however long they are");
+      full_names_flag(*flags, full_names_);
     }
     subcommands_[name].run = [this, command, options] {
       if constexpr (requires { options->json; }) full_names_ |= options->json;
       show_full_names(full_names_);
+      if constexpr (requires { options->device; }) options->device.on_notice = warn_of_first;
       if constexpr (requires { options->output; }) leave_standard_output_to(options->output);
       if constexpr (requires { options->junit; }) {
         for (const auto& output : {options->junit, options->save}) leave_standard_output_to(output);

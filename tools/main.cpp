@@ -4,11 +4,11 @@
 #include <system_error>
 
 #include "base/debug_log.h"
-#include "format/text.h"
+#include "base/process.h"
+#include "base/text.h"
 #include "hsarr/error.h"
 #include "tools/command_line.h"
-#include "tools/console.h"
-#include "tools/launch/process.h"
+#include "tools/printing/console.h"
 
 namespace {
 
@@ -32,13 +32,15 @@ int main(int argc, char** argv) {
   // is not passed on to the recorded program.
   if (std::signal(SIGPIPE, [](int) {}) == SIG_IGN) std::signal(SIGPIPE, SIG_IGN);
 
+  hsarr::enable_signal_relays();
+
   try {
     check_debug_log();
     hsarr::debug_log("hsarr: {}", hsarr::printable(argc > 1 ? argv[1] : ""));
     const int status = run_command_line(argc, argv);
     flush_output();
     return status;
-  } catch (const Interrupted& interrupted) {
+  } catch (const hsarr::Interrupted& interrupted) {
     return 128 + interrupted.signal;
   } catch (const hsarr::Unsupported& error) {
     write_diagnostic(error.what());

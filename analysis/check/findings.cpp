@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
 
 namespace hsarr::analysis {
 
 std::string findings_text(const Findings& findings) {
   std::string text;
   for (const Finding& finding : findings.listed) {
-    text += finding.kind;
+    text += name(finding.kind);
     if (finding.event) text += fmt::format(" at event {}", *finding.event);
     if (finding.dispatch) text += fmt::format(", dispatch {} of {}", *finding.dispatch, shown_name(finding.kernel));
     text += fmt::format(": {}\n", finding.message);
@@ -23,11 +23,11 @@ std::string findings_text(const Findings& findings) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"kind", finding.kind},
+  return {{"kind", name(finding.kind)},
           {"dispatch", or_null(finding.dispatch)},
           {"kernel", or_null(finding.kernel)},
           {"address", finding.address ? Json(hex(*finding.address)) : Json()},
-          {"message", printable(finding.message)},
+          {"message", printable(finding.message.text())},
           {"event", or_null(finding.event)}};
 }
 

@@ -4,13 +4,9 @@
 #include <vector>
 
 #include "analysis/json.h"
-#include "replay/request.h"
+#include "model/finding.h"
 
 namespace hsarr::analysis {
-
-// Its kind is damage, malformed_packet, destroyed_handle, freed_memory, out_of_bounds, unsatisfiable_wait or
-// unrung_packets.
-using Finding = replay::Failure;
 
 struct Findings {
   static constexpr size_t kMaxListed = 100;

@@ -7,9 +7,9 @@
 #include "analysis/check/stalls.h"
 #include "analysis/decode/kernargs.h"
 #include "analysis/decode/packets.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
 #include "format/trace_writer.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -28,7 +28,6 @@ class Linter {
   Findings run() {
     walk(trace_, state_, [&](Event event) {
       check(event);
-      destroyed_.apply(event, state_.events());
       stalls_.apply(event, state_);
     });
     settle_doubts();
@@ -39,15 +38,14 @@ class Linter {
     } else {
       const std::string message = fmt::format("{}; {} can be read. Copy or record the trace again", trace_.damage(),
                                               counted(state_.events(), "event"));
-      findings_.listed.insert(findings_.listed.begin(), {.kind = "damage", .message = message});
+      findings_.listed.insert(findings_.listed.begin(), {.kind = FindingKind::damage, .message = message});
     }
     return std::move(findings_);
   }
 
  private:
-  Finding finding_at(Event event, std::string kind, std::string message, std::optional<uint64_t> address) const {
-    Finding finding{
-        .kind = std::move(kind), .message = std::move(message), .address = address, .event = state_.events()};
+  Finding finding_at(Event event, FindingKind kind, std::string message, std::optional<uint64_t> address) const {
+    Finding finding{.kind = kind, .message = std::move(message), .address = address, .event = state_.events()};
     if (state_.is_dispatch(event)) {
       finding.dispatch = state_.dispatches();
       finding.kernel = state_.kernel_name(kernel_object_of(event.getPacket()));
@@ -55,8 +53,8 @@ class Linter {
     return finding;
   }
 
-  void report(Event event, std::string kind, std::string message, std::optional<uint64_t> address = {}) {
-    findings_.add(finding_at(event, std::move(kind), std::move(message), address));
+  void report(Event event, FindingKind kind, std::string message, std::optional<uint64_t> address = {}) {
+    findings_.add(finding_at(event, kind, std::move(message), address));
   }
 
   // What a correct program may do too counts only if this one went wrong.
@@ -77,7 +75,6 @@ class Linter {
     check_contents(event);
     if (event.hasCall()) check_call(event);
     if (event.isStart()) learn_agents(event.getStart());
-    if (event.isCreateQueue()) queue_agents_[event.getCreateQueue().getHandle()] = event.getCreateQueue().getAgent();
     if (event.isPacket() && !state_.is_soft_queue(event.getPacket().getQueue())) check_packet(event);
     if (event.isCopy()) check_copy(event);
     if (event.isAllocate()) forget_image_handles(event.getAllocate());
@@ -94,7 +91,7 @@ class Linter {
       return blob.getSize() > kBlockSize || (!trace_.has(blob) && !blob.getWithheld());
     };
     if (std::ranges::any_of(blobs_of(event), is_missing))
-      report(event, "damage", "it names contents that the file lacks");
+      report(event, FindingKind::damage, "it names contents that the file lacks");
   }
 
   void learn_agents(schema::Start::Reader start) {
@@ -108,7 +105,8 @@ class Linter {
 
   void check_call(Event event) {
     const auto call = event.getCall();
-    for (std::string& message : destroyed_.misuses(call)) report(event, "destroyed_handle", std::move(message));
+    for (std::string& message : uses_of_destroyed(state_, call))
+      report(event, FindingKind::destroyed_handle, std::move(message));
     const Function* function = function_of(event);
     if (function && function->action == Action::free && call.getPhase() != schema::Call::Phase::RETURNED) {
       check_not_freed(event, fmt::format("the argument of {}", function->name), arguments_of(call)[0],
@@ -135,7 +133,8 @@ class Linter {
   void check_not_freed(Event event, const std::string& what, uint64_t address, Certainty certainty) {
     if (!is_freed(address)) return;
     const std::string message = fmt::format("{} points to {}", what, state_.describe(address));
-    (certainty == Certainty::certain ? findings_ : doubts_).add(finding_at(event, "freed_memory", message, address));
+    (certainty == Certainty::certain ? findings_ : doubts_)
+        .add(finding_at(event, FindingKind::freed_memory, message, address));
   }
 
   // With XNACK the GPU may use plain host memory, which may have come to lie where a buffer was.
@@ -148,9 +147,9 @@ class Linter {
 
   void check_packet(Event event) {
     const Packet packet = packet_of(event.getPacket());
-    const uint64_t group_memory = group_memories_[queue_agents_[event.getPacket().getQueue()]];
+    const uint64_t group_memory = group_memories_[state_.agent_of(event.getPacket().getQueue())];
     for (std::string& fault : packet_faults(packet, state_, group_memory))
-      report(event, "malformed_packet", std::move(fault));
+      report(event, FindingKind::malformed_packet, std::move(fault));
     if (packet.kind() >= Packet::Kind::unknown_vendor) return;
 
     check_signal(event, "completion_signal", packet.completion_signal());
@@ -160,17 +159,18 @@ class Linter {
 
     const uint64_t kernel_object = packet.dispatch().kernel_object;
     if (is_freed(kernel_object)) {
-      report(event, "destroyed_handle", "kernel_object points to " + state_.describe(kernel_object), kernel_object);
+      report(event, FindingKind::destroyed_handle, "kernel_object points to " + state_.describe(kernel_object),
+             kernel_object);
     }
     check_kernargs(event, state_.kernel_at(kernel_object));
   }
 
   void check_signal(Event event, std::string_view field, uint64_t signal) {
-    if (signal == 0 || state_.has_signal(signal) || destroyed_.is_doorbell(signal)) return;
-    if (const std::string what = destroyed_.describe("signal", signal); !what.empty()) {
-      report(event, "destroyed_handle", fmt::format("{} is {}", field, what));
+    if (signal == 0 || state_.has_signal(signal) || state_.is_doorbell(signal)) return;
+    if (const std::string what = describe_if_destroyed(state_, "signal", signal); !what.empty()) {
+      report(event, FindingKind::destroyed_handle, fmt::format("{} is {}", field, what));
     } else {
-      report(event, "malformed_packet", fmt::format("{} is {:#x}, which is no signal", field, signal));
+      report(event, FindingKind::malformed_packet, fmt::format("{} is {:#x}, which is no signal", field, signal));
     }
   }
 
@@ -205,7 +205,7 @@ class Linter {
     }
     const Buffer* buffer = state_.buffer_at(span.begin);
     if (buffer && is_runtime_memory(*buffer) && !buffer->range.contains(span)) {
-      report(event, "out_of_bounds",
+      report(event, FindingKind::out_of_bounds,
              fmt::format("the {} of a {} runs {} past the end of {}", name, describe(copy),
                          counted(span.end - buffer->range.end, "byte"), buffer->describe()),
              buffer->range.end);
@@ -214,15 +214,13 @@ class Linter {
 
   TraceReader& trace_;
   TraceState state_;
-  DestroyedHandles destroyed_;
-  Stalls stalls_;
+  Stalls stalls_{trace_};
   Findings findings_;
   Findings doubts_;
   std::set<uint64_t> image_handles_;  // And samplers'.
   bool has_xnack_ = false;
   bool failed_ = false;
   bool succeeded_ = false;
-  std::unordered_map<uint64_t, uint64_t> queue_agents_;
   std::unordered_map<uint64_t, uint64_t> group_memories_;  // By agent.
 };
 

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include "analysis/wording.h"
-#include "format/hip.h"
+#include "hsa/hip.h"
+#include "hsa/targets.h"
 
 namespace hsarr::analysis {
 namespace {
 
 constexpr uint64_t kLargestWorkgroup = 1024;
-constexpr uint64_t kUsualGroupMemory = 64 * kKiB;
+constexpr uint64_t kUsualGroupMemory = target_of(kDefaultProcessor).lds_kib * kKiB;
 constexpr uint64_t kMostScratchForAWave = 8191 * kKiB;  // What the size field of COMPUTE_TMPRING_SIZE can hold.
 constexpr uint64_t kKernargAlignment = 16;
 

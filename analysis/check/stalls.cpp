@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
-#include "analysis/order/submission.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "model/submission.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -20,33 +20,17 @@ std::string condition_text(const Dependency& dependency) {
 
 void Stalls::apply(Event event, const TraceState& state) {
   model_.apply(event);
-  // A thread whose wait timed out is still waiting, until it does something else.
-  const bool goes_on =
-      event.isObserve() ? !event.getObserve().getTimedOut() : is_submission(event) || event.isChangeSignal();
-  if (goes_on) open_waits_.erase(event.getThread());
+  waits_.apply(event);
+  listeners_.apply(event);
 
   using E = schema::Event;
   switch (event.which()) {
-    case E::WAIT: {
-      Wait& wait = open_waits_[event.getThread()] = {state.events()};
-      for (const auto one : event.getWait())
-        wait.alternatives.push_back({one.getSignal(), one.getCondition(), one.getValue()});
-      break;
-    }
-    case E::UNRUNG: {
-      const auto unrung = event.getUnrung();
-      unrung_[unrung.getQueue()] = {state.events(), Range::of(unrung.getFirstIndex(), unrung.getCount())};
-      break;
-    }
     case E::PACKET:
-      return apply_packet(event, state);
+      return expose_signals_in(view(event.getPacket().getKernargs()), state);
     case E::WRITE:
       return expose_signals_in(view(event.getWrite().getData().getBytes()), state);
     case E::CREATE_SIGNAL:
       exposed_.erase(event.getCreateSignal().getHandle());
-      break;
-    case E::HOSTCALL_BUFFER:
-      has_hostcalls_ = true;
       break;
     case E::NOTE:
       has_outsiders_ |= event.getNote().getKind() != schema::Note::Kind::REMARK;
@@ -59,25 +43,14 @@ void Stalls::apply(Event event, const TraceState& state) {
   }
 }
 
-void Stalls::apply_packet(Event event, const TraceState& state) {
-  const auto packet = event.getPacket();
-  expose_signals_in(view(packet.getKernargs()), state);
-  if (const auto found = unrung_.find(packet.getQueue()); found != unrung_.end()) {
-    Range& indices = found->second.indices;
-    indices.begin = std::max(indices.begin, packet.getIndex() + 1);
-    if (indices.empty()) unrung_.erase(found);
-  }
-}
-
 void Stalls::expose_signals_in(ByteView bytes, const TraceState& state) {
   for (const uint64_t signal : signals_named_in(bytes, state)) exposed_.insert(signal);
 }
 
 bool Stalls::may_be_met(const Dependency& dependency) const {
   const SignalModel* signal = model_.signal(dependency.signal);
-  // The listener for device printf and malloc waits for any change of a signal that kernels find in their buffer.
-  const bool listens = has_hostcalls_ && dependency.condition == HSA_SIGNAL_CONDITION_NE;
-  return !signal || signal->known_when(dependency) || exposed_.contains(dependency.signal) || listens || has_outsiders_;
+  return !signal || signal->known_when(dependency) || exposed_.contains(dependency.signal) ||
+         listeners_.is_doorbell(dependency.signal) || has_outsiders_;
 }
 
 std::string Stalls::describe(std::span<const Dependency> unmet) const {
@@ -90,38 +63,39 @@ std::string Stalls::describe(std::span<const Dependency> unmet) const {
 }
 
 void Stalls::report(Findings& findings) const {
-  for (const auto& [queue, unrung] : unrung_) {
-    findings.add({.kind = "unrung_packets",
+  for (const auto& [queue, unrung] : waits_.unrung_by_queue()) {
+    findings.add({.kind = FindingKind::unrung_packets,
                   .message = fmt::format("queue {:#x} holds {} beyond its last doorbell, from index {}; ring it with "
                                          "the index of the last packet, {}",
                                          queue, counted(unrung.indices.size(), "packet"), unrung.indices.begin,
                                          unrung.indices.end - 1),
                   .event = unrung.event});
   }
-  for (const WorkModel::Operation* operation : model_.blocked()) report_blocked(*operation, findings);
+  for (const WorkModel::Node* operation : model_.blocked()) report_blocked(*operation, findings);
   if (succeeded_) return;  // Helper threads are often left waiting.
-  for (const auto& [thread, wait] : open_waits_) report_wait(thread, wait, findings);
+  for (const auto& [thread, wait] : waits_.by_thread()) report_wait(thread, wait, findings);
 }
 
-void Stalls::report_blocked(const WorkModel::Operation& operation, Findings& findings) const {
+void Stalls::report_blocked(const WorkModel::Node& operation, Findings& findings) const {
   const std::span dependencies(operation.gate.dependencies);
   const auto unmet = operation.gate.any ? dependencies : dependencies.last(1);
   if (std::ranges::any_of(unmet, [&](const Dependency& dependency) { return may_be_met(dependency); })) return;
   const std::string who = operation.queue == 0 ? "a copy" : fmt::format("a barrier on queue {:#x}", operation.queue);
-  findings.add({.kind = "unsatisfiable_wait", .message = who + " " + describe(unmet), .event = operation.event});
+  findings.add(
+      {.kind = FindingKind::unsatisfiable_wait, .message = who + " " + describe(unmet), .event = operation.event});
 }
 
-void Stalls::report_wait(uint32_t thread, const Wait& wait, Findings& findings) const {
-  if (wait.alternatives.empty()) return;
+void Stalls::report_wait(uint32_t thread, const OpenWaits::Wait& wait, Findings& findings) const {
+  if (wait.alternatives.empty() || wait.way == OpenWaits::Wait::Way::loading) return;
   if (std::ranges::any_of(wait.alternatives, [&](const Dependency& dependency) { return may_be_met(dependency); })) {
     if (findings.notes.size() >= Findings::kMaxListed) return;
     findings.notes.push_back(fmt::format("thread {} was still waiting for {}, which work could yet bring about", thread,
                                          condition_text(wait.alternatives[0])));
     return;
   }
-  findings.add({.kind = "unsatisfiable_wait",
+  findings.add({.kind = FindingKind::unsatisfiable_wait,
                 .message = fmt::format("thread {} {}", thread, describe(wait.alternatives)),
-                .event = wait.event});
+                .event = wait.last_event});
 }
 
 }  // namespace hsarr::analysis

@@ -4,17 +4,21 @@
 #include <fmt/format.h>
 
 #include <cstdlib>
+#include <mutex>
 
 #include "base/debug_log.h"
-#include "format/text.h"
+#include "base/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
 namespace {
 
-std::filesystem::path& preferred_comgr_folder() {
-  static std::filesystem::path folder;
-  return folder;
+std::mutex comgr_folder_mutex;  // Any thread of the public library's host may set it.
+std::filesystem::path comgr_folder;
+
+std::filesystem::path preferred_comgr_folder() {
+  const std::scoped_lock lock(comgr_folder_mutex);
+  return comgr_folder;
 }
 
 // The one with no version is how PyTorch's wheels name theirs.
@@ -44,7 +48,10 @@ struct InstructionDecoder::Job {
   std::string text;
 };
 
-void prefer_comgr_in(const std::filesystem::path& folder) { preferred_comgr_folder() = folder; }
+void prefer_comgr_in(const std::filesystem::path& folder) {
+  const std::scoped_lock lock(comgr_folder_mutex);
+  comgr_folder = folder;
+}
 
 InstructionDecoder::InstructionDecoder(std::string_view processor) {
   std::vector<void*> libraries;

@@ -6,7 +6,7 @@
 #include <optional>
 #include <string>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::analysis {
 

@@ -4,8 +4,8 @@
 #include <elfutils/libdw.h>
 #include <fmt/format.h>
 
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {

@@ -8,8 +8,8 @@
 #include <string>
 
 #include "analysis/decode/comgr.h"
-#include "format/code_object.h"
-#include "format/range.h"
+#include "base/range.h"
+#include "hsa/code_object.h"
 
 namespace hsarr::analysis {
 

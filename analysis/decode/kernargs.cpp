@@ -6,7 +6,7 @@
 
 #include "analysis/decode/packets.h"
 #include "analysis/wording.h"
-#include "format/text.h"
+#include "base/text.h"
 
 namespace hsarr::analysis {
 namespace {

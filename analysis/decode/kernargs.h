@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "format/trace_state.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

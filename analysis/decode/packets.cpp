@@ -1,7 +1,7 @@
 #include "analysis/decode/packets.h"
 
-#include "analysis/walk.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {

@@ -6,15 +6,11 @@
 #include <string_view>
 #include <vector>
 
-#include "format/packet.h"
 #include "format/trace_reader.h"
+#include "hsa/packet.h"
+#include "model/submission.h"
 
 namespace hsarr::analysis {
-
-inline Packet packet_of(schema::Packet::Reader recorded) { return Packet(view(recorded.getBytes())); }
-inline uint64_t kernel_object_of(schema::Packet::Reader dispatch) {
-  return packet_of(dispatch).dispatch().kernel_object;
-}
 
 // The frames of the host's call stack, printable; none unless they were recorded and can be read.
 std::vector<std::string> host_stack_of(TraceReader& trace, schema::Packet::Reader recorded);

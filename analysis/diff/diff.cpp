@@ -6,8 +6,8 @@
 #include "analysis/diff/order_diff.h"
 #include "analysis/diff/padding.h"
 #include "analysis/diff/result_diff.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -34,7 +34,7 @@ class Comparer {
     const auto may_lack_failure = [](const WorkList& list) { return list.failure().empty() && list.trace().partial(); };
     if (a_.failure() != b_.failure() && !may_lack_failure(a_) && !may_lack_failure(b_)) {
       const auto text = [](const WorkList& list) { return list.failure().empty() ? "no GPU failure" : list.failure(); };
-      add(kNoItem, "failure", nullptr, fmt::format("A meets {}, and B {}", text(a_), text(b_)));
+      add(kNoItem, DifferenceKind::failure, nullptr, fmt::format("A meets {}, and B {}", text(a_), text(b_)));
     }
     add_notes();
     for (auto& [position, difference] : differences_) {
@@ -46,11 +46,12 @@ class Comparer {
   }
 
  private:
-  void add(size_t position, std::string kind, const WorkItem* item, std::string message) {
+  void add(size_t position, DifferenceKind kind, const WorkItem* item, std::string message) {
     const bool is_dispatch = item && item->dispatch;
-    const auto place = kind == "work" ? differences_.lower_bound(position) : differences_.end();  // Causes come first.
+    const auto place =
+        kind == DifferenceKind::work ? differences_.lower_bound(position) : differences_.end();  // Causes come first.
     differences_.emplace_hint(place, position,
-                              Difference{std::move(kind), is_dispatch ? item->dispatch : std::nullopt,
+                              Difference{kind, is_dispatch ? item->dispatch : std::nullopt,
                                          is_dispatch ? *item->title : "", std::move(message)});
   }
 
@@ -79,7 +80,7 @@ class Comparer {
     const bool counts =
         results_differ ? !explained : !work_differs && (!padding.has_seen_results() || a_.failure() != b_.failure());
     if (cause && counts) {
-      add(cause->item, "work", &a_.items()[cause->item], cause->message);
+      add(cause->item, DifferenceKind::work, &a_.items()[cause->item], cause->message);
     } else if (!first.empty()) {
       comparison_.notes.push_back("perhaps only in padding, " + first);
     }
@@ -91,7 +92,7 @@ class Comparer {
     const WorkItem& item = a_.items()[index];
     const bool same_facets = item.signature == counterpart(index).signature;
     if (same_facets && !exchanged) return true;
-    add(index, "work", &item,
+    add(index, DifferenceKind::work, &item,
         same_facets ? fmt::format("{} names {} in A, and another buffer in B", item.label(), region_text(*exchanged))
                     : facet_difference(index));
     return false;
@@ -138,13 +139,13 @@ class Comparer {
     const WorkItem& item = a_.items()[key.item];
     const std::string advice = block.at_checkpoint ? "" : "; recordings with --checkpoints show where it begins";
     if (key.region != 0) {
-      add(key.item, "result", &item,
+      add(key.item, DifferenceKind::result, &item,
           fmt::format("after {}, the buffer at {:#x} differs {}{}", item.label(), block.address - key.offset, how,
                       advice));
       return;
     }
     const WorkItem* writer = last_dispatch_on_source(key.item);
-    add(key.item, "result", writer,
+    add(key.item, DifferenceKind::result, writer,
         fmt::format("what {} delivers{} differs {}{}", item.label(), writer ? " after " + writer->label() : "", how,
                     writer ? advice : ""));
   }
@@ -170,7 +171,7 @@ class Comparer {
     const WorkItem* one = first.first == kNoItem ? nullptr : &a_.items()[first.first];
     const WorkItem* other = first.second == kNoItem ? nullptr : &b_.items()[first.second];
     const auto text = [](const WorkItem* item) { return item ? item->label() : "nothing more"; };
-    add(position(first), "work", one && (one->dispatch || !other) ? one : other,
+    add(position(first), DifferenceKind::work, one && (one->dispatch || !other) ? one : other,
         fmt::format("where A has {}, B has {}", text(one), text(other)));
   }
 
@@ -189,7 +190,7 @@ class Comparer {
     };
     if (lost.enforced && !alignment_.redistributed) {
       const size_t position = in_a(lost.enforced->second);
-      add(position, "order", &a_.items()[position], text(*lost.enforced));
+      add(position, DifferenceKind::order, &a_.items()[position], text(*lost.enforced));
     } else if (const auto& order = lost.enforced ? lost.enforced : lost.by_timing) {
       comparison_.notes.push_back("perhaps by timing alone, " + text(*order));
     }
@@ -224,7 +225,7 @@ class Comparer {
 };
 
 Json difference_json(const Difference& difference) {
-  return {{"kind", difference.kind},
+  return {{"kind", name(difference.kind)},
           {"dispatch", or_null(difference.dispatch)},
           {"kernel", or_null(difference.kernel)},
           {"message", difference.message}};
@@ -237,7 +238,7 @@ Comparison compare(TraceReader& a, TraceReader& b) { return Comparer(a, b).run()
 std::string comparison_text(const Comparison& comparison) {
   std::string text;
   for (const Difference& difference : comparison.differences) {
-    text += fmt::format("{} difference in {}: {}\n", text.empty() ? "First" : "Then a", difference.kind,
+    text += fmt::format("{} difference in {}: {}\n", text.empty() ? "First" : "Then a", name(difference.kind),
                         difference.message);
   }
   if (text.empty()) {
@@ -258,6 +259,11 @@ Json comparison_json(const Comparison& comparison) {
           {"operations", comparison.operations},
           {"result_bytes", comparison.result_bytes},
           {"notes", comparison.notes}};
+}
+
+const char* name(DifferenceKind kind) {
+  constexpr const char* kNames[] = {"work", "order", "result", "failure"};
+  return kNames[static_cast<size_t>(kind)];
 }
 
 }  // namespace hsarr::analysis

@@ -8,8 +8,12 @@
 
 namespace hsarr::analysis {
 
+enum class DifferenceKind { work, order, result, failure };
+
+const char* name(DifferenceKind kind);
+
 struct Difference {
-  std::string kind;                  // work, order, result or failure
+  DifferenceKind kind{};
   std::optional<uint64_t> dispatch;  // As A numbers it, unless only B has it.
   std::string kernel;
   std::string message;

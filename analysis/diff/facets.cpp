@@ -5,8 +5,8 @@
 #include "analysis/decode/kernargs.h"
 #include "analysis/decode/packets.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {

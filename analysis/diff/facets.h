@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "analysis/decode/code_files.h"
-#include "format/trace_state.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

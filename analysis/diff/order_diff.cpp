@@ -1,7 +1,7 @@
 #include "analysis/diff/order_diff.h"
 
 #include "analysis/diff/alignment.h"
-#include "analysis/order/ordering.h"
+#include "model/order/ordering.h"
 
 namespace hsarr::analysis {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <fmt/core.h>
 
-#include "analysis/order/submission.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/recorded_progress.h"
+#include "hsa/kernel_names.h"
+#include "model/progress.h"
+#include "model/submission.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -72,8 +72,7 @@ class WorkList::Reader {
   }
 
   void follow_completions(Event event) {
-    if (is_submission(event)) progress_.submit(Submission(event).operation, Submission(event).queue);
-    if (event.isFinished()) progress_.finish(event.getFinished());
+    progress_.apply(event);
     if (!event.isWrite() && !event.isCheck()) follows_finish_ = event.isFinished();
     if (is_submission(event)) items_before_signal_[Submission(event).completion] = list_.items_.size();
     if (event.isDestroySignal()) items_before_signal_.erase(event.getDestroySignal());
@@ -180,7 +179,7 @@ class WorkList::Reader {
   WorkList& list_;
   TraceState state_;
   WorkDescriber describer_;
-  RecordedProgress progress_;
+  Progress progress_;
   bool follows_finish_ = false;     // Only writes and checks have come since the last `finished` event.
   size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
   size_t items_seen_finished_ = 0;  // Up to the latest operation whose completion signal it saw at 0.

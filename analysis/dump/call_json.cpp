@@ -1,7 +1,7 @@
 #include "analysis/dump/call_json.h"
 
 #include "analysis/wording.h"
-#include "format/text.h"
+#include "base/text.h"
 
 namespace hsarr::analysis {
 namespace {

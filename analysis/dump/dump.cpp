@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include "analysis/dump/event_json.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {

@@ -7,9 +7,9 @@
 #include "analysis/decode/kernargs.h"
 #include "analysis/decode/packets.h"
 #include "analysis/dump/call_json.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {

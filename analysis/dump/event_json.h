@@ -3,7 +3,7 @@
 #include <capnp/dynamic.h>
 
 #include "analysis/json.h"
-#include "format/trace_state.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

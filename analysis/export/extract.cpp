@@ -6,13 +6,13 @@
 #include "analysis/decode/disassembly.h"
 #include "analysis/decode/packets.h"
 #include "analysis/diff/facets.h"
-#include "analysis/order/work_model.h"
 #include "analysis/output_file.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
 #include "hsarr/error.h"
+#include "model/order/work_model.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -33,7 +33,7 @@ class BufferPlanner {
       : trace_(trace), choice_(choice), state_(trace), describer_(trace, state_), plan_{dispatch} {}
 
   BufferPlan run() && {
-    WorkModel model(Evidence::all, [&](const WorkModel::Operation& operation) {
+    WorkModel model(Evidence::all, [&](const WorkModel::Node& operation) {
       if (operation.event == packet_event_) list_buffers();
     });
     walk(trace_, state_, [&](Event event) {
@@ -161,9 +161,8 @@ BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choi
   return BufferPlanner(trace, dispatch, choice).run();
 }
 
-void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
+void write_buffers(const BufferPlan& plan, const File& saved, const std::string& element_type,
                    const std::filesystem::path& folder) {
-  const File source = File::open(saved, O_RDONLY);
   uint64_t start = 0;
   Bytes bytes;
   for (const BufferPlan::Entry& buffer : plan.buffers) {
@@ -172,7 +171,7 @@ void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, c
     array.write(npy_header(element_type, buffer.range.size()));
     for_each_piece(Range::of(start, buffer.range.size()), kMiB, 0, [&](Range piece) {
       bytes.resize(piece.size());
-      if (!source.read_at(piece.begin, bytes)) throw Error("the replay did not reach " + buffer.description);
+      if (!saved.read_at(piece.begin, bytes)) throw Error("the replay did not reach " + buffer.description);
       raw.write(bytes);
       array.write(bytes);
     });

@@ -39,7 +39,7 @@ BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choi
 
 // Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each. An element
 // type is u, i or f, and its bits.
-void write_buffers(const BufferPlan& plan, const std::filesystem::path& saved, const std::string& element_type,
+void write_buffers(const BufferPlan& plan, const File& saved, const std::string& element_type,
                    const std::filesystem::path& folder);
 
 }  // namespace hsarr::analysis

@@ -7,8 +7,8 @@
 
 #include "analysis/export/chart_data.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -26,11 +26,11 @@ pugi::xml_node add_element(pugi::xml_node parent, const char* tag, const std::st
   return element;
 }
 
-void add_failure(pugi::xml_node parent, const replay::Failure& failure) {
+void add_failure(pugi::xml_node parent, const Finding& failure) {
   const std::string where =
       failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, shown_name(failure.kernel)) : "";
-  add_element(parent, "h3", printable(failure.kind + where));
-  add_element(parent, "pre", printable_lines(failure.message));
+  add_element(parent, "h3", printable(name(failure.kind) + where));
+  add_element(parent, "pre", printable_lines(failure.message.text()));
 }
 
 void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& verdict) {

@@ -5,10 +5,10 @@
 #include <set>
 
 #include "analysis/decode/packets.h"
-#include "analysis/order/submission.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
+#include "model/progress.h"
+#include "model/submission.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -19,7 +19,11 @@ constexpr size_t kMaxCauses = 8;
 class TimelineMaker {
  public:
   TimelineMaker(TraceReader& trace, TimelineSink& sink) : sink_(sink), state_(trace) {
-    walk(trace, state_, [&](Event event) { add(event); });
+    for (const Event event : trace.events()) {
+      add(event);
+      state_.apply(event);
+      if (event.isAllocate() || event.isFree() || event.isStop()) sink_.memory(now_, state_.memory_use());
+    }
     for (auto& [thread, calls] : open_calls_) {
       while (!calls.empty()) end_call(thread, false, 0);
     }
@@ -27,7 +31,7 @@ class TimelineMaker {
   }
 
  private:
-  struct Operation : Submission {
+  struct PendingSpan : Submission {
     Span span;  // Which begins at its submission, so far.
   };
 
@@ -39,11 +43,10 @@ class TimelineMaker {
 
   void add(Event event) {
     now_ = std::max(now_, static_cast<double>(event.getTime()));
-    if (memory_.apply(event)) sink_.memory(now_, memory_.use());
     if (event.hasCall()) add_call(event);
     if (event.isPacket()) add_packet(event);
     if (event.isCopy()) submit(event, {Span::Kind::copy, {Track::Kind::copies}, describe(event.getCopy())});
-    if (event.isFinished()) add_finished(event.getFinished());
+    if (progress_.apply(event)) finish(progress_.just_finished(), true);
     if (event.isCancel()) pending_.erase(event.getCancel());
     if (event.isFailure()) add_failure(event.getFailure());
     if (event.isChangeSignal()) completed_by_.erase(event.getChangeSignal().getSignal());
@@ -100,20 +103,7 @@ class TimelineMaker {
     span.begin = now_;
     span.event = state_.events();
     const Submission submission(event);
-    pending_.emplace(submission.operation, Operation{submission, std::move(span)});
-  }
-
-  void add_finished(schema::Finished::Reader finished) {
-    std::set<uint64_t> numbers;
-    for (const uint64_t number : finished.getOnly()) numbers.insert(number);
-    for (const uint64_t number : finished.getThrough()) {
-      numbers.insert(number);
-      const auto found = pending_.find(number);
-      if (found == pending_.end() || !queues_.contains(found->second.queue)) continue;
-      auto& queued = queues_.at(found->second.queue).pending;
-      while (!queued.empty() && *queued.begin() <= number) numbers.insert(queued.extract(queued.begin()));
-    }
-    finish(numbers, true);
+    pending_.emplace(submission.operation, PendingSpan{submission, std::move(span)});
   }
 
   void add_failure(schema::Failure::Reader failure) {
@@ -133,7 +123,7 @@ class TimelineMaker {
     queues_.erase(handle);
   }
 
-  void finish(const std::set<uint64_t>& numbers, bool finished) {
+  void finish(const auto& numbers, bool finished) {
     size_t sharers = numbers.size();
     for (const uint64_t number : numbers) {
       if (auto node = pending_.extract(number)) {
@@ -144,7 +134,7 @@ class TimelineMaker {
     }
   }
 
-  void place(Operation& operation, size_t sharers) {
+  void place(PendingSpan& operation, size_t sharers) {
     Span& span = operation.span;
     for (const Dependency& dependency : operation.gate.dependencies) {
       const auto found = completed_by_.find(dependency.signal);
@@ -180,10 +170,10 @@ class TimelineMaker {
 
   TimelineSink& sink_;
   TraceState state_;
-  LiveMemory memory_;
+  Progress progress_;
   double now_ = 0;
   std::map<uint32_t, std::vector<Span>> open_calls_;  // By thread.
-  std::unordered_map<uint64_t, Operation> pending_;
+  std::unordered_map<uint64_t, PendingSpan> pending_;
   std::unordered_map<uint64_t, QueueTrack> queues_;
   uint32_t queues_seen_ = 0;
   std::vector<double> copy_tracks_;

@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
-#include "analysis/live_memory.h"
 #include "format/trace_reader.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

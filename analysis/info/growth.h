@@ -5,7 +5,7 @@
 #include <optional>
 #include <vector>
 
-#include "analysis/live_memory.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

@@ -4,10 +4,10 @@
 
 #include "analysis/decode/code_files.h"
 #include "analysis/decode/packets.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/text.h"
+#include "base/text.h"
 #include "hsarr/error.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -37,6 +37,7 @@ class Summarizer {
 
   Summary run(const CodeInspector& inspect) {
     walk(trace_, state_, [&](Event event) { add(event); });
+    note_peak();
     std::set<std::string> cannot_run;
     for (const CodeFile& file : files_.all()) {
       ++summary_.holdings.code_objects;
@@ -59,13 +60,15 @@ class Summarizer {
   }
 
  private:
+  void note_peak() {
+    if (state_.memory_use().bytes() > summary_.peak_memory.bytes()) summary_.peak_memory = state_.memory_use();
+  }
+
   void add(Event event) {
     summary_.duration = std::max(summary_.duration, event.getTime());
     summary_.threads = std::max<uint64_t>(summary_.threads, event.getThread());
     files_.apply(event);
-    if (memory_.apply(event) && memory_.use().bytes() > summary_.peak_memory.bytes()) {
-      summary_.peak_memory = memory_.use();
-    }
+    note_peak();
     if (event.hasCall()) add_call(event.getCall());
 
     using E = schema::Event;
@@ -159,9 +162,9 @@ class Summarizer {
     if (!all_zero(view(packet.getKernargs()))) summary_.holdings.kernarg_bytes += packet.getKernargs().size();
     if (!state_.is_dispatch(event)) return;
 
-    if (state_.dispatches() == 0) summary_.memory_at_first_dispatch = memory_.use();
-    summary_.memory_at_last_dispatch = memory_.use();
-    growth_.add_dispatch(memory_.use(), kernel_entry(kernel_object_of(packet)).dispatches++ == 0);
+    if (state_.dispatches() == 0) summary_.memory_at_first_dispatch = state_.memory_use();
+    summary_.memory_at_last_dispatch = state_.memory_use();
+    growth_.add_dispatch(state_.memory_use(), kernel_entry(kernel_object_of(packet)).dispatches++ == 0);
   }
 
   KernelSummary& kernel_entry(uint64_t kernel_object) {
@@ -204,7 +207,6 @@ class Summarizer {
   TraceReader& trace_;
   TraceState state_;
   CodeFiles files_;
-  LiveMemory memory_;
   GrowthWatch growth_;
   std::map<std::pair<const Function*, uint32_t>, uint64_t> errors_;  // Calls, by function and status.
   Summary summary_;

@@ -10,8 +10,8 @@
 
 #include "analysis/info/growth.h"
 #include "analysis/json.h"
-#include "format/code_object.h"
 #include "format/trace_reader.h"
+#include "hsa/code_object.h"
 
 namespace hsarr::analysis {
 

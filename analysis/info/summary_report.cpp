@@ -5,7 +5,7 @@
 
 #include "analysis/info/summary.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
 
 namespace hsarr::analysis {
 namespace {

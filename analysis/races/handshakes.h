@@ -5,7 +5,7 @@
 #include <set>
 #include <vector>
 
-#include "analysis/order/place_set.h"
+#include "model/order/place_set.h"
 
 namespace hsarr::analysis {
 

@@ -5,15 +5,15 @@
 #include <set>
 
 #include "analysis/decode/packets.h"
-#include "analysis/order/work_model.h"
 #include "analysis/races/handshakes.h"
 #include "analysis/races/ranges.h"
 #include "analysis/races/shadow_memory.h"
 #include "analysis/races/stated_memory.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/idle_sightings.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
+#include "model/idle_sightings.h"
+#include "model/order/work_model.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -187,7 +187,7 @@ class RaceFinder {
     return mask.empty() ? std::vector{all} : ranges_where(all, [&](uint64_t offset) { return mask_has(mask, offset); });
   }
 
-  void start(const WorkModel::Operation& operation) {
+  void start(const WorkModel::Node& operation) {
     const auto node = submitted_.extract(operation.number);
     if (!node) return;
     const Submitted& submitted = node.mapped();
@@ -363,13 +363,13 @@ class RaceFinder {
                        party.event, verb);
   }
 
-  replay::Failure finding_for(const Suspect& suspect) const {
+  Finding finding_for(const Suspect& suspect) const {
     const Party& earlier = parties_[suspect.first.earlier];
     const Party& later = parties_[suspect.later];
     const bool blames_later = later.dispatch || (later.operation != 0 && !earlier.dispatch);
     const Party& blamed = blames_later ? later : earlier;
     const Party& other = blames_later ? earlier : later;
-    return {.kind = "race",
+    return {.kind = FindingKind::race,
             .message = fmt::format("{} and {} the same {}, from {}, and nothing orders them",
                                    deed(earlier, suspect.first.earlier_wrote, suspect.first.range),
                                    deed(later, suspect.later_wrote, suspect.first.range),
@@ -386,7 +386,7 @@ class RaceFinder {
   TraceReader& trace_;
   const SeenAccesses& seen_;
   TraceState state_{trace_};
-  WorkModel model_{Evidence::all, [this](const WorkModel::Operation& operation) { start(operation); }};
+  WorkModel model_{Evidence::all, [this](const WorkModel::Node& operation) { start(operation); }};
   std::unordered_map<uint64_t, std::vector<Range>> supplied_;  // By event.
   const std::unordered_set<uint64_t> cancelled_ = cancelled_operations(trace_);
   std::set<std::string> kernels_;

@@ -6,7 +6,8 @@
 #include <unordered_map>
 
 #include "format/trace_reader.h"
-#include "replay/request.h"
+#include "model/finding.h"
+#include "model/supply.h"
 
 namespace hsarr::analysis {
 
@@ -18,12 +19,12 @@ struct KernelAccesses {
 // What a replay saw, and the trace alone cannot tell.
 struct SeenAccesses {
   std::unordered_map<uint64_t, KernelAccesses> kernels;  // By operation.
-  std::vector<replay::Supply> host_stores;               // Those among the writes of unknown writer.
+  std::vector<Supply> host_stores;                       // Those among the writes of unknown writer.
 };
 
 struct Races {
-  std::vector<replay::Failure> found;  // One for each pair, in trace order.
-  std::vector<std::string> notes;      // On each cap that the search ran into.
+  std::vector<Finding> found;      // One for each pair, in trace order.
+  std::vector<std::string> notes;  // On each cap that the search ran into.
 };
 
 Races find_races(TraceReader& trace, const SeenAccesses& seen);

@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "format/range.h"
+#include "base/range.h"
 
 namespace hsarr::analysis {
 

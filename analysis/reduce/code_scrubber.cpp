@@ -5,7 +5,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/wording.h"
-#include "format/text.h"
+#include "base/text.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {

@@ -9,7 +9,7 @@
 
 #include <set>
 
-#include "format/code_object.h"
+#include "hsa/code_object.h"
 
 namespace hsarr::analysis {
 

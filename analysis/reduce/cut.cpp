@@ -3,39 +3,34 @@
 #include <fmt/core.h>
 
 #include "analysis/decode/packets.h"
-#include "analysis/order/work_model.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/recorded_progress.h"
 #include "hsarr/error.h"
+#include "model/hostcall_listeners.h"
+#include "model/order/work_model.h"
+#include "model/progress.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
 
-void follow(RecordedProgress& progress, Event event) {
-  if (event.isPacket()) progress.submit(event.getPacket().getOperation(), event.getPacket().getQueue());
-  if (event.isFinished()) progress.finish(event.getFinished());
-  if (event.isDestroyQueue()) progress.finish_queue(event.getDestroyQueue());
-}
-
 // The events after which a kernel may be waiting in `malloc`, for memory that HIP's listener thread has yet to
-// allocate. The listener is the one that waits for any change of a signal.
+// allocate.
 RangeSet awaiting_memory(TraceReader& trace) {
   RangeSet awaiting;
-  std::unordered_map<uint32_t, bool> listens;  // By thread.
-  std::map<uint64_t, uint64_t> callers;        // The event of each unfinished dispatch that can call the host.
-  RecordedProgress progress;
+  HostcallListeners listeners(trace);
+  std::map<uint64_t, uint64_t> callers;  // The event of each unfinished dispatch that can call the host.
+  Progress progress;
   TraceState state(trace);
   walk(trace, state, [&](Event event) {
-    follow(progress, event);
+    progress.apply(event);
+    listeners.apply(event);
     if (state.is_dispatch(event)) {
       const Kernel* kernel = state.kernel_at(kernel_object_of(event.getPacket()));
       if (kernel && kernel->calls_host) callers[event.getPacket().getOperation()] = state.events();
     } else if (event.isFinished()) {
       while (!callers.empty() && !progress.is_unfinished(callers.begin()->first)) callers.erase(callers.begin());
-    } else if (event.isWait() && event.getWait().size() == 1) {
-      listens[event.getThread()] = event.getWait()[0].getCondition() == HSA_SIGNAL_CONDITION_NE;
-    } else if (event.isAllocate() && listens[event.getThread()] && !callers.empty()) {
+
+    } else if (event.isAllocate() && listeners.is_listener(event.getThread()) && !callers.empty()) {
       awaiting.add({callers.begin()->second, state.events()});
     }
   });
@@ -58,9 +53,8 @@ class CutFinder {
     grows_ |= is_dispatch || !running_.empty() || event.isCheck();
     model_.apply(event);
     is_idle_ = model_.blocked().empty() && !waits_.overlaps(Range::of(state_.events(), 1));
-    follow(progress_, event);
     if (is_dispatch) running_.push_back(event.getPacket().getOperation());
-    while (!running_.empty() && !progress_.is_unfinished(running_.back())) running_.pop_back();
+    while (!running_.empty() && !model_.progress().is_unfinished(running_.back())) running_.pop_back();
     if (!grows_ || !is_idle_) return;
     grows_ = false;
     cut_.events.end = state_.events() + 1;
@@ -78,7 +72,6 @@ class CutFinder {
   Range wanted_;
   RangeSet waits_;
   WorkModel model_{Evidence::all};
-  RecordedProgress progress_;
   std::vector<uint64_t> running_;  // Dispatches, up to the last that has not finished.
   Cut cut_;
   bool is_idle_ = true;  // No work waits for the host.

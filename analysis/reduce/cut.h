@@ -1,6 +1,6 @@
 #pragma once
 
-#include "format/range.h"
+#include "base/range.h"
 #include "format/trace_reader.h"
 
 namespace hsarr::analysis {

@@ -15,7 +15,7 @@ bool OrderFilter::admit(const Submission& submission, bool kept) {
   Clock of_copy;
   Clock& before = queue != 0 ? queues_[queue] : of_copy;
 
-  // One that is held up holds up others, as work does.
+  // An operation whose gate is closed stays, since it delays the kept work behind it.
   bool needed = kept || !is_open(gate);
   for (const Dependency& dependency : gate.dependencies) needed |= pinned_.contains(dependency.signal);
   if (needed) before[queue != 0 ? queue : operation] = operation;

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <unordered_set>
 
-#include "analysis/order/submission.h"
-#include "analysis/order/work_model.h"
+#include "model/order/work_model.h"
+#include "model/submission.h"
 
 namespace hsarr::analysis {
 

@@ -1,12 +1,12 @@
 #include "analysis/reduce/rewriter.h"
 
-#include "analysis/order/signal_model.h"
-#include "format/idle_sightings.h"
+#include "format/finished.h"
+#include "model/idle_sightings.h"
+#include "model/order/signal_model.h"
 
 namespace hsarr::analysis {
 namespace {
 
-using ObjectKind = LiveObject::Kind;
 using EventDraft = schema::Event::Builder;
 
 bool is_image_transfer(Event event) {
@@ -84,6 +84,7 @@ void Rewriter::offer(Event event, const Step* step) {
     offer_ordering(event);
   }
   advance(event);
+  if (pruning_ == Pruning::on && event.isFinished() && !is_continued(event.getFinished())) report_finished();
 }
 
 void Rewriter::skip(Event event, const Step* step) {
@@ -95,6 +96,7 @@ void Rewriter::skip(Event event, const Step* step) {
 
 void Rewriter::advance(Event event) {
   model_.apply(event);
+  listeners_.apply(event);
   ++events_;
   if (event.isDestroySignal()) {
     order_.forget(event.getDestroySignal());
@@ -104,14 +106,16 @@ void Rewriter::advance(Event event) {
 }
 
 bool Rewriter::follow_object(Event event, const Step* step) {
-  LiveObjects::Pointer object = objects_.apply(event);
+  ObjectHistories::Pointer object = objects_.apply(event);
   if (step && step->kind == Step::Kind::setup) {
     const auto holders = objects_.holders_of(step->footprint.writes[0]);
     if (!holders.empty()) objects_.attach(*(object = holders[0]), event);
   }
   if (!object) return false;
   // A kernel may be asking the host for this memory.
-  const bool answers_kernel = event.isAllocate() && threads_serving_kernels_.contains(event.getThread());
+  const std::optional<uint64_t> doorbell = listeners_.doorbell_of(event.getThread());
+  const bool answers_kernel = event.isAllocate() && doorbell && order_.is_pinned(*doorbell);
+  // Whether the process, the runtime and images are in use cannot be told from a trace.
   if (object->written || object->kind <= ObjectKind::image || answers_kernel || pruning_ == Pruning::off) need(object);
   return true;
 }
@@ -128,7 +132,7 @@ void Rewriter::offer_ordering(Event event) {
     case E::WAIT:
       return wait(event);
     case E::OBSERVE: {
-      if (idle_sightings_.contains(events_)) break;  // Without the calls around it, it would pass for order.
+      if (idle_sightings_.contains(events_)) break;  // Alone, it would be taken to order work.
       open_waits_.erase(event.getThread());
       const bool ends_wait = threads_in_call_.erase(event.getThread()) != 0;
       if (!order_.admit(event.getObserve()) && !ends_wait) break;
@@ -138,8 +142,6 @@ void Rewriter::offer_ordering(Event event) {
     case E::CANCEL:
       if (remove_from(queues_[0].unfinished, event.getCancel())) write(event);
       break;
-    case E::FINISHED:
-      return report_finished(event.getFinished());
     case E::UNRUNG:
       need(objects_.find(ObjectKind::queue, event.getUnrung().getQueue()));
       return write(event);
@@ -158,7 +160,6 @@ void Rewriter::submit(Event event, bool kept) {
   const Submission submission(event);
   Queue& queue = queues_[submission.queue];
   Packet packet(view(event.isPacket() ? event.getPacket().getBytes() : capnp::Data::Reader()));
-  if (event.isPacket()) queue_of_[submission.operation] = submission.queue;
   if (!order_.admit(submission, kept) && pruning_ == Pruning::on) {
     stale_signals_.insert(submission.completion);
     if (order_.is_busy(submission.queue)) queue.left_out = inheriting(queue.left_out, packet);
@@ -173,6 +174,7 @@ void Rewriter::submit(Event event, bool kept) {
     need_all_named_in(view(event.getPacket().getKernargs()), sizeof(uint32_t));
   }
   queue.unfinished.push_back(submission.operation);
+  queue_of_[submission.operation] = submission.queue;
 
   write(event, [&](EventDraft copy) {
     if (copy.isCopy()) {
@@ -193,10 +195,7 @@ void Rewriter::submit(Event event, bool kept) {
 void Rewriter::wait(Event event) {
   const auto conditions = event.getWait();
   bool matters = false;
-  for (const auto condition : conditions) {
-    matters |= order_.matters(condition.getSignal());
-    if (order_.is_pinned(condition.getSignal())) threads_serving_kernels_.insert(event.getThread());
-  }
+  for (const auto condition : conditions) matters |= order_.matters(condition.getSignal());
   if (!matters) return objects_.attach(open_waits_[event.getThread()] = {}, event);
   for (const auto condition : conditions) need_signal(condition.getSignal());
   threads_in_call_.insert(event.getThread());
@@ -211,31 +210,29 @@ void Rewriter::write_open_waits() {
   }
 }
 
-void Rewriter::report_finished(schema::Finished::Reader finished) {
-  const auto unfinished_beside = [&](uint64_t operation) -> auto& {
-    const auto node = queue_of_.extract(operation);
-    return queues_[node ? node.mapped() : 0].unfinished;
-  };
+// Of the written operations, those that the latest report covers. One stands for all before it on its queue, if it can.
+void Rewriter::report_finished() {
+  std::map<uint64_t, uint64_t> last_by_queue;
   std::vector<uint64_t> through, only;
-  for (const uint64_t operation : finished.getOnly()) {
-    if (remove_from(unfinished_beside(operation), operation)) only.push_back(operation);
+  for (const uint64_t operation : model_.progress().just_finished()) {
+    const auto written = queue_of_.extract(operation);
+    if (!written) continue;
+    std::deque<uint64_t>& unfinished = queues_[written.mapped()].unfinished;
+    const bool is_first_in_queue = written.mapped() != 0 && !unfinished.empty() && unfinished.front() == operation;
+    if (!remove_from(unfinished, operation)) continue;
+    if (is_first_in_queue) {
+      last_by_queue[written.mapped()] = operation;
+    } else {
+      only.push_back(operation);
+    }
   }
-  for (const uint64_t operation : finished.getThrough()) {
-    if (!queue_of_.contains(operation)) continue;
-    auto& unfinished = unfinished_beside(operation);
-    const auto end = std::ranges::upper_bound(unfinished, operation);
-    if (end != unfinished.begin()) through.push_back(*std::prev(end));
-    unfinished.erase(unfinished.begin(), end);
-  }
+  through.reserve(last_by_queue.size());
+  for (const auto& [queue, last] : last_by_queue) through.push_back(last);
   write_finished(through, only);
 }
 
 void Rewriter::write_finished(const std::vector<uint64_t>& through, const std::vector<uint64_t>& only) {
-  if (through.empty() && only.empty()) return;
-  add([&](EventDraft event) {
-    event.initFinished().setThrough(kj::arrayPtr(through.data(), through.size()));
-    event.getFinished().setOnly(kj::arrayPtr(only.data(), only.size()));
-  });
+  if (!through.empty() || !only.empty()) add_finished(through, only, [&](auto fill) { add(fill); });
 }
 
 void Rewriter::add_snapshot() {
@@ -283,7 +280,7 @@ void Rewriter::add_exit() {
   add([](EventDraft event) { event.initEnd().setHow(schema::End::How::EXITED); });
 }
 
-void Rewriter::need(const LiveObjects::Pointer& object) {
+void Rewriter::need(const ObjectHistories::Pointer& object) {
   if (!object) return;
   object->written = true;
   for (const auto& [number, encoded] : std::exchange(object->events, {})) {
@@ -297,7 +294,7 @@ void Rewriter::need(const LiveObjects::Pointer& object) {
 }
 
 void Rewriter::need_memory(Range range) {
-  for (const LiveObjects::Pointer& holder : objects_.holders_of(range)) need(holder);
+  for (const ObjectHistories::Pointer& holder : objects_.holders_of(range)) need(holder);
 }
 
 void Rewriter::need_signal(uint64_t handle) {

@@ -8,10 +8,11 @@
 #include <deque>
 #include <set>
 
-#include "analysis/reduce/live_objects.h"
 #include "analysis/reduce/order_filter.h"
 #include "analysis/reduce/steps.h"
 #include "format/trace_writer.h"
+#include "model/hostcall_listeners.h"
+#include "model/object_histories.h"
 
 namespace hsarr::analysis {
 
@@ -46,12 +47,12 @@ class Rewriter {
   void offer_ordering(Event event);
   void submit(Event event, bool kept);
   void wait(Event event);
-  void report_finished(schema::Finished::Reader finished);
+  void report_finished();
   void write_finished(const std::vector<uint64_t>& through, const std::vector<uint64_t>& only);
   void write_open_waits();
   void advance(Event event);
 
-  void need(const LiveObjects::Pointer& object);
+  void need(const ObjectHistories::Pointer& object);
   void need_memory(Range range);
   void need_signal(uint64_t handle);
   void need_all_named_in(ByteView bytes, size_t step);
@@ -66,18 +67,19 @@ class Rewriter {
   TraceWriter writer_;
   Pruning pruning_;
   std::unordered_set<uint64_t> idle_sightings_;
-  LiveObjects objects_;
+  ObjectHistories objects_;
+  HostcallListeners listeners_{from_};
   WorkModel model_{Evidence::all};
   OrderFilter order_{model_};
 
   uint64_t events_ = 0;
   uint64_t time_ = 0;
   std::map<uint64_t, Queue> queues_;
-  std::unordered_map<uint64_t, uint64_t> queue_of_;  // By packet, until it is reported as finished.
+  std::unordered_map<uint64_t, uint64_t> queue_of_;  // Of each written operation that is unfinished.
   std::unordered_set<uint64_t> stale_signals_;       // Changed by events that were left out.
   std::set<uint32_t> threads_in_call_;               // Whose written wait or image transfer has yet to return.
-  std::set<uint32_t> threads_serving_kernels_;
-  std::map<uint32_t, LiveObject> open_waits_;  // Left out, unless they never return.
+
+  std::map<uint32_t, ObjectHistory> open_waits_;  // Left out, unless they never return.
 };
 
 }  // namespace hsarr::analysis

@@ -9,11 +9,11 @@
 #include "analysis/reduce/code_scrubber.h"
 #include "analysis/reduce/search.h"
 #include "analysis/reduce/steps.h"
-#include "analysis/walk.h"
 #include "analysis/wording.h"
-#include "format/kernel_names.h"
-#include "format/text.h"
+#include "base/text.h"
 #include "format/trace_writer.h"
+#include "hsa/kernel_names.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {

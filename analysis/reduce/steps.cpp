@@ -1,7 +1,7 @@
 #include "analysis/reduce/steps.h"
 
 #include "analysis/decode/packets.h"
-#include "analysis/walk.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {

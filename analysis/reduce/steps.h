@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "format/trace_state.h"
+#include "model/trace_state.h"
 
 namespace hsarr::analysis {
 

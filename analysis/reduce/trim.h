@@ -7,7 +7,7 @@
 
 #include "analysis/reduce/cut.h"
 #include "analysis/reduce/steps.h"
-#include "format/file.h"
+#include "base/file.h"
 
 namespace hsarr::analysis {
 

@@ -5,8 +5,8 @@
 #include <cctype>
 
 #include "analysis/output_file.h"
-#include "format/range.h"
-#include "format/text.h"
+#include "base/range.h"
+#include "base/text.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -24,7 +24,10 @@ constexpr std::string_view kProjectGpuSource =
 #include "analysis/reproducer/project/gpu.cpp.inc"
     ;
 constexpr std::string_view kProjectPrintf =
-#include "replay/device_printf.h.inc"
+#include "hsa/device_printf.h.inc"
+    ;
+constexpr std::string_view kProjectHostcall =
+#include "hsa/hostcall.h.inc"
     ;
 
 bool is_letter_or_digit(char letter) { return std::isalnum(static_cast<unsigned char>(letter)) != 0; }
@@ -84,6 +87,7 @@ void Project::finish() const {
   write_whole(directory_ / "gpu.h", kProjectGpuHeader);
   write_whole(directory_ / "gpu.cpp", kProjectGpuSource);
   write_whole(directory_ / "device_printf.h", kProjectPrintf);
+  write_whole(directory_ / "hostcall.h", kProjectHostcall);
 }
 
 }  // namespace hsarr::analysis

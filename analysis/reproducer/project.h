@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::analysis {
 

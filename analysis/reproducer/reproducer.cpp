@@ -6,11 +6,11 @@
 
 #include "analysis/decode/kernargs.h"
 #include "analysis/decode/packets.h"
-#include "analysis/order/work_model.h"
 #include "analysis/reproducer/project.h"
-#include "analysis/walk.h"
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
 #include "hsarr/error.h"
+#include "model/order/work_model.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
@@ -257,7 +257,7 @@ class Translator {
   const Supplies& supplies_;
   TraceState state_;
   Project project_;
-  WorkModel model_{Evidence::all, [this](const WorkModel::Operation& operation) { start(operation.number); }};
+  WorkModel model_{Evidence::all, [this](const WorkModel::Node& operation) { start(operation.number); }};
 
   const std::unordered_set<uint64_t> cancelled_ = cancelled_operations(trace_);
   std::map<uint64_t, std::vector<std::string>> waiting_;  // The lines of operations that cannot start yet.

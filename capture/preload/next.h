@@ -4,7 +4,7 @@
 
 #include <atomic>
 
-#include "capture/preload.h"
+#include "capture/preload/preload.h"
 
 #define HSARR_EXPORT extern "C" __attribute__((visibility("default")))
 

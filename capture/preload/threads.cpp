@@ -12,7 +12,7 @@
 #include <cstring>
 #include <ctime>
 
-#include "capture/loaded_object.h"
+#include "capture/preload/loaded_object.h"
 #include "capture/preload/next.h"
 
 namespace hsarr::preload {

@@ -11,7 +11,6 @@
 #include "base/debug_log.h"
 #include "emulator/driver/process.h"
 #include "emulator/driver/topology.h"
-#include "emulator/isa/opcodes.h"
 #include "emulator/queues/aql_queue.h"
 #include "emulator/queues/sdma_queue.h"
 
@@ -44,14 +43,14 @@ T& as(void* args) {
 Driver::Driver(const Settings& settings, bool takes_svm_calls)
     : settings_(settings),
       takes_svm_calls_(takes_svm_calls),
-      reporter_(settings.report),
+      reporter_(settings.connection),
       sysfs_(describe_machine(settings)),
       pool_(settings),
       buffers_(settings_, gpus_, pool_),
       svm_(gpus_),
       device_inode_(pool_.file().inode()) {
   for (unsigned index = 0; index < settings.gpus; ++index)
-    gpus_.push_back({index, isa_of(settings), settings_, events_, reporter_});
+    gpus_.push_back({index, settings.target(), settings_, events_, reporter_});
   std::string variables;
   for (const auto& [name, value] : settings.environment()) variables += fmt::format(" {}={}", name, value);
   debug_log("emulator: starts with{}", variables);
@@ -67,7 +66,7 @@ Driver& Driver::get() {
                        if (const Driver* parent = started_driver.exchange(nullptr)) close(parent->pool_.file().get());
                        starting_driver.unlock();
                      });
-  const Settings asked = Settings::from_environment(), settings = completed_for_process(asked);
+  const Settings asked = Settings::of_this_process(), settings = completed_for_process(asked);
   const std::lock_guard lock(starting_driver);
   if (!started_driver) started_driver = new Driver(settings, asked.current_driver.value_or(true));
   return *started_driver;
@@ -166,7 +165,7 @@ bool Driver::system_ioctl(unsigned number, void* args) {
     case ioctl_number(AMDKFD_IOC_GET_TILE_CONFIG): {  // The tile tables ended with gfx8.
       auto& tiles = as<kfd_ioctl_get_tile_config_args>(args);
       tiles.num_tile_configs = tiles.num_macro_tile_configs = 0;
-      tiles.gb_addr_config = gpu_model(settings_).address_config;
+      tiles.gb_addr_config = settings_.target().card.address_config;
       return true;
     }
     // These set up caches, private memory and trap handling, none of which the emulated waves take from registers.
@@ -297,7 +296,7 @@ void Driver::set_xnack_mode(kfd_ioctl_set_xnack_mode_args& args) {
   const bool enable = args.xnack_enabled > 0;
   refuse_unless(queue_buffers_.empty(), EBUSY);
   // RDNA cannot preempt a wave that waits for a page, so the driver never lets it retry.
-  refuse_unless(!enable || (settings_.current_driver == true && !isa::is_rdna(isa_of(settings_))), EPERM);
+  refuse_unless(!enable || (settings_.current_driver == true && !settings_.target().is_rdna()), EPERM);
   svm_.set_xnack(enable);
   debug_log("emulator: XNACK is {}", enable ? "on" : "off");
   for (Gpu& gpu : gpus_) {

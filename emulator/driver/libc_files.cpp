@@ -59,7 +59,7 @@ constexpr std::string_view kRenderNodePrefix = "/dev/dri/renderD";
 // A look at /sys does not start the driver, whose kind depends on a runtime that may not be loaded yet.
 const Sysfs::Entry& sysfs_entry(const char* path, bool follows_last_link = true) {
   if (const Driver* driver = Driver::if_started()) return driver->sysfs().find(path, follows_last_link);
-  static const auto* const early = new Sysfs(describe_machine(completed_for_process(Settings::from_environment())));
+  static const auto* const early = new Sysfs(describe_machine(completed_for_process(Settings::of_this_process())));
   return early->find(path, follows_last_link);
 }
 
@@ -74,7 +74,7 @@ unsigned render_minor(const char* path) { return std::strtoul(path + kRenderNode
 // Something real that is of the same kind as the driver's file, and so can answer questions about it.
 const char* stand_in_for(const char* path, bool follows_last_link = true) {
   if (is_device_path(path)) {
-    refuse_unless(path == kKfdPath || render_minor(path) - kFirstRenderMinor < Settings::from_environment().gpus,
+    refuse_unless(path == kKfdPath || render_minor(path) - kFirstRenderMinor < Settings::of_this_process().gpus,
                   ENOENT);
     return "/dev/null";
   }

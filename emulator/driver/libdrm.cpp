@@ -75,10 +75,10 @@ const char* amdgpu_get_marketing_name(amdgpu_device_handle /*device*/) {
 }
 
 int amdgpu_query_gpu_info(amdgpu_device_handle /*device*/, amdgpu_gpu_info* info) {
-  const hsarr::emulator::GpuModel& model = gpu_model(Driver::get().settings());
+  const hsarr::Target::Card& model = Driver::get().settings().target().card;
   *info = {};
   info->asic_id = model.device_id;
-  info->family_id = model.family;
+  info->family_id = model.driver_family;
   info->gpu_counter_freq = hsarr::isa::kTicksPerSecond / 1000;  // In kHz.
   return 0;
 }

@@ -8,20 +8,9 @@
 
 #include "emulator/driver/kfd.h"
 #include "emulator/isa/clock.h"
-#include "emulator/isa/opcodes.h"
 
 namespace hsarr::emulator {
 namespace {
-
-constexpr std::array<GpuModel, kIsaNames.size()> kModels{{
-    {"Radeon Instinct MI25", "vega10", 90000, 0x6860, 141, 0x2a114042, 10},
-    {"Radeon Instinct MI50", "vega20", 90006, 0x66a1, 141, 0x2a114042, 10},
-    {"Instinct MI100", "arcturus", 90008, 0x738c, 141, 0x2a114042, 10},
-    {"Instinct MI210", "aldebaran", 90010, 0x740f, 141, 0x2a114042, 8},
-    {"Instinct MI300X", "ip discovery", 90402, 0x74a1, 141, 0x2a114042, 8},
-    {"Radeon RX 6800", "sienna_cichlid", 100300, 0x73bf, 143, 0x444, 16},
-    {"Radeon RX 7900", "ip discovery", 110000, 0x744c, 145, 0x545, 16},
-}};
 
 // Few, since libraries size their grids and ROCr its scratch by the count.
 constexpr uint64_t kComputeUnits = 8;
@@ -91,8 +80,9 @@ std::vector<std::string> peer_links(const Settings& settings, unsigned index) {
 }
 
 Node gpu_node(const Settings& settings, unsigned index) {
-  const GpuModel& model = gpu_model(settings);
-  const bool is_rdna = isa::is_rdna(isa_of(settings));
+  const Target::Card& model = settings.target().card;
+  const Target& target = settings.target();
+  const bool is_rdna = target.is_rdna();
   const uint64_t simds_per_cu = is_rdna ? 2 : 4, arrays = is_rdna ? 2 : 1;
   const uint64_t features =
       settings.current_driver == true ? kWideDoorbells | kSvmApi | kDebugFirmware : kLegacyDoorbells;
@@ -109,9 +99,9 @@ Node gpu_node(const Settings& settings, unsigned index) {
           {"wave_front_size", is_rdna ? 32 : 64},
           {"max_waves_per_simd", model.waves_per_simd},
           {"max_slots_scratch_cu", 32},
-          {"lds_size_in_kb", 64},
-          {"gfx_target_version", model.target_version},
-          {"capability", features | (isa::has_sram_ecc(isa_of(settings)) ? kSramEcc : 0)},
+          {"lds_size_in_kb", target.lds_kib},
+          {"gfx_target_version", target.version()},
+          {"capability", features | (target.has(Target::kSramEcc) ? kSramEcc : 0)},
           {"vendor_id", kAmdVendorId},
           {"device_id", model.device_id},
           {"domain", 0},
@@ -169,7 +159,7 @@ void add_kfd(Sysfs& sysfs, const Settings& settings) {
 // ROCm SMI pairs a card with its KFD node by the PCI address in the card's link. The device is not under a PCI root,
 // where the machine may have a real one at that address.
 void add_card(Sysfs& sysfs, const Settings& settings, unsigned gpu) {
-  const GpuModel& model = gpu_model(settings);
+  const Target::Card& model = settings.target().card;
   const std::string address = fmt::format("0000:{:02x}:00.0", pci_bus(gpu));
   const std::string device = "devices/virtual/amdgpu/" + address;
   for (const std::string& name : {fmt::format("card{}", gpu), fmt::format("renderD{}", kFirstRenderMinor + gpu)}) {
@@ -194,14 +184,8 @@ void add_card(Sysfs& sysfs, const Settings& settings, unsigned gpu) {
 
 }  // namespace
 
-isa::Gpu isa_of(const Settings& settings) {
-  return static_cast<isa::Gpu>(std::ranges::find(kIsaNames, settings.isa) - kIsaNames.begin());
-}
-
-const GpuModel& gpu_model(const Settings& settings) { return kModels.at(static_cast<size_t>(isa_of(settings))); }
-
 std::string product_name(const Settings& settings) {
-  return std::string(settings.chaos ? kChaoticBrand : kPlainBrand) + gpu_model(settings).marketing_name;
+  return std::string(settings.chaos ? kChaoticBrand : kPlainBrand) + settings.target().card.marketing_name;
 }
 
 Sysfs describe_machine(const Settings& settings) {

@@ -1,7 +1,11 @@
 add_library(hsarr_isa STATIC
-  code.cpp decode.cpp decoder.cpp decoder_vector.cpp dispatch.cpp gang.cpp inexact.cpp inspect.cpp kernel.cpp memory.cpp
-  nans.cpp opcodes.cpp operation.cpp pattern.cpp register_range.cpp simd.cpp thread_ids.cpp threads.cpp turn.cpp
-  vector_file.cpp vigil.cpp workgroup.cpp
+  launch.cpp simd.cpp
+  decode/decode.cpp decode/decoder.cpp decode/decoder_vector.cpp decode/gfx9.cpp decode/gfx10.cpp decode/gfx11.cpp
+  decode/inspect.cpp decode/opcodes.cpp decode/register_range.cpp decode/semantics.cpp
+  registers/pattern.cpp registers/vector_file.cpp
+  execute/code.cpp execute/dispatch.cpp execute/gang.cpp execute/inexact.cpp execute/kernel.cpp execute/memory_view.cpp
+  execute/observer.cpp execute/thread_ids.cpp execute/threads.cpp execute/turn.cpp execute/wait_detector.cpp
+  execute/workgroup.cpp
   ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/wave_sync.cpp
   ops/vector/compare.cpp ops/vector/convert.cpp ops/vector/cross_lane.cpp ops/vector/float.cpp ops/vector/float8.cpp
   ops/vector/integer.cpp ops/vector/matrix.cpp ops/vector/packed.cpp ops/vector/vector_alu.cpp

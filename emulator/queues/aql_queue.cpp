@@ -164,7 +164,7 @@ bool AqlQueue::vendor_packet_is_done() {
 Queue::Step AqlQueue::start_dispatch() {
   const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
   check_dispatch(packet);
-  if (!gpu_.settings.probes.empty()) receipt_ = open_receipt(gpu_, packet);
+  if (gpu_.settings.probes) receipt_ = open_receipt(gpu_, packet);
   if (packet.grid_size_x == 0 || packet.grid_size_y == 0 || packet.grid_size_z == 0) {
     retire();
     return Step::advanced;
@@ -172,9 +172,12 @@ Queue::Step AqlQueue::start_dispatch() {
   if (!acquire_scratch(packet)) return Step::advanced;
 
   const Settings& settings = gpu_.settings;
+  std::vector<isa::Observation> observations;
+  if (settings.report_accesses) observations.push_back(accesses_.emplace().observation());
+  if (settings.report_nans) observations.push_back(nans_.emplace().observation());
   dispatch_.emplace(
       isa::Launch{
-          .gpu = gpu_.isa,
+          .gpu = gpu_.target.processor,
           .kernel_object = packet.kernel_object,
           .kernarg_address = reinterpret_cast<uint64_t>(packet.kernarg_address),
           .grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
@@ -188,8 +191,7 @@ Queue::Step AqlQueue::start_dispatch() {
           .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
           .wave_sync = &wave_sync_,
           .threads = settings.threads,
-          .track_accesses = settings.report_accesses,
-          .track_nans = settings.report_nans,
+          .observations = std::move(observations),
           .chaos = settings.chaos,
           .looks_for_rest = settings.monitor >= 0,
       },
@@ -235,14 +237,11 @@ void AqlQueue::describe() const {
 }
 
 void AqlQueue::report_findings() {
-  const Settings& settings = gpu_.settings;
-  if (settings.report_accesses) {
+  if (accesses_) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
-    gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, dispatch_->accesses()});
+    gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses()});
   }
-  if (settings.report_nans) {
-    if (const auto birth = dispatch_->first_nan()) gpu_.reporter.report(NanRecord{work(), *birth});
-  }
+  if (nans_ && nans_->first()) gpu_.reporter.report(NanRecord{work(), *nans_->first()});
 }
 
 void AqlQueue::stop_dispatch(const isa::Stop& stop) {
@@ -263,9 +262,9 @@ Work AqlQueue::work() const {
 // takes VRAM from the program.
 bool AqlQueue::acquire_scratch(const hsa_kernel_dispatch_packet_t& packet) {
   if (packet.private_segment_size == 0) return true;
-  const bool wave32 = gpu_.isa >= isa::Gpu::gfx1030 &&
+  const bool wave32 = gpu_.target.is_rdna() &&
                       (gpu_.memory.read<uint16_t>(packet.kernel_object + kCodePropertiesField) & kWave32Property);
-  const uint64_t granule = gpu_.isa == isa::Gpu::gfx1100 ? 256 : 1024;
+  const uint64_t granule = gpu_.target.scratch_granule();
   const uint64_t bytes_per_wave = (load_acquire(descriptor_.compute_tmpring_size) >> 12) * granule;
   if (uint64_t{packet.private_segment_size} * (wave32 ? 32 : 64) <= bytes_per_wave) return true;
   ask_runtime(wave32 ? kNeedScratchWave32 : kNeedScratchWave64);

@@ -4,6 +4,9 @@
 
 #include <bitset>
 
+#include "emulator/isa/execute/dispatch.h"
+#include "emulator/observers/accesses.h"
+#include "emulator/observers/nans.h"
 #include "emulator/queues/aql_packet.h"
 #include "emulator/queues/queue.h"
 
@@ -68,6 +71,8 @@ class AqlQueue final : public Queue {
   std::bitset<5> dependencies_met_;
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
+  std::optional<isa::AccessLog> accesses_;
+  std::optional<isa::NanSearch> nans_;
   std::optional<isa::Dispatch> dispatch_;
   std::optional<Receipt> receipt_;
 };

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "emulator/isa/memory.h"
-
 namespace hsarr::emulator {
 namespace {
 
@@ -17,11 +15,6 @@ double thread_seconds() {
 }
 
 }  // namespace
-
-std::optional<Order> Monitor::next_order() const {
-  Order order;
-  return receive_message(socket_, order, Blocking::yes) ? std::optional(order) : std::nullopt;
-}
 
 void Monitor::take(Order order) {
   using enum Order::Kind;
@@ -85,7 +78,7 @@ void Monitor::send(Sighting sighting) {
   const double seconds = thread_seconds();
   sighting.seconds = seconds - std::exchange(reported_seconds_, seconds);
   sighting.faulted_page = faulted_page();
-  send_message(socket_, sighting, sighting.order != 0 ? Blocking::yes : Blocking::no);
+  asker_.send(sighting, sighting.order != 0 ? Blocking::yes : Blocking::no);
 }
 
 }  // namespace hsarr::emulator

@@ -13,9 +13,11 @@ using Queues = std::map<uint32_t, std::unique_ptr<Queue>>;
 
 class Monitor {
  public:
-  Monitor(int socket, const Queues& queues) : socket_(socket), queues_(queues) {}
+  Monitor(int socket, const Queues& queues) : asker_(socket), queues_(queues) {}
 
-  std::optional<Order> next_order() const;  // Waits for it. Nothing if the other end has gone.
+  std::optional<Order> next_order() const {
+    return asker_.receive();
+  }  // Waits for it. Nothing if the other end has gone.
   void take(Order order);
 
   Hold hold() const { return hold_; }
@@ -29,7 +31,7 @@ class Monitor {
   std::optional<uint64_t> faulted_page() const;
   void send(Sighting sighting);
 
-  const int socket_;
+  const DeviceEnd asker_;
   const Queues& queues_;
   Hold hold_ = Hold::polling;
   std::optional<Order> question_;

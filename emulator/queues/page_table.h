@@ -6,7 +6,7 @@
 #include <memory>
 #include <span>
 
-#include "emulator/isa/dispatch.h"
+#include "emulator/isa/launch.h"
 
 namespace hsarr::emulator {
 

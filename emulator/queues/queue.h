@@ -23,7 +23,7 @@ class Interrupts {
 
 struct Gpu {
   unsigned index = 0;
-  isa::Gpu isa = isa::Gpu::gfx90a;
+  const Target& target;
   const Settings& settings;
   Interrupts& interrupts;
   const Reporter& reporter;

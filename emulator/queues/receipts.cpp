@@ -1,23 +1,14 @@
 #include "emulator/queues/receipts.h"
 
 #include "emulator/queues/reporter.h"
-#include "hsarr/error.h"
 
 namespace hsarr::emulator {
 namespace {
 
 const Probe& probe_for(const Gpu& gpu, uint64_t correlation) {
   static const Probe none;
-  static const Probes probes = [&] {
-    try {
-      return load_probes(gpu.settings.probes);
-    } catch (const Error& error) {
-      complain(error.what());
-      return Probes();
-    }
-  }();
-  const auto found = probes.find(correlation);
-  return found == probes.end() ? none : found->second;
+  const auto found = gpu.settings.probes->find(correlation);
+  return found == gpu.settings.probes->end() ? none : found->second;
 }
 
 uint64_t fingerprint_in(const PageTable& memory, Probe::Span span) {

@@ -4,8 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cerrno>
-#include <cstring>
 
 #include "base/debug_log.h"
 
@@ -61,16 +59,17 @@ std::string trouble_in(const Record& record) {
 
 }  // namespace
 
+bool Reporter::send(const Record& record) const {
+  if (engine_.socket() < 0) return false;
+  const std::scoped_lock lock(sending_);
+  return engine_.send(record);
+}
+
 void Reporter::report(const Record& record) const {
   const std::string trouble = trouble_in(record);
-  if (!file_.empty()) {
-    if (append_record(file_, record)) {
-      if (!trouble.empty()) debug_log("emulator: {}", plain_line(trouble));
-      return;
-    }
-    complain(fmt::format("cannot write to {}: {}", file_, std::strerror(errno)));
-  }
-  if (!trouble.empty()) complain(trouble);
+  const bool is_sent = send(record);
+  if (trouble.empty()) return;
+  is_sent ? debug_log("emulator: {}", plain_line(trouble)) : complain(trouble);
 }
 
 void complain(std::string_view message) {

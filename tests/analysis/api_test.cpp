@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "format/functions.h"
-#include "format/text.h"
+#include "base/text.h"
+#include "hsa/functions.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 

@@ -21,7 +21,8 @@ class CheckTest : public testing::Test {
   std::vector<std::string> findings(schema::End::How how = schema::End::How::EXITED) {
     TraceReader trace(script.finish(how));
     std::vector<std::string> lines;
-    for (const auto& finding : analysis::lint(trace).listed) lines.push_back(finding.kind + ": " + finding.message);
+    for (const auto& finding : analysis::lint(trace).listed)
+      lines.push_back(name(finding.kind) + (": " + finding.message.text()));
     return lines;
   }
   std::vector<std::string> findings_when_killed() { return findings(schema::End::How::TIMED_OUT); }
@@ -192,7 +193,7 @@ TEST_F(CheckTest, FindsDamageAnywhere) {
     TraceReader trace(path);
     const auto found = analysis::lint(trace).listed;
     ASSERT_FALSE(found.empty()) << position;
-    EXPECT_EQ(found[0].kind, "damage");
+    EXPECT_EQ(found[0].kind, FindingKind::damage);
   }
 }
 

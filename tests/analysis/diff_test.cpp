@@ -34,8 +34,8 @@ analysis::Comparison compare_runs(const Program& program, std::string_view secon
 std::vector<std::string> differences(const Program& program, std::string_view second_code = "analysis_kernels") {
   std::vector<std::string> lines;
   for (const auto& found : compare_runs(program, second_code).differences) {
-    lines.push_back(found.kind + " at " + (found.dispatch ? std::to_string(*found.dispatch) : "none") + ": " +
-                    found.message);
+    lines.push_back(std::string(name(found.kind)) + " at " +
+                    (found.dispatch ? std::to_string(*found.dispatch) : "none") + ": " + found.message);
   }
   return lines;
 }
@@ -128,7 +128,7 @@ TEST(Diff, AStructureThatChangesNoResultMayDifferInItsPadding) {
   EXPECT_THAT(with_results(true).differences, IsEmpty());
   EXPECT_THAT(with_results(true).notes,
               ElementsAre(HasSubstr("padding, dispatch 0 (run_job): argument arg0 at byte 0")));
-  EXPECT_EQ(with_results(false).differences.at(0).kind, "work");
+  EXPECT_EQ(with_results(false).differences.at(0).kind, analysis::DifferenceKind::work);
 }
 
 TEST(Diff, APartThatDifferedHarmlesslyIsNotBlamedLater) {

@@ -91,7 +91,7 @@ TEST(HtmlReport, ShowsTheVerdictAndKeepsATracesTextAsText) {
   analysis::Summary summary = analysis::summarize(trace, {});
   summary.kernels.push_back({.name = hostile});
   const replay::Result result{.outcome = replay::Outcome::fault,
-                              .failure = replay::Failure{"memory_fault", hostile, 7, hostile},
+                              .failure = Finding{FindingKind::memory_fault, hostile, 7, hostile},
                               .device_output = {hostile}};
   const std::string page = html_report(trace, summary, {result, hostile});
   EXPECT_THAT(page, HasSubstr("Verdict: fault"));

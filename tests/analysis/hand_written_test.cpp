@@ -4,7 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
 #include "tests/analysis/trace_script.h"
 #include "tests/e2e/recording.h"
 

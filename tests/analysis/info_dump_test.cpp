@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/decode/disassembly.h"
-#include "analysis/decode/scene.h"
-#include "format/text.h"
+#include "analysis/decode/operation_facts.h"
+#include "base/text.h"
 #include "tests/analysis/trace_script.h"
 #include "tests/support/process.h"
 
@@ -222,12 +222,12 @@ TEST(InfoAndDump, GiveWhatIsReadableOfACutTrace) {
   EXPECT_THAT(dump.err, HasSubstr("cut short"));
 }
 
-TEST(Scene, PlacesThePointersWithinAStructure) {
+TEST(OperationFacts, PlacesThePointersWithinAStructure) {
   TraceScript script;
   const uint64_t operation = script.dispatch(script.queue(), {"run_job", {1, script.allocate(256) + 16}});
   TraceReader trace(script.finish());
-  replay::Failure failure;
-  analysis::Scene(trace, operation).identify(failure);
+  Finding failure;
+  analysis::OperationFacts(trace, operation).identify(failure);
   EXPECT_THAT(failure.detail.arguments,
               testing::ElementsAre(HasSubstr("arg0 = bytes 01"),
                                    testing::ContainsRegex("arg0 at byte 8 = .*offset 16 of the 256-byte")));

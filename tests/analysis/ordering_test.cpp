@@ -1,4 +1,4 @@
-#include "analysis/order/ordering.h"
+#include "model/order/ordering.h"
 
 #include <gtest/gtest.h>
 
@@ -9,9 +9,6 @@
 
 namespace hsarr::test {
 namespace {
-
-using analysis::Evidence;
-using analysis::Ordering;
 
 class OrderingTest : public testing::Test {
  protected:
@@ -188,7 +185,7 @@ TEST(OrderingOfRandomWork, EqualsTheTransitiveClosure) {
 }
 
 TEST(PlaceSet, StaysSmallByClaimingMoreButNeverLess) {
-  analysis::PlaceSet set;
+  PlaceSet set;
   for (uint64_t place = 0; place < 10'000; place += 2) set.add(place);
   for (uint64_t place = 0; place < 10'000; place += 2) ASSERT_TRUE(set.contains(place));
   EXPECT_TRUE(set.contains(1));

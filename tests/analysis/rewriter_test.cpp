@@ -4,8 +4,8 @@
 
 #include <random>
 
-#include "analysis/order/ordering.h"
 #include "analysis/reduce/trim.h"
+#include "model/order/ordering.h"
 #include "tests/analysis/trace_script.h"
 
 namespace hsarr::analysis {

@@ -1,6 +1,7 @@
 #include "tests/analysis/trace_script.h"
 
-#include "format/hip.h"
+#include "format/finished.h"
+#include "hsa/hip.h"
 
 namespace hsarr::test {
 
@@ -140,6 +141,10 @@ void TraceScript::observe(uint64_t signal, int64_t value) {
 void TraceScript::wait(uint64_t signal) {
   begin_wait(signal);
   observe(signal);
+}
+
+void TraceScript::finished(const std::vector<uint64_t>& through, const std::vector<uint64_t>& only) {
+  add_finished(through, only, [&](auto fill) { add(fill); });
 }
 
 uint64_t TraceScript::queue() {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "format/code_object.h"
-#include "format/packet.h"
 #include "format/trace_writer.h"
+#include "hsa/code_object.h"
+#include "hsa/packet.h"
 #include "tests/support/files.h"
 
 namespace hsarr::test {
@@ -62,6 +62,8 @@ class TraceScript {
   uint64_t packet(uint64_t queue, ByteView bytes, ByteView kernargs = {}, std::string_view stack = {});
   uint64_t copy(uint64_t to, uint64_t from, uint64_t size, uint64_t completion = 0,  // Blocking, without a signal.
                 const std::vector<uint64_t>& dependencies = {});
+
+  void finished(const std::vector<uint64_t>& through, const std::vector<uint64_t>& only = {});
 
   uint64_t queue();
 

@@ -1,7 +1,7 @@
 hsarr_test(e2e_test
   SOURCES bad_input_test.cpp calls_test.cpp capture_test.cpp checks_test.cpp explanation_test.cpp failures_test.cpp
     machines_test.cpp processes_test.cpp reading_test.cpp record_replay_test.cpp stored_traces_test.cpp
-  LIBRARIES test_support hsarr_format hsarr_emulator_interface)
+  LIBRARIES test_support hsarr_format)
 target_compile_definitions(e2e_test PRIVATE HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIBRARY}")
 add_dependencies(e2e_test hsarr test_programs)
 

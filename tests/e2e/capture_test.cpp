@@ -1,7 +1,6 @@
 // What recording promises beyond a matching replay.
 #include <gmock/gmock.h>
 
-#include "emulator/report.h"
 #include "tests/e2e/recording.h"
 
 namespace hsarr::test {
@@ -10,13 +9,9 @@ namespace {
 // The real driver would evict every queue. tests/emulator shows that the emulator does report such a change.
 TEST(Capture, NeverChangesTheProtectionOfPinnedMemory) {
   for (const Arguments& command : {workload("zero_copy"), scenario("locked_unaligned"), scenario("bar_stores")}) {
-    const TemporaryDirectory folder;
-    const std::string report = folder / "report";
-    const Arguments reporting{"env", "HSARR_EMULATOR_REPORT=" + report, "HSARR_EMULATOR_REPORT_ACCESSES=1"};
-    ASSERT_TRUE(passed(Recording(reporting + command).result));
-    const std::vector<emulator::Record> records = emulator::ReportReader(report).read();
-    EXPECT_FALSE(records.empty());
-    for (const auto& record : records) EXPECT_FALSE(std::holds_alternative<emulator::ProtectionRecord>(record));
+    const RunResult recorded = Recording(command).result;
+    EXPECT_TRUE(passed(recorded));
+    EXPECT_EQ(recorded.err.find("hsarr emulator:"), std::string::npos) << recorded;
   }
 }
 

@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "format/trace_writer.h"
-#include "format/visible_gpus.h"
+#include "hsa/visible_gpus.h"
 #include "tests/e2e/recording.h"
 
 namespace hsarr::test {

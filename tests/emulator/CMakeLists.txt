@@ -11,5 +11,5 @@ hsarr_test(driver_test
 unset(CMAKE_CROSSCOMPILING_EMULATOR)
 add_dependencies(driver_test emulator_kernels odd_symbols static_relocations hsarr hsarr-emulator)
 
-hsarr_test(launcher_test SOURCES launcher_test.cpp LIBRARIES hsarr_tools test_support)
+hsarr_test(launcher_test SOURCES launcher_test.cpp LIBRARIES hsarr_engine test_support)
 add_dependencies(launcher_test driver_test faulty_use_after_free)

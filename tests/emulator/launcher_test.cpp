@@ -4,10 +4,10 @@
 #include <filesystem>
 #include <sstream>
 
+#include "base/process.h"
 #include "tests/e2e/recording.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
-#include "tools/launch/process.h"
 
 namespace hsarr::test {
 namespace {
@@ -125,13 +125,13 @@ TEST(Process, ATimeoutEndsTheDescendantsToo) {
   const TemporaryDirectory directory;
   const std::string pipe = directory / "pipe";
   ASSERT_EQ(run({"mkfifo", pipe}).status, 0);
-  tools::Process reader({.arguments = {"cat", pipe}});
-  const tools::Exit exit = tools::run({.arguments = {"sh", "-c", "echo out; sleep 100 >\"$0\"; true", pipe},
+  hsarr::Process reader({.arguments = {"cat", pipe}});
+  const hsarr::Exit exit = hsarr::run({.arguments = {"sh", "-c", "echo out; sleep 100 >\"$0\"; true", pipe},
                                        .capture_output = true,
-                                       .timeout = tools::Seconds(1)});
+                                       .timeout = hsarr::Seconds(1)});
   EXPECT_TRUE(exit.timed_out);
   EXPECT_EQ(exit.output, "out\n");
-  EXPECT_TRUE(reader.wait_for(tools::Seconds(30)));
+  EXPECT_TRUE(reader.wait_for(hsarr::Seconds(30)));
 }
 
 class NewerRuntime : public testing::TestWithParam<const char*> {};

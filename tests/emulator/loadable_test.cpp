@@ -1,6 +1,6 @@
 // What replay lets through to ROCr's loader, held against that loader.
 
-#include "replay/loadable.h"
+#include "replay/memory/loadable.h"
 
 #include <elf.h>
 

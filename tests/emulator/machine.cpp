@@ -57,9 +57,12 @@ bool stays_pending(hsa_signal_t signal) {
 
 void* find_function(const char* name) { return dlsym(RTLD_DEFAULT, name); }
 
-Machine::Machine(emulator::Settings settings) {
-  settings.report = directory_ / "report";
-  for (const auto& [name, value] : settings.environment()) setenv(name.c_str(), value.c_str(), 1);
+Machine::Machine(const emulator::Settings& settings) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()) != 0) throw std::runtime_error("no socket");
+  emulator_ = emulator::EngineEnd(ends[0]);
+  emulator_.send(settings);
+  setenv(emulator::kConnectionVariable, std::to_string(ends[1]).c_str(), 1);
   ok(hsa_init());
   ok(hsa_iterate_agents(collect<hsa_agent_t>, &gpus));
   cpu = gpus.front();

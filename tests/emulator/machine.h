@@ -41,7 +41,7 @@ void* find_function(const char* name);
 
 class Machine {
  public:
-  explicit Machine(emulator::Settings settings = {});
+  explicit Machine(const emulator::Settings& settings = {});
 
   hsa_agent_t cpu{};
   std::vector<hsa_agent_t> gpus;
@@ -70,18 +70,20 @@ class Machine {
   }
   hsa_signal_t submit(const auto& packet) { return submit(queue, packet); }
 
-  // The records of one type in the report so far.
+  // The records of one type that the emulator has sent so far.
   template <typename Type>
-  std::vector<Type> records() const {
+  std::vector<Type> records() {
+    while (auto record = emulator_.receive(Blocking::no)) records_.push_back(std::move(*record));
     std::vector<Type> found;
-    for (const emulator::Record& record : emulator::ReportReader(directory_ / "report").read()) {
+    for (const emulator::Record& record : records_) {
       if (const auto* wanted = std::get_if<Type>(&record)) found.push_back(*wanted);
     }
     return found;
   }
 
  private:
-  TemporaryDirectory directory_;
+  emulator::EngineEnd emulator_{-1};
+  std::vector<emulator::Record> records_;
   std::string code_object_;
   std::vector<hsa_executable_t> executables_;
 };

@@ -14,7 +14,7 @@ namespace {
 using emulator::StopRecord;
 
 class EachGpu : public testing::TestWithParam<std::string_view> {};
-INSTANTIATE_TEST_SUITE_P(Emulator, EachGpu, testing::ValuesIn(emulator::kIsaNames),
+INSTANTIATE_TEST_SUITE_P(Emulator, EachGpu, testing::ValuesIn(emulated_names()),
                          [](const auto& info) { return std::string(info.param); });
 
 TEST_P(EachGpu, RunsAKernelWithScratch) {
@@ -199,10 +199,10 @@ TEST(Monitor, IsToldWhatAKernelWaitsForAndHoldsItStill) {
   ASSERT_EQ(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends.data()), 0);
   Machine machine({.monitor = ends[1]});
   auto ask = [&, orders = uint64_t{0}](Order::Kind kind) mutable {
+    const AskerEnd emulator(ends[0]);
+    emulator.send({kind, ++orders});
     Sighting answer;
-    send_message(ends[0], Order{kind, ++orders}, Blocking::yes);
-    while (receive_message(ends[0], answer, Blocking::yes) && answer.order != orders) {
-    }
+    while (answer.order != orders) answer = emulator.receive().value();
     return answer;
   };
   EXPECT_EQ(ask(Order::Kind::report).motion, Motion::idle);

@@ -1,4 +1,4 @@
-#include "format/code_object.h"
+#include "hsa/code_object.h"
 
 #include <gtest/gtest.h>
 

@@ -1,10 +1,10 @@
-#include "format/kernel_names.h"
+#include "hsa/kernel_names.h"
 
 #include <gmock/gmock.h>
 
 #include <set>
 
-#include "format/text.h"
+#include "base/text.h"
 #include "tests/format/random_trace.h"
 
 namespace hsarr::test {

@@ -1,4 +1,4 @@
-#include "format/range.h"
+#include "base/range.h"
 
 #include <gtest/gtest.h>
 

@@ -3,8 +3,8 @@
 #include <bit>
 #include <numeric>
 
+#include "base/text.h"
 #include "format/event_delta.h"
-#include "format/text.h"
 #include "format/trace_writer.h"
 #include "hsarr/error.h"
 #include "tests/format/random_trace.h"

@@ -5,7 +5,7 @@
 
 #include <numeric>
 
-#include "format/file.h"
+#include "base/file.h"
 
 namespace hsarr {
 namespace {

@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 #include "analysis/check/lint.h"
-#include "analysis/decode/scene.h"
+#include "analysis/decode/operation_facts.h"
 #include "analysis/diff/diff.h"
 #include "analysis/dump/dump.h"
 #include "analysis/export/extract.h"
@@ -18,8 +18,8 @@
 #include "analysis/reduce/scrub.h"
 #include "analysis/reduce/trim.h"
 #include "analysis/reproducer/reproducer.h"
-#include "analysis/walk.h"
-#include "tools/inspect_code.h"
+#include "model/walk.h"
+#include "tools/commands/inspect_code.h"
 
 namespace hsarr::fuzz {
 namespace {
@@ -61,12 +61,12 @@ void export_perfetto(TraceReader& trace) { analysis::export_perfetto(trace, Outp
 void export_cpp(TraceReader& trace) { analysis::write_reproducer(trace, {}, OutputFolder().path); }
 
 void extract(TraceReader& trace) {
-  analysis::plan_buffers(trace, analysis::count_dispatches(trace.path()) / 2, analysis::BufferChoice::all_used);
+  analysis::plan_buffers(trace, count_dispatches(trace.path()) / 2, analysis::BufferChoice::all_used);
 }
 
 void explain(TraceReader& trace) {
-  replay::Failure failure;
-  const analysis::Scene scene(trace, 2);
+  Finding failure;
+  const analysis::OperationFacts scene(trace, 2);
   scene.identify(failure);
   if (scene.kernel()) scene.code_at(scene.packet()->dispatch().kernel_object);
 }
@@ -87,7 +87,7 @@ void trim(TraceReader& trace) {
     if (size >= kMiB || ftruncate(file.descriptor(), static_cast<off_t>(size)) != 0) return std::nullopt;
     return file;
   };
-  const analysis::Cut cut = analysis::find_cut(trace, Range::of(analysis::count_dispatches(trace.path()) / 2, 1));
+  const analysis::Cut cut = analysis::find_cut(trace, Range::of(count_dispatches(trace.path()) / 2, 1));
   analysis::trim(trace, cut, {}, zeros, OutputFolder().path / "trimmed");
 }
 

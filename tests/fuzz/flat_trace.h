@@ -5,7 +5,7 @@
 
 #include <filesystem>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::fuzz {
 

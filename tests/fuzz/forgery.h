@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::fuzz {
 

@@ -1,10 +1,13 @@
 // The decoder and the executor. Each mapping is a heap block of its own, so AddressSanitizer sees any access that
 // escapes the GPU's page table.
 
-#include "emulator/isa/inspect.h"
+#include "emulator/isa/decode/inspect.h"
+#include "emulator/isa/execute/dispatch.h"
+#include "emulator/observers/accesses.h"
+#include "emulator/observers/nans.h"
 #include "emulator/settings.h"
-#include "format/code_object.h"
 #include "format/trace_reader.h"
+#include "hsa/code_object.h"
 #include "tests/fuzz/targets.h"
 
 namespace hsarr::fuzz {
@@ -50,7 +53,7 @@ void run_kernel(ByteView input) {
   if (input.size() < sizeof(KernelHeader)) return;
   auto header = value_at<KernelHeader>(input);
   const ByteView code = input.subspan(sizeof header);
-  const auto gpu = static_cast<isa::Gpu>(header.gpu % emulator::kIsaNames.size());
+  const auto gpu = static_cast<Processor>(header.gpu % emulated_names().size());
   isa::inspect(gpu, std::as_bytes(code));
 
   std::ranges::copy(bytes_of(kCodeAddress - kDescriptorAddress), &header.descriptor[16]);
@@ -66,6 +69,11 @@ void run_kernel(ByteView input) {
   memory.add(kDataAddress, kernargs, true);
   memory.add(kDataAddress + kPageSize, Bytes(kPageSize, 0x3f), true);
 
+  isa::AccessLog accesses;
+  isa::NanSearch nans;
+  std::vector<isa::Observation> observations;
+  if ((header.tracking & 1) != 0) observations.push_back(accesses.observation());
+  if ((header.tracking & 2) != 0) observations.push_back(nans.observation());
   isa::Dispatch dispatch({.gpu = gpu,
                           .kernel_object = kDescriptorAddress,
                           .kernarg_address = kKernargAddress,
@@ -76,13 +84,11 @@ void run_kernel(ByteView input) {
                           .packet_address = kKernargAddress,
                           .queue_address = kKernargAddress,
                           .interrupt = [](uint32_t) {},
-                          .track_accesses = (header.tracking & 1) != 0,
-                          .track_nans = (header.tracking & 2) != 0},
+                          .observations = observations},
                          memory);
   for (int turn = 0; turn < kTurns && dispatch.run() == isa::Dispatch::State::running;) ++turn;
   dispatch.waves();
-  dispatch.accesses();
-  dispatch.first_nan();
+  accesses.accesses();
 }
 
 std::vector<Bytes> kernels_in(const std::filesystem::path& trace) {
@@ -93,7 +99,7 @@ std::vector<Bytes> kernels_in(const std::filesystem::path& trace) {
     const Bytes elf = reader.read(event.getLoadCode().getFile());
     const CodeObject code(elf);
     for (const auto& [address, kernel] : code.kernels()) {
-      KernelHeader header{.gpu = static_cast<uint8_t>(isa::gpu_named(code.target()).value())};
+      KernelHeader header{.gpu = static_cast<uint8_t>(emulated_processor(code.target()).value())};
       std::ranges::copy(code.loaded_bytes(elf, address, header.descriptor.size()), header.descriptor.begin());
       append(seeds.emplace_back(), bytes_of(header));
       append(seeds.back(), code.loaded_bytes(elf, kernel.entry, std::min(kernel.code_size, 2 * kKiB)));

@@ -4,13 +4,13 @@
 #include <sys/mman.h>
 
 #include "analysis/reduce/code_scrubber.h"
-#include "analysis/walk.h"
-#include "format/kernel_names.h"
 #include "format/trace_writer.h"
+#include "hsa/device_printf.h"
+#include "hsa/kernel_names.h"
 #include "hsarr/error.h"
-#include "replay/device_printf.h"
-#include "replay/loadable.h"
-#include "replay/survey.h"
+#include "model/walk.h"
+#include "replay/memory/loadable.h"
+#include "replay/runtime/survey.h"
 #include "tests/fuzz/analyses.h"
 #include "tests/fuzz/flat_trace.h"
 
@@ -37,7 +37,7 @@ void read_container(ByteView input) {
   allowing_refusal([] {
     TraceReader trace(scratch_trace());
     TraceState state(trace);
-    analysis::walk(trace, state, [&](Event event) {
+    walk(trace, state, [&](Event event) {
       for (const auto blob : blobs_of(event)) {
         if (trace.has(blob)) trace.read(blob);
       }
@@ -127,7 +127,7 @@ std::vector<Bytes> code_objects_of(const std::filesystem::path& trace) {
 void format_printf(ByteView input) {
   std::vector<uint64_t> words;
   for_each_word(input, sizeof(uint64_t), [&](uint64_t word, size_t) { words.push_back(word); });
-  const replay::DeviceMessage message(words);
+  const DeviceMessage message(words);
 }
 
 std::vector<Bytes> printf_messages(const std::filesystem::path& /*trace*/) {

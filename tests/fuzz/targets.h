@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "format/bytes.h"
+#include "base/bytes.h"
 
 namespace hsarr::fuzz {
 

@@ -22,11 +22,11 @@ struct KernelClock {
 };
 
 const std::vector<KernelClock> kKernelClocks = {
-    {{isa::Gpu::gfx900}, "s_memrealtime s[10:11]", isa::kTicksPerSecond},
-    {{isa::Gpu::gfx942}, "s_memtime s[10:11]", isa::kCyclesPerSecond},
-    {{isa::Gpu::gfx1030, 32}, "s_memrealtime s[10:11]", isa::kTicksPerSecond},
-    {{isa::Gpu::gfx1100, 32}, "s_sendmsg_rtn_b64 s[10:11], sendmsg(MSG_RTN_GET_REALTIME)", isa::kTicksPerSecond},
-    {{isa::Gpu::gfx1100, 32}, "s_getreg_b32 s10, hwreg(HW_REG_SHADER_CYCLES)", isa::kCyclesPerSecond, 20},
+    {{Processor::gfx900}, "s_memrealtime s[10:11]", isa::kTicksPerSecond},
+    {{Processor::gfx942}, "s_memtime s[10:11]", isa::kCyclesPerSecond},
+    {{Processor::gfx1030, 32}, "s_memrealtime s[10:11]", isa::kTicksPerSecond},
+    {{Processor::gfx1100, 32}, "s_sendmsg_rtn_b64 s[10:11], sendmsg(MSG_RTN_GET_REALTIME)", isa::kTicksPerSecond},
+    {{Processor::gfx1100, 32}, "s_getreg_b32 s10, hwreg(HW_REG_SHADER_CYCLES)", isa::kCyclesPerSecond, 20},
 };
 
 struct TimedRun {

@@ -5,9 +5,9 @@
 #include <cstdlib>
 #include <set>
 
-#include "emulator/isa/inspect.h"
-#include "emulator/isa/opcodes.h"
-#include "emulator/isa/operation.h"
+#include "emulator/isa/decode/inspect.h"
+#include "emulator/isa/decode/opcodes.h"
+#include "emulator/isa/decode/semantics.h"
 #include "tests/support/files.h"
 
 namespace hsarr::test {
@@ -18,7 +18,7 @@ struct Coverage {
   std::set<std::string> missing, approximate;
 };
 
-Coverage coverage_of(isa::Gpu gpu) {
+Coverage coverage_of(Processor gpu) {
   Coverage coverage;
   for (const isa::Opcode& opcode : isa::all_opcodes(gpu)) {
     const std::string name(opcode.name);
@@ -55,10 +55,10 @@ std::string paragraph(std::string text, const std::set<std::string>& names) {
 std::string coverage_section() {
   std::string table = "\n| GPU | Operations | Of which run | Of which approximate |\n|---|---|---|---|\n";
   std::set<std::string> missing, approximate;
-  for (size_t i = 0; i < isa::kGpuCount; ++i) {
-    const auto gpu = static_cast<isa::Gpu>(i);
+  for (size_t i = 0; i < kEmulatedTargets.size(); ++i) {
+    const auto gpu = static_cast<Processor>(i);
     Coverage coverage = coverage_of(gpu);
-    table += "| " + std::string(isa::name_of(gpu)) + " | " + std::to_string(coverage.existing) + " | " +
+    table += "| " + std::string(hsarr::name_of(gpu)) + " | " + std::to_string(coverage.existing) + " | " +
              std::to_string(coverage.running) + " (" + std::to_string(100 * coverage.running / coverage.existing) +
              "%) | " + std::to_string(coverage.approximate.size()) + " |\n";
     missing.merge(coverage.missing);
@@ -69,8 +69,8 @@ std::string coverage_section() {
 }
 
 TEST(Coverage, IsAtLeast95PercentOnEveryGpu) {
-  for (size_t i = 0; i < isa::kGpuCount; ++i) {
-    const Coverage coverage = coverage_of(static_cast<isa::Gpu>(i));
+  for (size_t i = 0; i < kEmulatedTargets.size(); ++i) {
+    const Coverage coverage = coverage_of(static_cast<Processor>(i));
     EXPECT_GT(coverage.existing, 1100U);
     EXPECT_GE(100 * coverage.running, 95 * coverage.existing);
   }

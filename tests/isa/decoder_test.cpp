@@ -8,8 +8,8 @@
 #include <sstream>
 #include <unordered_set>
 
-#include "emulator/isa/decode.h"
-#include "emulator/isa/inspect.h"
+#include "emulator/isa/decode/decode.h"
+#include "emulator/isa/decode/inspect.h"
 #include "tests/isa/machine.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -30,9 +30,9 @@ bool is_for_graphics(const std::string& line) {
   return line.starts_with("\texp ") || line.starts_with("\tv_interp") || line.starts_with("\tlds_");
 }
 
-std::string disassemble(isa::Gpu gpu, std::string_view code) {
+std::string disassemble(Processor gpu, std::string_view code) {
   const TemporaryDirectory folder;
-  const std::string cpu = "--mcpu=" + std::string(isa::name_of(gpu)), object = folder / "code.o";
+  const std::string cpu = "--mcpu=" + std::string(hsarr::name_of(gpu)), object = folder / "code.o";
   write_file(folder / "code.bin", code);
   write_file(folder / "code.s", ".incbin \"code.bin\"\n");
   const RunResult assembly = run({"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", cpu, "-filetype=obj", "-I", folder / "",
@@ -43,7 +43,7 @@ std::string disassemble(isa::Gpu gpu, std::string_view code) {
 }
 
 // Compares each line of llvm-objdump's listing with the decoder's name and length. Gives how many.
-size_t compare_with_objdump(isa::Gpu gpu, std::string_view code, bool all_must_run) {
+size_t compare_with_objdump(Processor gpu, std::string_view code, bool all_must_run) {
   std::istringstream lines(disassemble(gpu, code));
   std::vector<isa::Instruction> steps;
   size_t compared = 0, wrong = 0;
@@ -65,7 +65,8 @@ size_t compare_with_objdump(isa::Gpu gpu, std::string_view code, bool all_must_r
         step.size == 4 * count && step.name == without_suffix(std::string_view(line).substr(1, name_end - 1));
     if (!agrees || (all_must_run && !step.can_run())) {
       ++wrong;
-      ADD_FAILURE() << isa::name_of(gpu) << line << "\nis decoded as " << step.name << " of " << +step.size << " bytes";
+      ADD_FAILURE() << hsarr::name_of(gpu) << line << "\nis decoded as " << step.name << " of " << +step.size
+                    << " bytes";
     }
     ++compared;
   }
@@ -73,7 +74,7 @@ size_t compare_with_objdump(isa::Gpu gpu, std::string_view code, bool all_must_r
 }
 
 // Calls `visit` with the GPU and bytes of each code object in a library's offload bundles.
-void for_each_code_object(const std::string& library, const std::function<void(isa::Gpu, std::string_view)>& visit) {
+void for_each_code_object(const std::string& library, const std::function<void(Processor, std::string_view)>& visit) {
   const std::string contents = read_file(library);
   const std::string_view magic = "__CLANG_OFFLOAD_BUNDLE__";
   for (size_t start = 0; (start = contents.find(magic, start)) != std::string::npos; ++start) {
@@ -85,7 +86,7 @@ void for_each_code_object(const std::string& library, const std::function<void(i
     };
     for (uint64_t entries = next_number(); entries > 0; --entries) {
       const uint64_t offset = next_number(), size = next_number(), name_size = next_number();
-      const auto gpu = isa::gpu_named(contents.substr(std::exchange(at, at + name_size), name_size));
+      const auto gpu = emulated_processor(contents.substr(std::exchange(at, at + name_size), name_size));
       if (gpu) visit(*gpu, std::string_view(contents).substr(start + offset, size));
     }
   }
@@ -93,11 +94,11 @@ void for_each_code_object(const std::string& library, const std::function<void(i
 
 // The decoder looks at nothing but an instruction's own bytes, so each is compared once. If it cuts one in the wrong
 // place, LLVM disagrees about that one's length. Gives how many there are, with repeats.
-size_t compare_library(const std::string& library, const std::vector<isa::Gpu>& gpus) {
+size_t compare_library(const std::string& library, const std::vector<Processor>& gpus) {
   const TemporaryDirectory folder;
-  std::map<isa::Gpu, std::unordered_set<std::string>> distinct;
+  std::map<Processor, std::unordered_set<std::string>> distinct;
   size_t count = 0;
-  for_each_code_object(library, [&](isa::Gpu gpu, std::string_view code_object) {
+  for_each_code_object(library, [&](Processor gpu, std::string_view code_object) {
     if (std::ranges::count(gpus, gpu) == 0) return;
     write_file(folder / "code.co", code_object);
     const std::string text = run({"llvm-objcopy-19", "-O", "binary", "-j", ".text", folder / "code.co", "-"}).out;
@@ -112,28 +113,28 @@ size_t compare_library(const std::string& library, const std::vector<isa::Gpu>& 
     instructions.erase(std::string(4, 0));  // Padding.
     std::string code;
     for (const std::string& instruction : instructions) code += instruction;
-    EXPECT_EQ(compare_with_objdump(gpu, code, true), instructions.size()) << isa::name_of(gpu);
+    EXPECT_EQ(compare_with_objdump(gpu, code, true), instructions.size()) << hsarr::name_of(gpu);
   }
   return count;
 }
 
 TEST(FullDecoder, AgreesWithLlvmOnRocRand) {
-  using enum isa::Gpu;
+  using enum Processor;
   EXPECT_GT(compare_library(ROCRAND_LIBRARY, {gfx900, gfx906, gfx908, gfx90a, gfx1030}), 250'000U);
 }
 
 TEST(FullDecoder, AgreesWithLlvmOnRocSparse) {
-  EXPECT_GT(compare_library(ROCSPARSE_LIBRARY, {isa::Gpu::gfx90a, isa::Gpu::gfx1030}), 13'000'000U);
+  EXPECT_GT(compare_library(ROCSPARSE_LIBRARY, {Processor::gfx90a, Processor::gfx1030}), 13'000'000U);
 }
 
 TEST(Decoder, HasTheOpcodesThatASweepOfLlvmFinds) {
   const RunResult sweep = run({source("scripts/generate-opcodes")});
   ASSERT_EQ(sweep.status, 0) << sweep.err;
-  EXPECT_TRUE(sweep.out == read_file(source("emulator/isa/opcodes.inc")));
+  EXPECT_TRUE(sweep.out == read_file(source("emulator/isa/decode/opcodes.inc")));
 }
 
 // A real opcode with random operands, most of them small, so that many are legal.
-std::array<uint32_t, 5> random_instruction(isa::Gpu gpu, const isa::Opcode& opcode, std::mt19937_64& random) {
+std::array<uint32_t, 5> random_instruction(Processor gpu, const isa::Opcode& opcode, std::mt19937_64& random) {
   for (;;) {
     uint64_t bits = random();
     for (uint64_t thinning = random() % 4; thinning > 0; --thinning) bits &= random();
@@ -204,7 +205,9 @@ TEST(RandomCode, ReachesNothingButMappedMemory) {
       isa::Launch launch = machine.load(target, code);
       launch.grid[0] = launch.workgroup[0] = 1 + random() % 400;
       launch.group_segment_size = launch.private_segment_size = random() % 100;
-      launch.track_nans = launch.track_accesses = random() % 2 == 0;
+      isa::NanSearch nans;
+      isa::AccessLog accesses;
+      if (random() % 2 == 0) launch.observations = {nans.observation(), accesses.observation()};
       finished += isa::Dispatch(launch, machine).run() == isa::Dispatch::State::finished;
       ASSERT_EQ(
           std::count(&memory[0], &memory[kWords], kGuard) + std::count(&memory[2 * kWords], &memory.back() + 1, kGuard),
@@ -217,15 +220,15 @@ TEST(RandomCode, ReachesNothingButMappedMemory) {
 TEST(Inspect, CountsInstructionsAndNamesThoseThatCannotRun) {
   const Code code =
       assemble({}, "v_mov_b32 v0, 1234; s_rfe_b64 s[0:1]; v_pk_add_f16 v0, v0, v0; s_rfe_b64 s[2:3]; .long -1");
-  const isa::CodeSummary summary = isa::inspect(isa::Gpu::gfx90a, code);
+  const isa::CodeSummary summary = isa::inspect(Processor::gfx90a, code);
   EXPECT_EQ(summary.instructions, 5U);
   EXPECT_THAT(summary.cannot_run, ElementsAre("s_rfe_b64", "unknown instruction"));
 }
 
 TEST(Inspect, KnowsGpusByAnyOfTheirNames) {
-  EXPECT_EQ(isa::gpu_named("gfx1100"), isa::Gpu::gfx1100);
-  EXPECT_EQ(isa::gpu_named("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"), isa::Gpu::gfx90a);
-  EXPECT_EQ(isa::gpu_named("gfx803"), std::nullopt);
+  EXPECT_EQ(emulated_processor("gfx1100"), Processor::gfx1100);
+  EXPECT_EQ(emulated_processor("amdgcn-amd-amdhsa--gfx90a:sramecc+:xnack-"), Processor::gfx90a);
+  EXPECT_EQ(emulated_processor("gfx803"), std::nullopt);
 }
 
 }  // namespace

@@ -51,7 +51,7 @@ TEST_F(Launches, GiveEachThreadItsIdsEvenInPartialWorkgroups) {
   for (const Target& each : all_targets()) {
     target = each;
     const bool packs_ids =
-        target.gpu == isa::Gpu::gfx90a || target.gpu == isa::Gpu::gfx942 || target.gpu == isa::Gpu::gfx1100;
+        target.gpu == Processor::gfx90a || target.gpu == Processor::gfx942 || target.gpu == Processor::gfx1100;
     load(std::string(packs_ids ? "v_bfe_u32 v1, v0, 10, 10; v_bfe_u32 v2, v0, 20, 10; v_and_b32 v0, 1023, v0;" : "") +
          R"(
       s_load_dwordx4 s[8:11], s[0:1], 0x4000; s_mul_i32 s2, s2, s8; s_mul_i32 s3, s3, s9; s_mul_i32 s4, s4, s10
@@ -89,7 +89,7 @@ TEST_F(Launches, SetTheUserRegistersInOrder) {
 }
 
 TEST_F(Launches, PreloadKernargsAndSkipTheStub) {
-  target.gpu = isa::Gpu::gfx942;
+  target.gpu = Processor::gfx942;
   descriptor.resources2 = 4 << 1;
   descriptor.kernarg_preload = 2 | 1 << 7;
   words[1] = 30, words[2] = 12;
@@ -330,7 +330,7 @@ TEST_F(Launches, NameWhatStopsThem) {
     EXPECT_EQ(dispatch->stop().kind, kind) << text;
     EXPECT_EQ(dispatch->stop().place.operation, operation);
   }
-  target.gpu = isa::Gpu::gfx1030;
+  target.gpu = Processor::gfx1030;
   for (const std::string text : {"s_code_end", "v_illegal"}) {
     load(text);
     ASSERT_EQ(run(), State::stopped);
@@ -343,10 +343,11 @@ TEST_F(Launches, ReportTheBytesThatTheyTouch) {
           v_add_u32 v1, 0x20000, v1; global_store_dword v1, v2, s[0:1]; ds_write_b32 v9, v2
           global_atomic_add v9, v2, s[0:1]; global_load_ushort v2, v9, s[0:1] offset:4 glc)",
        400);
-  launch.track_accesses = true;
+  isa::AccessLog log;
+  launch.observations = {log.observation()};
   launch.threads = 2;
   ASSERT_EQ(run(), State::finished);
-  const isa::Accesses accesses = dispatch->accesses();
+  const isa::Accesses accesses = log.accesses();
   EXPECT_THAT(accesses.reads, ElementsAre(AddressRange{address + 8, 400 * 256}));
   EXPECT_THAT(accesses.writes, ElementsAre(AddressRange{address + 0x20000, 400 * 256}));
   EXPECT_THAT(accesses.atomic_reads, ElementsAre(AddressRange{address, 6}));
@@ -360,9 +361,10 @@ class Nans : public Launches {
     words[1000] = 0xffc00000;
     load("v_cmp_eq_u32 vcc, 5, v0; v_cndmask_b32 v1, 4.0, -4.0, vcc; v_lshlrev_b32 v8, 2, v0;" + text +
          "; global_store_dword v8, v2, s[0:1]");
-    launch.track_nans = true;
+    isa::NanSearch search;
+    launch.observations = {search.observation()};
     EXPECT_EQ(run(), State::finished);
-    const auto birth = dispatch->first_nan();
+    const auto& birth = search.first();
     if (!birth) return "none";
     EXPECT_EQ(birth->place.thread, 5U);
     return birth->place.operation + " at " + std::to_string(birth->stored_at - address);

@@ -5,7 +5,7 @@
 
 #include <bit>
 
-#include "emulator/isa/opcodes.h"
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/isa/machine.h"
 
 namespace hsarr::test {
@@ -69,7 +69,7 @@ TEST_P(ImageTest, LoadsStoresAndUpdatesTexels) {
   EXPECT_EQ(run("image_load_mip", 1, {2, 1, 0}, "dmask:1")[0], bits_of(13));
   EXPECT_EQ(run("image_load", 1, {4, 0}, "dmask:1", {7})[0], 0);
   EXPECT_EQ(run("image_load", 1, {2, 0}, "dmask:1 d16", {0x12340000})[0],
-            isa::has_sram_ecc(GetParam().gpu) ? 0x4200 : 0x12344200);
+            target_of(GetParam().gpu).has(hsarr::Target::kSramEcc) ? 0x4200 : 0x12344200);
   EXPECT_EQ(run("image_load", 1, {0x10003}, "dmask:1 a16")[0], bits_of(14));
   if (is_rdna()) {
     std::string scattered = text("image_load", 1, 2, "dmask:1");
@@ -149,8 +149,8 @@ TEST_P(ImageTest, StopsAtAnImageWithLevels) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, ImageTest,
-                         testing::Values(Target{isa::Gpu::gfx906}, Target{isa::Gpu::gfx1030, 32},
-                                         Target{isa::Gpu::gfx1100}),
+                         testing::Values(Target{Processor::gfx906}, Target{Processor::gfx1030, 32},
+                                         Target{Processor::gfx1100}),
                          testing::PrintToStringParamName());
 
 }  // namespace

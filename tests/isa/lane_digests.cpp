@@ -15,7 +15,8 @@ int main() {
   for (auto& rows : inputs) {
     for (uint32_t& word : rows.lanes) word = random() % 4 == 0 ? random() : kEdges[random() % 16] ^ random() << 31;
   }
-  for (const isa::Gpu gpu : {isa::Gpu::gfx908, isa::Gpu::gfx942, isa::Gpu::gfx1100}) {
+  using enum hsarr::Processor;
+  for (const hsarr::Processor gpu : {gfx908, gfx942, gfx1100}) {
     for (const isa::Opcode& opcode : isa::all_opcodes(gpu)) {
       if (!opcode.operation || !opcode.operation->lanes) continue;
       size_t digest = 0;

@@ -124,7 +124,7 @@ void check_lanes(const Target& target, const LaneCase& lane_case, const Code& co
 
   Snapshot::Row expected = start.v(8);
   for (int thread = 0, size = static_cast<int>(target.wave_size); thread < int{Snapshot::kThreads}; ++thread) {
-    const Lane lane{thread % size, size, thread / size * size, exec, target.gpu >= isa::Gpu::gfx1030};
+    const Lane lane{thread % size, size, thread / size * size, exec, target.gpu >= Processor::gfx1030};
     if (lane.is_active(lane.number)) expected[thread] = lane_case.expected(lane);
   }
   EXPECT_EQ(run_snippet(target, code, start, exec).v(8), expected) << target << ": " << lane_case.assembly;

@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include "emulator/isa/inspect.h"
+#include "emulator/isa/decode/inspect.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
@@ -18,7 +18,7 @@ RunResult run_assembler(const Target& target, const TemporaryDirectory& folder, 
                         const Arguments& options) {
   std::ranges::replace(text, ';', '\n');
   write_file(folder / "code.s", text);
-  return run(Arguments{"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(isa::name_of(target.gpu)),
+  return run(Arguments{"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(hsarr::name_of(target.gpu)),
                        "-mattr=+wavefrontsize" + to_string(target.wave_size), folder / "code.s"} +
              options);
 }
@@ -56,7 +56,7 @@ struct Frame {
     store(offsetof(Snapshot, scc), "v7");
 
     const auto assemble_for_target = [&](std::string text) {
-      for (size_t i = 0; target.gpu >= isa::Gpu::gfx1030 && (i = text.find("v_add_u32", i)) != std::string::npos;) {
+      for (size_t i = 0; target.gpu >= Processor::gfx1030 && (i = text.find("v_add_u32", i)) != std::string::npos;) {
         text.replace(i, 9, "v_add_nc_u32");
       }
       return assemble(target, text);
@@ -85,12 +85,12 @@ struct Frame {
 
 }  // namespace
 
-std::string Target::name() const { return std::string(isa::name_of(gpu)) + "_wave" + to_string(wave_size); }
+std::string Target::name() const { return std::string(hsarr::name_of(gpu)) + "_wave" + to_string(wave_size); }
 
 std::ostream& operator<<(std::ostream& stream, const Target& target) { return stream << target.name(); }
 
 const std::vector<Target>& all_targets() {
-  using enum isa::Gpu;
+  using enum Processor;
   static const std::vector<Target> targets = {{gfx900},      {gfx906},  {gfx908},      {gfx90a}, {gfx942},
                                               {gfx1030, 32}, {gfx1030}, {gfx1100, 32}, {gfx1100}};
   return targets;

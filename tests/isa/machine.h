@@ -9,12 +9,14 @@
 #include <string>
 #include <vector>
 
-#include "emulator/isa/dispatch.h"
+#include "emulator/isa/execute/dispatch.h"
+#include "emulator/observers/accesses.h"
+#include "emulator/observers/nans.h"
 
 namespace hsarr::test {
 
 struct Target {
-  isa::Gpu gpu = isa::Gpu::gfx90a;
+  Processor gpu = Processor::gfx90a;
   unsigned wave_size = 64;
 
   std::string name() const;  // Such as "gfx1030_wave32".

@@ -9,7 +9,7 @@
 #include <map>
 #include <random>
 
-#include "emulator/isa/opcodes.h"
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/isa/machine.h"
 
 namespace hsarr::test {
@@ -101,7 +101,7 @@ struct MatrixCase {
   std::vector<Variant> variants() const {
     std::vector<Variant> all = {{}};
     if (!is_sparse()) all.push_back({.has_constant_sums = true});
-    if (isa::has_unified_registers(target.gpu)) all.push_back({.sum_file = 'v'});
+    if (target_of(target.gpu).has(hsarr::Target::kUnifiedRegisters)) all.push_back({.sum_file = 'v'});
     if (is_sparse()) {
       all.push_back({.modifiers = "abid:1", .position_set = 1});
     } else if (is_wmma()) {
@@ -109,7 +109,7 @@ struct MatrixCase {
       if (sum_type == "f32") all.push_back({.modifiers = "neg_lo:[1,0,0] neg_hi:[1,0,0]", .product_sign = -1});
       if (sum_type.ends_with("16")) all.push_back({.modifiers = "op_sel:[0,0,1]", .sum_bit = 16});
     } else if (sum_type == "f64") {
-      if (target.gpu == isa::Gpu::gfx942) all.push_back({.modifiers = "neg:[0,1,0]", .product_sign = -1});
+      if (target.gpu == Processor::gfx942) all.push_back({.modifiers = "neg:[0,1,0]", .product_sign = -1});
     } else if (blocks > 1) {
       all.push_back({.modifiers = "cbsz:1 abid:1 blgp:3", .shared_blocks = 2, .shared_block = 1, .b_rotation = 16});
     }
@@ -239,7 +239,7 @@ TEST_P(MatrixTest, EveryInstructionGivesThePlainProduct) {
     const MatrixCase matrix(GetParam(), opcode.name);
     for (const Variant& variant : matrix.variants()) {
       // The assembler refuses constant sums for gfx908, where the hardware gets them wrong.
-      if (variant.has_constant_sums && GetParam().gpu == isa::Gpu::gfx908) continue;
+      if (variant.has_constant_sums && GetParam().gpu == Processor::gfx908) continue;
       cases.emplace_back(matrix, variant);
       texts.push_back(matrix.text(variant));
     }
@@ -255,8 +255,9 @@ TEST_P(MatrixTest, EveryInstructionGivesThePlainProduct) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, MatrixTest,
-                         testing::Values(Target{isa::Gpu::gfx908}, Target{isa::Gpu::gfx90a}, Target{isa::Gpu::gfx942},
-                                         Target{isa::Gpu::gfx1100, 32}, Target{isa::Gpu::gfx1100}),
+                         testing::Values(Target{Processor::gfx908}, Target{Processor::gfx90a},
+                                         Target{Processor::gfx942}, Target{Processor::gfx1100, 32},
+                                         Target{Processor::gfx1100}),
                          testing::PrintToStringParamName());
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include "emulator/isa/decode.h"
+#include "emulator/isa/decode/decode.h"
 #include "tests/isa/cases.h"
 
 namespace hsarr::test {
@@ -11,7 +11,7 @@ namespace {
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-std::set<std::string> names_in(isa::Gpu gpu, std::span<const std::byte> code) {
+std::set<std::string> names_in(Processor gpu, std::span<const std::byte> code) {
   std::set<std::string> names;
   for (std::vector<isa::Instruction> steps; !code.empty(); code = code.subspan(steps.back().size)) {
     isa::decode(gpu, code, 0, steps);

@@ -210,7 +210,8 @@ Outcome run_program(const Target& target, const Code& code, std::array<uint32_t,
   launch.grid = launch.workgroup = size;
   launch.group_segment_size = 4096;
   launch.private_segment_size = 16;
-  launch.track_nans = plainly;
+  isa::NanSearch slows_it_down;
+  if (plainly) launch.observations = {slows_it_down.observation()};
   isa::Dispatch dispatch(launch, machine);
   run_to_end(dispatch);
   outcome.fault = {dispatch.stop().place.pc, dispatch.stop().place.thread, dispatch.stop().address};
@@ -254,8 +255,8 @@ TEST_P(Shorthand, ChangesNoRegisterMemoryOrFault) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Shorthand,
-                         testing::Values(Target{isa::Gpu::gfx900}, Target{isa::Gpu::gfx942},
-                                         Target{isa::Gpu::gfx1030, 32}, Target{isa::Gpu::gfx1100}),
+                         testing::Values(Target{Processor::gfx900}, Target{Processor::gfx942},
+                                         Target{Processor::gfx1030, 32}, Target{Processor::gfx1100}),
                          [](const auto& test) { return test.param.name(); });
 
 }  // namespace

@@ -10,7 +10,7 @@ namespace hsarr::test {
 namespace {
 
 TEST(NewestRuntime, PassesDoctorOnEachGpu) {
-  for (const auto isa : emulator::kIsaNames) {
+  for (const auto isa : emulated_names()) {
     const RunResult result = run_hsarr_in_debian("testing", {"doctor", "--isa", std::string(isa), "-o", "/dev/null"});
     EXPECT_EQ(result.status, 0) << result;
   }

@@ -24,6 +24,8 @@ target_link_libraries(framework PRIVATE hsa_harness)
 add_library(other_tool MODULE hsa/other_tool.cpp)
 target_link_libraries(other_tool PRIVATE hsa_headers)
 
+add_library(lenient_aligned_alloc MODULE lenient_aligned_alloc.cpp)
+
 add_library(newer_runtime MODULE hsa/newer_runtime.cpp)
 target_link_libraries(newer_runtime PRIVATE hsa_headers Threads::Threads)
 target_compile_options(newer_runtime PRIVATE -O0)

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "replay/device_printf.h"
+#include "hsa/device_printf.h"
 
 namespace hsarr::test {
 namespace {
@@ -15,7 +15,7 @@ std::vector<uint64_t> printf_message(std::string_view format, std::initializer_l
 }
 
 void expect_printed(std::string_view format, std::initializer_list<uint64_t> arguments, const std::string& text) {
-  const replay::DeviceMessage message(printf_message(format, arguments));
+  const DeviceMessage message(printf_message(format, arguments));
   EXPECT_EQ(message.text(), text);
   EXPECT_EQ(message.return_value(), static_cast<int64_t>(text.size())) << format;
 }
@@ -34,10 +34,10 @@ TEST(PrintfMessage, StopsWhereArgumentsRunOutAndNeverStores) {
 }
 
 TEST(PrintfMessage, CountsAHugeFieldWithoutMakingIt) {
-  const replay::DeviceMessage wide(printf_message("%2000000000d", {1}));
+  const DeviceMessage wide(printf_message("%2000000000d", {1}));
   EXPECT_EQ(wide.return_value(), 2'000'000'000);
   EXPECT_LT(wide.text().size(), 4096U);
-  EXPECT_EQ(replay::DeviceMessage(printf_message("%.99999999999999999999d", {1})).return_value(), -1);
+  EXPECT_EQ(DeviceMessage(printf_message("%.99999999999999999999d", {1})).return_value(), -1);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-#include "replay/tolerance.h"
+#include "replay/verify/tolerance.h"
 
 #include <cmath>
 

@@ -1,7 +1,7 @@
-// What hsarr does with each HSA function, from the table in format/functions.def.
+// What hsarr does with each HSA function, from the table in hsa/functions.def.
 
 #include "analysis/json.h"
-#include "format/functions.h"
+#include "hsa/functions.h"
 #include "tools/commands/commands.h"
 
 namespace hsarr::tools {
@@ -11,7 +11,7 @@ constexpr std::string_view kTableTitles[] = {"Core", "AMD extensions", "Images",
 
 constexpr std::string_view kPageOpening = R"(# HSA functions
 
-<!-- Written by `hsarr api --markdown > docs/api.md` from format/functions.def. -->
+<!-- Written by `hsarr api --markdown > docs/api.md` from hsa/functions.def. -->
 
 Each of these {} functions is recorded with its arguments, the data that they point to, its outputs and status, and its
 thread and time. Replay treats a call in one of four ways.

@@ -6,11 +6,16 @@
 #include <vector>
 
 #include "capture/session.h"
-#include "tools/console.h"
-#include "tools/reduction/failure_test.h"
-#include "tools/regression/examiner.h"
+#include "engine/reduction/minimizing.h"
+#include "engine/reduction/trimming.h"
+#include "engine/regression/corpus_tester.h"
+#include "library/replay_flags.h"
+#include "tools/printing/console.h"
+#include "tools/printing/replay_text.h"
 
 namespace hsarr::tools {
+
+using namespace engine;  // Each subcommand is a few calls of it.
 
 struct EmulateOptions {
   DeviceOptions device;
@@ -27,18 +32,9 @@ struct RecordOptions {
 };
 int record(const RecordOptions& options);
 
-struct ReplayOptions {
-  DeviceOptions device;
-  replay::Request request;
-  std::filesystem::path output;
-  std::filesystem::path good_runtime;
-  Checks checks;
-  std::optional<uint64_t> repeat;
-  bool json = false;
-};
-int replay_trace(const ReplayOptions& options);
+int replay_trace(const library::ReplayFlags& options);
 
-struct TestOptions : Examiner::Settings {
+struct TestOptions : CorpusTester::Settings {
   std::vector<std::string> paths;
   std::string junit;
   std::string save;
@@ -96,18 +92,12 @@ struct ExtractOptions {
 };
 int extract(const ExtractOptions& options);
 
-struct TrimOptions : ReductionOptions {
-  Range dispatches;
-  double timeout = replay::Request().timeout;
-};
 int trim(const TrimOptions& options);
 
-struct MinimizeOptions : ReductionOptions, FailureCriteria {
-  bool scrub = false;
+struct MinimizeFlags : MinimizeOptions {
   bool json = false;
-  std::optional<unsigned> jobs;
 };
-int minimize(const MinimizeOptions& options);
+int minimize(const MinimizeFlags& options);
 
 struct ApiOptions {
   bool json = false;

@@ -3,10 +3,10 @@
 #include <nlohmann/json.hpp>
 
 #include "base/debug_log.h"
-#include "format/text.h"
-#include "format/visible_gpus.h"
+#include "base/text.h"
+#include "engine/self_test/bug_report.h"
+#include "hsa/visible_gpus.h"
 #include "tools/commands/commands.h"
-#include "tools/self_test/bug_report.h"
 
 namespace hsarr::tools {
 

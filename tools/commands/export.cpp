@@ -3,10 +3,10 @@
 #include "analysis/export/html_report.h"
 #include "analysis/export/perfetto.h"
 #include "analysis/output_file.h"
+#include "engine/replay/investigation.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
-#include "tools/inspect_code.h"
-#include "tools/replay/investigation.h"
+#include "tools/commands/inspect_code.h"
 
 namespace hsarr::tools {
 namespace {

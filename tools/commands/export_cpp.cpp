@@ -4,10 +4,10 @@
 #include "analysis/output_file.h"
 #include "analysis/reproducer/reproducer.h"
 #include "analysis/wording.h"
+#include "engine/reduction/reduction.h"
+#include "engine/replay/report.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
-#include "tools/reduction/reduction.h"
-#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
@@ -68,7 +68,7 @@ int export_cpp(const ExportOptions& options) {
   const ReplayRunner runner(options.request.trace, options.device);
   const replay::Request request{.trace = trace.path(), .timeout = options.request.timeout, .list_supplies = true};
   const replay::Result result = investigate(runner, request);
-  if (result.outcome == replay::Outcome::unsupported) throw Unsupported(result.failure->message);
+  if (result.outcome == replay::Outcome::unsupported) throw Unsupported(result.failure->message.text());
   if (const uint64_t unchecked = analysis::write_reproducer(trace, supplies_of(result), project.path())) {
     warn("the project lacks {}, of which the trace keeps only a hash", analysis::counted(unchecked, "check"));
   }

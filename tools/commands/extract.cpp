@@ -3,10 +3,10 @@
 #include <fmt/core.h>
 
 #include "analysis/output_file.h"
-#include "analysis/walk.h"
-#include "format/kernel_names.h"
+#include "engine/replay/report.h"
+#include "hsa/kernel_names.h"
+#include "model/walk.h"
 #include "tools/commands/commands.h"
-#include "tools/replay/report.h"
 
 namespace hsarr::tools {
 namespace {
@@ -19,9 +19,10 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
                             bool after) {
   replay::Request request = options.request;
   request.stop_before_event = plan.start_event + after;
-  request.save_to = runner.scratch_file("buffers");
-  for (const auto& buffer : plan.buffers) request.save_ranges.push_back(buffer.range);
-  replay::Result result = investigate(runner, request);
+
+  for (const auto& buffer : plan.buffers) request.wanted_memory.push_back(buffer.range);
+  File memory;
+  replay::Result result = investigate(runner, request, {.memory = &memory});
   const char* moment = after ? "after" : "before";
   if (stopped_early(result)) {
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
@@ -32,7 +33,7 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
   if (result.outcome == Outcome::diverged) fmt::print("  By then the replay has {}\n", outcome_text(result));
   if (plan.buffers.empty()) return result;
   const auto folder = made_folder(options.output / fmt::format("{}-{}", moment, plan.dispatch));
-  write_buffers(plan, request.save_to, options.type, folder);
+  write_buffers(plan, memory, options.type, folder);
   for (const auto& buffer : plan.buffers)
     fmt::print("  {}.bin, .npy: {}\n", (folder / buffer.name).string(), buffer.description);
   return result;
@@ -62,7 +63,7 @@ int extract(const ExtractOptions& options) {
   const replay::Result whole = investigate(runner, options.request);
   fmt::print("The whole replay gives {}\n", outcome_text(whole));
   if (whole.outcome == Outcome::unsupported) return kExitUnsupported;
-  const uint64_t dispatches = analysis::count_dispatches(trace.path());
+  const uint64_t dispatches = count_dispatches(trace.path());
   if (dispatches == 0) return kExitOk;
   const bool has_culprit = stopped_early(whole) && whole.failure && whole.failure->dispatch;
   const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : dispatches - 1;

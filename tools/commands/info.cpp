@@ -2,7 +2,7 @@
 
 #include "analysis/info/summary.h"
 #include "tools/commands/commands.h"
-#include "tools/inspect_code.h"
+#include "tools/commands/inspect_code.h"
 
 namespace hsarr::tools {
 

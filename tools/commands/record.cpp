@@ -1,9 +1,9 @@
 #include <fmt/core.h>
 
 #include "analysis/output_file.h"
+#include "engine/recording/origin.h"
+#include "engine/recording/recording.h"
 #include "tools/commands/commands.h"
-#include "tools/recording/origin.h"
-#include "tools/recording/recording.h"
 
 namespace hsarr::tools {
 

@@ -2,63 +2,20 @@
 
 #include <nlohmann/json.hpp>
 
-#include "analysis/output_file.h"
 #include "tools/commands/commands.h"
-#include "tools/replay/investigation.h"
-#include "tools/replay/locate.h"
-#include "tools/replay/report.h"
-#include "tools/replay/variation.h"
 
 namespace hsarr::tools {
-namespace {
 
-bool has_failed(const replay::Result& result) {
-  const auto is_mistake = [](const replay::Failure& finding) { return finding.kind != "write"; };
-  return result.failure || std::ranges::any_of(result.findings, is_mistake);
-}
-
-// Gives the first replay that failed, or else the last. That is also the one that -o records.
-replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions& options, Repeats& repeats) {
-  const auto good_runtime =
-      runner_under(options.good_runtime, options.request.trace, device_for(options.checks, options.device));
-  analysis::StagedFile output(options.output);
-  replay::Result shown;
-  for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
-    const bool is_open = repeats.failures == 0;
-    replay::Result result =
-        investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}});
-    allow_for_variation(request, device_for(options.checks, options.device), result);
-    ++repeats.runs;
-    repeats.failures += has_failed(result);
-    if (!is_open) continue;
-    if (has_failed(result) && request.schedule == replay::Schedule::random) repeats.seed = request.seed;
-    shown = std::move(result);
-  }
-  output.deliver();
-  return shown;
-}
-
-}  // namespace
-
-int replay_trace(const ReplayOptions& options) {
-  analysis::require_distinct(options.output, options.request.trace);
-  analysis::require_distinct(options.output, options.request.code_object, "code object");
-  const DeviceOptions device = device_for(options.checks, options.device);
-  const ReplayRunner runner(options.request.trace, device);
-  Repeats repeats;
-  replay::Result result = replay_repeatedly(runner, options, repeats);
-  if (!options.request.code_object.empty() || !options.good_runtime.empty()) {
-    locate_divergence(options.request, device, options.good_runtime, result);
-  }
+int replay_trace(const library::ReplayFlags& options) {
+  const ReplayVerdict verdict = judge_trace(options);
   if (options.json) {
-    auto json = to_json(result, runner.device().kind());
-    if (options.repeat) json["repeat"] = to_json(repeats);
-    print_json(json);
+    print_json(to_json(verdict));
   } else {
-    fmt::print("{}{}", to_text(result, runner.device().kind()), options.repeat ? to_text(repeats) : "");
+    fmt::print("{}{}", replay_text(verdict.result, verdict.device),
+               verdict.repeats ? repeats_text(*verdict.repeats) : "");
   }
-  if (const std::string complaint = why_inconclusive(result); !complaint.empty()) warn("{}", complaint);
-  return exit_status(result);
+  if (const std::string complaint = why_inconclusive(verdict.result); !complaint.empty()) warn("{}", complaint);
+  return exit_status(verdict.result);
 }
 
 }  // namespace hsarr::tools

@@ -2,12 +2,12 @@
 #include <sys/stat.h>
 
 #include "analysis/output_file.h"
-#include "format/destination.h"
-#include "format/text.h"
+#include "base/destination.h"
+#include "base/text.h"
+#include "engine/recording/origin.h"
+#include "engine/regression/corpus_tester.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
-#include "tools/recording/origin.h"
-#include "tools/regression/examiner.h"
 
 namespace hsarr::tools {
 namespace {
@@ -87,7 +87,7 @@ int test_corpus(const TestOptions& given) {
   show(table_header());
   TestReport report{.device = device.kind(), .driver = device.driver_version()};
   report.verdicts =
-      Examiner(options, expectations, baseline).examine(options.shard.of(corpus), [&](const Verdict& verdict) {
+      CorpusTester(options, expectations, baseline).test(options.shard.of(corpus), [&](const Verdict& verdict) {
         show(table_row(verdict));
       });
   if (!options.junit.empty()) write_results(options.junit, report.junit());

@@ -16,6 +16,7 @@
 #include <thread>
 
 #include "device_printf.h"
+#include "hostcall.h"
 
 #define CALL(call) require(call, #call)
 
@@ -25,25 +26,14 @@ enum ExitStatus { kDiffers = 1, kCallFailed = 2, kFault = 3, kHang = 4 };
 
 constexpr uint64_t kPage = 4096;
 constexpr uint64_t kMaxArgumentsSize = 65536;
-constexpr uint32_t kPrintfService = 2;
 
 struct Block {
   uint64_t size;
   Address moved_to;
 };
-using AddressMap = std::map<Address, Block>;
+namespace hostcall = hsarr::hostcall;
 
-// As ROCm's device library lays them out.
-struct HostcallPacket {
-  uint64_t next, lanes;
-  uint32_t service, is_ready;
-};
-struct HostcallBuffer {
-  HostcallPacket* packets;
-  std::array<std::array<uint64_t, 8>, 64>* payloads;  // Of each packet, by lane.
-  void* doorbell;
-  uint64_t free_stack, ready_stack, index_mask;
-};
+using AddressMap = std::map<Address, Block>;
 
 std::vector<hsa_agent_t> gpus;
 std::map<std::pair<int, Grain>, hsa_amd_memory_pool_t> pools;  // By GPU.
@@ -51,8 +41,8 @@ AddressMap to_live, to_recorded;
 std::map<Address, Bytes> plain_pages;  // Host memory outside every buffer, which only copies use.
 std::map<int, hsa_executable_t> executables;
 std::list<Bytes> code_files;
-std::map<Address, HostcallBuffer*> hostcall_buffers;
-hsarr::replay::DevicePrintf device_printf;
+std::map<Address, hostcall::Buffer*> hostcall_buffers;
+hsarr::DevicePrintf device_printf;
 uint8_t* arguments = nullptr;
 hsa_signal_t completion;
 double timeout = 60;
@@ -182,12 +172,13 @@ void wait_for_kernel() {
     if (std::chrono::steady_clock::now() > deadline) stop(kHang, "a kernel hangs");
     for (const auto& [address, buffer] : hostcall_buffers) {
       for (uint64_t next = __atomic_exchange_n(&buffer->ready_stack, 0, __ATOMIC_ACQUIRE); next != 0;) {
-        HostcallPacket& packet = buffer->packets[next & buffer->index_mask];
-        for (uint64_t lanes = packet.service == kPrintfService ? packet.lanes : 0; lanes != 0; lanes &= lanes - 1) {
-          device_printf.answer(buffer->payloads[next & buffer->index_mask][std::countr_zero(lanes)]);
+        auto& packet = reinterpret_cast<hostcall::Header*>(buffer->headers)[next & buffer->index_mask];
+        auto& payload = reinterpret_cast<hostcall::Payload*>(buffer->payloads)[next & buffer->index_mask];
+        for (uint64_t lanes = packet.service == hostcall::kPrintf ? packet.lanes : 0; lanes != 0; lanes &= lanes - 1) {
+          device_printf.answer(payload[std::countr_zero(lanes)]);
         }
         next = packet.next;
-        __atomic_store_n(&packet.is_ready, 0, __ATOMIC_RELEASE);
+        __atomic_store_n(&packet.control, 0, __ATOMIC_RELEASE);
       }
     }
     std::this_thread::sleep_for(std::chrono::microseconds(20));
@@ -296,9 +287,10 @@ void destroy_queue(Address queue) {
   to_live.erase(queue);
 }
 
+// A page of zeros is a doorbell that raises no interrupt.
 void answer_hostcalls(Address buffer) {
-  hostcall_buffers[buffer] = live<HostcallBuffer>(buffer);
-  hostcall_buffers[buffer]->doorbell = allocate_live(kPage, kHost);  // A signal that raises no interrupt.
+  hostcall_buffers[buffer] = live<hostcall::Buffer>(buffer);
+  hostcall_buffers[buffer]->doorbell = reinterpret_cast<uint64_t>(allocate_live(kPage, kHost));
 }
 
 void launch(const Launch& launch) {

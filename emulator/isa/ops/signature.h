@@ -5,8 +5,8 @@
 #include <functional>
 #include <tuple>
 
-#include "emulator/isa/operation.h"
-#include "emulator/isa/rows.h"
+#include "emulator/isa/decode/semantics.h"
+#include "emulator/isa/registers/rows.h"
 
 namespace hsarr::isa {
 
@@ -36,7 +36,7 @@ template <typename T>
 constexpr bool kIsFlagged = requires(T result) { result.flag; };
 
 template <typename Result, typename... Sources>
-constexpr Operation describe(Result (*)(Sources...)) {
+constexpr Semantics describe(Result (*)(Sources...)) {
   constexpr std::array<Type, 4> kSources = {kTypeOf<Sources>...};
   const u32 reads = (std::is_same_v<Sources, bool> || ...) ? u32{kReadsFlag} : 0;
   const u32 writes = kIsFlagged<Result> || std::is_same_v<Result, bool> ? u32{kWritesFlag} : 0;

@@ -5,8 +5,8 @@
 #include <nlohmann/json.hpp>
 #include <pugixml.hpp>
 
+#include "engine/regression/measurement.h"
 #include "tests/e2e/regression/subject.h"
-#include "tools/regression/measurement.h"
 
 namespace hsarr::test {
 namespace {
@@ -257,7 +257,7 @@ TEST_F(Corpus, NoticesChangesThatLeaveTheOutcomeAlone) {
 }
 
 TEST(Measurement, NoticesMoreBytesComingFromTheTrace) {
-  tools::Measurement fewer, more;
+  engine::Measurement fewer, more;
   fewer.add({.supplied_bytes = 4});
   more.add({.supplied_bytes = 8});
   EXPECT_THAT(changed_results(fewer, more, true), ElementsAre(HasSubstr("8 bytes came from the trace, up from 4")));

@@ -4,9 +4,9 @@
 #include <regex>
 
 #include "emulator/settings.h"
+#include "engine/self_test/kernel.h"
+#include "engine/self_test/protocol.h"
 #include "tests/e2e/regression/subject.h"
-#include "tools/self_test/kernel.h"
-#include "tools/self_test/protocol.h"
 
 namespace hsarr::test {
 namespace {
@@ -33,8 +33,7 @@ TEST(Doctor, RecordsAndReplaysItsSelfTest) {
 }
 
 TEST(FullDoctor, HasAKernelForEachGpu) {
-  for (const auto isa : emulator::kIsaNames)
-    expect_healthy(std::string(isa), {"--runtime", runtime_directory("6.3.3")});
+  for (const auto isa : emulated_names()) expect_healthy(std::string(isa), {"--runtime", runtime_directory("6.3.3")});
 }
 
 TEST(Doctor, SaysWhyThereIsNoGpu) {

@@ -2,8 +2,8 @@
 
 #include <gmock/gmock.h>
 
-#include "format/agents.h"
 #include "format/trace_writer.h"
+#include "hsa/agents.h"
 #include "tests/e2e/regression/subject.h"
 #include "tests/fuzz/flat_trace.h"
 

@@ -52,6 +52,7 @@ TEST_F(Installation, ServesFindPackage) {
   output_of({"cmake", "--build", folder / "sample"});
   const Arguments sample = {folder / "sample/list_and_replay",
                             record_passing(folder / "t.hsarr", chain_of(planted::kShortDownload))};
+  std::filesystem::remove(prefix + "/bin/hsarr");  // The library is the engine, and does not run the program.
   EXPECT_THAT(output_of(sample + Arguments{"--device", "emulator"}),
               AllOf(HasSubstr("1 mix_indirect, 1152 work-items"), HasSubstr("\nmatch")));
   EXPECT_THAT(run(sample + Arguments{"--device", "emulator"} + on_broken_runtime()).out, HasSubstr("\ndiverged"));

@@ -7,8 +7,8 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "analysis/walk.h"
 #include "hsarr/error.h"
+#include "model/walk.h"
 #include "tests/e2e/regression/subject.h"
 #include "tests/fuzz/flat_trace.h"
 #include "tests/fuzz/forgery.h"
@@ -87,7 +87,7 @@ class Robustness : public testing::Test {
   bool seems_complete() const try {
     TraceReader reader(trace);
     TraceState state(reader);
-    analysis::walk(reader, state, [](Event) {});
+    walk(reader, state, [](Event) {});
     reader.verify_contents();
     return reader.complete();
   } catch (const Error&) {

@@ -31,7 +31,7 @@ void move_elements(const Instruction& in, const Gang& wave) {
   if (in.to_lds) store_lds_by_lane(wave, in.immediate, wave.row(first));
 }
 
-void add_format_moves(Operations& table, const std::string& verb, Handler execute, u32 traits) {
+void add_format_moves(SemanticsTable& table, const std::string& verb, Handler execute, u32 traits) {
   const auto add = [&](const std::string& suffix, unsigned bytes, Shape::Half half) {
     table.add("buffer_*_" + suffix + " tbuffer_*_" + suffix, verb,
               {.execute = execute, .traits = traits, .shape = {.bytes = static_cast<u8>(bytes), .half = half}});
@@ -47,7 +47,7 @@ void add_format_moves(Operations& table, const std::string& verb, Handler execut
 
 }  // namespace
 
-void add_format_buffer_operations(Operations& table) {
+void add_format_buffer_operations(SemanticsTable& table) {
   add_format_moves(table, "load", wave_by_wave<move_elements<load_texels>>, kConverts);
   add_format_moves(table, "store", wave_by_wave<move_elements<store_texels>>, kConverts | kStores);
   table.add("buffer_load_lds_format_x", table["buffer_load_format_x"]);

@@ -12,7 +12,7 @@ enum ImageType : u8 { k1d = 8, k2d, k3d, kCube, k1dArray, k2dArray };
 // With any other descriptor, loads give zero and stores do nothing.
 bool is_image(const u32* words) { return field(words[3], 28, 4) >= k1d; }
 
-TexelFormat image_format(Gpu gpu, const u32* words) {
+TexelFormat image_format(Processor gpu, const u32* words) {
   if (!is_image(words)) return TexelFormat::raw(1);
   if (is_rdna(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 20, is_gfx11(gpu) ? 8 : 9), words[3]);
   return {field(words[1], 20, 6), field(words[1], 26, 4), words[3]};
@@ -64,7 +64,7 @@ void update_texels(const Instruction& in, const Gang& wave) {
   texel_addresses(operands, Image(in, wave.waves[0]), wave, addresses);
   const bool is_wide = std::popcount(operands.data.colours) > (in.name.ends_with("cmpswap") ? 2 : 1);
   Instruction sized = in;
-  if (is_wide) sized.operation = find_operation(std::string(in.name) + "_x2");
+  if (is_wide) sized.operation = find_semantics(std::string(in.name) + "_x2");
   finish_atomic(sized, wave, addresses.of(wave), route_anywhere(in));
 }
 
@@ -116,7 +116,8 @@ ImageOperands::ImageOperands(const Instruction& in, const Gang& wave) : in_(in),
   has_short_addresses = bit(15, 62, 16);
   is_unnormalised = bit(12, 12, 7);
   has_layer = bit(14, 5, 4);
-  const bool reports_failure = (!has_unified_registers(in.gpu) && bit(16, 16, 53)) || bit(17, 17, 54);
+  const bool reports_failure =
+      (!target_of(in.gpu).has(Target::kUnifiedRegisters) && bit(16, 16, 53)) || bit(17, 17, 54);
   const bool has_short_descriptor = rdna && field(in.bits, 15);
   implemented_if(!reports_failure && !has_short_descriptor);
 }
@@ -138,7 +139,7 @@ u32 ImageOperands::coordinate(unsigned first, unsigned index, unsigned lane) con
   return field(address_word(first + index / 2, lane), 16 * (index % 2), 16);
 }
 
-void add_image_operations(Operations& table) {
+void add_image_operations(SemanticsTable& table) {
   table.add("image_load image_load_mip image_load_pck image_load_pck_sgn image_load_mip_pck image_load_mip_pck_sgn",
             {wave_by_wave<move_texels<load_texels>>});
   table.add("image_store image_store_mip", {wave_by_wave<move_texels<store_texels>>});

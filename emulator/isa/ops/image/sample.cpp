@@ -190,7 +190,7 @@ void gather_texels(const Instruction& in, const Gang& wave) { Sampling(in, wave)
 
 }  // namespace
 
-void add_sampling_operations(Operations& table) {
+void add_sampling_operations(SemanticsTable& table) {
   for (const std::string compares : {"", "_c"}) {
     for (const char* level : {"", "_cl", "_l", "_lz", "_b", "_b_cl", "_d", "_d_cl", "_cd", "_cd_cl"}) {
       const std::string variant = compares + level;

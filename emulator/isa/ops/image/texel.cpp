@@ -68,7 +68,7 @@ TexelFormat::TexelFormat(unsigned layout, unsigned number, u32 selectors)
   implemented_if(bytes_ != 0 && (number <= kSint || number == kFloat || number == kSrgb));
 }
 
-TexelFormat TexelFormat::of_rdna(Gpu gpu, unsigned code, u32 selectors) {
+TexelFormat TexelFormat::of_rdna(Processor gpu, unsigned code, u32 selectors) {
   unsigned counted = 0;
   for (unsigned layout = 0; layout < kTexelLayouts.size(); ++layout) {
     const u8 numbers = is_gfx11(gpu) ? kTexelLayouts[layout].gfx11_numbers : kTexelLayouts[layout].gfx10_numbers;
@@ -174,7 +174,7 @@ void TexelRegisters::write(const Gang& gang, unsigned lane, const TexelFormat& f
     u32& word = gang.row(first + (are_halves ? place / 2 : place))[lane];
     const unsigned shift = 16 * (place % 2);
     const bool starts_register = shift == 0 || place == first_half;
-    const u32 kept = starts_register && has_sram_ecc(gang.gpu()) ? 0 : word & 0xffff0000 >> shift;
+    const u32 kept = starts_register && target_of(gang.gpu()).has(Target::kSramEcc) ? 0 : word & 0xffff0000 >> shift;
     word = are_halves ? kept | u32{format.to_16_bits(texel[colour])} << shift : texel[colour];
     ++place;
   }

@@ -21,7 +21,7 @@ class TexelFormat {
   // gfx9 has a code for the channels' widths and one for their kind of number. RDNA has one for both.
   // `selectors` has three bits for each colour: 0 and 1 stand for themselves, 4 to 7 for the channels in memory.
   TexelFormat(unsigned layout, unsigned number, u32 selectors);
-  static TexelFormat of_rdna(Gpu gpu, unsigned code, u32 selectors);
+  static TexelFormat of_rdna(Processor gpu, unsigned code, u32 selectors);
   // A texel's bytes as they are: one short integer, or as many words as they fill.
   static TexelFormat raw(unsigned bytes, Number number = kUint);
 

@@ -2,16 +2,10 @@
 
 // The address of each lane of a memory instruction.
 
-#include "emulator/isa/gang.h"
+#include "emulator/isa/execute/gang.h"
+#include "emulator/isa/execute/memory_view.h"
 
 namespace hsarr::isa {
-
-// Reads as zero and ignores writes, as all LDS beyond a workgroup's share does.
-constexpr u64 kNowhere = kLdsAperture + 0xffff0000;
-
-constexpr bool in_aperture(u64 address) {
-  return address >> 32 == kLdsAperture >> 32 || address >> 32 == kScratchAperture >> 32;
-}
 
 // Memory is fastest where the addresses of this many lanes are evenly spaced.
 constexpr unsigned kGroup = 16;

@@ -106,13 +106,17 @@ constexpr std::array kAtomics = {
 std::span<const Atomic> atomics() { return kAtomics; }
 
 // The L2 cache does the arithmetic, so it cannot be done on memory that the cache passes by, and PCIe has no such
-// operation. gfx942 does it all the same. gfx90a passes by even its own fine-grained VRAM.
-bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain) {
-  if (grain == Grain::coarse || gpu == Gpu::gfx942 || (grain == Grain::fine_local && gpu != Gpu::gfx90a)) return false;
+// operation.
+bool is_dropped(Processor gpu, AtomicFunction function, Grain grain) {
+  const Target& target = target_of(gpu);
+  const bool is_cached =
+      grain == Grain::coarse || (grain == Grain::fine_local && !target.has(Target::kUncachedFineVram));
+  if (is_cached || target.has(Target::kFineFloatAtomics)) return false;
   return std::ranges::find(kAtomics, function, &Atomic::function)->is_float_arithmetic;
 }
 
-bool may_sum_floats(AtomicFunction function) {
+// Compilers build additions of floats from compare-and-swap too.
+u32 Atomic::traits() const {
   constexpr std::array<AtomicFunction, 8> kFunctions{on_bits<add_floats<f32>, f32>,
                                                      on_bits<add_floats<f64>, f64>,
                                                      on_bits<add_pairs<from_half, to_half>, u32>,
@@ -121,14 +125,14 @@ bool may_sum_floats(AtomicFunction function) {
                                                      on_bits<swap_if_equal<u64>, u64>,
                                                      on_bits<store_if_equal<u32>, u32>,
                                                      on_bits<store_if_equal<u64>, u64>};
-  return std::ranges::count(kFunctions, function) != 0;
+  return std::ranges::count(kFunctions, function) != 0 ? kStores | kMaySumFloats : kStores;
 }
 
-void add_atomics(Operations& table, const std::string& prefix, Handler execute) {
+void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute) {
   for (const Atomic& atomic : kAtomics) {
     for (const std::string_view name : words_of(atomic.names)) {
       table.add(prefix + "_atomic_*", name,
-                {.execute = execute, .traits = kStores, .shape = {atomic.bytes}, .atomic = atomic.function});
+                {.execute = execute, .traits = atomic.traits(), .shape = {atomic.bytes}, .atomic = atomic.function});
     }
   }
 }

@@ -5,7 +5,8 @@
 #include <span>
 #include <string_view>
 
-#include "emulator/isa/operation.h"
+#include "emulator/isa/decode/semantics.h"
+#include "emulator/isa/launch.h"
 
 namespace hsarr::isa {
 
@@ -15,17 +16,16 @@ struct Atomic {
   u8 bytes;
   AtomicFunction function;
   bool is_float_arithmetic;
+
+  u32 traits() const;
 };
 
 std::span<const Atomic> atomics();
 
 // Whether the GPU leaves such memory as it is, and gives 0 for its old value.
-bool is_dropped(Gpu gpu, AtomicFunction function, Grain grain);
-
-// True of the additions of floats, and of compare-and-swap, from which compilers build them.
-bool may_sum_floats(AtomicFunction function);
+bool is_dropped(Processor gpu, AtomicFunction function, Grain grain);
 
 // Adds `prefix`_atomic_* in every size and spelling.
-void add_atomics(Operations& table, const std::string& prefix, Handler execute);
+void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute);
 
 }  // namespace hsarr::isa

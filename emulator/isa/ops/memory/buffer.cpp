@@ -4,7 +4,7 @@
 
 #include <utility>
 
-#include "emulator/isa/kernel.h"
+#include "emulator/isa/execute/kernel.h"
 #include "emulator/isa/ops/memory/atomics.h"
 
 namespace hsarr::isa {
@@ -87,7 +87,7 @@ void move_dwords(const Instruction& in, const Gang& gang) {
 
 template <auto Finish>
 void execute_buffer(const Instruction& in, Gang& gang) {
-  const Operation& operation = *in.operation;
+  const Semantics& operation = *in.operation;
   gang.file().prepare_to_read(in.sources[0].index, unsigned{in.has_index} + unsigned{in.has_offset});
   Addresses addresses;
   const bool are_whole = buffer_addresses(in, gang, 0, operation.shape.bytes, addresses);
@@ -107,7 +107,7 @@ void store_from_lds(const Instruction& in, Gang& gang) {
 
 }  // namespace
 
-BufferDescriptor::BufferDescriptor(Gpu gpu, const Wave& wave, unsigned first_register) {
+BufferDescriptor::BufferDescriptor(Processor gpu, const Wave& wave, unsigned first_register) {
   const u64 first = wave.get<u64>(first_register);
   base = first & low_bits(48);
   stride = field(first, 48, 14);
@@ -151,7 +151,7 @@ bool buffer_addresses(const Instruction& in, const Gang& gang, u32 skip, u32 siz
   return are_whole;
 }
 
-void add_buffer_operations(Operations& table) {
+void add_buffer_operations(SemanticsTable& table) {
   add_loads(table, "buffer", execute_buffer<finish_load>);
   add_stores(table, "buffer", execute_buffer<finish_store>);
   table.add("buffer_store_lds_dword", {store_from_lds, kStores});

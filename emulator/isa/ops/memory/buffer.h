@@ -6,7 +6,7 @@ namespace hsarr::isa {
 
 // Four scalar registers that say where a buffer is and how it is laid out.
 struct BufferDescriptor {
-  BufferDescriptor(Gpu gpu, const Wave& wave, unsigned first_register);
+  BufferDescriptor(Processor gpu, const Wave& wave, unsigned first_register);
 
   u64 base;
   u32 stride;

@@ -1,6 +1,6 @@
 // Flat, global and scratch instructions.
 
-#include "emulator/isa/memory.h"
+#include "emulator/isa/execute/memory_view.h"
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
 #include "emulator/isa/ops/memory/transfer.h"
@@ -32,9 +32,9 @@ void execute_flat(const Instruction& in, Gang& gang) {
       in.base, [&](const Gang& part) { Finish(in, part, FindAddresses(in, part), {kHasApertures, in.coherent}); });
 }
 
-// False if the instruction must go the long way, which is also the only one to fault or to track accesses.
+// False if the instruction must go the long way, which is also the only one to fault or to be observed.
 bool try_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
-  if (in.coherent || in.to_lds || gang.memory->tracks() || !gang.agrees_on<u64>(in.base)) return false;
+  if (in.coherent || in.to_lds || gang.observers || !gang.agrees_on<u64>(in.base)) return false;
   const Pattern* low = address_pattern(in, gang);
   if (!low) return false;
   u64 address = gang.waves[0].read<u64>(in.base) + in.immediate + low->first;
@@ -44,7 +44,8 @@ bool try_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
     address += u64{high->first} << 32;
   }
   const size_t bytes = in.operation->shape.bytes, size = low->span + bytes;
-  std::byte* memory = in_aperture(address) ? nullptr : gang.memory->find(address, size, {is_write});
+  std::byte* memory =
+      in_aperture(address) ? nullptr : gang.memory->find(address, size, is_write ? Intent::write : Intent::read);
   if (!memory) return false;
   if (size == bytes * gang.lanes) gang.memory->prefetch_ahead(in.pc, {memory, size});
   in.operation->move_by_pattern(gang, *low, memory, is_write ? in.sources[1].index : in.result.index);
@@ -58,7 +59,7 @@ void move_flat(const Instruction& in, Gang& gang) {
 }
 
 template <bool kHasApertures>
-void add_segment(Operations& table, const std::string& prefix) {
+void add_segment(SemanticsTable& table, const std::string& prefix) {
   add_loads(table, prefix, move_flat<kHasApertures, false>);
   add_stores(table, prefix, move_flat<kHasApertures, true>);
   add_atomics(table, prefix, execute_flat<flat_addresses, kHasApertures, finish_atomic>);
@@ -66,7 +67,7 @@ void add_segment(Operations& table, const std::string& prefix) {
 
 }  // namespace
 
-void add_flat_operations(Operations& table) {
+void add_flat_operations(SemanticsTable& table) {
   add_segment<true>(table, "flat");
   add_segment<false>(table, "global");
   add_loads(table, "scratch", execute_flat<scratch_addresses, true, finish_load>);

@@ -4,8 +4,8 @@
 
 #include <cstring>
 
-#include "emulator/isa/operation.h"
-#include "emulator/isa/rows.h"
+#include "emulator/isa/decode/semantics.h"
+#include "emulator/isa/registers/rows.h"
 
 namespace hsarr::isa {
 

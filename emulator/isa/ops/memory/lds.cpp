@@ -1,9 +1,9 @@
 // Loads, stores and atomics in a workgroup's local data share.
 
+#include "emulator/isa/execute/workgroup.h"
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
 #include "emulator/isa/ops/memory/transfer.h"
-#include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
@@ -132,14 +132,14 @@ void count_active_lanes(const Instruction& in, Gang& gang) {
   }
 }
 
-Operation executed_by(Handler execute, Operation operation) {
+Semantics executed_by(Handler execute, Semantics operation) {
   operation.execute = execute;
   return operation;
 }
 
-void add_lds_atomics(Operations& table) {
+void add_lds_atomics(SemanticsTable& table) {
   for (const Atomic& atomic : atomics()) {
-    const Operation operation{.traits = kStores, .shape = {atomic.bytes}, .atomic = atomic.function};
+    const Semantics operation{.traits = atomic.traits(), .shape = {atomic.bytes}, .atomic = atomic.function};
     for (const std::string_view name : words_of(atomic.lds_names)) {
       table.add("ds_" + std::string(name), "", executed_by(atomic_lds<false>, operation));
       const bool aligns_itself = name.starts_with("condxchg");
@@ -152,8 +152,8 @@ void add_lds_atomics(Operations& table) {
   table.add("ds_consume", executed_by(count_active_lanes, table["ds_sub_u32"]));
 }
 
-void add_lds_pairs(Operations& table, const std::string& type) {
-  const Operation exchange = table["ds_wrxchg_rtn_" + type];
+void add_lds_pairs(SemanticsTable& table, const std::string& type) {
+  const Semantics exchange = table["ds_wrxchg_rtn_" + type];
   table.add("ds_read2_* ds_load_2addr_*", type, load_operation(read_two<1>, exchange.shape).with(kTwoAddresses));
   table.add("ds_read2st64_* ds_load_2addr_stride64_*", type,
             load_operation(read_two<64>, exchange.shape).with(kTwoAddresses));
@@ -166,7 +166,7 @@ void add_lds_pairs(Operations& table, const std::string& type) {
 
 }  // namespace
 
-void add_lds_operations(Operations& table) {
+void add_lds_operations(SemanticsTable& table) {
   using enum Shape::Half;
   const auto add_read = [&](std::string_view type, Shape shape) {
     table.add("ds_read_* ds_load_*", type, load_operation(read_lds, shape));

@@ -2,8 +2,8 @@
 
 #include <atomic>
 
+#include "emulator/isa/execute/workgroup.h"
 #include "emulator/isa/ops/memory/lane_move.h"
-#include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
@@ -34,8 +34,8 @@ Window window_at(const Gang& gang, u64 address, Route route, bool is_write) {
 // For bytes that no one window holds. In global memory they may span mappings or fault.
 void move_bytes(const Gang& gang, unsigned lane, u64 address, Route route, bool is_write, std::span<std::byte> bytes) {
   if (!route.has_apertures || !in_aperture(address)) {
-    return is_write ? gang.memory->write(address, bytes, route.coherent, gang.first_thread + lane)
-                    : gang.memory->read(address, bytes, route.coherent, gang.first_thread + lane);
+    return is_write ? gang.memory->write(address, bytes, gang.first_thread + lane)
+                    : gang.memory->read(address, bytes, gang.first_thread + lane);
   }
   // gfx11 reads all of a value from LDS or none of it.
   if (address < kScratchAperture && !is_write && is_gfx11(gang.gpu())) return;
@@ -120,18 +120,17 @@ struct Mover {
   }
 };
 
-[[gnu::noinline]] void track_lanes(const Gang& gang, const LaneAddresses& addresses, u64 size, Access access) {
-  gang.for_each_active_lane([&](unsigned lane) {
-    if (!in_aperture(addresses[lane])) gang.memory->find(addresses[lane], size, access);
-  });
+[[gnu::noinline]] void show_to_observers(const Gang& gang, const LaneAddresses& addresses, Route route, Access access) {
+  if (addresses.base == kLdsAperture && !addresses.high && !gang.observers->see_everything()) return;
+  access.is_atomic = route.coherent;
+  gang.for_each_active_lane(
+      [&](unsigned lane) { gang.observers->show_access(gang, lane, addresses[lane], route.has_apertures, access); });
 }
 
 template <typename Row>
 void move_shape(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, Row* rows) {
   constexpr bool kIsWrite = std::is_const_v<Row>;
   Window window = gang.is_active(0) ? window_at(gang, addresses[0], route, kIsWrite) : Window{};
-  if (gang.memory->tracks() && addresses.base != kLdsAperture)
-    track_lanes(gang, addresses, shape.bytes, {kIsWrite, route.coherent});
   with_lane_move<Row>(shape, [&]<typename Move>(Move) { Mover<Move>::move(gang, addresses, route, rows, window); });
 }
 
@@ -142,7 +141,7 @@ const auto kStoreShape = widest<move_shape<const u32>>();
   Rows<1> loaded;
   kLoadShape(gang, addresses, route, shape, loaded[0]);
   const unsigned shift = shape.half == Shape::Half::high ? 16 : 0;
-  const u32 kept = has_sram_ecc(gang.gpu()) ? 0 : 0xffff0000 >> shift;
+  const u32 kept = target_of(gang.gpu()).has(Target::kSramEcc) ? 0 : 0xffff0000 >> shift;
   gang.for_each_active_lane(
       [&](unsigned lane) { row[lane] = (row[lane] & kept) | (loaded[0][lane] & 0xffff) << shift; });
 }
@@ -155,14 +154,14 @@ const auto kStoreShape = widest<move_shape<const u32>>();
 }
 
 // Of lanes that lie far apart, the first stands for all.
-[[gnu::noinline]] void show_to_vigil(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
+[[gnu::noinline]] void show_to_wait_detector(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
   constexpr u64 kWidest = 4096;
   u64 lowest = ~u64{0}, highest = 0;
   gang.for_each_active_lane([&](unsigned lane) {
     lowest = std::min(lowest, addresses[lane]);
     highest = std::max(highest, addresses[lane]);
   });
-  gang.turn->vigil->note_read(gang, {lowest, (highest - lowest < kWidest ? highest - lowest : 0) + bytes});
+  gang.turn->wait_detector->note_read(gang, {lowest, (highest - lowest < kWidest ? highest - lowest : 0) + bytes});
 }
 
 }  // namespace
@@ -171,7 +170,7 @@ void note_poll(const Gang& gang, const LaneAddresses& addresses, unsigned bytes)
   u64 sum = 0;
   gang.for_each_active_lane([&](unsigned lane) { sum += addresses[lane]; });
   gang.turn->note_poll(sum);
-  if (gang.turn->vigil) show_to_vigil(gang, addresses, bytes);
+  if (gang.turn->wait_detector) show_to_wait_detector(gang, addresses, bytes);
 }
 
 void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, u32* rows) {
@@ -179,12 +178,13 @@ void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape s
     gang.turn->wait_for_earlier_turns();
     note_poll(gang, addresses, shape.bytes);
   }
+  if (gang.observers) show_to_observers(gang, addresses, route, {.size = shape.bytes, .reads = true});
   (shape.half == Shape::Half::neither ? kLoadShape : load_half)(gang, addresses, route, shape, rows);
 }
 
 void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows) {
   if (route.coherent) gang.turn->wait_for_earlier_turns();
-  if (gang.nans) gang.nans->note_store(gang, addresses);
+  if (gang.observers) show_to_observers(gang, addresses, route, {.size = shape.bytes, .writes = true});
   gang.turn->note_change();
   (shape.half == Shape::Half::high ? store_high_half : kStoreShape)(gang, addresses, route, shape, rows);
   if (route.coherent) std::atomic_thread_fence(std::memory_order_seq_cst);

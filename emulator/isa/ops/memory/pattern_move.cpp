@@ -1,7 +1,7 @@
 #include "emulator/isa/ops/memory/pattern_move.h"
 
+#include "emulator/isa/execute/turn.h"
 #include "emulator/isa/ops/memory/lane_move.h"
-#include "emulator/isa/turn.h"
 
 namespace hsarr::isa {
 namespace {
@@ -58,8 +58,8 @@ void move_registers(const Gang& gang, const Pattern& addresses, std::byte* memor
 }
 
 template <typename Row>
-Operation moving(Handler execute, Shape shape, u32 traits) {
-  Operation operation{.execute = execute, .traits = traits | kKnowsShorthand, .shape = shape};
+Semantics moving(Handler execute, Shape shape, u32 traits) {
+  Semantics operation{.execute = execute, .traits = traits | kKnowsShorthand, .shape = shape};
   if (shape.half == Shape::Half::neither) {
     operation.move_by_pattern =
         with_lane_move<Row>(shape, []<typename Move>(Move) { return widest<move_registers<Move>>(); });
@@ -69,7 +69,7 @@ Operation moving(Handler execute, Shape shape, u32 traits) {
 
 }  // namespace
 
-Operation load_operation(Handler execute, Shape shape) { return moving<u32>(execute, shape, 0); }
-Operation store_operation(Handler execute, Shape shape) { return moving<const u32>(execute, shape, kStores); }
+Semantics load_operation(Handler execute, Shape shape) { return moving<u32>(execute, shape, 0); }
+Semantics store_operation(Handler execute, Shape shape) { return moving<const u32>(execute, shape, kStores); }
 
 }  // namespace hsarr::isa

@@ -3,7 +3,7 @@
 // The short way through a load or store: all lanes are active, their addresses follow a pattern, and the caller has
 // found all the bytes in one piece of memory. Nothing is left to check for each lane.
 
-#include "emulator/isa/gang.h"
+#include "emulator/isa/execute/gang.h"
 
 namespace hsarr::isa {
 
@@ -14,7 +14,7 @@ inline const Pattern* address_pattern(const Instruction& in, const Gang& gang) {
 }
 
 // These describe an operation that `execute` may do either way.
-Operation load_operation(Handler execute, Shape shape);
-Operation store_operation(Handler execute, Shape shape);
+Semantics load_operation(Handler execute, Shape shape);
+Semantics store_operation(Handler execute, Shape shape);
 
 }  // namespace hsarr::isa

@@ -1,10 +1,11 @@
 // Scalar loads, stores and atomics, by address or through a buffer descriptor.
 
-#include "emulator/isa/memory.h"
+#include "emulator/isa/execute/memory_view.h"
+#include "emulator/isa/execute/observer.h"
+#include "emulator/isa/execute/turn.h"
+#include "emulator/isa/execute/wait_detector.h"
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/buffer.h"
-#include "emulator/isa/turn.h"
-#include "emulator/isa/vigil.h"
 
 namespace hsarr::isa {
 namespace {
@@ -33,9 +34,15 @@ ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
 
 unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }
 
+[[gnu::noinline]] void show_scalar_access(const Instruction& in, const Gang& gang, const Wave& wave, u64 address,
+                                          Access access) {
+  access.is_atomic = in.coherent;
+  if (access.size != 0) gang.observers->show_access(gang, first_lane_of(gang, wave), address, false, access);
+}
+
 void note_scalar_poll(const Gang& gang, ScalarTarget target) {
   gang.turn->note_poll(target.address);
-  if (gang.turn->vigil) gang.turn->vigil->note_read(gang, {target.address, target.size});
+  if (gang.turn->wait_detector) gang.turn->wait_detector->note_read(gang, {target.address, target.size});
 }
 
 template <auto Locate, unsigned kDwords>
@@ -47,12 +54,13 @@ void load_scalars(const Instruction& in, Gang& gang) {
   }
   for (Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, kSize);
+    if (gang.observers) show_scalar_access(in, gang, wave, address, {.size = size, .reads = true});
     const auto registers = std::as_writable_bytes(std::span<u32, kDwords>(&wave.scalars[in.result.index], kDwords));
-    if (const std::byte* host = size == kSize ? gang.memory->find(address, kSize, {false, in.coherent}) : nullptr) {
+    if (const std::byte* host = size == kSize ? gang.memory->find(address, kSize, Intent::read) : nullptr) {
       std::memcpy(registers.data(), host, kSize);
     } else {
       std::ranges::fill(registers, std::byte{0});
-      gang.memory->read(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
+      gang.memory->read(address, registers.first(size), gang.first_thread + first_lane_of(gang, wave));
     }
   }
 }
@@ -63,8 +71,9 @@ void store_scalars(const Instruction& in, Gang& gang) {
   gang.turn->note_change();
   for (const Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, in.operation->shape.bytes);
+    if (gang.observers) show_scalar_access(in, gang, wave, address, {.size = size, .writes = true});
     const auto registers = std::as_bytes(std::span(wave.scalars).subspan(in.result.index));
-    gang.memory->write(address, registers.first(size), in.coherent, gang.first_thread + first_lane_of(gang, wave));
+    gang.memory->write(address, registers.first(size), gang.first_thread + first_lane_of(gang, wave));
   }
 }
 
@@ -82,7 +91,7 @@ void update_by_scalars(const Instruction& in, Gang& gang) {
 }
 
 template <auto Locate>
-void add_scalar_accesses(Operations& table, const std::string& prefix) {
+void add_scalar_accesses(SemanticsTable& table, const std::string& prefix) {
   table.add("*_load_dword *_load_b32", prefix, {load_scalars<Locate, 1>, kKnowsShorthand});
   table.add("*_load_dwordx2 *_load_b64", prefix, {load_scalars<Locate, 2>, kKnowsShorthand});
   table.add("*_load_dwordx4 *_load_b128", prefix, {load_scalars<Locate, 4>, kKnowsShorthand});
@@ -96,7 +105,7 @@ void add_scalar_accesses(Operations& table, const std::string& prefix) {
 
 }  // namespace
 
-void add_scalar_memory_operations(Operations& table) {
+void add_scalar_memory_operations(SemanticsTable& table) {
   add_scalar_accesses<by_address>(table, "s");
   add_scalar_accesses<by_descriptor>(table, "s_buffer");
 }

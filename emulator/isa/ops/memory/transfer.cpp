@@ -2,9 +2,9 @@
 
 #include <atomic>
 
+#include "emulator/isa/execute/workgroup.h"
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
-#include "emulator/isa/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
@@ -53,8 +53,12 @@ const u32* dword_of_each_lane(const Gang& gang) {
 void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row) { move_lds_by_lane(gang, offset, store, row); }
 void load_lds_by_lane(const Gang& gang, u32 offset, u32* row) { move_lds_by_lane(gang, offset, load, row); }
 
-u64 update(const Gang& gang, unsigned lane, u64 address, const Operation& operation, u64 data, u64 compare) {
+u64 update(const Gang& gang, unsigned lane, u64 address, const Semantics& operation, u64 data, u64 compare) {
   const unsigned size = operation.shape.bytes;
+  if (gang.observers) {
+    gang.observers->show_access(gang, lane, address, true,
+                                {.size = size, .reads = true, .writes = true, .is_atomic = true});
+  }
   if (in_aperture(address)) {
     std::byte* place = find_in_aperture(gang, lane, address, size);
     if (!place) return 0;
@@ -66,11 +70,11 @@ u64 update(const Gang& gang, unsigned lane, u64 address, const Operation& operat
     return old;
   }
   gang.turn->wait_for_earlier_turns();
-  std::byte* place = gang.memory->find(address, size, {.is_write = true, .is_atomic = true});
+  std::byte* place = gang.memory->find(address, size, Intent::write);
   if (!place || (reinterpret_cast<uintptr_t>(place) & (size - 1)) != 0) {
     throw Fault{Stop::Kind::memory_fault, gang.first_thread + lane, address, true};
   }
-  gang.memory->find(address, size, {.is_write = false, .is_atomic = true});  // It counts as a read too.
+
   if (is_dropped(gang.group->kernel().launch.gpu, operation.atomic, gang.memory->mapping_at(address).grain)) return 0;
   return size == 4 ? update_shared<u32>(gang, place, operation.atomic, data, compare)
                    : update_shared<u64>(gang, place, operation.atomic, data, compare);
@@ -102,7 +106,6 @@ void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& 
 void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
   const unsigned bytes = in.operation->shape.bytes, data = in.sources[1].index;
   note_poll(gang, addresses, bytes);
-  if (gang.nans) gang.nans->note_store(gang, addresses);
   gang.for_each_active_lane([&](unsigned lane) {
     const u64 address = addresses[lane];
     if (in_aperture(address) && !route.has_apertures)
@@ -113,7 +116,7 @@ void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses&
   });
 }
 
-void add_loads(Operations& table, const std::string& prefix, Handler execute) {
+void add_loads(SemanticsTable& table, const std::string& prefix, Handler execute) {
   using enum Shape::Half;
   const auto add = [&](std::string_view names, Shape shape) {
     for (const auto name : words_of(names)) table.add(prefix + "_load_*", name, load_operation(execute, shape));
@@ -134,7 +137,7 @@ void add_loads(Operations& table, const std::string& prefix, Handler execute) {
   add("short_d16_hi d16_hi_b16", {2, false, high});
 }
 
-void add_stores(Operations& table, const std::string& prefix, Handler execute) {
+void add_stores(SemanticsTable& table, const std::string& prefix, Handler execute) {
   const auto add = [&](std::string_view names, Shape shape) {
     for (const auto name : words_of(names)) table.add(prefix + "_store_*", name, store_operation(execute, shape));
   };

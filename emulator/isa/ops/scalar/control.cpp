@@ -2,13 +2,13 @@
 
 #include <atomic>
 
-#include "emulator/isa/workgroup.h"
+#include "emulator/isa/execute/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
 
 template <auto Function>
-Operation in_each_wave(u32 traits = 0, Type source = Type::none) {
+Semantics in_each_wave(u32 traits = 0, Type source = Type::none) {
   constexpr bool kStaysInWave = std::invocable<decltype(Function), const Instruction&, Wave&>;
   const Handler execute = [](const Instruction& in, Gang& gang) {
     for (Wave& wave : gang.waves) {
@@ -30,7 +30,7 @@ void branch_if(const Instruction& in, Wave& wave) {
 }
 
 template <auto Condition>
-Operation branch() {
+Semantics branch() {
   return in_each_wave<branch_if<Condition>>(kEndsBlock);
 }
 
@@ -154,12 +154,12 @@ void start_indexing(const Instruction& in, Wave& wave) {
 void fence(const Instruction&, Gang& gang) {
   gang.turn->wait_for_earlier_turns();
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  gang.memory->note_fence();
+  if (gang.observers) gang.observers->tell(&Observer::fence);
   // Fences between plain loads are another way to poll.
-  if (gang.turn->vigil && !gang.turn->has_stored()) gang.turn->vigil->note_wait(gang);
+  if (gang.turn->wait_detector && !gang.turn->has_stored()) gang.turn->wait_detector->note_wait(gang);
 }
 
-void add_branches(Operations& table) {
+void add_branches(SemanticsTable& table) {
   table.add("s_branch", branch<[](const Wave&) { return true; }>());
   table.add("s_cbranch_scc0", branch<[](const Wave& wave) { return !wave.scc; }>());
   table.add("s_cbranch_scc1", branch<[](const Wave& wave) { return wave.scc; }>());
@@ -178,7 +178,7 @@ void add_branches(Operations& table) {
 
 }  // namespace
 
-void add_control_operations(Operations& table) {
+void add_control_operations(SemanticsTable& table) {
   add_branches(table);
   table.add("s_trap", {trap});
   table.add("s_code_end v_illegal",
@@ -203,14 +203,16 @@ void add_control_operations(Operations& table) {
 
   table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv",
             {fence, kKnowsShorthand});
+  const Handler do_nothing = [](const Instruction&, Gang&) {};
+  table.add("s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_idle",
+            {do_nothing, kNoEffect | kWaits});
   table.add(
-      "s_nop v_nop ds_nop s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt "
-      "s_waitcnt_depctr s_wait_idle s_wait_event s_delay_alu s_clause s_inst_prefetch s_set_inst_prefetch_distance "
+      "s_nop v_nop ds_nop s_wait_event s_delay_alu s_clause s_inst_prefetch s_set_inst_prefetch_distance "
       "s_setprio s_wakeup s_version s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm v_pipeflush v_clrexcp "
       "s_icache_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_dcache_discard s_dcache_discard_x2 "
       "s_gl1_inv buffer_gl0_inv s_atc_probe s_atc_probe_buffer "
       "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
-      {[](const Instruction&, Gang&) {}, kNoEffect});
+      {do_nothing, kNoEffect});
 }
 
 }  // namespace hsarr::isa

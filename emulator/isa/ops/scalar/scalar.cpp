@@ -1,6 +1,6 @@
 // Scalar arithmetic. The flag is SCC.
 
-#include "emulator/isa/kernel.h"
+#include "emulator/isa/execute/kernel.h"
 #include "emulator/isa/ops/arithmetic.h"
 
 namespace hsarr::isa {
@@ -38,8 +38,8 @@ template <auto Function>
 }
 
 template <auto Function>
-Operation scalar(u32 traits = 0) {
-  Operation operation = describe(+Function).with(traits | kKnowsShorthand);
+Semantics scalar(u32 traits = 0) {
+  Semantics operation = describe(+Function).with(traits | kKnowsShorthand);
   operation.execute = execute_scalar<Function>;
   return operation;
 }
@@ -57,13 +57,13 @@ struct Tested<Function, Result (*)(Sources...)> {
 
 // SCC says whether the result is not zero.
 template <auto Function>
-Operation tested() {
+Semantics tested() {
   return scalar<Tested<Function>::call>();
 }
 
 // EXEC becomes Function(source, EXEC). The destination gets the old EXEC, or else the new one.
 template <typename T, auto Function, bool kSavesOld = true>
-Operation on_exec() {
+Semantics on_exec() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
     for (Wave& wave : gang.waves) {
       const T before = wave.get<T>(kExec), after = Function(wave.read<T>(in.sources[0]), before);
@@ -129,7 +129,7 @@ u64 double_each_bit(u32 value) {
 
 // M0 displaces the source, the destination, or each by ten of its bits. Out of range means s0, or nothing written.
 template <typename T, bool kMovesSource, bool kMovesResult>
-Operation scalar_relative() {
+Semantics scalar_relative() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
     const unsigned allocated = gang.kernel().allocated_scalars;
     for (Wave& wave : gang.waves) {
@@ -146,7 +146,7 @@ Operation scalar_relative() {
 }
 
 template <typename T, auto Function>
-void add_logic(Operations& table, std::string_view names, const std::string& bits) {
+void add_logic(SemanticsTable& table, std::string_view names, const std::string& bits) {
   for (const std::string_view name : words_of(names)) {
     table.add("s_*_b" + bits, name, tested<Function>());
     table.add("s_*_saveexec_b" + bits, name, on_exec<T, Function>());
@@ -154,7 +154,7 @@ void add_logic(Operations& table, std::string_view names, const std::string& bit
 }
 
 template <typename T>
-void add_bit_operations(Operations& table) {
+void add_bit_operations(SemanticsTable& table) {
   using Signed = std::make_signed_t<T>;
   const std::string bits = std::to_string(kBitsIn<T>);
   add_logic<T, kAnd<T>>(table, "and", bits);
@@ -199,7 +199,7 @@ void add_bit_operations(Operations& table) {
 }
 
 template <typename T>
-void add_scalar_comparisons(Operations& table, std::string_view type) {
+void add_scalar_comparisons(SemanticsTable& table, std::string_view type) {
   table.add("s_cmp_eq_* s_cmpk_eq_*", type, scalar<apply<T, std::equal_to<>>>());
   table.add("s_cmp_lg_* s_cmpk_lg_*", type, scalar<apply<T, std::not_equal_to<>>>());
   table.add("s_cmp_gt_* s_cmpk_gt_*", type, scalar<apply<T, std::greater<>>>());
@@ -214,7 +214,7 @@ void add_scalar_comparisons(Operations& table, std::string_view type) {
 }  // namespace
 
 // The operations with "k" in their names have the destination as their first source and the immediate as their second.
-void add_scalar_operations(Operations& table) {
+void add_scalar_operations(SemanticsTable& table) {
   add_bit_operations<u32>(table);
   add_bit_operations<u64>(table);
   add_scalar_comparisons<u32>(table, "u32");

@@ -1,6 +1,6 @@
 // Global wave sync: the barriers and semaphores behind cooperative launches.
 
-#include "emulator/isa/workgroup.h"
+#include "emulator/isa/execute/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
@@ -10,7 +10,7 @@ using Resource = WaveSyncResource;
 // `Step` takes the resource and the first active lane's data, and says whether the wave may go on. A wave that may not
 // comes back to the instruction until the resource releases its waiters; if `kTriesAgain`, until `Step` lets it pass.
 template <auto Step, bool kTriesAgain = false>
-Operation synchronising() {
+Semantics synchronising() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
     WaveSync* resources = gang.group->kernel().launch.wave_sync;
     if (!resources) throw Fault{Stop::Kind::illegal_instruction};
@@ -28,7 +28,7 @@ Operation synchronising() {
         wave.waits_since = resource.releases;
         wave.pc = in.pc;
         gang.turn->note_poll(in.pc);
-        if (gang.turn->vigil) gang.turn->vigil->note_wait(gang);
+        if (gang.turn->wait_detector) gang.turn->wait_detector->note_wait(gang);
       }
     }
   };
@@ -56,7 +56,7 @@ bool arrive(Resource& resource, u32 data) {
 
 }  // namespace
 
-void add_wave_sync_operations(Operations& table) {
+void add_wave_sync_operations(SemanticsTable& table) {
   table.add("ds_gws_init", synchronising<set_count>());
   table.add("ds_gws_barrier", synchronising<arrive>());
   table.add("ds_gws_sema_v", synchronising<give_one>());

@@ -44,7 +44,8 @@ struct ComparedPatterns {
   Pattern operator()(const WidePattern& a, const WidePattern& b) const { return (*this)(a.narrow(), b.narrow()); }
 };
 
-void add_comparison(Operations& table, std::string_view tests, const std::string& type, const Operation& operation) {
+void add_comparison(SemanticsTable& table, std::string_view tests, const std::string& type,
+                    const Semantics& operation) {
   for (const std::string_view test : words_of(tests)) {
     table.add("v_cmp_*_" + type, test, operation);
     table.add("v_cmpx_*_" + type, test, operation.with(kWritesExec));
@@ -52,7 +53,7 @@ void add_comparison(Operations& table, std::string_view tests, const std::string
 }
 
 template <typename T, unsigned kRelations>
-Operation comparison() {
+Semantics comparison() {
   constexpr bool kIsConstant = kRelations == 0 || kRelations == (std::floating_point<T> ? 15 : 7);
   if constexpr (sizeof(T) == 2 || kIsConstant) {
     return vector<compare<T, kRelations>>();
@@ -64,7 +65,8 @@ Operation comparison() {
 }
 
 template <typename T, size_t Count>
-void add_comparisons_of(Operations& table, const std::string& type, const std::array<std::string_view, Count>& tests) {
+void add_comparisons_of(SemanticsTable& table, const std::string& type,
+                        const std::array<std::string_view, Count>& tests) {
   const auto operations = []<unsigned... kRelations>(std::integer_sequence<unsigned, kRelations...>) {
     return std::array{comparison<T, kRelations>()...};
   }(std::make_integer_sequence<unsigned, Count>{});
@@ -76,7 +78,7 @@ void add_comparisons_of(Operations& table, const std::string& type, const std::a
 
 }  // namespace
 
-void add_comparisons(Operations& table) {
+void add_comparisons(SemanticsTable& table) {
   add_comparisons_of<f32>(table, "f32", kFloatTests);
   add_comparisons_of<f64>(table, "f64", kFloatTests);
   add_comparisons_of<i16>(table, "i16", kIntegerTests);

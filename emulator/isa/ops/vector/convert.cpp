@@ -37,7 +37,7 @@ u16 saturate_to_bytes(u32 pair) {
   return saturate<u8>(signed_field(pair, 0, 16)) | saturate<u8>(signed_field(pair, 16, 16)) << 8;
 }
 
-void add_packing_conversions(Operations& table) {
+void add_packing_conversions(SemanticsTable& table) {
   table.add("v_pack_b32_f16", on_halves(vector<pack<to_half, f32>>()));
   table.add("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", vector<pack<half_toward_zero, f32>>());
   table.add("v_cvt_pk_u16_u32", vector<pack<saturate<u16, u32>, u32>>());
@@ -56,7 +56,7 @@ void add_packing_conversions(Operations& table) {
 
 }  // namespace
 
-void add_conversions(Operations& table) {
+void add_conversions(SemanticsTable& table) {
   table.add("v_cvt_f32_i32", hot<convert<f32, i32>>());
   table.add("v_cvt_f32_u32", hot<convert<f32, u32>>());
   table.add("v_cvt_f64_i32", vector<convert<f64, i32>>());
@@ -71,7 +71,7 @@ void add_conversions(Operations& table) {
   table.add("v_cvt_rpi_i32_f32 v_cvt_nearest_i32_f32",
             vector<[](f32 a) { return to_integer<i32>(std::floor(a + 0.5)); }>());
 
-  const Operation quieted = hot<[](f32 a) { return first_nan_or(a, a); }>();
+  const Semantics quieted = hot<[](f32 a) { return first_nan_or(a, a); }>();
   table.add("v_cvt_f32_f16", with_source(0, Type::f16, quieted));
   table.add("v_cvt_f16_f32", with_result(Type::f16, quieted));
   table.add("v_cvt_f16_i16", on_halves(vector<convert<f32, i16>>()));

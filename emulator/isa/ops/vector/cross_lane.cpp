@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "emulator/isa/kernel.h"
+#include "emulator/isa/execute/kernel.h"
 #include "emulator/isa/ops/vector/vector_alu.h"
 
 namespace hsarr::isa {
@@ -115,7 +115,7 @@ u64 displaced(const Operand& operand, Displacement displacement, u32 m0) {
 
 // Beyond the wave's registers, a source is v0 and a destination cancels the instruction.
 template <Displacement kSource, Displacement kResult, bool kSwaps = false>
-Operation move_relative() {
+Semantics move_relative() {
   const Handler execute = [](const Instruction& in, Gang& gang) {
     const unsigned allocated = gang.kernel().allocated_vectors;
     gang.for_each_active_lane([&](unsigned lane) {
@@ -133,7 +133,7 @@ Operation move_relative() {
 
 }  // namespace
 
-void add_cross_lane_operations(Operations& table) {
+void add_cross_lane_operations(SemanticsTable& table) {
   constexpr Type kWord = Type::u32;
   table.add("v_readlane_b32", {read_lane, kScalarResult, kWord, {kWord, kWord}});
   table.add("v_readfirstlane_b32", {read_first_lane, kScalarResult, kWord, {kWord}});

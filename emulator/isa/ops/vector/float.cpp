@@ -180,15 +180,15 @@ f32 on_cube(f32 x, f32 y, f32 z) {
 }
 
 // Adds the f32 operation, and the f16 one that has the same function.
-void add_f32_f16(Operations& table, std::string_view names, const Operation& operation, u32 f32_traits = 0) {
+void add_f32_f16(SemanticsTable& table, std::string_view names, const Semantics& operation, u32 f32_traits = 0) {
   table.add(names, "f32", operation.with(f32_traits));
   table.add(names, "f16", on_halves(operation));
 }
 
 // The operations that exist for every float type.
 template <typename T>
-void add_common_floats(Operations& table) {
-  const auto add = [&](std::string_view names, const Operation& operation, u32 f32_traits = 0) {
+void add_common_floats(SemanticsTable& table) {
+  const auto add = [&](std::string_view names, const Semantics& operation, u32 f32_traits = 0) {
     if (sizeof(T) == 8) return table.add(names, "f64", operation);
     add_f32_f16(table, names, operation, f32_traits);
   };
@@ -215,7 +215,8 @@ void add_common_floats(Operations& table) {
 }
 
 // `stem` is "fma" or "mad"; each has four ways of giving its operands.
-void add_multiply_adds(Operations& table, std::string_view stem, const std::string& type, const Operation& operation) {
+void add_multiply_adds(SemanticsTable& table, std::string_view stem, const std::string& type,
+                       const Semantics& operation) {
   table.add("v_*_" + type, stem, operation);
   table.add("v_*c_" + type, stem == "mad" ? "ma" : stem, operation.with(kAccumulates));
   table.add("v_*mk_" + type, stem, operation.with(kLiteralSecond));
@@ -224,7 +225,7 @@ void add_multiply_adds(Operations& table, std::string_view stem, const std::stri
 
 }  // namespace
 
-void add_float_operations(Operations& table) {
+void add_float_operations(SemanticsTable& table) {
   add_common_floats<f32>(table);
   add_common_floats<f64>(table);
   add_f32_f16(table, "v_sub_*", hot<subtract_floats>());
@@ -241,8 +242,8 @@ void add_float_operations(Operations& table) {
   table.add("v_rcp_iflag_f32", table["v_rcp_f32"]);
   table.add("v_trig_preop_f64", vector<two_over_pi_segment>());
 
-  const Operation fma_f16 = on_halves(hot<fused_halves>());
-  const Operation mad_f16 = on_halves(vector<unfused_halves>()).with(kFlushes);
+  const Semantics fma_f16 = on_halves(hot<fused_halves>());
+  const Semantics mad_f16 = on_halves(vector<unfused_halves>()).with(kFlushes);
   add_multiply_adds(table, "fma", "f64", hot<fused<f64>>());
   add_multiply_adds(table, "fma", "f32", hot<fused<f32>>());
   add_multiply_adds(table, "fma", "f16", fma_f16.with(kKeepsHalf));

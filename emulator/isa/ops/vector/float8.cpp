@@ -37,14 +37,14 @@ void execute_narrowing(const Instruction& in, Gang& gang) {
 }
 
 template <auto Overflowing, auto Saturating>
-Operation narrowing() {
-  Operation operation = clamping(vector<Overflowing>(), vector<Saturating>());
+Semantics narrowing() {
+  Semantics operation = clamping(vector<Overflowing>(), vector<Saturating>());
   operation.execute = execute_narrowing;
   return operation.with(kKeepsHalf);
 }
 
 template <typename Small>
-void add_float8(Operations& table, std::string_view name) {
+void add_float8(SemanticsTable& table, std::string_view name) {
   table.add("v_cvt_f32_*", name, vector<Small::widen>());
   table.add("v_cvt_pk_f32_*", name, vector<widen_two<Small>>());
   table.add("v_cvt_pk_*_f32", name, narrowing<narrow_two<Small, false>, narrow_two<Small, true>>());
@@ -54,7 +54,7 @@ void add_float8(Operations& table, std::string_view name) {
 
 }  // namespace
 
-void add_float8_conversions(Operations& table) {
+void add_float8_conversions(SemanticsTable& table) {
   add_float8<Fp8>(table, "fp8");
   add_float8<Bf8>(table, "bf8");
 }

@@ -94,7 +94,7 @@ u32 add_differences(u32 a, u32 b, u32 c) {
 }
 
 template <auto Differences, unsigned Shift = 0>
-Operation sum_of_differences() {
+Semantics sum_of_differences() {
   return clamping(vector<add_differences<Differences, Shift, false>>(),
                   vector<add_differences<Differences, Shift, true>>());
 }
@@ -144,7 +144,7 @@ Pattern wide_pattern_shifted_right(const Pattern& count, const WidePattern& a) {
 }
 
 template <typename T>
-void add_extremes(Operations& table, std::string_view type) {
+void add_extremes(SemanticsTable& table, std::string_view type) {
   table.add("v_min3_*", type, vector<chained<T, kMin<T>>>().with(kKeepsHalf));
   table.add("v_max3_*", type, vector<chained<T, kMax<T>>>().with(kKeepsHalf));
   table.add("v_med3_*", type, vector<median<T>>().with(kKeepsHalf));
@@ -161,8 +161,8 @@ void add_extremes(Operations& table, std::string_view type) {
 
 // `sign` is "i" or "u".
 template <typename T, typename Short, typename Long>
-void add_multiplications(Operations& table, const std::string& sign) {
-  const Operation mad_16 = clamping(vector<multiply_add<Short, Short>>(), vector<saturated_mad<Short, Short>>());
+void add_multiplications(SemanticsTable& table, const std::string& sign) {
+  const Semantics mad_16 = clamping(vector<multiply_add<Short, Short>>(), vector<saturated_mad<Short, Short>>());
   table.add("v_mad_legacy_*16", sign, mad_16);
   table.add("v_mad_*16", sign, mad_16.with(kKeepsHalf));
   table.add("v_mul_hi_*32", sign, hot<multiply_high<T>>());
@@ -177,8 +177,8 @@ void add_multiplications(Operations& table, const std::string& sign) {
 }
 
 template <typename T>
-void add_additions(Operations& table, const std::string& bits, const Operation& add, const Operation& subtract,
-                   const Operation& subtract_first) {
+void add_additions(SemanticsTable& table, const std::string& bits, const Semantics& add, const Semantics& subtract,
+                   const Semantics& subtract_first) {
   using Signed = std::make_signed_t<T>;
   constexpr auto kSaturatedSubtract = saturated<T, std::minus<>>;
   table.add("v_add_u* v_add_nc_u*", bits, clamping(add, vector<saturated<T, std::plus<>>>()));
@@ -190,11 +190,11 @@ void add_additions(Operations& table, const std::string& bits, const Operation& 
 }
 
 template <auto Function, auto Rule, u32 kLimit, typename... Carry>
-Operation carrying() {
+Semantics carrying() {
   return clamping(indexing<Function, Rule>(), vector<saturated_carry<Function, kLimit, Carry...>>());
 }
 
-void add_arithmetic(Operations& table) {
+void add_arithmetic(SemanticsTable& table) {
   add_additions<u32>(table, "32", indexing<apply<u32, std::plus<>>, kSum>(),
                      indexing<apply<u32, std::minus<>>, kDifference>(),
                      indexing<reversed<apply<u32, std::minus<>>, u32>, kReversedDifference>());
@@ -239,7 +239,7 @@ void add_arithmetic(Operations& table) {
   table.add("v_mqsad_u32_u8", {four_wide_sums_of_differences, 0, Type::u32, {Type::u64, Type::u32, Type::u32}});
 }
 
-void add_bitwise(Operations& table) {
+void add_bitwise(SemanticsTable& table) {
   table.add("v_mov_b32 v_accvgpr_read_b32 v_accvgpr_write_b32 v_accvgpr_mov_b32",
             indexing<identity<u32>, std::identity{}>());
   table.add("v_mov_b64", indexing<identity<u64>, [](auto& a) { return a.narrow(); }>());
@@ -289,7 +289,7 @@ void add_bitwise(Operations& table) {
 
 }  // namespace
 
-void add_integer_operations(Operations& table) {
+void add_integer_operations(SemanticsTable& table) {
   add_arithmetic(table);
   add_bitwise(table);
 }

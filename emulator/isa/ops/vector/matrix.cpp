@@ -1,7 +1,7 @@
 // D = A B + C on matrices that are spread over the lanes of a wave: MFMA, its sparse form, and WMMA.
 // They work on all lanes whatever EXEC says, and always round to nearest.
 
-#include "emulator/isa/nans.h"
+#include "emulator/isa/execute/observer.h"
 #include "emulator/isa/ops/arithmetic.h"
 #include "emulator/isa/ops/vector/float8.h"
 #include "emulator/isa/ops/vector/vector_alu.h"
@@ -112,23 +112,24 @@ class Multiplication {
     unpack(a_, in_.sources[0], product_.a, product_.is_sparse ? per_lane / 2 : per_lane);
     unpack(b_, in_.sources[1], product_.b, per_lane);
     unpack_sums(product_.is_sparse ? in_.result : in_.sources[2]);
-    if (is_wmma_ || (product_.a == Element::f64 && in_.gpu == Gpu::gfx942)) {
+    if (is_wmma_ || (product_.a == Element::f64 && target_of(in_.gpu).has(Target::kCdna3Encodings))) {
       apply_signs();
     } else if (product_.a != Element::f64 && !product_.is_sparse) {
       move_lane_groups(bits(61, 3));
     }
-    const bool follows_nans = gang_.nans && width_of(product_.sum) > 16;
-    const bool any_nan_came_in = follows_nans && (a_.has_nan() || b_.has_nan() || sums_.has_nan());
+    const bool is_observed = gang_.observers && gang_.observers->see_everything() && width_of(product_.sum) > 16;
+    const bool any_nan_came_in = is_observed && (a_.has_nan() || b_.has_nan() || sums_.has_nan());
     accumulate<Size>();
     for (unsigned index = 0; index < sums_.count; ++index) {
       pack_row(product_.sum, sums_.rows[index].data(), sum_bit(), is_wmma_ && bits(15), sums_.lanes,
                words(in_.result, index * words_per_sum()));
     }
-    if (!follows_nans || !sums_.has_nan()) return;
+    if (!is_observed) return;
     const unsigned width = width_of(product_.a);
-    gang_.nans->note_product(gang_, first_lane_,
-                             {a_.count * width / 32, b_.count * width / 32, sums_.count * words_per_sum()},
-                             any_nan_came_in);
+    gang_.observers->tell(&Observer::product,
+                          MatrixProduct{first_lane_,
+                                        {a_.count * width / 32, b_.count * width / 32, sums_.count * words_per_sum()},
+                                        any_nan_came_in});
   }
 
  private:
@@ -227,10 +228,9 @@ class Multiplication {
     std::ranges::copy(sums, result);
   }
 
-  // gfx90a takes denormals for zero when it multiplies 16-bit floats.
   template <unsigned Size>
   void accumulate() {
-    const bool flushes = in_.gpu == Gpu::gfx90a && width_of(product_.a) == 16;
+    const bool flushes = target_of(in_.gpu).has(Target::kFlushesMatrixHalves) && width_of(product_.a) == 16;
     if (flushes) flush_operands();
     for (unsigned block = 0; block < product_.blocks; ++block) {
       for (unsigned row = 0; row < Size; ++row) accumulate_row<Size>(block, row);
@@ -267,16 +267,16 @@ void multiply_matrices(const Instruction& in, Gang& gang) {
 }
 
 template <Product P>
-Operation matrix_operation() {
+Semantics matrix_operation() {
   constexpr Type kSum = P.sum == Element::f64 ? Type::f64 : P.sum == Element::i32 ? Type::i32 : Type::f32;
   constexpr bool kIsExact = P.sum == Element::i32 || P.a == Element::f32 || P.a == Element::f64;
-  const Operation operation = {multiply_matrices<P>, kMatrix, kSum, {Type::u32, Type::u32, kSum}};
+  const Semantics operation = {multiply_matrices<P>, kMatrix, kSum, {Type::u32, Type::u32, kSum}};
   return kIsExact ? operation : operation.with(kApproximate);
 }
 
 // gfx942 spells out the blocks, and `older` is the type as the GPUs before it spell it.
 template <Product P>
-void add_mfma(Operations& table, const std::string& type, const std::string& older = "") {
+void add_mfma(SemanticsTable& table, const std::string& type, const std::string& older = "") {
   const std::string sum = P.sum == Element::f64 ? "f64" : P.sum == Element::i32 ? "i32" : "f32";
   const std::string size = std::to_string(P.size) + "x", blocks = std::to_string(P.blocks) + "b_";
   const std::string stem = (P.is_sparse ? "v_smfmac_" : "v_mfma_") + sum + "_" + size + size + std::to_string(P.depth);
@@ -286,7 +286,7 @@ void add_mfma(Operations& table, const std::string& type, const std::string& old
 
 // The shapes in which each lane has `PerLane` values of A and of B.
 template <Element E, unsigned PerLane>
-void add_mfma_family(Operations& table, const std::string& type, const std::string& older) {
+void add_mfma_family(SemanticsTable& table, const std::string& type, const std::string& older) {
   add_mfma<Product{32, PerLane, 2, E}>(table, type, older);
   add_mfma<Product{16, PerLane, 4, E}>(table, type, older);
   add_mfma<Product{4, PerLane, 16, E}>(table, type, older);
@@ -295,7 +295,7 @@ void add_mfma_family(Operations& table, const std::string& type, const std::stri
 }
 
 template <Element A, Element B, bool kIsSparse>
-void add_long_mfma(Operations& table, const std::string& type) {
+void add_long_mfma(SemanticsTable& table, const std::string& type) {
   constexpr unsigned kPerLane = (kIsSparse ? 128 : 64) / width_of(A);
   add_mfma<Product{.size = 32, .depth = 2 * kPerLane, .blocks = 1, .a = A, .b = B, .is_sparse = kIsSparse}>(table,
                                                                                                             type);
@@ -304,19 +304,19 @@ void add_long_mfma(Operations& table, const std::string& type) {
 }
 
 template <Element A, Element B>
-void add_byte_mfma(Operations& table, const std::string& type) {
+void add_byte_mfma(SemanticsTable& table, const std::string& type) {
   add_long_mfma<A, B, false>(table, type);
   add_long_mfma<A, B, true>(table, type);
 }
 
 template <Element Factor, Element Sum>
-Operation wmma() {
+Semantics wmma() {
   return matrix_operation<Product{16, 16, 1, Factor, Factor, Sum}>();
 }
 
 }  // namespace
 
-void add_matrix_operations(Operations& table) {
+void add_matrix_operations(SemanticsTable& table) {
   using E = Element;
   add_mfma_family<E::f32, 1>(table, "f32", "f32");
   add_mfma_family<E::f16, 4>(table, "f16", "f16");

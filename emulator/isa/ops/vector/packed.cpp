@@ -18,19 +18,19 @@ Sum integer_dot(u32 a, u32 b, Sum sum) {
 }
 
 template <unsigned Bits, typename Sum, bool kSignedA = std::is_signed_v<Sum>, bool kSignedB = kSignedA>
-Operation dot() {
+Semantics dot() {
   return clamping(vector<integer_dot<Bits, kSignedA, kSignedB, false, Sum>>(),
                   vector<integer_dot<Bits, kSignedA, kSignedB, true, Sum>>());
 }
 
 // On gfx11 the negation bits say which sources are signed.
 template <unsigned Bits>
-Operation dot_of_either_sign() {
+Semantics dot_of_either_sign() {
   static const std::array kBySigns = {dot<Bits, i32, false, false>(), dot<Bits, i32, true, false>(),
                                       dot<Bits, i32, false, true>(), dot<Bits, i32, true, true>()};
-  Operation operation = kBySigns[0];
+  Semantics operation = kBySigns[0];
   operation.execute = [](const Instruction& in, Gang& gang) {
-    const Operation& chosen = kBySigns[u32{in.sources[0].negated} + 2 * u32{in.sources[1].negated}];
+    const Semantics& chosen = kBySigns[u32{in.sources[0].negated} + 2 * u32{in.sources[1].negated}];
     Instruction step = in;
     step.sources[0].negated = step.sources[1].negated = false;
     step.lanes = in.clamp ? chosen.saturating : chosen.lanes;
@@ -48,12 +48,12 @@ f32 float_dot(u32 a, u32 b, f32 sum) {
 
 u16 bfloat_dot(u32 a, u32 b, u16 sum) { return to_bfloat(float_dot<from_bfloat>(a, b, from_bfloat(sum))); }
 
-Operation of_pairs(const Operation& operation) {
+Semantics of_pairs(const Semantics& operation) {
   return with_source(0, Type::pair, with_source(1, Type::pair, operation));
 }
 
-void add_dot_products(Operations& table) {
-  const Operation of_halves = of_pairs(vector<float_dot<from_half>>()).with(kApproximate);
+void add_dot_products(SemanticsTable& table) {
+  const Semantics of_halves = of_pairs(vector<float_dot<from_half>>()).with(kApproximate);
   table.add("v_dot2_f32_f16", of_halves);
   table.add("v_dot2c_f32_f16 v_dot2acc_f32_f16", of_halves.with(kAccumulates));
   table.add("v_dot2_f16_f16", on_halves(of_halves));
@@ -76,7 +76,7 @@ void add_dot_products(Operations& table) {
 }  // namespace
 
 // The decoder splits a packed instruction in two, so these are the ordinary operations again.
-void add_packed_operations(Operations& table) {
+void add_packed_operations(SemanticsTable& table) {
   for (const std::string_view name : words_of(
            "add_f16 mul_f16 fma_f16 fmac_f16 min_f16 max_f16 add_f32 mul_f32 fma_f32 add_i16 add_u16 sub_i16 sub_u16 "
            "mad_i16 mad_u16 mul_lo_u16 min_i16 min_u16 max_i16 max_u16 lshlrev_b16 lshrrev_b16 ashrrev_i16")) {
@@ -85,7 +85,7 @@ void add_packed_operations(Operations& table) {
   table.add("v_pk_mov_b32", with_source(1, Type::u32, table["v_mov_b32"]).with(kPacked));
 
   for (const std::string stem : {"fma", "mad"}) {
-    const Operation mixed = table["v_" + stem + "_f32"].with(kMixed | kKeepsHalf);
+    const Semantics mixed = table["v_" + stem + "_f32"].with(kMixed | kKeepsHalf);
     table.add("v_*_mix_f32", stem, mixed);
     table.add("v_*_mixlo_f16", stem, with_result(Type::f16, mixed));
     table.add("v_*_mixhi_f16", stem, with_result(Type::f16, mixed).with(kHighResult));

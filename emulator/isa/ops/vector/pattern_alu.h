@@ -110,8 +110,8 @@ struct PatternStep<Function, Rule, Result (*)(Sources...)> {
 // For the operations that indices and addresses are made with. The rule of a comparison gives any uniform pattern if
 // all lanes agree.
 template <auto Function, auto Rule>
-Operation indexing() {
-  Operation operation = hot<Function>();
+Semantics indexing() {
+  Semantics operation = hot<Function>();
   operation.execute = PatternStep<Function, Rule>::execute;
   return operation;
 }

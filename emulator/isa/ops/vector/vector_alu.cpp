@@ -208,7 +208,7 @@ class Rounding {
 };
 
 void execute_in_full(const Instruction& in, Gang& gang) {
-  const Operation& operation = *in.operation;
+  const Semantics& operation = *in.operation;
   const bool writes_directly = gang.all_active && !in.has_dpp && in.result.bit_count == 32;
   Workspace space(in, gang, writes_directly && gang.writes_whole_rows());
   auto& sources = space.arguments.sources;
@@ -260,30 +260,30 @@ void execute_vector(const Instruction& in, Gang& gang) {
 
 const Handler kExecuteVector = widest<execute_vector>();
 
-Operation vector_operation(Operation description, LaneFunction lanes) {
+Semantics vector_operation(Semantics description, LaneFunction lanes) {
   description.execute = kExecuteVector;
   description.traits |= kKnowsShorthand;
   description.lanes = lanes;
   return description;
 }
 
-Operation on_halves(Operation operation) {
+Semantics on_halves(Semantics operation) {
   std::ranges::replace(operation.sources, Type::f32, Type::f16);
   if (operation.result == Type::f32) operation.result = Type::f16;
   return operation;
 }
 
-Operation with_source(unsigned index, Type type, Operation operation) {
+Semantics with_source(unsigned index, Type type, Semantics operation) {
   operation.sources.at(index) = type;
   return operation;
 }
 
-Operation with_result(Type type, Operation operation) {
+Semantics with_result(Type type, Semantics operation) {
   operation.result = type;
   return operation;
 }
 
-Operation clamping(Operation operation, const Operation& saturating) {
+Semantics clamping(Semantics operation, const Semantics& saturating) {
   operation.saturating = saturating.lanes;
   return operation;
 }

@@ -3,7 +3,7 @@
 // Turns a function of one lane into a vector operation. The loop made here sees only rows of plain values; modifiers,
 // modes, halves and EXEC are dealt with once, in vector_alu.cpp.
 
-#include "emulator/isa/gang.h"
+#include "emulator/isa/execute/gang.h"
 #include "emulator/isa/ops/signature.h"
 
 namespace hsarr::isa {
@@ -94,26 +94,26 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
 // Executes any operation that has a function of lanes.
 extern const Handler kExecuteVector;
 
-Operation vector_operation(Operation description, LaneFunction lanes);
+Semantics vector_operation(Semantics description, LaneFunction lanes);
 
 template <auto Function>
-Operation vector() {
+Semantics vector() {
   return vector_operation(describe(+Function), Compiled<LaneLoop<Function>::run>::baseline);
 }
 
 // For operations that kernels spend their time in: compiled for every vector width.
 template <auto Function>
-Operation hot() {
+Semantics hot() {
   return vector_operation(describe(+Function), widest<LaneLoop<Function>::run>());
 }
 
 // The same function with halves where it has floats. They are widened before it, and its result is rounded after it.
-Operation on_halves(Operation operation);
-Operation with_source(unsigned index, Type type, Operation operation);
-Operation with_result(Type type, Operation operation);
+Semantics on_halves(Semantics operation);
+Semantics with_source(unsigned index, Type type, Semantics operation);
+Semantics with_result(Type type, Semantics operation);
 
 // Gives `operation` a function for when the clamp bit is set.
-Operation clamping(Operation operation, const Operation& saturating);
+Semantics clamping(Semantics operation, const Semantics& saturating);
 
 // Copies the active lanes of a row.
 void write_active_lanes(const Gang& gang, u32* row, const u32* values);

@@ -1,0 +1,124 @@
+#pragma once
+
+// What each operation means, by name and for all GPUs. The files in ops/ fill the table.
+
+#include <array>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "emulator/isa/numbers.h"
+
+namespace hsarr::isa {
+
+struct Gang;
+struct Instruction;
+struct LaneArguments;
+struct Pattern;
+
+using Handler = void (*)(const Instruction&, Gang&);
+using LaneFunction = void (*)(const LaneArguments&);
+// Loads or stores the registers from `index` on. `memory` is where the first lane's bytes are.
+using PatternMove = void (*)(const Gang&, const Pattern& addresses, std::byte* memory, unsigned index);
+
+// A pair is two 16-bit values in one register, which the operation takes apart itself.
+enum class Type : u8 { none, b16, f16, pair, u32, i32, f32, u64, i64, f64 };
+
+constexpr bool is_16_bit(Type type) { return type == Type::b16 || type == Type::f16; }
+constexpr bool is_64_bit(Type type) { return type >= Type::u64; }
+constexpr bool is_float(Type type) { return type == Type::f16 || type == Type::f32 || type == Type::f64; }
+
+enum Trait : u32 {
+  kReadsFlag = 1 << 0,      // A bit per lane: VCC, or the third source of the long format.
+  kWritesFlag = 1 << 1,     // A bit per lane: a comparison's result or a carry.
+  kAccumulates = 1 << 2,    // The destination is also the last source.
+  kLiteralSecond = 1 << 3,  // That source is a constant after the instruction.
+  kLiteralThird = 1 << 4,
+  kScalarResult = 1 << 5,  // A vector operation that writes a scalar register.
+  kWritesExec = 1 << 6,
+  kEndsBlock = 1 << 7,        // May change where a wave goes next, whether it runs, or its mode.
+  kNoEffect = 1 << 8,         // Only timing or caches would show it.
+  kPacked = 1 << 9,           // Applies to the low and the high halves of its operands.
+  kMixed = 1 << 10,           // Each source is a half or a float, as the instruction says.
+  kHighResult = 1 << 11,      // The result goes to the high half of its register.
+  kApproximate = 1 << 12,     // The last bits may differ from the hardware's.
+  kMatrix = 1 << 13,          // Has the fields of an MFMA instruction.
+  kKeepsHalf = 1 << 14,       // Leaves the other half of the destination alone even on gfx9.
+  kFlushes = 1 << 15,         // Takes denormal floats for zero in any mode.
+  kStores = 1 << 16,          // Writes to memory, and to no register unless it is an atomic.
+  kTwoAddresses = 1 << 17,    // Moves its shape twice.
+  kKnowsShorthand = 1 << 18,  // Else waves leave lockstep, and all rows are written out, before it runs.
+  kConverts = 1 << 19,        // A buffer instruction that heeds a format.
+  kMaySumFloats = 1 << 20,    // An atomic whose rounding may depend on which wave comes first.
+  kWaits = 1 << 21,           // For earlier loads or stores, which here are always over.
+  kChore = 1 << 22,           // No instruction, but a step that keeps the gang's books.
+};
+
+// How much a lane loads or stores, and where in its registers that is.
+struct alignas(4) Shape {
+  enum class Half : u8 { neither, low, high };
+  u8 bytes = 4;
+  bool is_signed = false;
+  Half half = Half::neither;
+
+  unsigned registers() const { return (bytes + 3) / 4; }
+};
+
+// The new value of memory. Few atomics use `compare`.
+using AtomicFunction = u64 (*)(u64 old, u64 data, u64 compare);
+
+struct Semantics {
+  Handler execute = nullptr;
+  u32 traits = 0;
+  Type result = Type::none;
+  std::array<Type, 3> sources{};
+  LaneFunction lanes = nullptr;
+  LaneFunction saturating = nullptr;  // Replaces `lanes` in an integer instruction with the clamp bit.
+  Shape shape;
+  AtomicFunction atomic = nullptr;
+  PatternMove move_by_pattern = nullptr;
+
+  bool has(u32 trait) const { return (traits & trait) != 0; }
+  unsigned source_count() const { return std::ranges::find(sources, Type::none) - sources.begin(); }
+  Semantics with(u32 more_traits) const;
+};
+
+class SemanticsTable {
+ public:
+  // `names` are separated by spaces, since GPU families spell many operations differently. Each * stands for `part`.
+  void add(std::string_view names, const Semantics& operation) { add(names, "", operation); }
+  void add(std::string_view names, std::string_view part, const Semantics& operation);
+
+  const Semantics* find(std::string_view name) const;
+  const Semantics& operator[](std::string_view name) const;
+
+ private:
+  std::map<std::string, Semantics, std::less<>> by_name_;
+};
+
+const Semantics* find_semantics(std::string_view name);
+
+std::vector<std::string_view> words_of(std::string_view text);
+
+void add_scalar_operations(SemanticsTable& table);
+void add_control_operations(SemanticsTable& table);
+void add_integer_operations(SemanticsTable& table);
+void add_float_operations(SemanticsTable& table);
+void add_conversions(SemanticsTable& table);
+void add_comparisons(SemanticsTable& table);
+void add_packed_operations(SemanticsTable& table);
+void add_cross_lane_operations(SemanticsTable& table);
+void add_scalar_memory_operations(SemanticsTable& table);
+void add_lds_operations(SemanticsTable& table);
+void add_flat_operations(SemanticsTable& table);
+void add_buffer_operations(SemanticsTable& table);
+void add_format_buffer_operations(SemanticsTable& table);
+void add_image_operations(SemanticsTable& table);
+void add_sampling_operations(SemanticsTable& table);
+void add_matrix_operations(SemanticsTable& table);
+void add_float8_conversions(SemanticsTable& table);
+void add_wave_sync_operations(SemanticsTable& table);
+
+}  // namespace hsarr::isa

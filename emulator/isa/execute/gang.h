@@ -1,0 +1,98 @@
+#pragma once
+
+// What an instruction works on.
+
+#include <span>
+
+#include "emulator/isa/registers/vector_file.h"
+#include "emulator/isa/registers/wave.h"
+
+namespace hsarr::isa {
+
+struct Kernel;
+class MemoryView;
+class Observers;
+class Turn;
+class Workgroup;
+
+// The waves of a workgroup that share one set of rows.
+struct Squad {
+  std::array<Wave, kRowLanes / kChunk> waves;
+  unsigned wave_count = 0;
+  // Shorthand for waves that differ only in their vector registers: the first stands for all.
+  bool in_lockstep = false;
+  VectorFile vectors;
+
+  std::span<Wave> distinct_waves() { return std::span(waves).first(in_lockstep ? 1 : wave_count); }
+  void leave_lockstep();
+};
+
+// Neighbouring waves of a squad that are at the same instruction, and so execute it together.
+struct Gang {
+  Squad* squad = nullptr;
+  std::span<Wave> waves;   // Just one in lockstep.
+  u32* vectors = nullptr;  // The gang's first lane of v0.
+  unsigned lanes = 0;
+  unsigned wave_size = 64;
+  unsigned first_thread = 0;  // In the workgroup.
+  Mode mode;
+  LaneMask active{};  // A copy of EXEC.
+  bool all_active = false;
+  bool may_use_shorthand = false;  // Only a whole squad may.
+
+  Workgroup* group = nullptr;
+  Turn* turn = nullptr;
+  MemoryView* memory = nullptr;
+  const Observers* observers = nullptr;  // Null if there are none.
+
+  const Kernel& kernel() const;
+  Processor gpu() const;
+  VectorFile& file() const { return squad->vectors; }
+  u32* row(unsigned index) const { return vectors + index * kRowStride; }
+  u32* row(const Operand& operand) const { return row(operand.index); }
+  Wave& wave_of(unsigned lane) const { return waves[squad->in_lockstep ? 0 : lane >> std::countr_zero(wave_size)]; }
+  bool is_active(unsigned lane) const { return field(active[lane / kChunk], lane % kChunk); }
+  // Whether an instruction replaces all that its result's rows held.
+  bool writes_whole_rows() const { return all_active && may_use_shorthand; }
+
+  // One lane's value of any 32-bit operand, or of its `dword`th register.
+  u32 read(const Operand& operand, unsigned lane, unsigned dword = 0) const;
+
+  template <typename Visit>
+  void for_each_active_lane(Visit visit) const {
+    for (unsigned first = 0; first < lanes; first += kChunk) {
+      for (u32 rest = active[first / kChunk]; rest != 0; rest &= rest - 1) visit(first + std::countr_zero(rest));
+    }
+  }
+
+  void read_mask(const Operand& operand, LaneMask& mask) const;
+  void write_mask(unsigned index, const LaneMask& mask);
+  void copy_exec();
+  Gang only_wave(unsigned index) const;
+
+  // Brings every wave and row up to date, and lets the caller change any.
+  void drop_shorthand();
+
+  template <typename T>
+  bool agrees_on(const Operand& operand) const {
+    if (waves.size() == 1 || operand.kind == Operand::Kind::none || operand.kind == Operand::Kind::constant)
+      return true;
+    const T first = waves[0].read<T>(operand);
+    for (const Wave& wave : waves.subspan(1)) {
+      if (wave.read<T>(operand) != first) return false;
+    }
+    return true;
+  }
+
+  // Visits the whole gang if its waves have the same value in a pair of scalar registers, or else each wave.
+  template <typename Visit>
+  void for_each_part_that_agrees_on(const Operand& operand, Visit visit) const {
+    if (agrees_on<u64>(operand)) return visit(*this);
+    for (unsigned i = 0; i < waves.size(); ++i) visit(only_wave(i));
+  }
+
+ private:
+  void leave_lockstep();
+};
+
+}  // namespace hsarr::isa

@@ -1,0 +1,237 @@
+#include "emulator/isa/execute/workgroup.h"
+
+#include <numeric>
+
+#include "emulator/isa/decode/decode.h"
+#include "emulator/isa/decode/register_range.h"
+#include "emulator/isa/execute/inexact.h"
+
+namespace hsarr::isa {
+namespace {
+
+// In ticks. Fixed, so that the order in which things happen does not depend on the host.
+constexpr u64 kSliceLength = 2'000;
+constexpr u64 kTurnLength = 20'000;
+constexpr unsigned kLeastPatience = 4;
+constexpr unsigned kMostPatience = 1024;
+
+bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode == b.mode && a.state == b.state; }
+
+}  // namespace
+
+void Workgroup::start(const Kernel& kernel, u64 index) {
+  kernel_ = &kernel;
+  id_ = kernel.workgroup_id(index);
+  std::array<u32, 3> size = kernel.launch.workgroup;  // The last on each axis may be smaller.
+  for (unsigned axis = 0; axis < 3; ++axis) {
+    size[axis] = std::min(size[axis], kernel.launch.grid[axis] - id_[axis] * size[axis]);
+  }
+  thread_ids_.number(size);
+  const unsigned threads = thread_ids_.count();
+  squad_count_ = align_up(threads, kRowLanes) / kRowLanes;
+  if (squads_.size() < squad_count_) squads_.resize(squad_count_);
+  for (unsigned first = 0; first < threads; first += kRowLanes) {
+    Squad& squad = squads_[first / kRowLanes];
+    kernel.start_waves(squad, id_, first, threads);
+    kernel.clear_vectors(squad);
+    thread_ids_.assign(kernel, first, squad.vectors);
+  }
+  lds_.assign(kernel.lds_size, std::byte{0});
+  private_.assign(align_up(threads, kernel.first_wave.size) * kernel.private_size, std::byte{0});
+  clock_ = {};
+  patience_ = kLeastPatience;
+  observers_.start(kernel.launch);
+  if (const auto [address, size] = kernel.preloaded; size != 0) {
+    observers_.tell(&Observer::access,
+                    Access{.pc = kernel.first_wave.pc, .address = address, .size = size, .reads = true});
+  }
+  minds_inexact_ = kernel.launch.chaos || !observers_.empty();
+  std::iota(squad_order_.begin(), squad_order_.end(), 0);
+  std::iota(wave_order_.begin(), wave_order_.end(), 0);
+  if (kernel.launch.chaos) stir(Noise(*kernel.launch.chaos, index));
+}
+
+// Leaves stale bytes in all that a GPU does not set up, and parts the waves so that they can run in any order.
+void Workgroup::stir(Noise noise) {
+  constexpr unsigned kSystemScalars = 5;  // The workgroup's ids and size, and the wave's offset in scratch.
+  const unsigned first_scalar = kernel_->first_system_scalar + kSystemScalars;
+  const unsigned first_vector = kernel_->packs_thread_ids ? 1 : kernel_->thread_id_dimensions;
+  noise.fill(std::span(lds_));
+  noise.fill(std::span(private_));
+  for (Squad& squad : squads()) {
+    squad.leave_lockstep();
+    for (Wave& wave : squad.distinct_waves()) {
+      noise.fill(std::span(&wave.scalars[first_scalar], &wave.scalars[kVcc + 2]));
+    }
+    const auto fill_rows = [&](unsigned first, unsigned end) {
+      for (unsigned row = first; row < end; ++row) {
+        squad.vectors.replace_row(row);
+        noise.fill(std::span(squad.vectors.row(row), squad.vectors.lanes()));
+      }
+    };
+    fill_rows(first_vector, kernel_->vector_registers);
+    fill_rows(kFirstAccumulator, kFirstAccumulator + kernel_->accumulators);
+    squad.vectors.prepare_to_change_any();
+  }
+  noise.shuffle(std::span(squad_order_).first(squad_count_));
+  noise.shuffle(std::span(wave_order_).first(squads_[0].wave_count));
+}
+
+Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
+  const std::span<Wave> rest = squad.distinct_waves().subspan(first_wave);
+  const Wave& leader = rest[0];
+  size_t count = 1;
+  while (count < rest.size() && !kernel_->launch.chaos && run_together(leader, rest[count])) ++count;
+  const bool is_whole_squad = squad.in_lockstep || count == squad.wave_count;
+  const unsigned first_lane = first_wave * leader.size;
+  Gang gang{.squad = &squad,
+            .waves = rest.first(count),
+            .vectors = squad.vectors.row(0) + first_lane,
+            .lanes = static_cast<unsigned>((is_whole_squad ? squad.wave_count : count) * leader.size),
+            .wave_size = leader.size,
+            .first_thread = static_cast<unsigned>(&squad - squads_.data()) * kRowLanes + first_lane,
+            .may_use_shorthand = is_whole_squad,
+            .group = this,
+            .observers = observers_.empty() ? nullptr : &observers_};
+  gang.copy_exec();
+  return gang;
+}
+
+Workgroup::Progress Workgroup::run(Turn& turn, MemoryView& memory, CodeCache& code) {
+  memory.use_scratch(private_, u64{kernel_->private_size} * kernel_->first_wave.size);
+  for (const u64 end = clock_.ticks() + kTurnLength; clock_.ticks() < end;) {
+    bool any_ran = false, all_wait = true;
+    for (const unsigned number : std::span(squad_order_).first(squad_count_)) {
+      Squad& squad = squads_[number];
+      for (size_t i = 0; i < squads_[0].wave_count; ++i) {
+        const size_t wave = wave_order_[i];
+        if (wave >= squad.distinct_waves().size() || squad.waves[wave].state != Wave::State::running) continue;
+        Gang gang = gang_at(squad, wave);
+        gang.turn = &turn;
+        gang.memory = &memory;
+        try {
+          all_wait &= !run_gang(gang, code);
+        } catch (const Fault& fault) {
+          turn.halt().stop = stop_for(fault, gang);
+          turn.halt().stopped = true;
+          return Progress::running;
+        }
+        any_ran = true;
+        i += gang.waves.size() - 1;
+      }
+    }
+    if (!any_ran && !release_barrier()) return Progress::finished;
+    if (!any_ran && turn.wait_detector) turn.wait_detector->note_barrier(clock_.ticks());
+    if (any_ran && all_wait) {
+      // What looks like waiting may be a long computation, so each time the workgroup is given longer.
+      patience_ = std::min(2 * patience_, kMostPatience);
+      return Progress::waiting;
+    }
+    if (!any_ran) patience_ = kLeastPatience;
+  }
+  return Progress::running;
+}
+
+// Runs until the waves part, stop or have had their slice. False if they only poll.
+bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
+  const Wave& leader = gang.waves[0];
+  const u64 end = clock_.ticks() + kSliceLength;
+  gang.turn->start_slice();
+  current_ = nullptr;
+  for (Block* block = &code.block_at(leader.pc, *gang.memory);;) {
+    gang.mode = leader.mode;
+    for (Wave& wave : gang.waves) wave.pc = block->end_pc;
+    if (gang.mode.indexes_registers() || observers_.see_everything() ||
+        block->vector_registers > kernel_->allocated_vectors || (minds_inexact_ && block->is_inexact)) [[unlikely]] {
+      run_block_slowly(*block, gang);
+    } else {
+      for (const Instruction& step : block->steps) {
+        current_ = &step;
+        step.execute(step, gang);
+      }
+    }
+    current_ = nullptr;
+    clock_.advance(block->length);
+
+    if (leader.state != Wave::State::running) return true;
+    for (const Wave& wave : gang.waves.subspan(1)) {
+      if (!run_together(leader, wave)) return true;
+    }
+    if (gang.turn->idle_polls() >= patience_) return false;
+    if (clock_.ticks() >= end) return gang.turn->idle_polls() < kLeastPatience;
+    block = &code.successor(*block, leader.pc, *gang.memory);
+  }
+}
+
+void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
+  gang.drop_shorthand();
+  gang.may_use_shorthand = false;
+  const unsigned allocated = kernel_->allocated_vectors;
+  for (const Instruction& step : block.steps) {
+    current_ = &step;
+    if (!gang.mode.indexes_registers()) {
+      run_step_slowly(within_allocation(step, allocated), gang);
+      continue;
+    }
+    for (unsigned i = 0; i < gang.waves.size(); ++i) {
+      Gang single = gang.only_wave(i);
+      run_step_slowly(within_allocation(with_indexed_registers(step, single.waves[0].scalars[kM0]), allocated), single);
+    }
+    gang.copy_exec();
+  }
+}
+
+void Workgroup::run_step_slowly(const Instruction& step, Gang& gang) {
+  bool is_stirred = false;
+  if (const std::optional<Inexact::Cause> cause = cause_of_doubt(step)) {
+    observers_.tell(&Observer::inexact, step, *cause);
+    is_stirred = *cause == Inexact::Cause::approximation && kernel_->launch.chaos && step.result.is_vector();
+  }
+  const bool is_shown = observers_.see_everything() && step.can_run() && !step.operation->has(kChore);
+  if (is_shown) observers_.tell(&Observer::before, step, gang);
+  if (is_shown && step.operation->has(kWaits)) observers_.tell(&Observer::wait, step, gang);
+
+  (is_stirred ? execute_with_other_last_bits : step.execute)(step, gang);
+  if (is_shown) observers_.tell(&Observer::after, step, gang);
+}
+
+bool Workgroup::release_barrier() {
+  bool released = false;
+  for (Squad& squad : squads()) {
+    for (Wave& wave : squad.distinct_waves()) {
+      if (wave.state != Wave::State::at_barrier) continue;
+      wave.state = Wave::State::running;
+      released = true;
+    }
+  }
+  if (released && observers_.see_everything()) observers_.tell(&Observer::barrier);
+  return released;
+}
+
+Stop Workgroup::stop_for(const Fault& fault, const Gang& gang) const {
+  unsigned lane = 0;
+  while (lane < gang.lanes && !gang.is_active(lane)) ++lane;
+  const unsigned thread = fault.thread == Fault::kFirstActive ? gang.first_thread + lane % gang.lanes : fault.thread;
+  const Place place{current_ ? current_->pc : gang.waves[0].pc, id_, thread,
+                    std::string(current_ ? current_->name : "")};
+  return {fault.kind, place, fault.address, fault.is_write, fault.trap_id};
+}
+
+void Workgroup::list_waves(std::vector<WaveState>& states, MemoryView& memory) const {
+  const unsigned size = kernel_->first_wave.size;
+  for (unsigned first = 0; first < thread_ids_.count(); first += size) {
+    const Squad& squad = squads_[first / kRowLanes];
+    const Wave& wave = squad.waves[squad.in_lockstep ? 0 : first % kRowLanes / size];
+    if (wave.state == Wave::State::ended) continue;
+    const bool at_barrier = wave.state == Wave::State::at_barrier;
+    Place place{at_barrier ? wave.pc - 4 : wave.pc, id_, first + wave.first_active_lane()};
+    if (const auto code = memory.rest_of_mapping(place.pc); !code.empty()) {
+      std::vector<Instruction> steps;
+      decode(kernel_->launch.gpu, code, place.pc, steps);
+      place.operation = steps[0].name;
+    }
+    states.push_back({place, at_barrier});
+  }
+}
+
+}  // namespace hsarr::isa

@@ -1,0 +1,68 @@
+#pragma once
+
+// A workgroup's registers and memories, and the order in which its waves run.
+
+#include <vector>
+
+#include "emulator/isa/clock.h"
+#include "emulator/isa/execute/code.h"
+#include "emulator/isa/execute/gang.h"
+#include "emulator/isa/execute/kernel.h"
+#include "emulator/isa/execute/observer.h"
+#include "emulator/isa/execute/thread_ids.h"
+#include "emulator/isa/execute/turn.h"
+#include "emulator/isa/execute/wait_detector.h"
+#include "emulator/isa/noise.h"
+
+namespace hsarr::isa {
+
+class Workgroup {
+ public:
+  enum class Progress : u8 { running, waiting, finished };
+
+  // Storage is reused, since most workgroups live for less time than it takes to allocate.
+  void start(const Kernel& kernel, u64 index);
+
+  // Runs for one turn. A fault goes to the turn's findings.
+  Progress run(Turn& turn, MemoryView& memory, CodeCache& code);
+
+  const Kernel& kernel() const { return *kernel_; }
+  const std::array<u32, 3>& id() const { return id_; }
+  std::span<std::byte> lds() { return lds_; }
+  std::span<std::byte> private_memory(unsigned thread) {
+    return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};
+  }
+
+  std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
+  Clock& clock() { return clock_; }
+  const Observers& observers() const { return observers_; }
+  u64 current_pc() const { return current_->pc; }  // While a step executes.
+
+  void list_waves(std::vector<WaveState>& states, MemoryView& memory) const;
+
+ private:
+  void stir(Noise noise);
+  Gang gang_at(Squad& squad, size_t first_wave);
+  bool run_gang(Gang& gang, CodeCache& code);
+  void run_block_slowly(const Block& block, Gang& gang);
+  void run_step_slowly(const Instruction& step, Gang& gang);
+  bool release_barrier();
+  Stop stop_for(const Fault& fault, const Gang& gang) const;
+
+  const Kernel* kernel_ = nullptr;
+  std::array<u32, 3> id_{};
+  std::vector<Squad> squads_;  // Never shrinks.
+  unsigned squad_count_ = 0;
+  std::vector<std::byte> lds_, private_;
+  Clock clock_;
+  unsigned patience_ = 0;  // How many idle polls end a gang's slice.
+  const Instruction* current_ = nullptr;
+  Observers observers_;
+  ThreadIds thread_ids_;
+  bool minds_inexact_ = false;  // Such steps are changed or observed.
+  // The order in which squads run, and the waves of each. Only chaos changes it, and each wave then runs by itself.
+  std::array<u8, kMostThreads / kRowLanes> squad_order_{};
+  std::array<u8, kRowLanes / kChunk> wave_order_{};
+};
+
+}  // namespace hsarr::isa

@@ -1,0 +1,43 @@
+add_library(hsarr_engine STATIC
+  launch/device.cpp
+  recording/origin.cpp
+  recording/recording.cpp
+  recording/trace_names.cpp
+  recording/window.cpp
+  reduction/failure_test.cpp
+  reduction/minimizing.cpp
+  reduction/reduction.cpp
+  reduction/trial_runner.cpp
+  reduction/trimming.cpp
+  regression/corpus.cpp
+  regression/corpus_tester.cpp
+  regression/expectations.cpp
+  regression/measurement.cpp
+  regression/report.cpp
+  replay/doubts.cpp
+  replay/explanation.cpp
+  replay/investigation.cpp
+  replay/locate.cpp
+  replay/mending.cpp
+  replay/replayer_process.cpp
+  replay/report.cpp
+  replay/runner.cpp
+  replay/scatter.cpp
+  replay/session.cpp
+  replay/spool.cpp
+  replay/upstream.cpp
+  replay/variation.cpp
+  replay/verdict.cpp
+  self_test/bug_report.cpp
+  self_test/diagnosis.cpp
+  self_test/run.cpp
+)
+target_link_libraries(hsarr_engine
+  PUBLIC hsarr_analysis hsarr_emulator_interface hsarr_process hsarr_replay_reasoning
+  PRIVATE pugixml::pugixml)
+target_compile_definitions(hsarr_engine PUBLIC HSARR_VERSION="${PROJECT_VERSION}")
+
+add_library(hsarr_self_test_kernel STATIC self_test/kernel.cpp)
+add_executable(hsarr-self-test self_test/assumptions.cpp self_test/gpu.cpp self_test/main.cpp self_test/rocr.cpp)
+target_link_libraries(hsarr-self-test PRIVATE hsarr_format hsarr_placement hsarr_self_test_kernel)
+hsarr_runtime_host(hsarr-self-test)

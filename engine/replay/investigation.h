@@ -1,0 +1,35 @@
+#pragma once
+
+// A replay that says why it failed. On the emulator it has the records too; on a real GPU it has only the trace.
+
+#include <functional>
+
+#include "analysis/races/races.h"
+#include "engine/replay/doubts.h"
+
+namespace hsarr::engine {
+
+// What a replay looks for besides wrong results.
+struct Checks {
+  bool races = false;
+  bool nans = false;
+  bool any() const { return races || nans; }
+};
+
+// Takes the emulator if there are checks, unless another device was asked for.
+DeviceOptions device_for(Checks checks, DeviceOptions options);
+
+struct InvestigationOptions {
+  Checks checks;                 // They need the emulator.
+  std::filesystem::path output;  // If not empty, the replay is recorded there.
+  // If set, the emulator also reports what each dispatch reads and writes, and this gets it.
+  std::function<void(uint64_t operation, const analysis::KernelAccesses&)> on_accesses;
+  Witnesses witnesses;
+  File* memory = nullptr;  // If set, it gets the request's `wanted_memory`.
+};
+
+// Throws Error if the trace is unreadable. Any number of threads may call it at once.
+replay::Result investigate(const ReplayRunner& runner, const replay::Request& request,
+                           const InvestigationOptions& options = {});
+
+}  // namespace hsarr::engine

@@ -1,0 +1,105 @@
+#include "engine/replay/replayer_process.h"
+
+#include <fmt/format.h>
+#include <poll.h>
+#include <sys/resource.h>
+
+#include "analysis/wording.h"
+#include "hsa/kernel_names.h"
+#include "hsarr/error.h"
+
+namespace hsarr::engine {
+namespace {
+
+// The replayer's descriptors. The last two join it to its own emulator, so that it can ask whether work waits.
+enum SharedFile { kFromEngine = kFirstSharedFile, kEmulatorFromEngine, kAsker, kMonitor };
+
+std::array<File, 2> socket_pair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a socket");
+  return {File(ends[0]), File(ends[1])};
+}
+
+// The runtime aborts on some errors, and a hostile trace can crash it.
+replay::Result result_of_crash(const Exit& exit) {
+  const std::string how = exit.signal != 0 ? strsignal(exit.signal) : fmt::format("status {}", exit.status);
+  const std::string words = analysis::last_line(exit.errors);
+  if (rlimit addresses{}; getrlimit(RLIMIT_AS, &addresses) == 0 && addresses.rlim_cur != RLIM_INFINITY) {
+    return refusal(FindingKind::unsupported,
+                   fmt::format("ROCr failed ({}), probably since it reserves more addresses than "
+                               "`ulimit -v` allows; bound memory with `ulimit -d` instead",
+                               how));
+  }
+  return refusal(FindingKind::crash,
+                 fmt::format("the replayer ended inside the runtime ({}){}{}", how, words.empty() ? "" : ": ", words));
+}
+
+}  // namespace
+
+replay::Result refusal(FindingKind kind, std::string message) {
+  return {.outcome = replay::Outcome::unsupported, .failure = Finding{kind, std::move(message)}};
+}
+
+ReplayerProcess::ReplayerProcess(const ReplaySetup& setup) : request_(setup.request), settings_(setup.settings) {
+  request_.stale_vram = setup.device.stale_vram();
+  request_.full_names = shows_full_names();
+  auto replayer = socket_pair(), emulator = socket_pair(), motion = socket_pair();
+  Command command{.arguments = {setup.device.library("hsarr-replayer"), std::to_string(kFromEngine)},
+                  .environment = setup.environment,
+                  .capture_output = true,
+                  .shared_files = {replayer[1].descriptor()}};
+  to_replayer_ = std::move(replayer[0]);
+  if (setup.device.kind() == DeviceKind::emulator) {
+    for (const File* file : {&emulator[1], &motion[0], &motion[1]}) command.shared_files.push_back(file->descriptor());
+    command.environment.set(emulator::kConnectionVariable, std::to_string(kEmulatorFromEngine));
+    request_.monitor = kAsker;
+    settings_.monitor = kMonitor;
+    to_emulator_ = std::move(emulator[0]);
+  }
+  process_.emplace(command);
+}
+
+replay::Answer ReplayerProcess::next_answer() {
+  for (;;) {
+    wait_for_replayer();
+    std::optional<replay::Answer> answer = replayer().receive();
+    if (!answer) return end(std::nullopt);
+    if (auto* result = std::get_if<replay::Result>(&*answer)) return end(std::move(*result));
+    if (!std::holds_alternative<Hello>(*answer)) return std::move(*answer);
+    send(request_);  // It asks again if it must start again.
+  }
+}
+
+void ReplayerProcess::wait_for_replayer() {
+  for (;;) {
+    std::array<pollfd, 2> waits{{{to_replayer_.descriptor(), POLLIN}, {to_emulator_.descriptor(), POLLIN}}};
+    if (poll(waits.data(), waits.size(), -1) < 0 && errno != EINTR) throw_errno("cannot wait for the replayer");
+    if (waits[1].revents != 0) serve_emulator();
+    if (waits[0].revents != 0) return;
+  }
+}
+
+void ReplayerProcess::serve_emulator() {
+  const emulator::EngineEnd emulator(to_emulator_.descriptor());
+  std::optional<emulator::Record> record = emulator.receive();
+  if (!record) {
+    to_emulator_ = {};
+  } else if (std::holds_alternative<Hello>(*record)) {
+    emulator.send(settings_);
+  } else {
+    records_.push_back(std::move(*record));
+  }
+}
+
+// The exit status says only how a crash came about, since a host that ignores SIGCHLD never learns it.
+replay::Result ReplayerProcess::end(std::optional<replay::Result> sent) {
+  const Exit exit = process_->wait();
+  throw_if_interrupted();
+  shutdown(to_emulator_.descriptor(), SHUT_RD);  // A child of the host's may hold the other end too.
+  while (to_emulator_) serve_emulator();
+  if (!sent) return result_of_crash(exit);
+  if (!sent->error.empty()) throw Error(sent->error);
+  return std::move(*sent);
+}
+
+}  // namespace hsarr::engine

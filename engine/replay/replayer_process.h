@@ -1,0 +1,47 @@
+#pragma once
+
+// One replayer process, which a fault or a hang cannot take the engine down with, and the engine's ends of the
+// connections to it and to its emulator.
+
+#include "emulator/report.h"
+#include "engine/launch/device.h"
+#include "replay/messages.h"
+
+namespace hsarr::engine {
+
+// All that a replayer is started with.
+struct ReplaySetup {
+  const Device& device;
+  replay::Request request;
+  emulator::Settings settings = device.settings();  // A real GPU ignores them.
+  Environment environment = device.own_environment();
+};
+
+class ReplayerProcess {
+ public:
+  explicit ReplayerProcess(const ReplaySetup& setup);
+
+  void send(const replay::Command& command) { replayer().send(command); }
+
+  // Waits for it. The last is a Result, also if the process dies, and then the records are complete. Throws Error if
+  // the trace is unreadable, and Interrupted.
+  replay::Answer next_answer();
+
+  std::vector<emulator::Record>& records() { return records_; }
+
+ private:
+  replay::EngineEnd replayer() const { return replay::EngineEnd(to_replayer_.descriptor()); }
+  void wait_for_replayer();
+  void serve_emulator();
+  replay::Result end(std::optional<replay::Result> sent);
+
+  replay::Request request_;
+  emulator::Settings settings_;
+  File to_replayer_, to_emulator_;
+  std::optional<Process> process_;
+  std::vector<emulator::Record> records_;
+};
+
+replay::Result refusal(FindingKind kind, std::string message);
+
+}  // namespace hsarr::engine

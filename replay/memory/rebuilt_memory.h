@@ -1,0 +1,88 @@
+#pragma once
+
+#include "base/file.h"
+#include "replay/memory/contents.h"
+#include "replay/memory/vram_blocks.h"
+
+namespace hsarr::replay {
+
+// The recorded process's memory, rebuilt. Every access goes through here, so that no address in a trace can reach the
+// replayer's own memory.
+class RebuiltMemory final : public Contents {
+ public:
+  explicit RebuiltMemory(Context& context);
+
+  void allocate(schema::Allocation::Reader allocation);
+  void free(uint64_t address);
+  void free_spare_blocks() { blocks_.free_spares(); }  // As the runtime does when it shuts down.
+  // Call before freeing managed memory that grows or shrinks. What is allocated in its place then has its bytes.
+  void keep_contents(Range range);
+
+  // For memory that other calls place: code objects and vmem mappings.
+  void make_room(Range range);
+  void adopt(Range range);
+  void note_mapped(Range range) { mapped_.add(range); }
+  void note_unmapped(Range range);
+  void wipe_mapping(Range fresh);
+
+  // Returns the status of hsa_amd_agents_allow_access.
+  uint32_t allow_access(uint64_t address, std::vector<Live> agents);
+
+  Bytes read(Range range) override;
+  Bytes read_live(Range range) override;
+  void write(uint64_t address, ByteView bytes, ByteView mask = {}) override;
+  bool holds(Range range) const override;
+
+  // For snapshots.
+  std::vector<Range> allocations() const;
+  bool is_all_in_reach();  // False while a mapping is closed to every GPU, or read-only.
+  const File& plain() const { return plain_; }
+
+  bool is_vram(uint64_t address) const;
+  bool is_locked_host_range(Range range) const;
+  uint8_t* host_pointer(Range range) const;  // Null unless host memory holds it.
+
+  // A pointer to give the runtime for a range: the address itself in an allocation, else one into `view`. Throws
+  // Stop if it runs off the end of VRAM, since the runtime would then take it for host memory.
+  Live pointer_for(Range range, MappedMemory& view);
+
+ private:
+  struct Region {
+    Range range;
+    schema::Allocation::Kind kind{};
+    uint8_t* host = nullptr;  // Of its first byte; null for VRAM.
+    MappedMemory view;        // Of a locked region.
+    Range recorded_host;
+  };
+  struct Patch {
+    uint64_t recorded;
+    Live live;
+  };
+  enum class Direction { from_vram, to_vram };
+  using Patches = std::map<uint64_t, Patch>;
+
+  void require_vacant(Range range) const;
+  void allocate_host(Region& region, Live pool, uint32_t flags);
+  void lock(Region& region, uint64_t host_address, Live pool);
+  MappedMemory view_of(Range host_range);
+  template <typename Visit>
+  void for_each_part(Range range, Visit visit);
+  void store(uint64_t address, ByteView bytes);
+  void store_over_patches(uint64_t address, ByteView bytes);
+  Patches::iterator first_patch_in(Range range);
+  uint8_t* staging();
+  void copy_with_staging(Range vram, Direction direction);
+
+  Context& context_;
+  Runtime& runtime_ = context_.runtime;
+  std::map<uint64_t, Region> regions_;
+  RangeSet mapped_;  // By the vmem calls.
+  VramBlocks blocks_{runtime_, context_.request.stale_vram};
+  bool shares_blocks_;
+  File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
+  RangeSet kept_;  // Of `plain_`, by keep_contents().
+  uint8_t* staging_ = nullptr;
+  Patches patches_;  // Where a live handle was written in place of a recorded one.
+};
+
+}  // namespace hsarr::replay

@@ -1,0 +1,29 @@
+#pragma once
+
+#include "model/progress.h"
+#include "model/trace_state.h"
+#include "replay/request.h"
+#include "replay/runtime/survey.h"
+
+namespace hsarr::replay {
+
+// Where a replay stands in its trace, and what it has found so far. It needs no runtime.
+struct Playback {
+  Playback(const Request& request, TraceReader& trace, const Survey& survey)
+      : request(request), trace(trace), survey(survey) {}
+
+  void note(const std::string& text) {
+    if (result.notes.size() < 32 && std::ranges::count(result.notes, text) == 0) result.notes.push_back(text);
+  }
+
+  const Request& request;
+  TraceReader& trace;
+  const Survey& survey;
+
+  TraceState state{trace};  // Before the event that is being replayed.
+  Progress progress;        // Of the recording, with that event.
+  uint64_t time = 0;        // That event's.
+  Result result;
+};
+
+}  // namespace hsarr::replay
