@@ -23,6 +23,10 @@ list(GET cache_home 0 cache_home)
 set(HSARR_CACHE_DIR ${cache_home}/hsarr CACHE PATH "Where `scripts/setup --full` installs the newer runtimes")
 
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers)
+# GCC 14 takes the unused parts of a variant or an optional for uninitialised values.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 14)
+  add_compile_options(-Wno-maybe-uninitialized)
+endif()
 if(HSARR_SANITIZE_THREADS)
   add_compile_options(-fsanitize=thread -O1 -g1 -Wno-tsan)
   add_link_options(-fsanitize=thread)
