@@ -35,7 +35,8 @@ class IdleSightings {
 
   bool holds_hips_kernels(schema::Code::Reader code) {
     const Bytes file = trace_.read(code.getFile());
-    return memmem(file.data(), file.size(), kHipKernelPrefix.data(), kHipKernelPrefix.size()) != nullptr;
+    return !file.empty() &&
+           memmem(file.data(), file.size(), kHipKernelPrefix.data(), kHipKernelPrefix.size()) != nullptr;
   }
 
   void begin_handler(Event event) {
