@@ -51,7 +51,7 @@ std::string test_protection(Gpu& gpu) {
   return "the GPU works on VRAM while the CPU's mapping of it is closed";
 }
 
-// A long dispatch holds up the one that counts. A third leaves the ring only after both.
+// A closed gate, and then a long dispatch, hold up the one that counts. The last leaves the ring only after all three.
 std::string test_barrier(Gpu& gpu) {
   constexpr int kRounds = 4;
   constexpr uint32_t kManyWorkgroups = 1 << 14;
@@ -60,9 +60,12 @@ std::string test_barrier(Gpu& gpu) {
   uint32_t* words = gpu.allocate(Memory::fine_grained_host);
   for (int round = 0; round < kRounds; ++round) {
     std::fill_n(words, kWords, kPattern);
+    const hsa_signal_t gate = gpu.submit_gate();
     gpu.submit(busywork, kManyWorkgroups);
     gpu.submit(words);
     const hsa_signal_t last = gpu.submit(busywork);
+    if (gpu.ring_is_empty()) throw Error("a packet left the ring while one before it was still waiting");
+    ROCR_CALL(hsa_signal_store_screlease, gate, 0);
     while (!gpu.ring_is_empty()) continue;
     gpu.expect_result({words, kWords});
     Gpu::wait(last);

@@ -8,7 +8,6 @@
 
 #include "engine/self_test/kernel.h"
 #include "engine/self_test/protocol.h"
-#include "hsa/packet.h"
 #include "hsa/visible_gpus.h"
 #include "hsarr/error.h"
 
@@ -97,12 +96,28 @@ uint64_t Gpu::load_kernel() const {
   return kernel;
 }
 
+void Gpu::create_queue() {
+  ROCR_CHECK(hsa_queue_create, agent_, kRingSize, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX, UINT32_MAX,
+             &queue_);
+  if (has_kernel()) kernel_ = load_kernel();
+}
+
+void Gpu::publish(const Packet& packet) {
+  ROCR_CALL(hsa_queue_store_write_index_relaxed, queue_, packets_ + 1);
+  packet.publish(static_cast<hsa_kernel_dispatch_packet_t*>(queue_->base_address) + packets_ % queue_->size);
+  ROCR_CALL(hsa_signal_store_screlease, queue_->doorbell_signal, packets_++);
+}
+
+hsa_signal_t Gpu::submit_gate() {
+  if (!queue_) create_queue();
+  const hsa_signal_t gate = new_signal();
+  publish(Packet(
+      bytes_of(hsa_barrier_and_packet_t{.header = header_of(HSA_PACKET_TYPE_BARRIER_AND), .dep_signal = {gate}})));
+  return gate;
+}
+
 hsa_signal_t Gpu::submit(uint32_t* words, uint32_t workgroups) {
-  if (!queue_) {
-    ROCR_CHECK(hsa_queue_create, agent_, kRingSize, HSA_QUEUE_TYPE_MULTI, nullptr, nullptr, UINT32_MAX, UINT32_MAX,
-               &queue_);
-    if (has_kernel()) kernel_ = load_kernel();
-  }
+  if (!queue_) create_queue();
   const hsa_signal_t done = new_signal();
   Packet packet(
       bytes_of(hsa_barrier_and_packet_t{.header = header_of(HSA_PACKET_TYPE_BARRIER_AND), .completion_signal = done}));
@@ -121,9 +136,7 @@ hsa_signal_t Gpu::submit(uint32_t* words, uint32_t workgroups) {
                                                           .kernarg_address = kernargs,
                                                           .completion_signal = done}));
   }
-  ROCR_CALL(hsa_queue_store_write_index_relaxed, queue_, packets_ + 1);
-  packet.publish(static_cast<hsa_kernel_dispatch_packet_t*>(queue_->base_address) + packets_ % queue_->size);
-  ROCR_CALL(hsa_signal_store_screlease, queue_->doorbell_signal, packets_++);
+  publish(packet);
   return done;
 }
 

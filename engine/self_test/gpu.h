@@ -8,6 +8,7 @@
 
 #include "base/bytes.h"
 #include "engine/self_test/rocr.h"
+#include "hsa/packet.h"
 
 namespace hsarr::self_test {
 
@@ -35,6 +36,8 @@ class Gpu {
   // Queues the kernel with the barrier bit, or a barrier packet in its place if has_kernel() is false. More than one
   // workgroup makes it last longer, and leaves the words undefined.
   hsa_signal_t submit(uint32_t* words, uint32_t workgroups = 1);
+  // Queues a barrier packet that waits for the signal that this gives to fall to 0.
+  hsa_signal_t submit_gate();
   void run_kernel(uint32_t* words) { wait(submit(words)); }
   bool ring_is_empty() const;
   void destroy_queue();
@@ -45,6 +48,8 @@ class Gpu {
 
  private:
   hsa_amd_memory_pool_t pool_of(Memory kind) const;
+  void create_queue();
+  void publish(const Packet& packet);
 
   hsa_agent_t agent_, cpu_;
   std::string processor_;
