@@ -17,9 +17,12 @@ add_library(hsarr_analysis STATIC
   decode/code_files.cpp
   decode/comgr.cpp
   decode/disassembly.cpp
+  decode/host_frames.cpp
   decode/kernargs.cpp
   decode/packets.cpp
   decode/operation_facts.cpp
+  decode/own_line.cpp
+  decode/source_lines.cpp
   diff/alignment.cpp
   diff/diff.cpp
   diff/facets.cpp
@@ -27,6 +30,7 @@ add_library(hsarr_analysis STATIC
   diff/order_diff.cpp
   diff/padding.cpp
   diff/result_diff.cpp
+  diff/upload_diff.cpp
   diff/work_list.cpp
   dump/call_json.cpp
   dump/dump.cpp
@@ -40,6 +44,7 @@ add_library(hsarr_analysis STATIC
   info/summary.cpp
   info/summary_report.cpp
   output_file.cpp
+  races/fences.cpp
   races/handshakes.cpp
   races/races.cpp
   races/shadow_memory.cpp

@@ -31,12 +31,12 @@ hsarr_injected_library(hsarr-capture
   calls/signal_calls.cpp
   calls/snapshot.cpp
   calls/watcher.cpp
-  hooks/backtrace.cpp
   hooks/call.cpp
   hooks/debugger.cpp
   hooks/machine.cpp
   hooks/runtime.cpp
   hooks/unknown_slots.cpp
+  log/backtrace.cpp
   log/log.cpp
   memory/allocations.cpp
   memory/bar_guard.cpp

@@ -26,6 +26,9 @@ enum class Request : char {
   warn,               // Text follows, which `record` is to show.
   warn_unreplayable,  // The same, of something that ends a replay.
   exit,               // The process is about to exit, with the status in the next byte.
+  // A return address follows, as an offset of 8 bytes, and the path of the file that it is in. The answer is a space,
+  // and the function and line if they are known. So the program need not hold the file's symbols, or a reader of DWARF.
+  describe_frame,
 };
 constexpr size_t kMaxMessageSize = 4096;
 

@@ -10,7 +10,7 @@
 
 #include "base/connection.h"
 #include "emulator/observers/accesses.h"
-#include "emulator/observers/nans.h"
+#include "emulator/observers/flaw.h"
 #include "emulator/settings.h"
 
 namespace hsarr::emulator {
@@ -45,10 +45,11 @@ struct StopRecord {
   uint64_t address = 0;  // Of a memory fault: the exact one, where the runtime is told only the page.
   bool is_write = false;
   uint32_t trap_id = 0;
-  std::string field;  // Of a malformed packet, with the value that it had.
+  std::vector<isa::OperandValue> operands;  // Of the instruction, in the thread concerned.
+  std::string field;                        // Of a malformed packet, with the value that it had.
   uint64_t value = 0;
 };
-HSARR_FIELDS(StopRecord, kind, work, place, address, is_write, trap_id, field, value);
+HSARR_FIELDS(StopRecord, kind, work, place, address, is_write, trap_id, operands, field, value);
 
 // Where the waves of an unfinished dispatch are, when the monitor asks.
 struct ProgressRecord {
@@ -65,12 +66,12 @@ struct AccessRecord {
 };
 HSARR_FIELDS(AccessRecord, work, accesses);
 
-// One for each dispatch that stored a NaN of its own making, if Settings::report_nans asks.
-struct NanRecord {
-  Work work;
-  isa::NanBirth birth;
+// What Settings::checking found. They are sent as a dispatch ends, stops, or is asked where its waves are.
+struct FlawRecord {
+  isa::Flaw flaw;
+  Work work, other_work;  // Of its two parties.
 };
-HSARR_FIELDS(NanRecord, work, birth);
+HSARR_FIELDS(FlawRecord, flaw, work, other_work);
 
 // The process changed the protection of host memory that a GPU uses. The real driver would halt every queue for it.
 struct ProtectionRecord {
@@ -79,7 +80,7 @@ struct ProtectionRecord {
 };
 HSARR_FIELDS(ProtectionRecord, address, size);
 
-using Record = std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, NanRecord, ProtectionRecord>;
+using Record = std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, FlawRecord, ProtectionRecord>;
 
 using EmulatorEnd = Connection<Record, Settings>;
 using EngineEnd = Connection<Settings, Record>;

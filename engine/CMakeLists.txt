@@ -1,4 +1,11 @@
 add_library(hsarr_engine STATIC
+  checks/addresses.cpp
+  checks/briefing.cpp
+  checks/checks.cpp
+  checks/flaw_words.cpp
+  checks/flaws.cpp
+  checks/kernel_code.cpp
+  checks/suppressions.cpp
   launch/device.cpp
   recording/origin.cpp
   recording/recording.cpp

@@ -14,6 +14,8 @@ struct Event {
   # What the program said. Absent when the recorder noticed something by itself.
   call @2 :Call;
 
+  stack @33 :Blob;  # The host call stack of a free, a frame to a line.
+
   # What it means for the work. Replay and analysis read this, and need not know which of several calls was used.
   union {
     none @3 :Void;

@@ -37,6 +37,8 @@ std::vector<schema::Blob::Reader> blobs_of(Event event) {
       return {event.getWrite().getData(), event.getWrite().getMask()};
     case schema::Event::CHECK:
       return {event.getCheck().getExpected()};
+    case schema::Event::FREE:
+      return {event.getStack()};
     case schema::Event::PACKET:
       return {event.getPacket().getStack()};
     case schema::Event::LOAD_CODE: {

@@ -36,6 +36,8 @@ void follow_effect(Event event) {
       return follow(event.getFailure());
     case E::ALLOCATE:
       return follow(event.getAllocate());
+    case E::FREE:
+      return follow(event.getStack().getBytes());
     case E::WRITE:
       return follow(event.getWrite().getData().getBytes(), event.getWrite().getMask().getBytes());
     case E::CHECK:

@@ -51,6 +51,10 @@ class Packet {
   bool is_barrier() const;
   uint16_t header() const { return static_cast<uint16_t>(words_[0]); }
   bool has_barrier_bit() const { return (header() >> HSA_PACKET_HEADER_BARRIER & 1) != 0; }
+  unsigned acquire_scope() const {
+    return header() >> HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE & 3;
+  }  // hsa_fence_scope_t
+  unsigned release_scope() const { return header() >> HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE & 3; }
   uint64_t completion_signal() const { return words_[7]; }
   Gate gate() const;
   hsa_kernel_dispatch_packet_t dispatch() const { return value_at<hsa_kernel_dispatch_packet_t>(bytes()); }

@@ -52,15 +52,25 @@ void good_runtime_flag(CLI::App& app, std::filesystem::path& folder) {
 }
 
 void check_flag(CLI::App& app, Checks& checks) {
+  std::vector<std::string> words(Checks::kNames.begin(), Checks::kNames.end());
+  words.emplace_back("all");
   const auto add = [&](const std::vector<std::string>& names) {
-    checks = {.races = std::ranges::count(names, "races") != 0, .nans = std::ranges::count(names, "nan") != 0};
+    for (size_t kind = 0; kind < Checks::kNames.size(); ++kind) {
+      if (std::ranges::count(names, Checks::kNames.at(kind)) + std::ranges::count(names, "all") != 0)
+        checks.kinds.insert(static_cast<Checks::Kind>(kind));
+    }
   };
-  app.add_option_function<std::vector<std::string>>(
-         "--check", add, "Also look for unordered accesses, or for the first NaN; this takes the emulator")
-      ->delimiter(',')
-      ->allow_extra_args(false)
-      ->check(CLI::IsMember({"races", "nan"}).description(""))
-      ->type_name("races,nan");
+  CLI::Option* check = app.add_option_function<std::vector<std::string>>(
+                              "--check", add, "Also look for these bugs inside kernels; this takes the emulator")
+                           ->delimiter(',')
+                           ->allow_extra_args(false)
+                           ->check(CLI::IsMember(words).description(""))
+                           ->type_name(fmt::to_string(fmt::join(words, ",")));
+  app.add_option_function<std::string>(
+         "--suppressions", [&](const std::string& file) { checks.suppressions = Suppressions(file); },
+         "Lines of 'CHECK PATTERN', for findings that are known")
+      ->type_name("FILE")
+      ->needs(check);
 }
 
 void replay_flags(CLI::App& app, ReplayFlags& options) {

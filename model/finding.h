@@ -23,7 +23,7 @@ namespace hsarr {
   KIND(unsupported) KIND(too_slow) KIND(timing_dependent) KIND(approximate) KIND(not_replaced) KIND(crash) \
   KIND(error)                                                                                              \
   /* What --check and --watch see in a replay. */                                                          \
-  KIND(race) KIND(nan) KIND(write)                                                                         \
+  KIND(bounds) KIND(uninit) KIND(race) KIND(barrier) KIND(wait) KIND(nan) KIND(inf) KIND(write)                                                                         \
   /* What `hsarr check` sees in a trace. */                                                                \
   KIND(damage) KIND(malformed_packet) KIND(destroyed_handle) KIND(freed_memory) KIND(out_of_bounds)        \
   KIND(unsatisfiable_wait) KIND(unrung_packets)
@@ -64,7 +64,7 @@ struct Site {
   uint32_t thread = 0;  // Its flat index in the workgroup.
   uint32_t lane = 0;
   std::string instruction;
-  std::vector<std::string> source;  // "path:line", and then each place where that was inlined.
+  std::vector<std::string> source;  // "path:line", and then each place that it was called from.
 };
 HSARR_FIELDS(Site, kernel_offset, workgroup, thread, lane, instruction, source);
 
@@ -84,17 +84,29 @@ struct Approximation {
 };
 HSARR_FIELDS(Approximation, operations, largest_error, tolerance);
 
+struct ArgumentOffset {
+  std::string argument;
+  int64_t offset = 0;
+};
+HSARR_FIELDS(ArgumentOffset, argument, offset);
+
 // What the replayer cannot tell of a failure, and whoever started it may add.
 struct Detail {
   std::vector<std::string> arguments;
   std::vector<std::string> host_stack;
   std::optional<Site> site;
   std::vector<WaveGroup> waves;
-  std::optional<uint64_t> other_dispatch;  // The other party of a race.
+  std::optional<uint64_t> other_dispatch;  // The other party: of a race, or that used an unwritten value.
   std::optional<uint64_t> other_event;
+  std::optional<Site> other_site;
+  uint64_t count = 0;                      // How often a check saw it.
+  std::optional<ArgumentOffset> relative;  // The address, from the argument that it was computed from.
+  std::vector<std::string> operands;       // Of a faulting instruction, as in "v[2:3] = 0x7f...".
+  std::vector<std::string> freed_from;     // The host stack of the free, for an address in a freed buffer.
   std::optional<Approximation> approximation;
 };
-HSARR_FIELDS(Detail, arguments, host_stack, site, waves, other_dispatch, other_event, approximation);
+HSARR_FIELDS(Detail, arguments, host_stack, site, waves, other_dispatch, other_event, other_site, count, relative,
+             operands, freed_from, approximation);
 
 struct Finding {
   FindingKind kind{};

@@ -151,6 +151,7 @@ struct Result {
   std::optional<uint64_t> recorded_fault;
   std::optional<Finding> failure;
   std::vector<Finding> findings;
+  std::vector<Finding> hints;  // What a check saw that is often a mistake, and sometimes meant.
 
   uint64_t supplied_bytes = 0;
   std::vector<Supply> supplies;
@@ -180,10 +181,10 @@ struct Result {
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
 HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, failure,
-             findings, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets, possible_resets,
-             could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output, kernel_times,
-             runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial, sufficient_tolerances,
-             replacement, error);
+             findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
+             possible_resets, could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output,
+             kernel_times, runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial,
+             sufficient_tolerances, replacement, error);
 
 const char* name(Outcome outcome);
 const char* name(FloatType type);

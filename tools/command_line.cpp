@@ -75,6 +75,7 @@ void export_flags(CLI::App& app, ExportOptions& options) {
       ->required();
   output_flag(app, options.output, "PATH", "The file to write, or for cpp the folder");
   app.add_flag("--no-replay", options.no_replay, "Leave the replay's verdict out of the page");
+  check_flag(app, options.checks);
   judging_flags(app, options.request);
   device_flags(app, options.device);
 }
@@ -145,6 +146,7 @@ void test_flags(CLI::App& app, TestOptions& options) {
   option(app, "--threshold", options.threshold, percent(),
          "How much slower a kernel may get (default: 20; on the emulator, 400)");
   good_runtime_flag(app, options.good_runtime);
+  check_flag(app, options.checks);
   judging_flags(app, options.request);
   device_flags(app, options.device, "gpu");
 }

@@ -13,6 +13,8 @@
 
 namespace hsarr::analysis {
 
+class SourceLines;
+
 class Disassembler {
  public:
   // Throws Error if `elf` is no code object. `isa` is that of the GPU that loads it: a code object may name
@@ -37,8 +39,6 @@ class Disassembler {
   std::string listing(const std::set<uint64_t>& kernels) const;  // Of these, by descriptor, and of what is no kernel.
 
  private:
-  class SourceLines;
-
   std::string listing_of(const std::string& symbol, Range function) const;
   std::string preface() const;
 

@@ -13,11 +13,25 @@ namespace hsarr::analysis {
 OperationFacts::OperationFacts(TraceReader& trace, uint64_t operation) : trace_(trace) {
   for (const Event event : trace.events()) {
     if (is_submission(event) && Submission(event).operation == operation) {
-      identity_.operation = operation;
       take_operation(event);
       break;
     }
     take(event);
+  }
+}
+
+void OperationFacts::for_each(TraceReader& trace, const std::set<uint64_t>& operations,
+                              const std::function<void(uint64_t, const OperationFacts&)>& visit) {
+  OperationFacts facts(trace);
+  size_t left = operations.size();
+  for (const Event event : trace.events()) {
+    if (left == 0) break;
+    if (is_submission(event) && operations.contains(operation_of(event))) {
+      facts.take_operation(event);
+      visit(operation_of(event), facts);
+      --left;
+    }
+    facts.take(event);
   }
 }
 
@@ -32,18 +46,21 @@ void OperationFacts::take(Event event) {
 }
 
 void OperationFacts::take_operation(Event event) {
-  identity_.event = state_.events();
+  identity_ = {.event = state_.events(), .operation = operation_of(event)};
+  packet_.reset();
+  kernargs_.clear();
   subject_ = fmt::format("the {} of event {}", event.isCopy() ? "copy" : "packet", state_.events());
   if (event.isCopy()) return;
   const auto recorded = event.getPacket();
   packet_ = packet_of(recorded);
   if (!state_.is_dispatch(event)) return;
 
+  kernargs_.assign(recorded.getKernargs().begin(), recorded.getKernargs().end());
   identity_.dispatch = state_.dispatches();
   identity_.kernel = state_.kernel_name(packet_->dispatch().kernel_object);
   subject_ = fmt::format("dispatch {} ({})", *identity_.dispatch, shown_name(identity_.kernel));
   identity_.detail.arguments = describe_kernargs(state_, recorded);
-  identity_.detail.host_stack = host_stack_of(trace_, recorded);
+  identity_.detail.host_stack = host_stack_of(trace_, recorded.getStack());
 }
 
 void OperationFacts::identify(Finding& failure) const {

@@ -76,8 +76,8 @@ std::span<const FieldLayout> body_layout(Packet::Kind kind) {
 
 }  // namespace
 
-std::vector<std::string> host_stack_of(TraceReader& trace, schema::Packet::Reader recorded) {
-  const Bytes bytes = recorded.hasStack() ? stored_bytes(trace, recorded.getStack()).value_or(Bytes()) : Bytes();
+std::vector<std::string> host_stack_of(TraceReader& trace, schema::Blob::Reader blob) {
+  const Bytes bytes = blob.getSize() != 0 ? stored_bytes(trace, blob).value_or(Bytes()) : Bytes();
   const std::string stack(bytes.begin(), bytes.end());
   std::vector<std::string> frames;
   for (const std::string_view frame : split(stack, "\n")) {

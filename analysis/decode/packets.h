@@ -13,7 +13,7 @@
 namespace hsarr::analysis {
 
 // The frames of the host's call stack, printable; none unless they were recorded and can be read.
-std::vector<std::string> host_stack_of(TraceReader& trace, schema::Packet::Reader recorded);
+std::vector<std::string> host_stack_of(TraceReader& trace, schema::Blob::Reader blob);
 
 struct PacketField {
   enum class Type { number, signed_number, address, condition };

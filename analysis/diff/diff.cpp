@@ -6,6 +6,7 @@
 #include "analysis/diff/order_diff.h"
 #include "analysis/diff/padding.h"
 #include "analysis/diff/result_diff.h"
+#include "analysis/diff/upload_diff.h"
 #include "analysis/wording.h"
 #include "model/walk.h"
 
@@ -65,8 +66,9 @@ class Comparer {
       if (alignment_.in_b[i] == kNoItem) continue;
       ++comparison_.operations;
       const Region* exchanged = pair_regions(a_.items()[i], counterpart(i));
-      work_differs = work_differs || !compare_work(i, exchanged);
+      work_differs = work_differs || !compare_work(i, exchanged) || !compare_fences(i);
       if (results_differ) continue;
+      work_differs = work_differs || !compare_uploads(i);
       if (!work_differs) padding.take(i);
       const uint64_t compared_before = results.compared_bytes();
       results_differ = !compare_results(i, results);
@@ -75,6 +77,10 @@ class Comparer {
     }
     comparison_.result_bytes = results.compared_bytes();
 
+    if (shared_input_ && ((results_differ && !explained) || a_.failure() != b_.failure())) {
+      add(shared_input_->first, DifferenceKind::work, &a_.items()[shared_input_->first], shared_input_->second);
+      explained = work_differs = true;
+    }
     // What may be padding counts only if nothing else explains what follows, or if no results follow.
     const auto [cause, first] = padding.verdict();
     const bool counts =
@@ -95,6 +101,39 @@ class Comparer {
     add(index, DifferenceKind::work, &item,
         same_facets ? fmt::format("{} names {} in A, and another buffer in B", item.label(), region_text(*exchanged))
                     : facet_difference(index));
+    return false;
+  }
+
+  // HIP chooses between the scopes of agent and system by what has finished, so only a missing fence is a difference.
+  bool compare_fences(size_t index) {
+    constexpr std::array kFences{"acquire", "release"};
+    constexpr std::array kScopes{"none", "agent", "system", "undefined"};
+    const WorkItem& item = a_.items()[index];
+    for (size_t fence = 0; fence < kFences.size(); ++fence) {
+      const unsigned in_a = item.fence_scopes[fence], in_b = counterpart(index).fence_scopes[fence];
+      if (in_a == in_b) continue;
+      const std::string text = fmt::format("{}: the scope of its {} fence is {} in A, and {} in B", item.label(),
+                                           kFences[fence], kScopes[in_a], kScopes[in_b]);
+      if (in_a == HSA_FENCE_SCOPE_NONE || in_b == HSA_FENCE_SCOPE_NONE) {
+        add(index, DifferenceKind::work, &item, text);
+        return false;
+      }
+      if (!std::exchange(has_noted_fence_, true)) comparison_.notes.push_back("perhaps by timing alone, " + text);
+    }
+    return true;
+  }
+
+  // A kernel may not read all of the host memory that it is given, so that counts only if something else differs.
+  bool compare_uploads(size_t index) {
+    const WorkItem& item = a_.items()[index];
+    if (alignment_.redistributed || (item.dispatch && shared_input_)) return true;
+    const std::optional<std::string> how = upload_difference(a_, item, b_, counterpart(index));
+    if (!how) return true;
+    if (item.dispatch) {
+      shared_input_ = {index, fmt::format("what the host wrote for {} differs {}", item.label(), *how)};
+      return true;
+    }
+    add(index, DifferenceKind::work, &item, fmt::format("what {} uploads differs {}", item.label(), *how));
     return false;
   }
 
@@ -219,8 +258,9 @@ class Comparer {
   Alignment alignment_;
   std::unordered_map<uint64_t, uint64_t> regions_in_b_;
   std::unordered_map<uint64_t, uint64_t> regions_in_a_;
-  std::multimap<size_t, Difference> differences_;  // By the item of A's at which each shows.
-  bool orders_left_out_ = false;
+  std::multimap<size_t, Difference> differences_;               // By the item of A's at which each shows.
+  std::optional<std::pair<size_t, std::string>> shared_input_;  // The first that differs, by item.
+  bool orders_left_out_ = false, has_noted_fence_ = false;
   Comparison comparison_;
 };
 

@@ -17,9 +17,6 @@ bool looks_like_host_address(uint64_t word) {
   return top == 0x55 || top == 0x56 || top == 0x7e || top == 0x7f;
 }
 
-// Where any address of a program may lie, however widely the kernel scatters them.
-bool may_be_upper_half_of_address(uint64_t bits) { return bits >= 0x5500 && bits <= 0x7fff; }
-
 // Code finds a variable or a function by s_getpc_b64, then s_add_u32 and s_addc_u32 with the distance as literals.
 // That distance changes whenever anything else in the code object does.
 void clear_distances(std::span<uint32_t> words) {
@@ -69,6 +66,9 @@ const CodeSymbol* variable_at(const Buffer& buffer, uint64_t address) {
 }
 
 }  // namespace
+
+// Where any address of a program may lie, however widely the kernel scatters them.
+bool may_be_upper_half_of_address(uint64_t bits) { return bits >= 0x5500 && bits <= 0x7fff; }
 
 std::vector<FacetMismatch> mismatches_of(const std::vector<Facet>& of_a, const std::vector<Facet>& of_b,
                                          bool in_padding) {

@@ -22,6 +22,8 @@ struct Facet {
   bool is_like_padding = false;  // It holds part of an address, as much of a stack does, or may be an empty class.
 };
 
+bool may_be_upper_half_of_address(uint64_t half);
+
 struct FacetMismatch {
   const Facet* in_a;
   const Facet* in_b;

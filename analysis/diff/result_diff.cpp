@@ -41,7 +41,8 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
         clear_unchanged(shared_part(of_a, own), shared_part(given_a, own), shared_part(of_b, other),
                         shared_part(given_b, other));
       }
-      auto difference = compare_bytes(shared_part(of_a, own), shared_part(of_b, other), shared.begin);
+      auto difference = compare_bytes(shared_part(of_a, own), shared_part(of_b, other), shared.begin,
+                                      std::bind_front(&ResultComparer::is_same_pointer, this));
       if (difference) return difference;
     }
     compared_bytes_ += shared.size();
@@ -63,12 +64,13 @@ Kinship ResultComparer::kinship(size_t in_a, size_t in_b) {
   return {differs, compared_bytes_ - compared_before};
 }
 
-std::optional<std::string> ResultComparer::compare_bytes(ByteView of_a, ByteView of_b, uint64_t offset) const {
+std::optional<std::string> compare_bytes(ByteView of_a, ByteView of_b, uint64_t offset,
+                                         const std::function<bool(uint64_t, uint64_t)>& alike) {
   for (size_t at = 0;
        (at = std::ranges::mismatch(of_a.subspan(at), of_b.subspan(at)).in1 - of_a.begin()) < of_a.size();) {
     const auto start_of = [&](size_t size) { return at - std::min<size_t>(at, (offset + at) % size); };
     const size_t word = start_of(8);
-    if (is_same_pointer(value_at<uint64_t>(of_a, word), value_at<uint64_t>(of_b, word))) {
+    if (alike(value_at<uint64_t>(of_a, word), value_at<uint64_t>(of_b, word))) {
       at = std::min(word + 8, of_a.size());
       continue;
     }

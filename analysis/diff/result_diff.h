@@ -1,9 +1,15 @@
 #pragma once
 
+#include <functional>
+
 #include "analysis/diff/matching.h"
 #include "analysis/diff/work_list.h"
 
 namespace hsarr::analysis {
+
+// Where bytes that lie at `offset` first differ, but for words of 8 bytes that are `alike`.
+std::optional<std::string> compare_bytes(ByteView of_a, ByteView of_b, uint64_t offset,
+                                         const std::function<bool(uint64_t, uint64_t)>& alike);
 
 // Compares the bytes that both traces checked, wherever their checks were cut.
 class ResultComparer {
@@ -19,7 +25,6 @@ class ResultComparer {
   uint64_t compared_bytes() const { return compared_bytes_; }
 
  private:
-  std::optional<std::string> compare_bytes(ByteView of_a, ByteView of_b, uint64_t offset) const;
   bool is_same_pointer(uint64_t in_a, uint64_t in_b) const;
 
   const WorkList& a_;

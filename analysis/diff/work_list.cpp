@@ -63,6 +63,9 @@ class WorkList::Reader {
     if (WorkDescriber::is_work(event)) add_work(event);
     if (event.isWrite()) add_write(event.getWrite());
     if (event.isWrite()) add_locked_input(event.getWrite());
+    if (event.isWrite() && event.getWrite().getWriter() == schema::Write::Writer::HOST) {
+      host_writes_.emplace_back(event.getWrite().getAddress(), StoredBytes(event.getWrite().getData()));
+    }
     follow_completions(event);
     if (event.isCheck() && !event.getCheck().getEarly()) add_result(event.getCheck());
     if (event.isAllocate()) add_allocated(event.getAllocate());
@@ -106,6 +109,28 @@ class WorkList::Reader {
                             .signature = signature,
                             .structures = structures,
                             .uses = std::move(work.uses)});
+    WorkItem& item = list_.items_.back();
+    if (item.dispatch) {
+      const Packet packet = packet_of(event.getPacket());
+      item.fence_scopes = {static_cast<uint8_t>(packet.acquire_scope()), static_cast<uint8_t>(packet.release_scope())};
+    }
+    for (auto& [address, bytes] : std::exchange(host_writes_, {})) add_upload(item, event, address, std::move(bytes));
+  }
+
+  // The recorder saves what the host has written just before the operation that needs it.
+  static void add_upload(WorkItem& item, Event event, uint64_t address, StoredBytes bytes) {
+    if (event.isCopy()) {
+      const Range source = span_of(event.getCopy(), event.getCopy().getSource());
+      const bool is_dense = source.size() == event.getCopy().getSize();
+      if (is_dense && source.contains(Range::of(address, bytes.size)))
+        item.uploads.push_back({std::move(bytes), 0, static_cast<int64_t>(address - source.begin)});
+      return;
+    }
+    const auto use =
+        std::ranges::find_if(item.uses, [&](const Use& one) { return one.region.range.contains(address); });
+    if (use == item.uses.end()) return;
+    item.uploads.push_back({std::move(bytes), static_cast<size_t>(use - item.uses.begin()),
+                            static_cast<int64_t>(address - use->region.range.begin)});
   }
 
   void add_user(const Use& use, uint32_t thread, uint64_t signature) {
@@ -180,6 +205,7 @@ class WorkList::Reader {
   TraceState state_;
   WorkDescriber describer_;
   Progress progress_;
+  std::vector<std::pair<uint64_t, StoredBytes>> host_writes_;  // Since the last item, with their addresses.
   bool follows_finish_ = false;     // Only writes and checks have come since the last `finished` event.
   size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
   size_t items_seen_finished_ = 0;  // Up to the latest operation whose completion signal it saw at 0.

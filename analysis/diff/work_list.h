@@ -10,6 +10,12 @@
 
 namespace hsarr::analysis {
 
+// Bytes of the host's that an operation was given.
+struct Upload : StoredBytes {
+  size_t use = 0;      // Of a dispatch: which of its `uses` they are in.
+  int64_t offset = 0;  // In that, or from the start of a copy's source.
+};
+
 struct WorkItem {
   uint64_t event = 0;
   uint64_t operation = 0;
@@ -21,6 +27,8 @@ struct WorkItem {
   uint64_t structures = 0;             // Of the others.
   uint64_t sample = 0;                 // Of the first bytes of its results, which tells like work on unlike data apart.
   std::vector<Use> uses;
+  std::vector<Upload> uploads;
+  std::array<uint8_t, 2> fence_scopes{};  // A dispatch's acquire and release.
 
   std::string label() const;  // "dispatch 7 (scale)", "a copy at event 120"
 };

@@ -63,6 +63,7 @@ Json EventDescriber::describe(Event event) {
   } else {
     json["effect"] = "unknown";
   }
+  if (event.isFree() && event.hasStack()) json["stack"] = host_stack_of(trace_, event.getStack());
   return json;
 }
 
@@ -139,7 +140,7 @@ Json EventDescriber::packet_json(Event event) {
   if (recorded.hasKernargs()) {
     json["kernargs"] = kernargs_json(state_.kernel_at(kernel_object), view(recorded.getKernargs()));
   }
-  for (std::string& frame : host_stack_of(trace_, recorded)) json["stack"].push_back(std::move(frame));
+  for (std::string& frame : host_stack_of(trace_, recorded.getStack())) json["stack"].push_back(std::move(frame));
   return json;
 }
 

@@ -26,18 +26,27 @@ pugi::xml_node add_element(pugi::xml_node parent, const char* tag, const std::st
   return element;
 }
 
-void add_failure(pugi::xml_node parent, const Finding& failure) {
+void add_failure(pugi::xml_node parent, const Finding& failure, const std::string& prefix = "") {
   const std::string where =
       failure.dispatch ? fmt::format(" in dispatch {}, {}", *failure.dispatch, shown_name(failure.kernel)) : "";
-  add_element(parent, "h3", printable(name(failure.kind) + where));
-  add_element(parent, "pre", printable_lines(failure.message.text()));
+  add_element(parent, "h3", printable(prefix + name(failure.kind) + where));
+  add_element(parent, "pre", printable_lines(fmt::to_string(fmt::join(failure.message.clauses(), ";\n"))));
+  const Detail& detail = failure.detail;
+  if (detail.count > 1) add_element(parent, "p", fmt::format("Seen {} times.", detail.count));
+  for (const auto& [title, lines] :
+       {std::pair("Operands", &detail.operands), std::pair("Arguments", &detail.arguments),
+        std::pair("Submitted from", &detail.host_stack), std::pair("Freed from", &detail.freed_from)}) {
+    if (!lines->empty())
+      add_element(parent, "pre", printable_lines(fmt::format("{}:\n  {}", title, fmt::join(*lines, "\n  "))));
+  }
 }
 
 void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& verdict) {
   const std::string outcome = verdict.result ? name(verdict.result->outcome) : "not replayed";
+  const size_t findings = verdict.result ? verdict.result->findings.size() : 0;
   pugi::xml_node box = add_element(parent, "section");
-  box.append_attribute("class") = ("verdict " + outcome).c_str();
-  add_element(box, "h2", "Verdict: " + outcome);
+  box.append_attribute("class") = ("verdict " + (findings == 0 ? outcome : "diverged")).c_str();
+  add_element(box, "h2", "Verdict: " + outcome + (findings == 0 ? "" : ", with " + counted(findings, "finding")));
   add_element(box, "p", printable(verdict.circumstances));
   if (!summary.failure.empty()) add_element(box, "p", fmt::format("The recorded run met {}.", summary.failure));
   if (!verdict.result) return;
@@ -47,6 +56,8 @@ void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& v
               fmt::format("{} passed and {} failed.{}", counted(result.checks_passed, "check"), result.checks_failed,
                           result.reproduced ? " The replay failed as the recorded run did." : ""));
   if (result.failure) add_failure(box, *result.failure);
+  for (const Finding& finding : result.findings) add_failure(box, finding);
+  for (const Finding& hint : result.hints) add_failure(box, hint, "hint: ");
   for (const std::string& output : result.device_output) add_element(box, "pre", printable_lines(output));
   for (const std::string& note : result.notes) add_element(box, "p", printable(note));
 }

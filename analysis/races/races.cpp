@@ -63,7 +63,7 @@ class RaceFinder {
       if (!idle.contains(state_.events())) model_.apply(event);
     });
     Races races;
-    for (const Suspect& suspect : unexcused_suspects()) races.found.push_back(finding_for(suspect));
+    for (const Suspect& suspect : unexcused_suspects()) races.found.push_back(race_for(suspect));
     races.notes = notes_on_caps();
     return races;
   }
@@ -363,24 +363,29 @@ class RaceFinder {
                        party.event, verb);
   }
 
-  Finding finding_for(const Suspect& suspect) const {
+  Race race_for(const Suspect& suspect) const {
     const Party& earlier = parties_[suspect.first.earlier];
     const Party& later = parties_[suspect.later];
     const bool blames_later = later.dispatch || (later.operation != 0 && !earlier.dispatch);
     const Party& blamed = blames_later ? later : earlier;
     const Party& other = blames_later ? earlier : later;
-    return {.kind = FindingKind::race,
-            .message = fmt::format("{} and {} the same {}, from {}, and nothing orders them",
-                                   deed(earlier, suspect.first.earlier_wrote, suspect.first.range),
-                                   deed(later, suspect.later_wrote, suspect.first.range),
-                                   counted(suspect.bytes, "byte"), suspect.where),
-            .dispatch = blamed.dispatch,
-            .kernel = blamed.kernel ? *blamed.kernel : "",
-            .address = suspect.first.range.begin,
-            .event = blamed.event,
-            .operation = blamed.operation,
-            .buffer = suspect.buffer,
-            .detail = {.other_dispatch = other.dispatch, .other_event = other.event}};
+    const auto side = [&](const Party& party) {
+      return Race::Side{party.dispatch ? party.operation : 0,
+                        &party == &later ? suspect.later_wrote : suspect.first.earlier_wrote};
+    };
+    const Finding finding{.kind = FindingKind::race,
+                          .message = fmt::format("{} and {} the same {}, from {}, and nothing orders them",
+                                                 deed(earlier, suspect.first.earlier_wrote, suspect.first.range),
+                                                 deed(later, suspect.later_wrote, suspect.first.range),
+                                                 counted(suspect.bytes, "byte"), suspect.where),
+                          .dispatch = blamed.dispatch,
+                          .kernel = blamed.kernel ? *blamed.kernel : "",
+                          .address = suspect.first.range.begin,
+                          .event = blamed.event,
+                          .operation = blamed.operation,
+                          .buffer = suspect.buffer,
+                          .detail = {.other_dispatch = other.dispatch, .other_event = other.event}};
+    return {finding, {side(blamed), side(other)}};
   }
 
   TraceReader& trace_;

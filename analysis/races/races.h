@@ -22,8 +22,17 @@ struct SeenAccesses {
   std::vector<Supply> host_stores;                       // Those among the writes of unknown writer.
 };
 
+struct Race {
+  struct Side {
+    uint64_t operation = 0;  // 0 unless it is a dispatch.
+    bool writes = false;
+  };
+  Finding finding;  // It names the first side, and has the second as its other party.
+  std::array<Side, 2> sides;
+};
+
 struct Races {
-  std::vector<Finding> found;      // One for each pair, in trace order.
+  std::vector<Race> found;         // One for each pair, in trace order.
   std::vector<std::string> notes;  // On each cap that the search ran into.
 };
 

@@ -89,6 +89,7 @@ void make_anonymous(schema::Event::Builder event) {
     }
   }
   if (event.isPacket()) event.getPacket().disownStack();
+  event.disownStack();
   if (event.isCheck()) {
     const uint32_t size = event.getCheck().getExpected().getSize();
     event.getCheck().initExpected().setSize(size);

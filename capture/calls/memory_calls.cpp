@@ -16,9 +16,15 @@ void withdraw(Recording& recording, Call& call, Allocation* allocation) {
     return;
   }
   const uint64_t address = allocation->range.begin;
+  // The runtime locks and unlocks memory around each large copy.
+  const bool wants_stack = allocation->kind != Kind::LOCKED || recording.log.settings().backtraces;
+  const ByteView stack = wants_stack ? recording.log.host_stack() : ByteView();
   if (!recording.has_gpu_failed()) recording.memory.check_if_nothing_else(*allocation);
   recording.memory.remove(*allocation);
-  recording.log.add(call, Phase::ENTERED, [&](Builder event) { event.setFree(address); });
+  recording.log.add(call, Phase::ENTERED, [&](Builder event) {
+    event.setFree(address);
+    if (!stack.empty()) recording.log.store(event.initStack(), stack);
+  });
 }
 
 void on_vmem_map(Recorder& recorder, Call& call) {

@@ -1,7 +1,6 @@
 // Recording packets as they pass from the program's ring to the GPU's.
 
 #include "capture/calls/handlers.h"
-#include "capture/hooks/backtrace.h"
 #include "capture/hooks/runtime.h"
 #include "capture/hooks/safe_access.h"
 
@@ -82,7 +81,7 @@ uint64_t record_packet(Recording& recording, const ProxyQueue& queue, const Pack
   Bytes& kernargs = recording.fresh_kernargs();
   prepare(recording, packet, operation, kernargs);
   const bool with_stack = operation.is_kernel && recording.log.settings().backtraces;
-  recording.log.add_packet(operation, packet, kernargs, with_stack ? backtrace() : ByteView());
+  recording.log.add_packet(operation, packet, kernargs, with_stack ? recording.log.host_stack() : ByteView());
   recording.log.sync();
   recording.work.add(std::move(operation));
   if (recording.memory.host().has_exposed() || !recording.objects.pointed_signals.empty()) recording.expect_messages();

@@ -10,6 +10,7 @@
 
 #include "base/debug_log.h"
 #include "base/text.h"
+#include "capture/log/backtrace.h"
 #include "capture/preload/preload.h"
 #include "format/layout.h"
 #include "hsarr/error.h"
@@ -283,6 +284,18 @@ void Log::ask(session::Request request) {
   asked_at_ = journal_.head();
   const int patience = request == session::Request::drain ? MSG_DONTWAIT : 0;
   TEMP_FAILURE_RETRY(send(connection_.descriptor(), &request, sizeof request, MSG_NOSIGNAL | patience));
+}
+
+ByteView Log::host_stack() {
+  return backtrace([this](const std::string& path, uint64_t offset) {
+    std::string message(1, static_cast<char>(session::Request::describe_frame));
+    message.append(reinterpret_cast<const char*>(&offset), sizeof offset).append(path);
+    const int socket = connection_.descriptor();
+    if (TEMP_FAILURE_RETRY(send(socket, message.data(), message.size(), MSG_NOSIGNAL)) < 0) return std::string();
+    message.resize(session::kMaxMessageSize);
+    message.resize(std::max<ssize_t>(TEMP_FAILURE_RETRY(recv(socket, message.data(), message.size(), 0)), 0));
+    return message;
+  });
 }
 
 void Log::wait_for_room() {

@@ -72,6 +72,8 @@ class Log final : public MemoryLog {
   bool add_withheld(uint64_t address, ByteView bytes);
   void release(ByteView bytes);
 
+  ByteView host_stack();  // Of the calling thread; see backtrace.h.
+
   // For use within `fill`.
   void store(schema::Blob::Builder blob, ByteView bytes);
 

@@ -59,6 +59,7 @@ class Driver {
   // Unless it is told to be basic, the driver takes these calls even where it does not announce SVM.
   const bool takes_svm_calls_;
   const Reporter reporter_;
+  isa::Checker checker_{settings_.checking};
   const Sysfs sysfs_;
   StoragePool pool_;
   Events events_;

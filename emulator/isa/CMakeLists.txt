@@ -1,5 +1,6 @@
 add_library(hsarr_isa STATIC
   launch.cpp simd.cpp
+  decode/dataflow.cpp
   decode/decode.cpp decode/decoder.cpp decode/decoder_vector.cpp decode/gfx9.cpp decode/gfx10.cpp decode/gfx11.cpp
   decode/inspect.cpp decode/opcodes.cpp decode/register_range.cpp decode/semantics.cpp
   registers/pattern.cpp registers/vector_file.cpp

@@ -47,6 +47,7 @@ struct WaveSyncResource {
 using WaveSync = std::array<WaveSyncResource, 64>;
 
 class Observer;
+class Workgroup;
 
 // Something that looks on while a kernel runs; see execute/observer.h.
 struct Observation {
@@ -55,7 +56,8 @@ struct Observation {
     everything,
   };
   Detail detail = Detail::everything;
-  std::function<std::unique_ptr<Observer>()> make_observer;  // For each workgroup as it starts, on any thread.
+  std::function<std::unique_ptr<Observer>(const Workgroup&)>
+      make_observer;  // For each workgroup as it starts, on any thread.
 };
 
 struct Launch {
@@ -82,14 +84,24 @@ struct Launch {
   bool looks_for_rest = false;  // See Dispatch::rest. Waves that wait for a time are then not kept to the host's.
 };
 
+enum class Space : uint8_t { global, lds, private_memory, registers };
+
 // Where a wave is.
 struct Place {
   uint64_t pc = 0;
   std::array<uint32_t, 3> workgroup{};
   uint32_t thread = 0;  // Flat index in the workgroup of the lane concerned, else of the first active one.
   std::string operation;
+  std::vector<uint64_t> callers;  // The calls that led there, the latest first, if an observer saw everything.
 };
-HSARR_FIELDS(Place, pc, workgroup, thread, operation);
+HSARR_FIELDS(Place, pc, workgroup, thread, operation, callers);
+
+// What some registers hold in one lane, the lowest first.
+struct OperandValue {
+  std::string name;
+  std::vector<uint32_t> words;
+};
+HSARR_FIELDS(OperandValue, name, words);
 
 struct Stop {
   enum class Kind { memory_fault, trap, illegal_instruction, unimplemented_instruction, out_of_host_memory };
@@ -98,6 +110,7 @@ struct Stop {
   uint64_t address = 0;  // Of a memory fault.
   bool is_write = false;
   uint32_t trap_id = 0;
+  std::vector<OperandValue> operands;  // Those that the instruction reads.
 };
 
 struct WaveState {

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "emulator/isa/execute/observer.h"
+#include "emulator/isa/execute/workgroup.h"
 
 namespace hsarr::isa {
 namespace {
@@ -15,15 +15,26 @@ void insert_once(std::vector<Inexact>& all, std::string_view operation, Inexact:
   if (place == all.end() || place->operation != operation) all.insert(place, {std::string(operation), cause, is_wide});
 }
 
+bool spans_mappings(const Access& access, AddressRange range) {
+  const Intent intent = access.writes ? Intent::write : Intent::read;
+  MemoryView& memory = *access.gang.memory;
+  return memory.find(range.address, 1, intent) && memory.find(range.address + range.size - 1, 1, intent);
+}
+
 class AccessObserver : public Observer {
  public:
-  explicit AccessObserver(AccessLog& log) : log_(log) {}
+  AccessObserver(AccessLog& log, const Workgroup& group) : log_(log) {
+    if (group.kernel().preloaded.size != 0) seen_.reads.push_back(group.kernel().preloaded);
+  }
 
   void access(const Access& access) override {
-    if (access.space != Space::global || !access.is_in_reach) return;
-    const AddressRange range{access.address, access.size};
-    if (access.reads) append_range(access.is_atomic ? seen_.atomic_reads : seen_.reads, range);
-    if (access.writes) append_range(access.is_atomic ? seen_.atomic_writes : seen_.writes, range);
+    if (access.space != Space::global) return;
+    for_each_lane(access.lanes, [&](unsigned lane) {
+      const AddressRange range{access.addresses[lane], access.size};
+      if (!access.bytes_of(lane) && !spans_mappings(access, range)) return;
+      if (access.reads) append_range(access.is_coherent ? seen_.atomic_reads : seen_.reads, range);
+      if (access.writes) append_range(access.is_coherent ? seen_.atomic_writes : seen_.writes, range);
+    });
   }
 
   void fence() override { seen_.fenced = true; }
@@ -44,7 +55,8 @@ class AccessObserver : public Observer {
 }  // namespace
 
 Observation AccessLog::observation() {
-  return {Observation::Detail::global_memory, [this] { return std::make_unique<AccessObserver>(*this); }};
+  return {Observation::Detail::global_memory,
+          [this](const Workgroup& group) { return std::make_unique<AccessObserver>(*this, group); }};
 }
 
 void AccessLog::add(Accesses& more) {

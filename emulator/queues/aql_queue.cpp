@@ -172,30 +172,29 @@ Queue::Step AqlQueue::start_dispatch() {
   if (!acquire_scratch(packet)) return Step::advanced;
 
   const Settings& settings = gpu_.settings;
-  std::vector<isa::Observation> observations;
-  if (settings.report_accesses) observations.push_back(accesses_.emplace().observation());
-  if (settings.report_nans) observations.push_back(nans_.emplace().observation());
+  isa::Launch launch{
+      .gpu = gpu_.target.processor,
+      .kernel_object = packet.kernel_object,
+      .kernarg_address = reinterpret_cast<uint64_t>(packet.kernarg_address),
+      .grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
+      .workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z},
+      .group_segment_size = packet.group_segment_size,
+      .private_segment_size = packet.private_segment_size,
+      .packet_address = slot_address(),
+      .queue_address = descriptor_address_,
+      .dispatch_id = read_index_,
+      .doorbell_id = ring_.doorbell_id,
+      .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
+      .wave_sync = &wave_sync_,
+      .threads = settings.threads,
+
+      .chaos = settings.chaos,
+      .looks_for_rest = settings.monitor >= 0,
+  };
+  if (settings.report_accesses) launch.observations.push_back(accesses_.emplace().observation());
+  gpu_.checker.start(correlation(), launch, gpu_.memory);
   dispatch_.emplace(
-      isa::Launch{
-          .gpu = gpu_.target.processor,
-          .kernel_object = packet.kernel_object,
-          .kernarg_address = reinterpret_cast<uint64_t>(packet.kernarg_address),
-          .grid = {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
-          .workgroup = {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z},
-          .group_segment_size = packet.group_segment_size,
-          .private_segment_size = packet.private_segment_size,
-          .packet_address = slot_address(),
-          .queue_address = descriptor_address_,
-          .dispatch_id = read_index_,
-          .doorbell_id = ring_.doorbell_id,
-          .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
-          .wave_sync = &wave_sync_,
-          .threads = settings.threads,
-          .observations = std::move(observations),
-          .chaos = settings.chaos,
-          .looks_for_rest = settings.monitor >= 0,
-      },
-      settings.only_faulting_page ? static_cast<const isa::AddressSpace&>(forgiving_memory_) : gpu_.memory);
+      launch, settings.only_faulting_page ? static_cast<const isa::AddressSpace&>(forgiving_memory_) : gpu_.memory);
   return run_dispatch();
 }
 
@@ -203,10 +202,11 @@ Queue::Step AqlQueue::run_dispatch() {
   const isa::Dispatch::State state = dispatch_->run();
   if (state == isa::Dispatch::State::running || state == isa::Dispatch::State::waiting) {
     has_moved_ |= dispatch_->take_stores();
+    if (dispatch_->rest()) gpu_.checker.let_wait(correlation());
     return state == isa::Dispatch::State::running ? Step::advanced : Step::idle;
   }
   if (state != isa::Dispatch::State::stopped || dispatch_->stop().kind != isa::Stop::Kind::out_of_host_memory) {
-    report_findings();
+    report_findings(state);
   }
   if (state == isa::Dispatch::State::stopped) {
     stop_dispatch(dispatch_->stop());
@@ -233,23 +233,41 @@ void AqlQueue::look_again(bool insist) {
 }
 
 void AqlQueue::describe() const {
-  if (dispatch_) gpu_.reporter.report(ProgressRecord{work(), dispatch_->waves(), dispatch_->rest().has_value()});
+  if (!dispatch_) return;
+  report_flaws(gpu_.checker.take_flaws(correlation()));
+  gpu_.reporter.report(ProgressRecord{work(), dispatch_->waves(), dispatch_->rest().has_value()});
 }
 
-void AqlQueue::report_findings() {
+void AqlQueue::report_findings(isa::Dispatch::State state) {
   if (accesses_) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
     gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses()});
   }
-  if (nans_ && nans_->first()) gpu_.reporter.report(NanRecord{work(), *nans_->first()});
+  // What a dispatch that has stopped would have written is not missing from its results.
+  const bool has_stopped = state == isa::Dispatch::State::stopped;
+  report_flaws(has_stopped ? gpu_.checker.take_flaws(correlation()) : gpu_.checker.end(correlation()));
+}
+
+void AqlQueue::report_flaws(std::vector<isa::Flaw> flaws) const {
+  const auto work_of = [&](const isa::Party& party) {
+    return with_kernel_symbol({gpu_.index, party.correlation, party.kernel_object}, gpu_.memory);
+  };
+  for (isa::Flaw& flaw : flaws) {
+    const Work own = work_of(flaw.party), other = flaw.other ? work_of(*flaw.other) : Work();
+    gpu_.reporter.report(FlawRecord{std::move(flaw), own, other});
+  }
 }
 
 void AqlQueue::stop_dispatch(const isa::Stop& stop) {
   const auto [kind, error] = classify(stop.kind);
   const auto place = kind == StopRecord::Kind::out_of_host_memory ? std::nullopt : std::optional(stop.place);
-  Queue::stop(
-      {.kind = kind, .place = place, .address = stop.address, .is_write = stop.is_write, .trap_id = stop.trap_id},
-      error);
+  Queue::stop({.kind = kind,
+               .place = place,
+               .address = stop.address,
+               .is_write = stop.is_write,
+               .trap_id = stop.trap_id,
+               .operands = stop.operands},
+              error);
 }
 
 Work AqlQueue::work() const {

@@ -6,7 +6,6 @@
 
 #include "emulator/isa/execute/dispatch.h"
 #include "emulator/observers/accesses.h"
-#include "emulator/observers/nans.h"
 #include "emulator/queues/aql_packet.h"
 #include "emulator/queues/queue.h"
 
@@ -46,7 +45,9 @@ class AqlQueue final : public Queue {
 
   Step start_dispatch();
   Step run_dispatch();
-  void report_findings();
+  uint64_t correlation() const { return packet_->as<hsa_kernel_dispatch_packet_t>().reserved2; }
+  void report_findings(isa::Dispatch::State state);
+  void report_flaws(std::vector<isa::Flaw> flaws) const;
   void stop_dispatch(const isa::Stop& stop);
 
   bool acquire_scratch(const hsa_kernel_dispatch_packet_t& packet);
@@ -72,7 +73,7 @@ class AqlQueue final : public Queue {
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::AccessLog> accesses_;
-  std::optional<isa::NanSearch> nans_;
+
   std::optional<isa::Dispatch> dispatch_;
   std::optional<Receipt> receipt_;
 };

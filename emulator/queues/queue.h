@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/motion.h"
+#include "emulator/observers/checker.h"
 #include "emulator/queues/page_table.h"
 #include "emulator/queues/reporter.h"
 #include "emulator/settings.h"
@@ -27,6 +28,7 @@ struct Gpu {
   const Settings& settings;
   Interrupts& interrupts;
   const Reporter& reporter;
+  isa::Checker& checker;
   PageTable memory;
   bool halted = false;  // After a memory fault the driver never runs the process's queues again.
 };

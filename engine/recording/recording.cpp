@@ -124,6 +124,8 @@ void Recording::listen_to(Client& client) {
     if (request == session::Request::warn || request == session::Request::warn_unreplayable) {
       take_warning(client, request, std::string_view(message.data(), size).substr(1));
     }
+    if (request == session::Request::describe_frame)
+      describe_frame(client, std::string_view(message.data(), size).substr(1));
     if (request == session::Request::exit) client.status = message[1];
   }
   if (size == 0 || errno != EAGAIN) client.connection = {};
@@ -132,6 +134,13 @@ void Recording::listen_to(Client& client) {
   if (!awaits_journal) return;
   if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
   send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
+}
+
+void Recording::describe_frame(const Client& client, std::string_view request) {
+  uint64_t offset = 0;
+  request.remove_prefix(request.copy(reinterpret_cast<char*>(&offset), sizeof offset));
+  const std::string answer = " " + printable(frames_.describe(std::string(request), offset));
+  send(client.connection.descriptor(), answer.data(), std::min(answer.size(), session::kMaxMessageSize), MSG_NOSIGNAL);
 }
 
 void Recording::take_warning(Client& client, session::Request request, std::string_view text) {

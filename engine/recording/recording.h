@@ -6,6 +6,7 @@
 #include <list>
 #include <thread>
 
+#include "analysis/decode/host_frames.h"
 #include "capture/session.h"
 #include "engine/launch/device.h"
 #include "engine/recording/trace_names.h"
@@ -57,6 +58,7 @@ class Recording {
   void stop_serving(const Exit& exit);
   void admit();
   void listen_to(Client& client);
+  void describe_frame(const Client& client, std::string_view request);
   void take_warning(Client& client, session::Request request, std::string_view text);
   void conclude(Client& client, schema::End::How how, uint32_t code = 0);
 
@@ -72,6 +74,7 @@ class Recording {
   std::list<Client> clients_;
   std::vector<Message> warnings_, stop_causes_;
   Outcome outcome_;
+  analysis::HostFrames frames_;
   std::thread server_;
 };
 

@@ -82,7 +82,10 @@ bool FailureTest::learn() {
   }
   signature_ = signature_of(*failure);
   description_ = failure->message.text();
-  clues_.culprit = failure->operation ? failure->event : std::nullopt;
+  // An unwritten value is found only where it is used.
+  const std::optional<uint64_t> last =
+      failure->kind == FindingKind::uninit ? std::max(failure->event, failure->detail.other_event) : failure->event;
+  clues_.culprit = failure->operation ? last : std::nullopt;
   return true;
 }
 

@@ -47,7 +47,8 @@ struct CorpusTester::Trial {
 
   bool ended_as_expected() const {
     const bool same_fault = listed || before || !file.faulted || verdict.result.reproduced;
-    return is_outcome(expected(), verdict.result.outcome) && same_fault;
+    return (is_outcome(expected(), verdict.result.outcome) && same_fault) ||
+           (expected() == "fail" && !verdict.result.findings.empty());
   }
 
   std::string surprise() const {
@@ -112,6 +113,11 @@ void CorpusTester::replay_and_judge(Verdict& verdict) {
     replay(trial);
     compare_results(trial);
   }
+  // A listed failure may fail as it likes.
+  if (verdict.expected != "fail" && !(trial.listed && verdict.result.failure)) {
+    for (const Finding& finding : verdict.result.findings)
+      verdict.problems.push_back(fmt::format("{}: {}", name(finding.kind), finding.message));
+  }
   if (verdict.passed() && trial.before) compare_times(trial);
   if (!verdict.passed() && trial.before && trial.before->id != file.id) {
     verdict.problems.emplace_back("the trace is not the file that the baseline was saved from");
@@ -124,7 +130,7 @@ void CorpusTester::replay(Trial& trial) const {
   replay::Result& result = trial.verdict.result;
   const ReplayRunner runner(trial.request.trace, settings_.device);
   const auto good_runtime = runner_under(settings_.good_runtime, trial.request.trace, settings_.device);
-  InvestigationOptions asked{.witnesses = {good_runtime.get()}};
+  InvestigationOptions asked{.checks = settings_.checks, .witnesses = {good_runtime.get()}};
   if (trial.before && trial.before->id == trial.file.id && trial.before->measurement.failure.empty()) {
     asked.witnesses.uncomputed_in_baseline = trial.before->measurement.supplied_bytes;
   }

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <shared_mutex>
 
+#include "engine/checks/checks.h"
 #include "engine/regression/expectations.h"
 #include "engine/regression/report.h"
 
@@ -20,6 +21,7 @@ class CorpusTester {
     std::optional<unsigned> repeat;
     std::optional<double> threshold;
     std::filesystem::path good_runtime;
+    Checks checks;
   };
 
   CorpusTester(const Settings& settings, const Expectations& expectations, const Baseline& baseline)

@@ -3,9 +3,7 @@
 #include <fmt/format.h>
 #include <fnmatch.h>
 
-#include <sstream>
-
-#include "base/file.h"
+#include "base/lines.h"
 #include "base/text.h"
 #include "hsarr/error.h"
 
@@ -14,7 +12,6 @@ namespace {
 
 constexpr std::array kOutcomeWords{"pass", "fail", "match", "unverified", "diverged", "fault", "hang", "unsupported"};
 constexpr std::string_view kSeparators = " \t\r,;:=|\"'";
-constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
 
 std::string_view without_separators(std::string_view text) {
   text.remove_prefix(std::min(text.find_first_not_of(kSeparators), text.size()));
@@ -54,21 +51,8 @@ bool is_outcome(std::string_view named, replay::Outcome actual) {
 }
 
 Expectations::Expectations(const std::filesystem::path& file) {
-  const Bytes bytes = read_file(file);
-  std::string text(bytes.begin(), bytes.end());
-  if (text.find('\0') != text.npos) throw Error(fmt::format("{} is not UTF-8 text; save it as that", file.string()));
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  if (text.find('\n') == text.npos) std::ranges::replace(text, '\r', '\n');
-
-  std::istringstream lines(text);
-  size_t number = 0;
-  for (std::string line; std::getline(lines, line);) {
-    try {
-      add(without_separators(without_comment(line)), ++number);
-    } catch (const Error& error) {
-      throw Error(fmt::format("{}:{}: {}", file.string(), number, error.what()));
-    }
-  }
+  for_each_line(file,
+                [&](std::string_view line, size_t number) { add(without_separators(without_comment(line)), number); });
 }
 
 void Expectations::add(std::string_view line, size_t number) {

@@ -3,11 +3,9 @@
 #include <fmt/format.h>
 
 #include "analysis/check/packet_rules.h"
-#include "analysis/decode/disassembly.h"
 #include "analysis/decode/operation_facts.h"
 #include "analysis/wording.h"
-#include "base/file.h"
-#include "base/text.h"
+#include "engine/checks/addresses.h"
 
 namespace hsarr::engine {
 namespace {
@@ -17,90 +15,44 @@ using emulator::StopRecord;
 
 constexpr size_t kMaxWaveGroups = 8;
 
-// The code that a dispatch ran: the trace's, or else its replacement.
-class KernelCode {
- public:
-  KernelCode(const replay::Request& request, const replay::Result& result, const OperationFacts& facts,
-             const emulator::Work& work)
-      : work_(work) {
-    if (Bytes elf = facts.code_at(work.kernel_object); !elf.empty()) {
-      code_.emplace(std::move(elf), facts.isa_at(work.kernel_object));
-    } else if (facts.kernel() && result.replacement) {
-      load_replacement(request.code_object, *result.replacement, facts);
-    }
-  }
-
-  Site site_of(const isa::Place& place) const {
-    Site site{static_cast<int64_t>(place.pc - work_.entry), place.workgroup, place.thread, place.thread % wave_size(),
-              printable(place.operation)};
-    if (!code_) return site;
-    const uint64_t address = place.pc - work_.load_base;
-    const std::string text = code_->instruction_at(address).text;
-    // Where the disassembler gives only a word, the emulator's name for the operation says more.
-    if (!text.empty() && (site.instruction.empty() || !text.starts_with('.'))) site.instruction = text;
-    site.source = code_->source_lines_at(address);
-    return site;
-  }
-
-  void note_shortfall(std::vector<std::string>& notes) const {
-    if (!code_ || code_->shortfall().empty()) return;
-    const std::string note = fmt::format("Instructions lack their operands, since {}.", code_->shortfall());
-    if (std::ranges::count(notes, note) == 0) notes.push_back(note);
-  }
-
-  // The compiler gives a loop's own bookkeeping no line. An instruction soon after will do to name the loop.
-  Site site_in_loop(const isa::Place& place) const {
-    constexpr uint64_t kReach = 32;
-    Site site = site_of(place);
-    for (uint64_t ahead = 4; code_ && site.source.empty() && ahead <= kReach; ahead += 4) {
-      site.source = code_->source_lines_at(place.pc - work_.load_base + ahead);
-    }
-    return site;
-  }
-
- private:
-  void load_replacement(const std::string& path, const replay::ReplacementReport& report, const OperationFacts& facts) {
-    const uint64_t kernel_object = facts.packet()->dispatch().kernel_object;
-    const auto replaced = std::ranges::find_if(report.kernels, [&](const replay::KernelFate& kernel) {
-      return kernel.code_object == facts.file_at(kernel_object)->number && kernel.kernel == facts.kernel()->name();
-    });
-    const Bytes file = read_file(path);
-    const std::string isa = facts.isa_at(kernel_object);
-    const std::vector<ByteView> modules = code_objects_in(file, isa);
-    if (replaced == report.kernels.end() || replaced->module >= modules.size()) return;
-    code_.emplace(Bytes(modules[replaced->module].begin(), modules[replaced->module].end()), isa);
-  }
-
-  const Kernel* kernel() const {
-    return code_ ? code_->code().kernel_at(work_.kernel_object - work_.load_base) : nullptr;
-  }
-
-  uint32_t wave_size() const { return kernel() ? kernel()->wave_size : 64; }
-
-  const emulator::Work& work_;
-  std::optional<analysis::Disassembler> code_;
-};
-
-void place_address(Finding& failure, const OperationFacts& facts, uint64_t address) {
-  const Buffer* buffer = facts.state().buffer_at(address);
-  if (!buffer) buffer = facts.state().freed_buffer_at(address);
-  failure.address = address;
-  if (buffer) failure.buffer = buffer->range.begin;
-}
-
 // The buffer may have gone while the operation waited its turn.
-std::string fault_address_text(TraceReader& trace, const OperationFacts& facts, uint64_t address) {
-  std::string text = fmt::format("{:#x}, {}", address, facts.state().describe(address));
-  const Buffer* buffer = facts.state().buffer_at(address);
-  if (!buffer || buffer->executable != 0) return text;
+std::optional<uint64_t> later_free(TraceReader& trace, const OperationFacts& facts, const Buffer& buffer) {
   uint64_t number = 0;
   for (const Event event : trace.events()) {
-    if (number > facts.state().events() && event.isFree() && event.getFree() == buffer->range.begin) {
-      return text + fmt::format(", which event {} freed after this was submitted", number);
-    }
+    if (number > facts.state().events() && event.isFree() && event.getFree() == buffer.range.begin) return number;
     ++number;
   }
-  return text + ", which this GPU was not allowed to use that way";
+  return std::nullopt;
+}
+
+const emulator::FlawRecord* find_flaw(const Flaws& flaws, auto condition) {
+  const auto found = std::ranges::find_if(flaws.all(), condition, &emulator::FlawRecord::flaw);
+  return found == flaws.all().end() ? nullptr : &*found;
+}
+
+void explain_address(TraceReader& trace, const OperationFacts& facts, const StopRecord& stop, const Flaws& flaws,
+                     Finding& failure) {
+  const auto* stray = find_flaw(flaws, [&](const isa::Flaw& flaw) {
+    return stop.place && flaw.party.place.pc == stop.place->pc && flaw.pointer;
+  });
+  const std::optional<isa::Pointer> pointer = stray ? stray->flaw.pointer : std::nullopt;
+  std::string text = relate_address(failure, facts, stop.address, pointer);
+  std::optional<uint64_t> freed = freeing_event(facts.state(), stop.address, pointer);
+  if (const Buffer* buffer = facts.state().buffer_at(stop.address); buffer && buffer->executable == 0) {
+    freed = later_free(trace, facts, *buffer);
+    text += freed ? fmt::format(", which event {} freed after this was submitted", *freed)
+                  : ", which this GPU was not allowed to use that way";
+  }
+  failure.message = fmt::format("{} faulted {} {}", facts.subject(), stop.is_write ? "writing" : "reading", text);
+  if (const auto overflow = overflow_in(facts, stop.address, pointer)) failure.message.add(*overflow);
+  if (freed) failure.detail.freed_from = stacks_of_frees(trace, {*freed})[*freed];
+}
+
+std::string operand_text(const isa::OperandValue& operand) {
+  if (operand.words.size() == 2)
+    return fmt::format("{} = {:#x}", operand.name, operand.words[0] | uint64_t{operand.words[1]} << 32);
+  if (operand.words.size() == 1) return fmt::format("{0} = {1:#x} ({1})", operand.name, operand.words[0]);
+  return fmt::format("{} = {:#x}", operand.name, fmt::join(operand.words, " "));
 }
 
 std::string wave_stop_text(const StopRecord& stop) {
@@ -116,22 +68,29 @@ std::string wave_stop_text(const StopRecord& stop) {
   }
 }
 
-void explain_stop(const replay::Request& request, TraceReader& trace, const OperationFacts& facts,
-                  const StopRecord& stop, replay::Result& result) {
-  Finding& failure = *result.failure;
+void explain_stop(KernelCode& code, TraceReader& trace, const OperationFacts& facts, const FailureRecords& records,
+                  Finding& failure) {
+  const StopRecord& stop = *records.stop;
   if (stop.kind == StopRecord::Kind::malformed_packet) return;
   if (stop.kind == StopRecord::Kind::memory_fault) {
-    failure.message = fmt::format("{} faulted {} {}", facts.subject(), stop.is_write ? "writing" : "reading",
-                                  fault_address_text(trace, facts, stop.address));
-    place_address(failure, facts, stop.address);
+    explain_address(trace, facts, stop, records.flaws, failure);
+    std::ranges::transform(stop.operands, std::back_inserter(failure.detail.operands), operand_text);
   } else {
     failure.message = facts.subject() + " " + wave_stop_text(stop);
   }
   if (!stop.place || stop.work.entry == 0) return;
-  const KernelCode code(request, result, facts, stop.work);
-  code.note_shortfall(result.notes);
-  const Site& site = failure.detail.site.emplace(code.site_of(*stop.place));
-  failure.message.add(fmt::format("in {}, by {}", thread_text(site), code_text(site)));
+  failure.message.add(site_text(failure.detail.site.emplace(code.site_of(facts, stop.work, *stop.place))));
+
+  const auto* overflow = find_flaw(records.flaws, [&](const isa::Flaw& flaw) {
+    return flaw.kind == isa::Flaw::Kind::stack_overflow && flaw.party.correlation == stop.work.correlation;
+  });
+  if (!overflow) return;
+  failure.detail.other_site = code.site_of(facts, overflow->work, overflow->flaw.party.place);
+  failure.detail.other_dispatch = failure.dispatch;
+  failure.detail.other_event = failure.event;
+  failure.message.add(fmt::format("that follows a stack overflow, past the {} that each thread has, {}",
+                                  analysis::counted(overflow->flaw.limit, "byte"),
+                                  site_text(*failure.detail.other_site)));
 }
 
 void explain_packet(const OperationFacts& facts, const std::optional<StopRecord>& stop, Finding& failure) {
@@ -147,14 +106,15 @@ void explain_packet(const OperationFacts& facts, const std::optional<StopRecord>
   if (const std::string exhaustion = facts.exhaustion(); !exhaustion.empty()) failure.message.add(exhaustion);
 }
 
-void explain_hang(const KernelCode& code, const emulator::ProgressRecord& progress, Finding& failure) {
+void explain_hang(KernelCode& code, const OperationFacts& facts, const emulator::ProgressRecord& progress,
+                  Finding& failure) {
   std::vector<WaveGroup>& groups = failure.detail.waves;
   std::map<uint64_t, size_t> group_at;
   for (const auto& [place, at_barrier] : progress.waves) {
     if (!group_at.contains(place.pc)) {
       if (std::ranges::count(groups, at_barrier, &WaveGroup::at_barrier) == kMaxWaveGroups) continue;
       group_at[place.pc] = groups.size();
-      groups.push_back({code.site_in_loop(place), 0, at_barrier});
+      groups.push_back({code.site_in_loop(facts, progress.work, place), 0, at_barrier});
     }
     ++groups[group_at[place.pc]].count;
   }
@@ -176,13 +136,6 @@ void add_assertion(const std::vector<std::string>& device_output, Finding& failu
   if (found != device_output.rend()) failure.message.add(*found);
 }
 
-// The innermost line in the kernel's own file. Those further in are in headers, such as HIP's.
-const std::string& own_line(const std::vector<std::string>& innermost_first) {
-  const std::string_view outermost = innermost_first.back();
-  const std::string_view file = outermost.substr(0, outermost.rfind(':') + 1);
-  return *std::ranges::find_if(innermost_first, [&](const std::string& line) { return line.starts_with(file); });
-}
-
 }  // namespace
 
 void explain_failure(const replay::Request& request, const FailureRecords& records, replay::Result& result) {
@@ -196,45 +149,18 @@ void explain_failure(const replay::Request& request, const FailureRecords& recor
   const OperationFacts facts(trace, operation);
   facts.identify(failure);
 
-  if (stop) explain_stop(request, trace, facts, *stop, result);
+  KernelCode code(request, result);
+  if (stop) explain_stop(code, trace, facts, records, failure);
   if (result.outcome == replay::Outcome::fault) explain_packet(facts, stop, failure);
   if (failure.kind == FindingKind::trap) add_assertion(result.device_output, failure);
-  if (records.progress && result.outcome == replay::Outcome::hang) {
-    const KernelCode code(request, result, facts, records.progress->work);
-    code.note_shortfall(result.notes);
-    explain_hang(code, *records.progress, failure);
-  }
+  if (records.progress && result.outcome == replay::Outcome::hang)
+    explain_hang(code, facts, *records.progress, failure);
   if (stop && (stop->kind == StopRecord::Kind::unimplemented_instruction ||
                stop->kind == StopRecord::Kind::out_of_host_memory)) {
     result.outcome = replay::Outcome::unsupported;
     result.reproduced = false;
     failure.kind = FindingKind::unsupported;
   }
-}
-
-void explain_nan(const replay::Request& request, const emulator::NanRecord& record, replay::Result& result) {
-  TraceReader trace(request.trace);
-  const OperationFacts facts(trace, record.work.correlation);
-  Finding& finding = result.findings.emplace_back(FindingKind::nan);
-  facts.identify(finding);
-  place_address(finding, facts, record.birth.stored_at);
-  const KernelCode code(request, result, facts, record.work);
-  code.note_shortfall(result.notes);
-  const Site& site = finding.detail.site.emplace(code.site_of(record.birth.place));
-  finding.message = fmt::format("{} made a NaN in {}, by {}, and stored it at {}", facts.subject(), thread_text(site),
-                                code_text(site), facts.state().describe(record.birth.stored_at));
-}
-
-std::string thread_text(const Site& site) {
-  const auto [x, y, z] = site.workgroup;
-  const std::string workgroup = y == 0 && z == 0 ? std::to_string(x) : fmt::format("({}, {}, {})", x, y, z);
-  return fmt::format("workgroup {}, thread {} (lane {})", workgroup, site.thread, site.lane);
-}
-
-std::string code_text(const Site& site) {
-  return fmt::format("`{}` at offset {:#x} {}{}", site.instruction, site.kernel_offset,
-                     site.kernel_offset < 0 ? "from the kernel, in a function that it calls" : "of the kernel",
-                     site.source.empty() ? "" : fmt::format(" ({})", own_line(site.source)));
 }
 
 }  // namespace hsarr::engine

@@ -5,19 +5,13 @@
 #include <functional>
 
 #include "analysis/races/races.h"
+#include "engine/checks/checks.h"
 #include "engine/replay/doubts.h"
 
 namespace hsarr::engine {
 
-// What a replay looks for besides wrong results.
-struct Checks {
-  bool races = false;
-  bool nans = false;
-  bool any() const { return races || nans; }
-};
-
 // Takes the emulator if there are checks, unless another device was asked for.
-DeviceOptions device_for(Checks checks, DeviceOptions options);
+DeviceOptions device_for(const Checks& checks, DeviceOptions options);
 
 struct InvestigationOptions {
   Checks checks;                 // They need the emulator.
@@ -25,7 +19,8 @@ struct InvestigationOptions {
   // If set, the emulator also reports what each dispatch reads and writes, and this gets it.
   std::function<void(uint64_t operation, const analysis::KernelAccesses&)> on_accesses;
   Witnesses witnesses;
-  File* memory = nullptr;  // If set, it gets the request's `wanted_memory`.
+  bool is_for_people = false;  // Then a fault is replayed again, to see where its address came from.
+  File* memory = nullptr;      // If set, it gets the request's `wanted_memory`.
 };
 
 // Throws Error if the trace is unreadable. Any number of threads may call it at once.

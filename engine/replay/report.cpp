@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "analysis/check/findings.h"
+#include "analysis/decode/own_line.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 #include "engine/replay/doubts.h"
-#include "engine/replay/explanation.h"
 
 namespace hsarr::engine {
 namespace {
@@ -16,8 +16,13 @@ using analysis::Json;
 using analysis::or_null;
 
 Json site_json(const Site& site) {
-  return {{"workgroup", site.workgroup},         {"thread", site.thread},           {"lane", site.lane},
-          {"kernel_offset", site.kernel_offset}, {"instruction", site.instruction}, {"source", site.source}};
+  return {{"workgroup", site.workgroup},
+          {"thread", site.thread},
+          {"lane", site.lane},
+          {"kernel_offset", site.kernel_offset},
+          {"instruction", site.instruction},
+          {"source", site.source},
+          {"line", site.source.empty() ? Json() : Json(analysis::own_line(site.source))}};
 }
 
 void add_detail(const Detail& detail, Json& json) {
@@ -33,8 +38,14 @@ void add_detail(const Detail& detail, Json& json) {
   }
   if (!detail.arguments.empty()) json["arguments"] = detail.arguments;
   if (!detail.host_stack.empty()) json["host_stack"] = detail.host_stack;
+  if (!detail.freed_from.empty()) json["freed_from"] = detail.freed_from;
+  if (!detail.operands.empty()) json["operands"] = detail.operands;
+  if (detail.relative)
+    json.update({{"argument", detail.relative->argument}, {"argument_offset", detail.relative->offset}});
+  if (detail.count != 0) json["count"] = detail.count;
   if (detail.other_event)
     json["other"] = {{"dispatch", or_null(detail.other_dispatch)}, {"event", *detail.other_event}};
+  if (detail.other_site) json["other"].update(site_json(*detail.other_site));
 }
 
 Json failure_json(const Finding& failure) {
@@ -88,9 +99,13 @@ std::string outcome_text(const replay::Result& result) {
   return result.failure ? fmt::format("{}: {}", name(result.outcome), result.failure->message) : name(result.outcome);
 }
 
+Json to_json(const std::vector<Finding>& findings) {
+  Json json = Json::array();
+  for (const Finding& finding : findings) json.push_back(failure_json(finding));
+  return json;
+}
+
 Json to_json(const replay::Result& result, DeviceKind device) {
-  Json findings = Json::array();
-  for (const Finding& finding : result.findings) findings.push_back(failure_json(finding));
   return {{"outcome", name(result.outcome)},
           {"device", name(device)},
           {"dispatches", result.dispatches},
@@ -100,7 +115,8 @@ Json to_json(const replay::Result& result, DeviceKind device) {
           {"partial", result.partial},
           {"recorded_fault", result.recorded_fault ? Json(analysis::hex(*result.recorded_fault)) : Json()},
           {"failure", result.failure ? failure_json(*result.failure) : Json()},
-          {"findings", findings},
+          {"findings", to_json(result.findings)},
+          {"hints", to_json(result.hints)},
           {"supplied_bytes", result.supplied_bytes},
           {"replacement", result.replacement ? replacement_json(*result.replacement) : Json()},
           {"doubtful_bytes", result.failure ? 0 : result.doubts.bytes},

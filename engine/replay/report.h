@@ -31,6 +31,7 @@ struct Repeats {
   std::optional<uint64_t> seed;  // That brings the first failure back, if the schedule was random.
 };
 
+nlohmann::ordered_json to_json(const std::vector<Finding>& findings);
 nlohmann::ordered_json to_json(const Repeats& repeats);
 
 }  // namespace hsarr::engine

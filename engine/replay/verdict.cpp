@@ -23,7 +23,7 @@ replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions
   for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
     const bool is_open = repeats.failures == 0;
     replay::Result result =
-        investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}});
+        investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}, is_open});
     allow_for_variation(request, device_for(options.checks, options.device), result);
     ++repeats.runs;
     repeats.failures += has_failed(result);

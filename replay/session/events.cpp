@@ -152,7 +152,7 @@ void Session::write(schema::Write::Reader write) {
     audit_.host_writes();
     scheduler_.note_host_step(context_.state.events());
   }
-  watch_.written(range);
+  write.getWriter() == schema::Write::Writer::SNAPSHOT ? watch_.restated(range) : watch_.written(range);
 }
 
 void Session::check(schema::Check::Reader check) {

@@ -23,6 +23,8 @@ class Watch {
   void written(Range range) {
     if (range.overlaps(range_)) look(nullptr);
   }
+  // Bytes that the trace found there, such as what an earlier buffer left, are nobody's doing.
+  void restated(Range range) { allocated(range); }
   void finished(const ScheduledOperation& operation) {
     if (is_on()) look(&operation);
   }

@@ -78,6 +78,7 @@ struct ExportOptions {
   std::filesystem::path output;
   std::string format;
   bool no_replay = false;
+  Checks checks;
 };
 int export_trace(const ExportOptions& options);
 int export_cpp(const ExportOptions& options);  // Its part for --format cpp.

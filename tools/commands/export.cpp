@@ -15,8 +15,9 @@ namespace {
 analysis::Verdict verdict_on(const ExportOptions& options) {
   if (options.no_replay) return {.circumstances = "No replay was asked for."};
   try {
-    const ReplayRunner runner(options.request.trace, options.device);
-    const replay::Result result = investigate(runner, options.request);
+    const ReplayRunner runner(options.request.trace, device_for(options.checks, options.device));
+    const replay::Result result =
+        investigate(runner, options.request, {.checks = options.checks, .is_for_people = true});
     return {result,
             fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version)};
   } catch (const Error& error) {
@@ -33,6 +34,9 @@ void export_html(TraceReader& trace, const ExportOptions& options) {
 }  // namespace
 
 int export_trace(const ExportOptions& options) {
+  if (options.checks.any() && (options.format != "html" || options.no_replay)) {
+    throw Error("--check adds to the replay of --format html; leave it out, or ask for that");
+  }
   if (options.format == "cpp") return export_cpp(options);
   TraceReader trace(options.request.trace);
   analysis::require_distinct(options.output, options.request.trace);

@@ -13,6 +13,10 @@ int replay_trace(const library::ReplayFlags& options) {
   } else {
     fmt::print("{}{}", replay_text(verdict.result, verdict.device),
                verdict.repeats ? repeats_text(*verdict.repeats) : "");
+    if (verdict.result.outcome == replay::Outcome::match && !options.checks.any()) {
+      fmt::print(
+          "A match shows that the results are the recorded ones. `--check all` looks for bugs inside the kernels.\n");
+    }
   }
   if (const std::string complaint = why_inconclusive(verdict.result); !complaint.empty()) warn("{}", complaint);
   return exit_status(verdict.result);

@@ -72,9 +72,11 @@ int test_corpus(const TestOptions& given) {
   require_new_outputs(given, corpus);
 
   TestOptions options = given;
-  options.device.kind = device_or_gpu(given.device);
-  if (!given.device.kind) require_own_traces(given.shard.of(corpus));
-  options.request.time_kernels = !options.save.empty() || !options.baselines.empty();
+  const DeviceOptions asked = device_for(given.checks, given.device);
+  options.device.kind = device_or_gpu(asked);
+  if (!asked.kind) require_own_traces(given.shard.of(corpus));
+  // Checks slow kernels down.
+  options.request.time_kernels = (!options.save.empty() || !options.baselines.empty()) && !options.checks.any();
   const Device device(*options.device.kind, options.device);
   for (const Expectation& line : expectations.unused_by(corpus)) {
     warn("{}:{}: no trace is called '{}'", options.expect, line.line, printable(line.pattern));

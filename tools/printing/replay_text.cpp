@@ -4,7 +4,7 @@
 
 #include "analysis/wording.h"
 #include "base/text.h"
-#include "engine/replay/explanation.h"
+#include "engine/checks/kernel_code.h"
 #include "hsa/kernel_names.h"
 #include "tools/printing/console.h"
 
@@ -26,8 +26,11 @@ std::string detail_text(const Detail& detail) {
                                 code_text(site), thread_text(site)));
   }
   const bool inlined = detail.site && detail.site->source.size() > 1;  // The message has one of the lines.
-  return section("waves", waves) + (inlined ? section("source, innermost first", detail.site->source) : "") +
-         section("arguments", detail.arguments) + section("submitted from", detail.host_stack);
+  return (detail.count > 1 ? fmt::format("  seen {} times\n", detail.count) : "") + section("waves", waves) +
+         section("operands", detail.operands) +
+         (inlined ? section("source, innermost first", detail.site->source) : "") +
+         section("arguments", detail.arguments) + section("submitted from", detail.host_stack) +
+         section("freed from", detail.freed_from);
 }
 
 // A clause to a line.
@@ -80,6 +83,7 @@ std::string replay_text(const replay::Result& result, DeviceKind device) {
   for (const Finding& finding : result.findings) {
     text += fmt::format("{}: ", name(finding.kind)) + message_text(finding) + detail_text(finding.detail);
   }
+  for (const Finding& hint : result.hints) text += "hint: " + message_text(hint) + detail_text(hint.detail);
   if (result.replacement) text += replacement_text(*result.replacement);
   for (const std::string& note : result.notes) text += fmt::format("note: {}\n", note);
   // One emulated GPU is like another, so they are named only if the user chose among them.

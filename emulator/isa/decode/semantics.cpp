@@ -36,6 +36,12 @@ Semantics Semantics::with(u32 more_traits) const {
   return copy;
 }
 
+Semantics Semantics::giving(Type new_result) const {
+  Semantics copy = *this;
+  copy.result = new_result;
+  return copy;
+}
+
 void SemanticsTable::add(std::string_view names, std::string_view part, const Semantics& operation) {
   for (const std::string_view pattern : words_of(names)) {
     std::string name(pattern);

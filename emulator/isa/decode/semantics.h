@@ -54,6 +54,11 @@ enum Trait : u32 {
   kMaySumFloats = 1 << 20,    // An atomic whose rounding may depend on which wave comes first.
   kWaits = 1 << 21,           // For earlier loads or stores, which here are always over.
   kChore = 1 << 22,           // No instruction, but a step that keeps the gang's books.
+  kCrossesLanes = 1 << 23,    // It may read or write other lanes than each active one's own.
+  kRelativeSource = 1 << 24,  // M0 is added to the number of that register.
+  kRelativeResult = 1 << 25,
+  kWritesBack = 1 << 26,   // A fence that sends what the L2 cache holds on to memory.
+  kInvalidates = 1 << 27,  // A fence that empties the caches.
 };
 
 // How much a lane loads or stores, and where in its registers that is.
@@ -64,6 +69,16 @@ struct alignas(4) Shape {
   Half half = Half::neither;
 
   unsigned registers() const { return (bytes + 3) / 4; }
+};
+
+// What observers need to know of a matrix operation.
+struct MatrixShape {
+  u8 a_registers = 0, b_registers = 0;
+  u16 sum_words = 0;  // In the whole wave.
+  u8 size = 0;        // Rows of the result.
+  bool is_sparse = false;
+  bool has_narrow_factors = false;  // Of fewer bits than a float.
+  bool is_one_block = false;
 };
 
 // The new value of memory. Few atomics use `compare`.
@@ -79,10 +94,12 @@ struct Semantics {
   Shape shape;
   AtomicFunction atomic = nullptr;
   PatternMove move_by_pattern = nullptr;
+  MatrixShape matrix{};
 
   bool has(u32 trait) const { return (traits & trait) != 0; }
   unsigned source_count() const { return std::ranges::find(sources, Type::none) - sources.begin(); }
   Semantics with(u32 more_traits) const;
+  Semantics giving(Type new_result) const;
 };
 
 class SemanticsTable {

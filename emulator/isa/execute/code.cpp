@@ -29,7 +29,7 @@ Instruction chore_for(const Instruction& step) {
 void append_with_chores(const Instruction& step, Decoding decoding, std::vector<Instruction>& steps) {
   if (!step.can_run()) return steps.push_back(step);
   if (step.operation->has(kNoEffect)) {
-    if (decoding.keeps_idle_steps) steps.push_back(step);
+    if (decoding.is_observed) steps.push_back(step);
     return;
   }
   if (!step.operation->has(kKnowsShorthand)) steps.push_back(chore_for<&Gang::drop_shorthand>(step));
@@ -82,6 +82,9 @@ void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
     ended = !last.can_run() || last.operation->has(kEndsBlock);
   }
   block.steps.shrink_to_fit();
+  for (size_t i = 0; decoding_.is_observed && i < block.steps.size(); ++i) {
+    block.flows.push_back(dataflow_of(block.steps[i], decoding_.wave_size));
+  }
   block.bytes.assign(code.begin(), code.begin() + static_cast<i64>(block.end_pc - block.pc));
   decoded_steps_ += block.length;
 }

@@ -5,7 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "emulator/isa/decode/instruction.h"
+#include "emulator/isa/decode/dataflow.h"
 #include "emulator/isa/execute/memory_view.h"
 
 namespace hsarr::isa {
@@ -13,7 +13,8 @@ namespace hsarr::isa {
 // What the steps of some bytes depend on.
 struct Decoding {
   Processor gpu = kDefaultProcessor;
-  bool keeps_idle_steps = false;  // Those that have no effect, which only an observer wants.
+  unsigned wave_size = 64;
+  bool is_observed = false;  // Only an observer wants the steps that have no effect, and the dataflow.
 
   bool operator==(const Decoding&) const = default;
 };
@@ -27,6 +28,7 @@ struct Block {
   unsigned vector_registers = 0;  // How many its steps need.
   bool is_inexact = false;        // One of its steps is, as inexact.h has it.
   std::vector<Instruction> steps;
+  std::vector<Dataflow> flows;         // Of each step.
   std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.
   Decoding decoding;
   std::vector<std::byte> bytes;

@@ -228,7 +228,7 @@ class Dispatch::Impl {
 
   void take_turns(MemoryView& memory, SteadyClock::time_point deadline) {
     thread_local ThreadState thread;
-    thread.code.begin({launch_.gpu, is_observed_in_full(launch_)}, serial_);
+    thread.code.begin({launch_.gpu, kernel_->first_wave.size, is_observed_in_full(launch_)}, serial_);
     size_t batch = 1;
     do {
       const size_t first = next_turn_.fetch_add(batch);

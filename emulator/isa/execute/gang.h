@@ -27,6 +27,24 @@ struct Squad {
   void leave_lockstep();
 };
 
+// One wave of a gang, for those who only look.
+struct WaveView {
+  const Wave& state;
+  unsigned number;      // In the workgroup.
+  unsigned first_lane;  // In the gang.
+  u64 active;           // EXEC.
+  const u32* vectors;
+
+  const u32* row(unsigned index) const { return vectors + index * kRowStride; }
+  unsigned thread(unsigned lane) const { return number * state.size + lane; }
+  u64 all_lanes() const { return low_bits(state.size); }
+};
+
+template <typename Visit>
+void for_each_lane(u64 lanes, Visit visit) {
+  for (; lanes != 0; lanes &= lanes - 1) visit(static_cast<unsigned>(std::countr_zero(lanes)));
+}
+
 // Neighbouring waves of a squad that are at the same instruction, and so execute it together.
 struct Gang {
   Squad* squad = nullptr;
@@ -63,6 +81,17 @@ struct Gang {
     for (unsigned first = 0; first < lanes; first += kChunk) {
       for (u32 rest = active[first / kChunk]; rest != 0; rest &= rest - 1) visit(first + std::countr_zero(rest));
     }
+  }
+
+  WaveView view_of(unsigned lane) const {
+    const unsigned first = lane & -wave_size;
+    const Wave& wave = wave_of(first);
+    return {wave, (first_thread + first) >> std::countr_zero(wave_size), first, wave.mask(kExec), vectors + first};
+  }
+
+  template <typename Visit>
+  void for_each_wave(Visit visit) const {
+    for (unsigned first = 0; first < lanes; first += wave_size) visit(view_of(first));
   }
 
   void read_mask(const Operand& operand, LaneMask& mask) const;

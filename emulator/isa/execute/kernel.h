@@ -17,6 +17,11 @@ struct Kernel {
   void start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned first_thread, unsigned threads) const;
   void clear_vectors(Squad& squad) const;
 
+  // How many registers a wave finds set, at most. After the user's scalars come the workgroup's ids and size, and the
+  // wave's offset in scratch.
+  unsigned initial_scalars() const { return first_system_scalar + 5; }
+  unsigned initial_vectors() const { return packs_thread_ids ? 1 : thread_id_dimensions; }
+
   std::array<u32, 3> workgroup_id(u64 index) const;
   u64 bytes_per_workgroup() const;
 

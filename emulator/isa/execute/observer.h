@@ -3,30 +3,54 @@
 // The one way to look on while a kernel runs. Each workgroup gets an observer of its own, which one thread at a time
 // calls. What several share needs a lock, or a turn that has waited for the earlier ones. With none, nothing is slower.
 
-#include "emulator/isa/execute/gang.h"
+#include "emulator/isa/decode/dataflow.h"
+#include "emulator/isa/execute/kernel.h"
 
 namespace hsarr::isa {
 
-enum class Space : u8 { global, lds, private_memory };
+struct AccessKind {
+  u64 size = 0;                        // For each lane.
+  bool reads = false, writes = false;  // Both, for an atomic.
+  bool is_coherent = false;            // It passes the nearest caches by, as atomic and volatile loads do.
+  std::optional<u16> first_register;   // Of the data, if that goes straight between registers and memory.
+};
 
-// One lane's access, or a wave's by a scalar instruction.
-struct Access {
-  u64 pc = 0;
-  unsigned thread = 0;  // Flat index in the workgroup.
-  unsigned lane = 0;    // In its wave.
-  Space space = Space::global;
-  u64 address = 0;  // Outside global memory, an offset.
-  u64 size = 0;
-  bool reads = false, writes = false;
-  bool is_atomic = false;   // Or coherent, as the compiler makes atomic and volatile loads and stores.
-  bool is_in_reach = true;  // If not, it is about to fault, or outside global memory to be ignored.
+using WaveAddresses = std::array<u64, 64>;
+
+// What one wave does to one kind of memory. A scalar instruction counts as lane 0, and an atomic comes lane by lane.
+struct Access : AccessKind {
+  const Gang& gang;
+  const WaveView& wave;
+  Space space;
+  u64 lanes;
+  const WaveAddresses& addresses;  // Outside global memory, offsets.
+
+  bool is_atomic() const { return reads && writes; }
+  unsigned first_lane() const { return std::countr_zero(lanes); }
+  AddressRange extent() const;
+  // Null if they are out of reach: then the lane is about to fault, or outside global memory to be ignored.
+  const std::byte* bytes_of(unsigned lane) const;
+};
+
+// An instruction, or part of one, in the gang that runs it.
+struct Step {
+  const Instruction& in;
+  const Dataflow& flow;
+  const Gang& gang;
+
+  Place place(unsigned thread) const;
+  // Tells apart the uses of an instruction in a function that is called from several places.
+  u64 site(const WaveView& wave) const;
+};
+
+struct SpecialValues {
+  bool has_nan = false, has_infinity = false;
 };
 
 // One wave's part in a matrix step, whose inputs may have reached any lane.
 struct MatrixProduct {
-  unsigned first_lane = 0;            // In the gang.
-  std::array<unsigned, 3> registers;  // How many hold A, B and the sums.
-  bool had_nan = false;               // In any of those, before the step.
+  unsigned first_lane = 0;  // In the gang.
+  SpecialValues inputs;
 };
 
 class Observer {
@@ -41,33 +65,38 @@ class Observer {
 
   // Only under Detail::everything, where the gang's registers can be read as they are. A packed or dual-issue
   // instruction is several steps with one pc. A step that faults has no after().
-  virtual void before(const Instruction& /*step*/, const Gang& /*gang*/) {}
-  virtual void after(const Instruction& /*step*/, const Gang& /*gang*/) {}
-  virtual void wait(const Instruction& /*step*/, const Gang& /*gang*/) {
-  }  // Between those two, for s_waitcnt and its kin.
+  virtual void before(const Step& /*step*/) {}
+  virtual void after(const Step& /*step*/) {}
   virtual void product(const MatrixProduct& /*product*/) {}
-  virtual void barrier() {}  // All waves have come to it or ended, and are let go.
+  virtual void barrier(Turn& /*turn*/) {}  // All waves have come to it or ended, and are let go.
 };
 
 // Those of one workgroup.
 class Observers {
  public:
-  void start(const Launch& launch);
+  void start(const Workgroup& group);
 
   bool empty() const { return observers_.empty(); }
   bool see_everything() const { return see_everything_; }
 
   template <typename Hook, typename... Arguments>
-  void tell(Hook hook, const Arguments&... arguments) const {
+  void tell(Hook hook, Arguments&&... arguments) const {
     for (const auto& observer : observers_) (*observer.*hook)(arguments...);
   }
 
-  // Completes `access`, which has the size and the kind, for an address as the kernel formed it.
-  void show_access(const Gang& gang, unsigned lane, u64 address, bool has_apertures, Access access) const;
+  // The calls that a wave is in, the latest last. Only observers that see everything have them.
+  std::span<const u64> calls_of(unsigned wave) const { return see_everything_ ? calls_[wave] : std::span<const u64>(); }
+  void follow_calls(const Step& step);
+
+  // These take addresses as the kernel formed them. The first is for one lane of the gang.
+  void show_access(const Gang& gang, unsigned lane, u64 address, bool has_apertures, const AccessKind& kind) const;
+  void show_access(const Gang& gang, const WaveView& wave, u64 lanes, WaveAddresses& addresses, bool has_apertures,
+                   const AccessKind& kind) const;
 
  private:
   std::vector<std::unique_ptr<Observer>> observers_;
   bool see_everything_ = false;
+  std::array<std::vector<u64>, kMostThreads / kChunk> calls_;
 };
 
 bool is_observed_in_full(const Launch& launch);

@@ -17,6 +17,19 @@ constexpr unsigned kMostPatience = 1024;
 
 bool run_together(const Wave& a, const Wave& b) { return a.pc == b.pc && a.mode == b.mode && a.state == b.state; }
 
+std::vector<OperandValue> operands_of(const Instruction& step, Gang& gang, unsigned lane) {
+  gang.drop_shorthand();
+  std::vector<OperandValue> operands;
+  for (const Registers& read : dataflow_of(step, gang.wave_size).reads) {
+    if (!read.is_vector && read.first == kScc) continue;
+    OperandValue& operand = operands.emplace_back(OperandValue{read.name()});
+    for (unsigned index = read.first; index < read.end(); ++index) {
+      operand.words.push_back(read.is_vector ? gang.row(index)[lane] : gang.wave_of(lane).scalars[index]);
+    }
+  }
+  return operands;
+}
+
 }  // namespace
 
 void Workgroup::start(const Kernel& kernel, u64 index) {
@@ -40,11 +53,7 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   private_.assign(align_up(threads, kernel.first_wave.size) * kernel.private_size, std::byte{0});
   clock_ = {};
   patience_ = kLeastPatience;
-  observers_.start(kernel.launch);
-  if (const auto [address, size] = kernel.preloaded; size != 0) {
-    observers_.tell(&Observer::access,
-                    Access{.pc = kernel.first_wave.pc, .address = address, .size = size, .reads = true});
-  }
+  observers_.start(*this);
   minds_inexact_ = kernel.launch.chaos || !observers_.empty();
   std::iota(squad_order_.begin(), squad_order_.end(), 0);
   std::iota(wave_order_.begin(), wave_order_.end(), 0);
@@ -53,9 +62,7 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
 
 // Leaves stale bytes in all that a GPU does not set up, and parts the waves so that they can run in any order.
 void Workgroup::stir(Noise noise) {
-  constexpr unsigned kSystemScalars = 5;  // The workgroup's ids and size, and the wave's offset in scratch.
-  const unsigned first_scalar = kernel_->first_system_scalar + kSystemScalars;
-  const unsigned first_vector = kernel_->packs_thread_ids ? 1 : kernel_->thread_id_dimensions;
+  const unsigned first_scalar = kernel_->initial_scalars(), first_vector = kernel_->initial_vectors();
   noise.fill(std::span(lds_));
   noise.fill(std::span(private_));
   for (Squad& squad : squads()) {
@@ -120,7 +127,7 @@ Workgroup::Progress Workgroup::run(Turn& turn, MemoryView& memory, CodeCache& co
         i += gang.waves.size() - 1;
       }
     }
-    if (!any_ran && !release_barrier()) return Progress::finished;
+    if (!any_ran && !release_barrier(turn)) return Progress::finished;
     if (!any_ran && turn.wait_detector) turn.wait_detector->note_barrier(clock_.ticks());
     if (any_ran && all_wait) {
       // What looks like waiting may be a long computation, so each time the workgroup is given longer.
@@ -166,36 +173,54 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
 void Workgroup::run_block_slowly(const Block& block, Gang& gang) {
   gang.drop_shorthand();
   gang.may_use_shorthand = false;
-  const unsigned allocated = kernel_->allocated_vectors;
-  for (const Instruction& step : block.steps) {
+  const bool is_altered = gang.mode.indexes_registers() || block.vector_registers > kernel_->allocated_vectors;
+  for (size_t i = 0; i < block.steps.size(); ++i) {
+    const Instruction& step = block.steps[i];
     current_ = &step;
-    if (!gang.mode.indexes_registers()) {
-      run_step_slowly(within_allocation(step, allocated), gang);
-      continue;
+    if (is_altered || (step.can_run() && step.operation->has(kRelativeSource | kRelativeResult))) {
+      run_altered_step(step, gang);
+    } else {
+      run_step_slowly(step, block.flows.empty() ? nullptr : &block.flows[i], gang);
     }
-    for (unsigned i = 0; i < gang.waves.size(); ++i) {
-      Gang single = gang.only_wave(i);
-      run_step_slowly(within_allocation(with_indexed_registers(step, single.waves[0].scalars[kM0]), allocated), single);
-    }
-    gang.copy_exec();
   }
 }
 
-void Workgroup::run_step_slowly(const Instruction& step, Gang& gang) {
+// For a step whose registers may not be those that it names. M0 may then choose others in each wave.
+void Workgroup::run_altered_step(const Instruction& plain, Gang& gang) {
+  const auto run_in = [&](Gang& part) {
+    const u32 m0 = part.waves[0].scalars[kM0];
+    const Instruction step = within_allocation(
+        gang.mode.indexes_registers() ? with_indexed_registers(plain, m0) : plain, kernel_->allocated_vectors);
+    if (!observers_.see_everything()) return run_step_slowly(step, nullptr, part);
+    const Dataflow flow = dataflow_of(step, gang.wave_size, m0);
+    run_step_slowly(step, &flow, part);
+  };
+  if (gang.agrees_on<u32>({.kind = Operand::Kind::scalar, .index = kM0})) return run_in(gang);
+  for (unsigned i = 0; i < gang.waves.size(); ++i) {
+    Gang single = gang.only_wave(i);
+    run_in(single);
+  }
+  gang.copy_exec();
+}
+
+// `flow` is null unless observers see everything.
+void Workgroup::run_step_slowly(const Instruction& step, const Dataflow* flow, Gang& gang) {
   bool is_stirred = false;
   if (const std::optional<Inexact::Cause> cause = cause_of_doubt(step)) {
     observers_.tell(&Observer::inexact, step, *cause);
     is_stirred = *cause == Inexact::Cause::approximation && kernel_->launch.chaos && step.result.is_vector();
   }
-  const bool is_shown = observers_.see_everything() && step.can_run() && !step.operation->has(kChore);
-  if (is_shown) observers_.tell(&Observer::before, step, gang);
-  if (is_shown && step.operation->has(kWaits)) observers_.tell(&Observer::wait, step, gang);
-
-  (is_stirred ? execute_with_other_last_bits : step.execute)(step, gang);
-  if (is_shown) observers_.tell(&Observer::after, step, gang);
+  const Handler execute = is_stirred ? execute_with_other_last_bits : step.execute;
+  if (!flow || !step.can_run() || step.operation->has(kChore)) return execute(step, gang);
+  const Step shown{step, *flow, gang};
+  observers_.tell(&Observer::before, shown);
+  execute(step, gang);
+  observers_.tell(&Observer::after, shown);
+  if (flow->unit == Dataflow::Unit::call || flow->unit == Dataflow::Unit::function_return)
+    observers_.follow_calls(shown);
 }
 
-bool Workgroup::release_barrier() {
+bool Workgroup::release_barrier(Turn& turn) {
   bool released = false;
   for (Squad& squad : squads()) {
     for (Wave& wave : squad.distinct_waves()) {
@@ -204,17 +229,19 @@ bool Workgroup::release_barrier() {
       released = true;
     }
   }
-  if (released && observers_.see_everything()) observers_.tell(&Observer::barrier);
+  if (released && observers_.see_everything()) observers_.tell(&Observer::barrier, turn);
   return released;
 }
 
-Stop Workgroup::stop_for(const Fault& fault, const Gang& gang) const {
+Stop Workgroup::stop_for(const Fault& fault, Gang& gang) const {
   unsigned lane = 0;
   while (lane < gang.lanes && !gang.is_active(lane)) ++lane;
   const unsigned thread = fault.thread == Fault::kFirstActive ? gang.first_thread + lane % gang.lanes : fault.thread;
   const Place place{current_ ? current_->pc : gang.waves[0].pc, id_, thread,
                     std::string(current_ ? current_->name : "")};
-  return {fault.kind, place, fault.address, fault.is_write, fault.trap_id};
+  Stop stop{fault.kind, place, fault.address, fault.is_write, fault.trap_id};
+  if (current_) stop.operands = operands_of(*current_, gang, thread - gang.first_thread);
+  return stop;
 }
 
 void Workgroup::list_waves(std::vector<WaveState>& states, MemoryView& memory) const {

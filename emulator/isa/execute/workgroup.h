@@ -28,6 +28,8 @@ class Workgroup {
 
   const Kernel& kernel() const { return *kernel_; }
   const std::array<u32, 3>& id() const { return id_; }
+  unsigned threads() const { return thread_ids_.count(); }
+  unsigned waves() const { return align_up(threads(), kernel_->first_wave.size) / kernel_->first_wave.size; }
   std::span<std::byte> lds() { return lds_; }
   std::span<std::byte> private_memory(unsigned thread) {
     return {private_.data() + size_t{thread} * kernel_->private_size, kernel_->private_size};
@@ -36,7 +38,7 @@ class Workgroup {
   std::span<Squad> squads() { return std::span(squads_).first(squad_count_); }
   Clock& clock() { return clock_; }
   const Observers& observers() const { return observers_; }
-  u64 current_pc() const { return current_->pc; }  // While a step executes.
+  const Instruction& current() const { return *current_; }  // While a step executes.
 
   void list_waves(std::vector<WaveState>& states, MemoryView& memory) const;
 
@@ -45,9 +47,10 @@ class Workgroup {
   Gang gang_at(Squad& squad, size_t first_wave);
   bool run_gang(Gang& gang, CodeCache& code);
   void run_block_slowly(const Block& block, Gang& gang);
-  void run_step_slowly(const Instruction& step, Gang& gang);
-  bool release_barrier();
-  Stop stop_for(const Fault& fault, const Gang& gang) const;
+  void run_altered_step(const Instruction& plain, Gang& gang);
+  void run_step_slowly(const Instruction& step, const Dataflow* flow, Gang& gang);
+  bool release_barrier(Turn& turn);
+  Stop stop_for(const Fault& fault, Gang& gang) const;
 
   const Kernel* kernel_ = nullptr;
   std::array<u32, 3> id_{};

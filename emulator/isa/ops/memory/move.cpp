@@ -120,11 +120,18 @@ struct Mover {
   }
 };
 
-[[gnu::noinline]] void show_to_observers(const Gang& gang, const LaneAddresses& addresses, Route route, Access access) {
+[[gnu::noinline]] void show_to_observers(const Gang& gang, const LaneAddresses& addresses, Route route, const u32* rows,
+                                         AccessKind kind) {
   if (addresses.base == kLdsAperture && !addresses.high && !gang.observers->see_everything()) return;
-  access.is_atomic = route.coherent;
-  gang.for_each_active_lane(
-      [&](unsigned lane) { gang.observers->show_access(gang, lane, addresses[lane], route.has_apertures, access); });
+  kind.is_coherent = route.coherent;
+  const uintptr_t row =
+      (reinterpret_cast<uintptr_t>(rows) - reinterpret_cast<uintptr_t>(gang.vectors)) / sizeof(u32) / kRowStride;
+  if (row < kVectorRegisters) kind.first_register = row;
+  gang.for_each_wave([&](const WaveView& wave) {
+    WaveAddresses of_wave;
+    for (unsigned lane = 0; lane < gang.wave_size; ++lane) of_wave[lane] = addresses[wave.first_lane + lane];
+    gang.observers->show_access(gang, wave, wave.active, of_wave, route.has_apertures, kind);
+  });
 }
 
 template <typename Row>
@@ -178,13 +185,13 @@ void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape s
     gang.turn->wait_for_earlier_turns();
     note_poll(gang, addresses, shape.bytes);
   }
-  if (gang.observers) show_to_observers(gang, addresses, route, {.size = shape.bytes, .reads = true});
+  if (gang.observers) show_to_observers(gang, addresses, route, rows, {.size = shape.bytes, .reads = true});
   (shape.half == Shape::Half::neither ? kLoadShape : load_half)(gang, addresses, route, shape, rows);
 }
 
 void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows) {
   if (route.coherent) gang.turn->wait_for_earlier_turns();
-  if (gang.observers) show_to_observers(gang, addresses, route, {.size = shape.bytes, .writes = true});
+  if (gang.observers) show_to_observers(gang, addresses, route, rows, {.size = shape.bytes, .writes = true});
   gang.turn->note_change();
   (shape.half == Shape::Half::high ? store_high_half : kStoreShape)(gang, addresses, route, shape, rows);
   if (route.coherent) std::atomic_thread_fence(std::memory_order_seq_cst);

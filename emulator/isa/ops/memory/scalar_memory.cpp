@@ -35,9 +35,10 @@ ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
 unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }
 
 [[gnu::noinline]] void show_scalar_access(const Instruction& in, const Gang& gang, const Wave& wave, u64 address,
-                                          Access access) {
-  access.is_atomic = in.coherent;
-  if (access.size != 0) gang.observers->show_access(gang, first_lane_of(gang, wave), address, false, access);
+                                          AccessKind kind) {
+  kind.is_coherent = in.coherent;
+  kind.first_register = in.result.index;
+  if (kind.size != 0) gang.observers->show_access(gang, first_lane_of(gang, wave), address, false, kind);
 }
 
 void note_scalar_poll(const Gang& gang, ScalarTarget target) {
@@ -63,6 +64,11 @@ void load_scalars(const Instruction& in, Gang& gang) {
       gang.memory->read(address, registers.first(size), gang.first_thread + first_lane_of(gang, wave));
     }
   }
+}
+
+template <auto Locate, unsigned kDwords>
+Semantics scalar_load() {
+  return {.execute = load_scalars<Locate, kDwords>, .traits = kKnowsShorthand, .shape = {4 * kDwords}};
 }
 
 template <auto Locate>
@@ -92,14 +98,14 @@ void update_by_scalars(const Instruction& in, Gang& gang) {
 
 template <auto Locate>
 void add_scalar_accesses(SemanticsTable& table, const std::string& prefix) {
-  table.add("*_load_dword *_load_b32", prefix, {load_scalars<Locate, 1>, kKnowsShorthand});
-  table.add("*_load_dwordx2 *_load_b64", prefix, {load_scalars<Locate, 2>, kKnowsShorthand});
-  table.add("*_load_dwordx4 *_load_b128", prefix, {load_scalars<Locate, 4>, kKnowsShorthand});
-  table.add("*_load_dwordx8 *_load_b256", prefix, {load_scalars<Locate, 8>, kKnowsShorthand});
-  table.add("*_load_dwordx16 *_load_b512", prefix, {load_scalars<Locate, 16>, kKnowsShorthand});
-  table.add("*_store_dword", prefix, {.execute = store_scalars<Locate>, .shape = {4}});
-  table.add("*_store_dwordx2", prefix, {.execute = store_scalars<Locate>, .shape = {8}});
-  table.add("*_store_dwordx4", prefix, {.execute = store_scalars<Locate>, .shape = {16}});
+  table.add("*_load_dword *_load_b32", prefix, scalar_load<Locate, 1>());
+  table.add("*_load_dwordx2 *_load_b64", prefix, scalar_load<Locate, 2>());
+  table.add("*_load_dwordx4 *_load_b128", prefix, scalar_load<Locate, 4>());
+  table.add("*_load_dwordx8 *_load_b256", prefix, scalar_load<Locate, 8>());
+  table.add("*_load_dwordx16 *_load_b512", prefix, scalar_load<Locate, 16>());
+  table.add("*_store_dword", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {4}});
+  table.add("*_store_dwordx2", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {8}});
+  table.add("*_store_dwordx4", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {16}});
   add_atomics(table, prefix, update_by_scalars<Locate>);
 }
 

@@ -57,7 +57,7 @@ u64 update(const Gang& gang, unsigned lane, u64 address, const Semantics& operat
   const unsigned size = operation.shape.bytes;
   if (gang.observers) {
     gang.observers->show_access(gang, lane, address, true,
-                                {.size = size, .reads = true, .writes = true, .is_atomic = true});
+                                {.size = size, .reads = true, .writes = true, .is_coherent = true});
   }
   if (in_aperture(address)) {
     std::byte* place = find_in_aperture(gang, lane, address, size);

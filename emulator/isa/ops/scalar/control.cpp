@@ -167,10 +167,10 @@ void add_branches(SemanticsTable& table) {
   table.add("s_cbranch_vccnz", branch<[](const Wave& wave) { return wave.mask(kVcc) != 0; }>());
   table.add("s_cbranch_execz", branch<[](const Wave& wave) { return wave.mask(kExec) == 0; }>());
   table.add("s_cbranch_execnz", branch<[](const Wave& wave) { return wave.mask(kExec) != 0; }>());
-  table.add("s_getpc_b64", in_each_wave<get_pc>());
+  table.add("s_getpc_b64", in_each_wave<get_pc>().giving(Type::u64));
   table.add("s_setpc_b64", in_each_wave<set_pc>(kEndsBlock, Type::u64));
-  table.add("s_swappc_b64", in_each_wave<swap_pc>(kEndsBlock, Type::u64));
-  table.add("s_call_b64", in_each_wave<call_subroutine>(kEndsBlock));
+  table.add("s_swappc_b64", in_each_wave<swap_pc>(kEndsBlock, Type::u64).giving(Type::u64));
+  table.add("s_call_b64", in_each_wave<call_subroutine>(kEndsBlock).giving(Type::u64));
   table.add("s_barrier", in_each_wave<enter_state<Wave::State::at_barrier>>(kEndsBlock));
   table.add("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done",
             in_each_wave<enter_state<Wave::State::ended>>(kEndsBlock));
@@ -185,13 +185,13 @@ void add_control_operations(SemanticsTable& table) {
             {[](const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }, kEndsBlock});
   table.add("s_sethalt", in_each_wave<halt>(kEndsBlock));
   table.add("s_sleep", {sleep_wave, kKnowsShorthand});
-  table.add("s_memtime", {read_clock<kCyclesPerTick>, kEndsBlock | kKnowsShorthand});
-  table.add("s_memrealtime", {read_clock<1>, kEndsBlock | kKnowsShorthand});
+  table.add("s_memtime", {read_clock<kCyclesPerTick>, kEndsBlock | kKnowsShorthand, Type::u64});
+  table.add("s_memrealtime", {read_clock<1>, kEndsBlock | kKnowsShorthand, Type::u64});
   table.add("s_sendmsg", {send_message, kWritesExec | kKnowsShorthand});
-  table.add("s_sendmsg_rtn_b32", {ask_message<u32>, kEndsBlock | kKnowsShorthand});
-  table.add("s_sendmsg_rtn_b64", {ask_message<u64>, kEndsBlock | kKnowsShorthand});
+  table.add("s_sendmsg_rtn_b32", {ask_message<u32>, kEndsBlock | kKnowsShorthand, Type::u32});
+  table.add("s_sendmsg_rtn_b64", {ask_message<u64>, kEndsBlock | kKnowsShorthand, Type::u64});
 
-  table.add("s_getreg_b32", in_each_wave<get_register>(kEndsBlock));
+  table.add("s_getreg_b32", in_each_wave<get_register>(kEndsBlock).giving(Type::u32));
   table.add("s_setreg_b32", in_each_wave<set_register>(kEndsBlock));
   table.add("s_setreg_imm32_b32", in_each_wave<set_register>(kEndsBlock | kLiteralSecond));
   table.add("s_round_mode", in_each_wave<set_mode_nibble<0>>(kEndsBlock));
@@ -201,8 +201,9 @@ void add_control_operations(SemanticsTable& table) {
   table.add("s_set_gpr_idx_idx", in_each_wave<set_index>(0, Type::u32));
   table.add("s_set_gpr_idx_mode", in_each_wave<set_indexed_operands>());
 
-  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_wbl2 buffer_invl2 buffer_inv buffer_gl1_inv",
-            {fence, kKnowsShorthand});
+  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_invl2 buffer_inv buffer_gl1_inv",
+            {fence, kKnowsShorthand | kInvalidates});
+  table.add("buffer_wbl2", {fence, kKnowsShorthand | kWritesBack});
   const Handler do_nothing = [](const Instruction&, Gang&) {};
   table.add("s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_idle",
             {do_nothing, kNoEffect | kWaits});

@@ -142,7 +142,8 @@ Semantics scalar_relative() {
       if (!kMovesResult || to < allocated) wave.set(to, value);
     }
   };
-  return {execute, kKnowsShorthand, kTypeOf<T>, {kTypeOf<T>}};
+  const u32 relative = (kMovesSource ? u32{kRelativeSource} : 0) | (kMovesResult ? u32{kRelativeResult} : 0);
+  return {execute, kKnowsShorthand | relative, kTypeOf<T>, {kTypeOf<T>}};
 }
 
 template <typename T, auto Function>

@@ -73,7 +73,7 @@ void add_conversions(SemanticsTable& table) {
 
   const Semantics quieted = hot<[](f32 a) { return first_nan_or(a, a); }>();
   table.add("v_cvt_f32_f16", with_source(0, Type::f16, quieted));
-  table.add("v_cvt_f16_f32", with_result(Type::f16, quieted));
+  table.add("v_cvt_f16_f32", quieted.giving(Type::f16));
   table.add("v_cvt_f16_i16", on_halves(vector<convert<f32, i16>>()));
   table.add("v_cvt_f16_u16", on_halves(vector<convert<f32, u16>>()));
   table.add("v_cvt_i16_f16", on_halves(vector<to_integer<i16, f32>>()));

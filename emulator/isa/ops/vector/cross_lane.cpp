@@ -128,24 +128,26 @@ Semantics move_relative() {
       if (kSwaps && source.is_vector()) gang.row(source)[lane] = old;
     });
   };
-  return {execute, 0, Type::u32, {Type::u32}};
+  const u32 source = kSource == Displacement::none ? 0 : u32{kRelativeSource};
+  const u32 result = kResult == Displacement::none ? 0 : u32{kRelativeResult};
+  return {execute, source | result, Type::u32, {Type::u32}};
 }
 
 }  // namespace
 
 void add_cross_lane_operations(SemanticsTable& table) {
   constexpr Type kWord = Type::u32;
-  table.add("v_readlane_b32", {read_lane, kScalarResult, kWord, {kWord, kWord}});
-  table.add("v_readfirstlane_b32", {read_first_lane, kScalarResult, kWord, {kWord}});
-  table.add("v_writelane_b32", {write_lane, 0, kWord, {kWord, kWord}});
+  table.add("v_readlane_b32", {read_lane, kScalarResult | kCrossesLanes, kWord, {kWord, kWord}});
+  table.add("v_readfirstlane_b32", {read_first_lane, kScalarResult | kCrossesLanes, kWord, {kWord}});
+  table.add("v_writelane_b32", {write_lane, kCrossesLanes, kWord, {kWord, kWord}});
   table.add("v_mbcnt_lo_u32_b32", {count_lanes_below<0>, 0, kWord, {kWord, kWord}});
   table.add("v_mbcnt_hi_u32_b32", {count_lanes_below<32>, 0, kWord, {kWord, kWord}});
-  table.add("v_permlane16_b32", {permute_rows<0>, 0, kWord, {kWord, kWord, kWord}});
-  table.add("v_permlanex16_b32", {permute_rows<16>, 0, kWord, {kWord, kWord, kWord}});
-  table.add("v_permlane64_b32", {swap_wave_halves, 0, kWord, {kWord}});
-  table.add("ds_bpermute_b32", {pull_from_lanes});
-  table.add("ds_permute_b32", {push_to_lanes});
-  table.add("ds_swizzle_b32", {swizzle});
+  table.add("v_permlane16_b32", {permute_rows<0>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
+  table.add("v_permlanex16_b32", {permute_rows<16>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
+  table.add("v_permlane64_b32", {swap_wave_halves, kCrossesLanes, kWord, {kWord}});
+  table.add("ds_bpermute_b32", {pull_from_lanes, kCrossesLanes});
+  table.add("ds_permute_b32", {push_to_lanes, kCrossesLanes});
+  table.add("ds_swizzle_b32", {swizzle, kCrossesLanes});
 
   using enum Displacement;
   table.add("v_movrels_b32", move_relative<whole, none>());

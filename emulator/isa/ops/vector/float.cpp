@@ -253,7 +253,7 @@ void add_float_operations(SemanticsTable& table) {
   table.add("v_mad_legacy_f16", mad_f16);
   table.add("v_div_fixup_legacy_f16", on_halves(vector<fix_quotient<f32>>()));
   table.add("v_fract_f16", on_halves(vector<fraction<f32, 11>>()));
-  table.add("v_frexp_exp_i16_f16", with_result(Type::b16, on_halves(table["v_frexp_exp_i32_f32"])));
+  table.add("v_frexp_exp_i16_f16", on_halves(table["v_frexp_exp_i32_f32"]).giving(Type::b16));
   table.add("v_ldexp_f16",
             on_halves(vector<[](f32 a, i16 b) { return std::ldexp(a, std::clamp<int>(b, -64, 64)); }>()));
 

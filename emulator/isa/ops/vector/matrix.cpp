@@ -41,10 +41,16 @@ struct Spread {
     }
   }
 
-  bool has_nan() const {
-    return std::any_of(rows.begin(), rows.begin() + count, [&](const Row& row) {
-      return std::any_of(row.begin(), row.begin() + lanes, [](T x) { return std::isnan(x); });
-    });
+  void note_special_values(SpecialValues& found) const {
+    u32 nans = 0, infinities = 0;
+    for (unsigned index = 0; index < count; ++index) {
+      for (const T x : std::span(rows[index]).first(lanes)) {
+        nans |= u32{std::isnan(x)};
+        infinities |= u32{std::abs(x) == std::numeric_limits<T>::infinity()};
+      }
+    }
+    found.has_nan |= nans != 0;
+    found.has_infinity |= infinities != 0;
   }
 };
 
@@ -118,18 +124,16 @@ class Multiplication {
       move_lane_groups(bits(61, 3));
     }
     const bool is_observed = gang_.observers && gang_.observers->see_everything() && width_of(product_.sum) > 16;
-    const bool any_nan_came_in = is_observed && (a_.has_nan() || b_.has_nan() || sums_.has_nan());
+    SpecialValues special_inputs;
+    for (const Spread<T>* spread : {&a_, &b_, &sums_}) {
+      if (is_observed) spread->note_special_values(special_inputs);
+    }
     accumulate<Size>();
     for (unsigned index = 0; index < sums_.count; ++index) {
       pack_row(product_.sum, sums_.rows[index].data(), sum_bit(), is_wmma_ && bits(15), sums_.lanes,
                words(in_.result, index * words_per_sum()));
     }
-    if (!is_observed) return;
-    const unsigned width = width_of(product_.a);
-    gang_.observers->tell(&Observer::product,
-                          MatrixProduct{first_lane_,
-                                        {a_.count * width / 32, b_.count * width / 32, sums_.count * words_per_sum()},
-                                        any_nan_came_in});
+    if (is_observed) gang_.observers->tell(&Observer::product, MatrixProduct{first_lane_, special_inputs});
   }
 
  private:
@@ -266,11 +270,19 @@ void multiply_matrices(const Instruction& in, Gang& gang) {
   widest<multiply_in_waves<T, P.size>>()(product, in, gang);
 }
 
-template <Product P>
+template <Product P, bool kIsWmma = false>
 Semantics matrix_operation() {
   constexpr Type kSum = P.sum == Element::f64 ? Type::f64 : P.sum == Element::i32 ? Type::i32 : Type::f32;
   constexpr bool kIsExact = P.sum == Element::i32 || P.a == Element::f32 || P.a == Element::f64;
-  const Semantics operation = {multiply_matrices<P>, kMatrix, kSum, {Type::u32, Type::u32, kSum}};
+  Semantics operation = {multiply_matrices<P>, kMatrix | kCrossesLanes, kSum, {Type::u32, Type::u32, kSum}};
+  constexpr unsigned kFactorWords = (kIsWmma ? P.depth : P.depth * P.size * P.blocks / 64) * width_of(P.a) / 32;
+  operation.matrix = {.a_registers = P.is_sparse ? kFactorWords / 2 : kFactorWords,
+                      .b_registers = kFactorWords,
+                      .sum_words = P.size * P.size * P.blocks * (P.sum == Element::f64 ? 2 : 1),
+                      .size = P.size,
+                      .is_sparse = P.is_sparse,
+                      .has_narrow_factors = P.a <= Element::xf32,
+                      .is_one_block = P.blocks == 1};
   return kIsExact ? operation : operation.with(kApproximate);
 }
 
@@ -311,7 +323,7 @@ void add_byte_mfma(SemanticsTable& table, const std::string& type) {
 
 template <Element Factor, Element Sum>
 Semantics wmma() {
-  return matrix_operation<Product{16, 16, 1, Factor, Factor, Sum}>();
+  return matrix_operation<Product{16, 16, 1, Factor, Factor, Sum}, true>();
 }
 
 }  // namespace

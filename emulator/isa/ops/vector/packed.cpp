@@ -87,8 +87,8 @@ void add_packed_operations(SemanticsTable& table) {
   for (const std::string stem : {"fma", "mad"}) {
     const Semantics mixed = table["v_" + stem + "_f32"].with(kMixed | kKeepsHalf);
     table.add("v_*_mix_f32", stem, mixed);
-    table.add("v_*_mixlo_f16", stem, with_result(Type::f16, mixed));
-    table.add("v_*_mixhi_f16", stem, with_result(Type::f16, mixed).with(kHighResult));
+    table.add("v_*_mixlo_f16", stem, mixed.giving(Type::f16));
+    table.add("v_*_mixhi_f16", stem, mixed.giving(Type::f16).with(kHighResult));
   }
   add_dot_products(table);
 }

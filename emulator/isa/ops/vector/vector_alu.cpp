@@ -278,11 +278,6 @@ Semantics with_source(unsigned index, Type type, Semantics operation) {
   return operation;
 }
 
-Semantics with_result(Type type, Semantics operation) {
-  operation.result = type;
-  return operation;
-}
-
 Semantics clamping(Semantics operation, const Semantics& saturating) {
   operation.saturating = saturating.lanes;
   return operation;

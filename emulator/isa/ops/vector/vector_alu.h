@@ -110,7 +110,6 @@ Semantics hot() {
 // The same function with halves where it has floats. They are widened before it, and its result is rounded after it.
 Semantics on_halves(Semantics operation);
 Semantics with_source(unsigned index, Type type, Semantics operation);
-Semantics with_result(Type type, Semantics operation);
 
 // Gives `operation` a function for when the clamp bit is set.
 Semantics clamping(Semantics operation, const Semantics& saturating);

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace hsarr::analysis {
+
+// Of a "path:line" and the places that it was called from, the innermost that is the user's own. In a library's own
+// code, it is the innermost in the outermost's file. The list must not be empty.
+const std::string& own_line(const std::vector<std::string>& innermost_first);
+
+}  // namespace hsarr::analysis
