@@ -34,6 +34,7 @@ hsarr_injected_library(hsarr-capture
   hooks/call.cpp
   hooks/debugger.cpp
   hooks/machine.cpp
+  hooks/hip_copies.cpp
   hooks/runtime.cpp
   hooks/unknown_slots.cpp
   log/backtrace.cpp

@@ -53,6 +53,7 @@ struct Event {
 
     hostcallBuffer @31 :UInt64;  # Kernels call the host through the buffer at this address.
     snapshot @32 :Void;          # Writes that follow, of writer `snapshot`, restate all of memory.
+    stored @34 :Stored;
   }
 }
 
@@ -95,6 +96,7 @@ struct Start {
   runtime @0 :Text;  # The path of libhsa-runtime64.
   runtimeVersion @1 :Text;
   agents @2 :List(Agent);
+  tellsStores @3 :Bool;  # The trace has `stored` events.
 }
 
 struct Agent {
@@ -187,6 +189,12 @@ struct Write {
 
     device @5;  # No thread of the program ran meanwhile. It shows how far a kernel had come, and is never supplied.
   }
+}
+
+struct Stored {
+  # The CPU may have stored to these bytes of VRAM. Writes show only those that changed.
+  address @0 :UInt64;
+  size @1 :UInt64;
 }
 
 struct Check {

@@ -36,6 +36,8 @@ void follow_effect(Event event) {
       return follow(event.getFailure());
     case E::ALLOCATE:
       return follow(event.getAllocate());
+    case E::STORED:
+      return follow(event.getStored());
     case E::FREE:
       return follow(event.getStack().getBytes());
     case E::WRITE:

@@ -12,6 +12,15 @@
 namespace hsarr::analysis {
 namespace {
 
+bool has_dispatch_without_acquire(TraceReader& trace) {
+  for (const Event event : trace.events()) {
+    if (!event.isPacket()) continue;
+    const Packet packet = packet_of(event.getPacket());
+    if (packet.kind() == Packet::Kind::dispatch && packet.acquire_scope() == HSA_FENCE_SCOPE_NONE) return true;
+  }
+  return false;
+}
+
 // Any packet on a GPU counts for all its queues, as it does in the hardware.
 class FenceChecker {
  public:
@@ -23,6 +32,7 @@ class FenceChecker {
       if (event.isCopy()) take_copy(event.getCopy());
       if (event.isWrite()) take_write(event.getWrite());
       if (event.isCheck()) take_check(event.getCheck());
+      if (event.isAllocate()) forget(Range::of(event.getAllocate().getAddress(), event.getAllocate().getSize()));
     });
     return std::move(found_);
   }
@@ -45,8 +55,8 @@ class FenceChecker {
     Actor writer;
   };
   struct Caches {
-    RangeSet read;                  // Since the last acquire.
-    std::vector<Change> stale;      // Changes to those bytes.
+    RangeSet read;                  // By any dispatch so far.
+    std::vector<Change> stale;      // Changes to those bytes, since the last acquire.
     std::vector<Actor> unreleased;  // Dispatches since the last release to the system.
     RangeSet unreleased_bytes;
   };
@@ -56,10 +66,7 @@ class FenceChecker {
     const Packet packet = packet_of(recorded);
     const uint64_t gpu = state_.agent_of(recorded.getQueue());
     Caches& caches = caches_[gpu];
-    if (packet.acquire_scope() != HSA_FENCE_SCOPE_NONE || packet.kind() == Packet::Kind::pm4) {
-      caches.read = {};
-      caches.stale.clear();
-    }
+    if (packet.acquire_scope() != HSA_FENCE_SCOPE_NONE || packet.kind() == Packet::Kind::pm4) caches.stale.clear();
     if (const auto ran = seen_.kernels.find(recorded.getOperation()); ran != seen_.kernels.end()) {
       take_dispatch(recorded, ran->second, gpu);
     }
@@ -86,7 +93,7 @@ class FenceChecker {
       check_release(actor, range, gpu);
     }
     for (const Range range : accesses.reads) {
-      if (!kernargs.contains(range)) caches.read.add(range);
+      if (skips_acquires_ && !kernargs.contains(range)) caches.read.add(range);
     }
     for (const auto* ranges : {&accesses.writes, &accesses.atomic_writes}) {
       for (const Range range : *ranges) change(actor, range);
@@ -118,6 +125,13 @@ class FenceChecker {
   void take_check(schema::Check::Reader check) {
     if (check.getEarly() || check.getCheckpoint() || is_in_vram(check.getAddress())) return;
     check_release({state_.events()}, Range::of(check.getAddress(), check.getExpected().getSize()), 0);
+  }
+
+  void forget(Range range) {
+    for (auto& [gpu, caches] : caches_) {
+      caches.read.remove(range);
+      caches.unreleased_bytes.remove(range);
+    }
   }
 
   bool is_in_vram(uint64_t address) const {
@@ -178,6 +192,7 @@ class FenceChecker {
   TraceReader& trace_;
   const SeenAccesses& seen_;
   TraceState state_{trace_};
+  const bool skips_acquires_ = has_dispatch_without_acquire(trace_);
   std::map<uint64_t, Caches> caches_;  // By GPU.
   std::vector<Race> found_;
 };

@@ -107,8 +107,9 @@ void Rewriter::advance(Event event) {
 
 bool Rewriter::follow_object(Event event, const Step* step) {
   ObjectHistories::Pointer object = objects_.apply(event);
-  if (step && step->kind == Step::Kind::setup) {
-    const auto holders = objects_.holders_of(step->footprint.writes[0]);
+  if (event.isStored() || (step && step->kind == Step::Kind::setup)) {
+    const auto holders = objects_.holders_of(event.isStored() ? Range::of(event.getStored().getAddress(), 1)
+                                                              : step->footprint.writes[0]);
     if (!holders.empty()) objects_.attach(*(object = holders[0]), event);
   }
   if (!object) return false;

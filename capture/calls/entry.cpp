@@ -7,6 +7,7 @@
 
 #include "base/debug_log.h"
 #include "capture/calls/handlers.h"
+#include "capture/hooks/hip_copies.h"
 #include "capture/hooks/runtime.h"
 #include "capture/hooks/safe_access.h"
 #include "capture/preload/preload.h"
@@ -187,6 +188,12 @@ bool handle_fault(uint64_t address, bool is_write) {
   return recorder && std::exchange(retried, address) != address;
 }
 
+void on_copy_to_vram(Range range) {
+  Recorder* recorder = active;
+  if (!recorder || Recorder::this_thread_holds_lock() || !recorder->guard_covers(range.begin)) return;
+  recorder->record([&](Recording& recording) { recording.memory.bar().note_stored(range); });
+}
+
 bool guard_may_cover(uint64_t address, size_t size) {
   Recorder* recorder = active;
   return recorder && recorder->guard_may_cover(Range::of(address, size));
@@ -255,8 +262,12 @@ void on_runtime_start(Recorder& recorder, void* api_table) {
     // The call that is loading us began before we could see it.
     const Arguments none{};
     const Call init(function_of(FunctionId::hsa_init), none);
-    recording.log.add(init, Phase::WHOLE, [&](Builder event) { recording.machine.describe(event.initStart()); });
+    recording.log.add(init, Phase::WHOLE, [&](Builder event) {
+      recording.machine.describe(event.initStart());
+      event.getStart().setTellsStores(true);
+    });
   });
+  watch_hip_copies(on_copy_to_vram);
 }
 
 }  // namespace

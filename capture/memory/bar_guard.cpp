@@ -7,6 +7,7 @@
 #include "base/debug_log.h"
 #include "base/streaming_read.h"
 #include "capture/hooks/debugger.h"
+#include "capture/hooks/hip_copies.h"
 #include "capture/hooks/safe_access.h"
 
 namespace hsarr::capture {
@@ -97,6 +98,7 @@ void BarGuard::keep_open(Range range) {
                             kKeepGuardVariable));
     } else if (Window window{part}; !part.empty() && read_through_bar(part, window.before)) {
       stale_.release(part);
+      note_stored(part);
       always_open_.emplace(part.begin, std::move(window));
     }
   }
@@ -150,10 +152,20 @@ bool BarGuard::open(uint64_t address, bool is_write) {
   protect(pages, PROT_READ | PROT_WRITE);
   readable_.remove(pages);
 
+  if (!claim_fault_for_copy(allocation->range)) note_stored(pages & allocation->range);
+
   // What the program is about to read is a result. It stops being one if any work may still change it.
   if (!is_write && work_.size() == 0) check(window, *allocation);
   if (std::has_single_bit(++faults_)) debug_log("capture: the guard has taken fault {}, at {:#x}", faults_, address);
   return open_.emplace(page, std::move(window)).first->second.contested;
+}
+
+void BarGuard::note_stored(Range range) {
+  log_.add([&](schema::Event::Builder event) {
+    schema::Stored::Builder stored = event.initStored();
+    stored.setAddress(range.begin);
+    stored.setSize(range.size());
+  });
 }
 
 void BarGuard::check(const Window& window, const Allocation& allocation) {

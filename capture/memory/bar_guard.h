@@ -30,6 +30,7 @@ class BarGuard {
   bool may_cover(Range range);
 
   bool open(uint64_t address, bool is_write);  // True if work in flight may use the page.
+  void note_stored(Range range);               // The CPU may have stored there, whether or not anything changed.
   bool has_open_pages() const { return !open_.empty() || !always_open_.empty(); }
   bool close_all(Writer if_contested = Writer::HOST_OR_RUNNING);  // True if anything had changed.
 

@@ -40,11 +40,12 @@ struct Transfer {
     write,      // They are written, from outside VRAM.
     copy,       // They get those at `source`.
     read_back,  // They leave VRAM, as a result.
+    looked_at,  // Some of them do.
   };
   Kind kind = Kind::write;
   AddressRange bytes;
   uint64_t source = 0;
-  uint64_t correlation = 0;  // Of the copy.
+  uint64_t correlation = 0;  // Of the copy, or of the last dispatch that was given them.
 };
 HSARR_FIELDS(Transfer, kind, bytes, source, correlation);
 

@@ -89,8 +89,8 @@ void UnwrittenMemory::apply_up_to(u64 end, FlawLog& log) {
     const bool is_in_order = unfinished_.empty() || applied_ < unfinished_.begin()->first;
     if (transfer.kind == Transfer::Kind::fresh) {
       used_early_.erase(range.begin) != 0 ? bytes.make_known(range) : bytes.make_fresh(range);
-    } else if (transfer.kind == Transfer::Kind::read_back) {
-      if (is_in_order) judge_result(range, {transfer.correlation}, log);
+    } else if (transfer.kind == Transfer::Kind::read_back || transfer.kind == Transfer::Kind::looked_at) {
+      if (is_in_order) judge_result(range, {transfer.correlation}, log, transfer.kind == Transfer::Kind::read_back);
     } else if (transfer.kind == Transfer::Kind::copy && is_in_order) {
       bytes.copy(range, transfer.source);
     } else {
@@ -99,13 +99,13 @@ void UnwrittenMemory::apply_up_to(u64 end, FlawLog& log) {
   }
 }
 
-void UnwrittenMemory::judge_result(Range range, const Subject& taker, FlawLog& log) {
+void UnwrittenMemory::judge_result(Range range, const Subject& taker, FlawLog& log, bool is_all_read) {
   std::vector<UnknownRun> runs = runs_within(bytes, range);
   for (const Range part : bytes.fresh_within(range)) runs.push_back({part});
   for (size_t index = 0; index < runs.size(); ++index) {
     const Range run = runs[index].range;
     const u32 number = runs[index].value.origin;
-    if (is_padding(runs, index) || (number == 0 && run.size() < kLargestAlignment)) continue;
+    if (is_padding(runs, index) || (number == 0 && (run.size() < kLargestAlignment || !is_all_read))) continue;
     if (number == 0) {
       log.add({Flaw::Kind::unwritten_read_back}, 1, [&](Flaw& flaw) {
         flaw.party = taker.party({});

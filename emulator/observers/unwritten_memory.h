@@ -37,7 +37,7 @@ class UnwrittenMemory {
   void use_early(const Allocation& buffer) { used_early_.insert(buffer.address); }
 
   // These bytes are a result of that dispatch or copy.
-  void judge_result(Range range, const Subject& taker, FlawLog& log);
+  void judge_result(Range range, const Subject& taker, FlawLog& log, bool is_all_read = true);
 
   u32 add(const Origin& origin);
   const Origin& origin(u32 number) const { return origins_[number]; }

@@ -41,6 +41,7 @@ class Briefer {
   };
 
   void take(Event event) {
+    follow_reads(event);
     const std::optional<LifeEvent> life = life_event_of(event);
     if (life && life->kind == ObjectKind::image) unseen_writer_ = "the runtime writes images itself";
     if (event.isNote() && event.getNote().getKind() == schema::Note::Kind::UNSEEN)
@@ -51,13 +52,53 @@ class Briefer {
     if (LiveBuffer* buffer = event.isHostcallBuffer() ? live_at(event.getHostcallBuffer()) : nullptr) {
       request_.allocations[buffer->number].kind = isa::Allocation::Kind::runtime;
     }
-    if (event.isWrite() && event.getWrite().getWriter() != schema::Write::Writer::SNAPSHOT) {
-      write(Range::of(event.getWrite().getAddress(), event.getWrite().getData().getSize()));
-    }
+    if (event.isStart()) take_start(event.getStart());
+    if (event.isWrite()) take_write(event.getWrite());
+    if (event.isStored()) take_host_store(Range::of(event.getStored().getAddress(), event.getStored().getSize()));
     if (event.isSnapshot()) {
       for (const auto& [address, buffer] : state_.buffers()) write(buffer.range);
     }
     if (is_submission(event)) submit(event);
+  }
+
+  void take_start(schema::Start::Reader start) {
+    for (const auto agent : start.getAgents()) {
+      for (const auto pool : agent.getPools()) {
+        if (start.getTellsStores() || agent.getIsa().size() == 0 || !pool.getHostAccess()) continue;
+        unseen_writer_ = "this trace is from an older hsarr, which did not note all of the host's stores there";
+      }
+    }
+  }
+
+  // One with no mask may be of whole pages that the host only touched. The `stored` events say more.
+  void take_write(schema::Write::Reader write) {
+    if (write.getWriter() == schema::Write::Writer::SNAPSHOT || !write.hasMask() || !is_vram(write.getAddress()))
+      return;
+    const Bytes mask = read_mask(trace_, write);
+    uint64_t first = 0, end = write.getData().getSize();
+    while (first < end && !mask_has(mask, first)) ++first;
+    while (first < end && !mask_has(mask, end - 1)) --end;
+    take_host_store(Range::of(write.getAddress() + first, end - first));
+  }
+
+  void take_host_store(Range range) {
+    if (LiveBuffer* buffer = live_at(range.begin); buffer && !buffer->first_user) buffer->first_user = 0;
+    write(range);
+  }
+
+  // Checks of VRAM are what the host read through the BAR, unless they are the recorder's own, just before a free.
+  void follow_reads(Event event) {
+    if (event.isCheck()) {
+      const auto check = event.getCheck();
+      if (check.getCheckpoint() || check.getEarly() || !is_vram(check.getAddress()) ||
+          !request_.checks.contains(isa::Check::uninit))
+        return;
+      reads_.push_back(
+          {Transfer::Kind::looked_at, {check.getAddress(), check.getExpected().getSize()}, 0, check.getOperation()});
+      return;
+    }
+    if (!event.isFree()) std::ranges::copy(reads_, std::back_inserter(request_.transfers));
+    reads_.clear();
   }
 
   void allocate(schema::Allocation::Reader allocation) {
@@ -216,6 +257,7 @@ class Briefer {
   std::map<size_t, uint64_t> freeing_events_;                 // By the buffer's number.
   std::map<uint64_t, std::vector<Transfer>> waiting_copies_;  // By operation.
   std::map<std::pair<uint64_t, size_t>, LastUse> last_uses_;  // By kernel, and offset in its kernargs.
+  std::vector<Transfer> reads_;                               // Those of the latest checks.
   std::string unseen_writer_;
 };
 

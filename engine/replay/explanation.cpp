@@ -79,7 +79,9 @@ void explain_stop(KernelCode& code, TraceReader& trace, const OperationFacts& fa
     failure.message = facts.subject() + " " + wave_stop_text(stop);
   }
   if (!stop.place || stop.work.entry == 0) return;
-  failure.message.add(site_text(failure.detail.site.emplace(code.site_of(facts, stop.work, *stop.place))));
+  const Site& site = failure.detail.site.emplace(code.site_of(facts, stop.work, *stop.place));
+  const bool has_jumped = stop.kind == StopRecord::Kind::memory_fault && stop.place->pc == stop.address;
+  failure.message.add(has_jumped ? fmt::format("{} jumped there", thread_text(site)) : site_text(site));
 
   const auto* overflow = find_flaw(records.flaws, [&](const isa::Flaw& flaw) {
     return flaw.kind == isa::Flaw::Kind::stack_overflow && flaw.party.correlation == stop.work.correlation;
