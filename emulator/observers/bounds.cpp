@@ -14,8 +14,10 @@ constexpr u64 kLargestBias = 256;
 
 class BoundsSearch final : public Search {
  public:
-  BoundsSearch(Subject subject, const Allocations& allocations, u64 kernarg_address, std::span<const u32> kernargs)
+  BoundsSearch(Subject subject, const DispatchFacts& facts, const Allocations& allocations, u64 kernarg_address,
+               std::span<const u32> kernargs)
       : Search(subject),
+        facts(facts),
         allocations(allocations),
         pointers(allocations, subject.correlation, kernarg_address, kernargs),
         was_used_in_bounds(kernargs.size()) {}
@@ -31,6 +33,7 @@ class BoundsSearch final : public Search {
     return flaws;
   }
 
+  const DispatchFacts& facts;
   const Allocations& allocations;
   const PointerTable pointers;
   std::vector<std::atomic<bool>> was_used_in_bounds;  // By argument.
@@ -83,11 +86,15 @@ class BoundsObserver final : public Observer {
     const Launch& launch = access.gang.kernel().launch;
     const u64 limit = access.space == Space::lds ? launch.group_segment_size : launch.private_segment_size;
     if (const AddressRange extent = access.extent(); extent.address + extent.size <= limit) return;
+    // Assembly code gets zeros, or drops a store, by an address that is past any LDS.
+    constexpr u64 kPastAnyLds = 1 << 20;
+    const bool may_be_meant = search_.facts.is_hand_written && access.space == Space::lds;
     const Flaw::Kind kind =
         has_overflowed_stack(access, limit) ? Flaw::Kind::stack_overflow : Flaw::Kind::outside_segment;
     for_each_lane(access.lanes, [&](unsigned lane) {
-      if (access.addresses[lane] + access.size > limit)
-        report(search_.log, kind, access, lane, [&](Flaw& flaw) { flaw.limit = limit; });
+      if (access.addresses[lane] + access.size <= limit || (may_be_meant && access.addresses[lane] >= kPastAnyLds))
+        return;
+      report(search_.log, kind, access, lane, [&](Flaw& flaw) { flaw.limit = limit; });
     });
   }
 
@@ -184,9 +191,9 @@ std::unique_ptr<Observer> BoundsSearch::observe(const Workgroup& group) {
 
 }  // namespace
 
-std::unique_ptr<Search> search_bounds(Subject subject, const Allocations& allocations, u64 kernarg_address,
-                                      std::span<const u32> kernargs) {
-  return std::make_unique<BoundsSearch>(subject, allocations, kernarg_address, kernargs);
+std::unique_ptr<Search> search_bounds(Subject subject, const DispatchFacts& facts, const Allocations& allocations,
+                                      u64 kernarg_address, std::span<const u32> kernargs) {
+  return std::make_unique<BoundsSearch>(subject, facts, allocations, kernarg_address, kernargs);
 }
 
 }  // namespace hsarr::isa

@@ -8,7 +8,7 @@
 
 namespace hsarr::isa {
 
-std::unique_ptr<Search> search_bounds(Subject subject, const Allocations& allocations, u64 kernarg_address,
-                                      std::span<const u32> kernargs);
+std::unique_ptr<Search> search_bounds(Subject subject, const DispatchFacts& facts, const Allocations& allocations,
+                                      u64 kernarg_address, std::span<const u32> kernargs);
 
 }  // namespace hsarr::isa

@@ -31,9 +31,9 @@ struct Checker::State {
     const DispatchFacts& facts = request.dispatches.at(subject.correlation);
     // clang-format off
     switch (check) {
-      case Check::bounds: return search_bounds(subject, allocations, launch.kernarg_address, read_kernargs(launch, facts.kernarg_size, memory));
+      case Check::bounds: return search_bounds(subject, facts, allocations, launch.kernarg_address, read_kernargs(launch, facts.kernarg_size, memory));
       case Check::uninit: return search_unwritten(subject, facts, allocations, unwritten);
-      case Check::races: return search_races(subject);
+      case Check::races: return search_races(subject, allocations);
       case Check::barriers: return search_barriers(subject);
       case Check::waits: return search_waits(subject);
       case Check::nan: return search_nans(subject);
@@ -65,7 +65,11 @@ void Checker::start(uint64_t correlation, Launch& launch, const AddressSpace& me
   if (request.dispatches.contains(correlation) && request.only_dispatch.value_or(correlation) == correlation) {
     state_->allocations.start_dispatch(correlation);
     state_->unwritten.start_dispatch(correlation, state_->between_dispatches);
-    for (const Check check : request.checks) searches.push_back(state_->search_for(check, subject, launch, memory));
+    for (const Check check : request.checks) {
+      // The program answers for what it gives the runtime's kernels, and not for their code.
+      if (check > Check::uninit && request.dispatches.at(correlation).only_copies) continue;
+      searches.push_back(state_->search_for(check, subject, launch, memory));
+    }
   }
   for (const auto& search : searches) {
     launch.observations.push_back(search->observation());

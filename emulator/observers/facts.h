@@ -53,9 +53,10 @@ struct DispatchFacts {
   uint64_t kernarg_size = 0;
   uint64_t transfers_before = 0,
            transfers_by_end = 0;  // How many there had been when it could start, and when it had ended.
-  bool only_copies = false;       // It is the runtime's way to make a copy.
+  bool only_copies = false;       // It is the runtime's way to make a copy or a fill.
+  bool is_hand_written = false;
 };
-HSARR_FIELDS(DispatchFacts, kernarg_size, transfers_before, transfers_by_end, only_copies);
+HSARR_FIELDS(DispatchFacts, kernarg_size, transfers_before, transfers_by_end, only_copies, is_hand_written);
 
 // Asks which thread and instruction of a dispatch touch some bytes.
 struct Question {

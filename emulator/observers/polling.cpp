@@ -38,6 +38,19 @@ bool is_only_repeated(const Instruction& load, std::span<const Instruction> loop
 
 }  // namespace
 
+bool share_a_loop(const Gang& gang, u64 pc, u64 other_pc) {
+  const auto [first, last] = std::minmax(pc, other_pc);
+  if (last - first > 2 * kLongestLoop) return false;
+
+  for (const Instruction& step : steps_from(gang, first, last + 2 * kLongestLoop)) {
+    const Dataflow::Unit unit = dataflow_of(step, gang.wave_size).unit;
+    if (unit == Dataflow::Unit::barrier) return false;
+    if (unit == Dataflow::Unit::branch && step.pc > last && step.next_pc() + 4 * i64{step.immediate} <= first)
+      return true;
+  }
+  return false;
+}
+
 bool polls_flag(const Gang& gang, u64 pc) {
   const std::vector<Instruction> ahead = steps_from(gang, pc, pc + kLongestLoop);
   return std::ranges::any_of(ahead, [&](const Instruction& step) {

@@ -21,7 +21,7 @@ struct AccessSite {
 
 class RaceSearch final : public Search {
  public:
-  using Search::Search;
+  RaceSearch(Subject subject, const Allocations& allocations) : Search(subject), allocations(allocations) {}
 
   std::unique_ptr<Observer> observe(const Workgroup& group) override;
   bool needs_one_thread() const override { return true; }
@@ -45,11 +45,13 @@ class RaceSearch final : public Search {
     return std::nullopt;
   }
 
+  const Allocations& allocations;
   DispatchHistory history;
   Touches global;
   std::vector<AccessSite> sites;
   // Plain loads that the same wave follows with an atomic there, as in a loop of compare-and-swap.
   std::set<u64> looks_before_atomic;
+  std::map<std::pair<u16, u16>, bool> probes;  // By the sites of a load and an atomic.
 
  private:
   std::unordered_map<u64, size_t> site_numbers_;
@@ -77,6 +79,7 @@ class RaceObserver final : public Observer {
     const unsigned wave = access.wave.number;
     if (access.writes && !access.reads) start_store();
     if (access.writes) order_.note_write(wave, access.space);
+    follow_looks(*site);
     using enum Touch::Kind;
     Touch touch{.time = search_.history.now,
                 .site = *site,
@@ -114,6 +117,21 @@ class RaceObserver final : public Observer {
 
  private:
   unsigned in_gang(unsigned lane) const { return access_->wave.thread(lane) - step_->gang.first_thread; }
+
+  // Notes each plain load that a wave soon follows with an atomic there. Its first lane stands for all.
+  void follow_looks(u16 site) {
+    const Access& access = *access_;
+    auto& looks = looks_[access.wave.number];
+    const u64 address = access.addresses[access.first_lane()];
+    if (!access.writes)
+      looks[++looks_taken_[access.wave.number] % looks.size()] = {address,
+                                                                  Touch{.time = search_.history.now, .site = site}};
+    if (!access.is_atomic()) return;
+    for (const auto& [looked_at, touch] : looks) {
+      if (looked_at == address && order_.is_since_barrier(touch))
+        search_.looks_before_atomic.insert(search_.sites[touch.site].place.pc);
+    }
+  }
 
   // An instruction with two addresses is two stores, each with its own time.
   void start_store() {
@@ -208,9 +226,7 @@ class RaceObserver final : public Observer {
     for (const Touches::Slot slot : {Touches::kRead, Touches::kOlderRead}) {
       const Touch* read = page.find(slot, word);
       if (!read || (read->bytes & touch.bytes) == 0 || touch.is_redundant) continue;
-      if (touch.kind == Touch::Kind::update && read->wave() == touch.wave() && order_.is_since_barrier(*read)) {
-        search_.looks_before_atomic.insert(search_.sites[read->site].place.pc);
-      }
+
       if (relation(*read) != Relation::ordered && !polls(*read)) report(Relation::unordered, *read, touch, word);
     }
     keep_write(page, word, touch);
@@ -270,6 +286,13 @@ class RaceObserver final : public Observer {
     return false;
   }
 
+  // The runtime's signals and mailboxes are its own affair.
+  bool is_programs(u64 address) const {
+    if (access_->space != Space::global) return true;
+    const Allocation* buffer = search_.allocations.while_running(address, search_.subject.correlation);
+    return buffer && buffer->kind != Allocation::Kind::runtime;
+  }
+
   Party party_of(const Touch& touch) const {
     const Kernel& kernel = group_.kernel();
     const u32 waves = waves_per_workgroup(kernel);
@@ -282,8 +305,20 @@ class RaceObserver final : public Observer {
     return search_.subject.party(std::move(place), deed);
   }
 
+  // A loop that probes a table with plain loads, and claims a slot by compare-and-swap, expects it to change.
+  bool probes_table(const Touch& read, const Touch& update) {
+    if (read.kind != Touch::Kind::read || update.kind != Touch::Kind::update) return false;
+    const auto [entry, is_new] = search_.probes.try_emplace({read.site, update.site});
+    const Place &load = search_.sites[read.site].place, &atomic = search_.sites[update.site].place;
+    if (is_new)
+      entry->second =
+          atomic.operation.find("cmp") != std::string::npos && share_a_loop(step_->gang, load.pc, atomic.pc);
+    return entry->second;
+  }
+
   void report(Relation relation, const Touch& earlier, const Touch& later, u64 word) {
     using enum Flaw::Kind;
+    if (probes_table(earlier, later) || probes_table(later, earlier)) return;
     report(relation == Relation::unordered      ? race
            : relation == Relation::not_released ? not_released
                                                 : not_acquired,
@@ -291,6 +326,7 @@ class RaceObserver final : public Observer {
   }
 
   void report(Flaw::Kind kind, const Touch& earlier, const Touch& later, u64 word) {
+    if (!is_programs(word)) return;
     const bool blames_later = later.kind != Touch::Kind::read && kind != Flaw::Kind::not_released;
     const Touch &writer = blames_later ? later : earlier, &other = blames_later ? earlier : later;
     search_.log.add({kind, writer.site, other.site}, 1, [&](Flaw& flaw) {
@@ -306,6 +342,8 @@ class RaceObserver final : public Observer {
   const Workgroup& group_;
   WaveOrder order_;
   Touches lds_;
+  std::vector<std::array<std::pair<u64, Touch>, 4>> looks_{group_.waves()};
+  std::array<u8, kMostThreads / kChunk> looks_taken_{};
   const Step* step_ = nullptr;
   const Access* access_ = nullptr;
 
@@ -321,6 +359,8 @@ std::unique_ptr<Observer> RaceSearch::observe(const Workgroup& group) {
 
 }  // namespace
 
-std::unique_ptr<Search> search_races(Subject subject) { return std::make_unique<RaceSearch>(subject); }
+std::unique_ptr<Search> search_races(Subject subject, const Allocations& allocations) {
+  return std::make_unique<RaceSearch>(subject, allocations);
+}
 
 }  // namespace hsarr::isa

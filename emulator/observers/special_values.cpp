@@ -1,5 +1,7 @@
 #include "emulator/observers/special_values.h"
 
+#include <bitset>
+
 #include "emulator/observers/lane_marks.h"
 
 namespace hsarr::isa {
@@ -18,12 +20,15 @@ u64 find_special_lanes(const u32* row, unsigned lanes) {
 }
 const auto kFindSpecialLanes = widest<find_special_lanes>();
 
-bool is_nan_constant(u32 word) { return (word & 0x7fffffff) == 0x7fc00000 || (word & 0x7fffffff) == 0x7ff80000; }
+bool is_nan_constant(u32 word) {
+  return (word & 0x7fffffff) == 0x7fc00000 || (word & 0x7fffffff) == 0x7ff80000 || word == 0x7e00;
+}
 
 template <Sought kSought>
 class SpecialValueObserver final : public Observer {
  public:
-  SpecialValueObserver(Search& search, const Workgroup& group) : search_(search), waves_(group.waves()) {}
+  SpecialValueObserver(Search& search, const Workgroup& group)
+      : search_(search), waves_(group.waves()), holds_data_(group.waves()) {}
 
   void before(const Step& step) override {
     step_ = &step;
@@ -62,6 +67,7 @@ class SpecialValueObserver final : public Observer {
       for (unsigned index = written.first; index < written.end(); ++index) {
         if (has_loaded) note_loaded(wave, written, index);
         if (written.is_vector) mark_result(wave, index, has_loaded);
+        if (kFollowsLoads && written.is_vector) holds_data_[wave.number][index] = passes_data_on(wave);
       }
     });
   }
@@ -192,6 +198,16 @@ class SpecialValueObserver final : public Observer {
     });
   }
 
+  bool passes_data_on(const WaveView& wave) const {
+    const Dataflow& flow = step_->flow;
+    if (flow.unit == Dataflow::Unit::memory) return true;
+    if (flow.arithmetic != Dataflow::Arithmetic::move && flow.arithmetic != Dataflow::Arithmetic::selection)
+      return false;
+    return std::ranges::any_of(flow.reads, [&](const Registers& read) {
+      return read.is_vector ? holds_data_[wave.number][read.end() - 1] : flow.arithmetic == Dataflow::Arithmetic::move;
+    });
+  }
+
   std::optional<Birth> came_in(const WaveView& wave, unsigned lane, u16 half) const {
     const Load* load = loads_ ? &(*loads_)[half % loads_->size()] : nullptr;
     return load && load->half == half ? std::optional(Birth{.point = here(wave, lane), .load = *load}) : std::nullopt;
@@ -244,7 +260,8 @@ class SpecialValueObserver final : public Observer {
       const unsigned shift = source.type == Type::f16                           ? source.first_bit
                              : source.type == Type::pair && holds_in_half(word) ? 0
                                                                                 : 16;
-      if (is_special && !is_constant && !loaded) loaded = came_in(wave, lane, word >> shift & 0x7fff);
+      const bool may_be_data = !source.is_vector() || holds_data_[wave.number][exponent_register(source)];
+      if (is_special && !is_constant && !loaded && may_be_data) loaded = came_in(wave, lane, word >> shift & 0x7fff);
     }
     // The other half of a packed result keeps its mark.
     if (const Mark* kept =
@@ -282,6 +299,7 @@ class SpecialValueObserver final : public Observer {
 
   Search& search_;
   std::vector<LaneMarks<Mark>> waves_;
+  std::vector<std::bitset<kVectorRegisters>> holds_data_;  // The registers that may hold something as it was loaded.
   const Step* step_ = nullptr;
   bool has_marks_ = false, has_loaded_ = false;
   // The sources that the current step replaces.

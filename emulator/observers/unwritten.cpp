@@ -1,5 +1,7 @@
 #include "emulator/observers/unwritten.h"
 
+#include <bitset>
+
 #include "emulator/observers/dependence.h"
 
 namespace hsarr::isa {
@@ -25,7 +27,11 @@ class UnwrittenSearch final : public Search {
       memory.judge_result(range, subject, log);
       memory.bytes.make_known(range);
     }
-    return log.take();
+    std::vector<Flaw> flaws = log.take();
+    for (auto& [index, doubtful] : uses_of_registers) {
+      if (!loaded_registers[index]) std::ranges::move(doubtful.take(), std::back_inserter(flaws));
+    }
+    return flaws;
   }
 
   u32 origin_for(const Step& step, unsigned thread, Space space, u64 address) {
@@ -41,6 +47,10 @@ class UnwrittenSearch final : public Search {
   const Allocations& allocations;
   UnwrittenMemory& memory;
   RangeSet stored_for_host;
+  // A guarded load leaves its register unwritten for the elements past the end, and libraries compute on with those and
+  // drop the outcome. So where such a register decides a branch or a place in LDS and nothing more, that is no flaw.
+  std::bitset<kVectorRegisters> loaded_registers;
+  std::map<u64, FlawLog> uses_of_registers;
 
  private:
   std::map<std::pair<u64, Space>, std::pair<u32, unsigned>> origins_;
@@ -190,13 +200,15 @@ class UnwrittenObserver final : public Observer {
     return flag.first == kScc ? scalars[kScc].bits == 0 : !field(scalars[flag.first + lane / 32].bits, lane % 32);
   }
 
-  void report_use(Flaw::Kind kind, const WaveView& wave, unsigned lane, Unknown value) {
+  void report_use(Flaw::Kind kind, const WaveView& wave, unsigned lane, Unknown value, bool may_be_harmless = true) {
     if (value.origin == 0) return;
     const Origin& origin = search_.memory.origin(value.origin);
-    search_.log.add({kind, origin.pc, step_->in.pc}, 1, [&](Flaw& flaw) {
-      origin.describe(flaw);
-      flaw.other = search_.subject.party(step_->place(wave.thread(lane)));
-    });
+    const bool is_in_doubt = may_be_harmless && origin.space == Space::registers && origin.address < kVectorRegisters;
+    (is_in_doubt ? search_.uses_of_registers[origin.address] : search_.log)
+        .add({kind, origin.pc, step_->in.pc}, 1, [&](Flaw& flaw) {
+          origin.describe(flaw);
+          flaw.other = search_.subject.party(step_->place(wave.thread(lane)));
+        });
   }
 
   void compute(const WaveView& wave) {
@@ -242,6 +254,18 @@ class UnwrittenObserver final : public Observer {
     results_.push_back({written.is_vector, index, lane, value});
   }
 
+  // Of an LDS instruction. In doubt, it does.
+  bool changes_lds(const WaveView& wave, unsigned lane) const {
+    const Instruction& in = step_->in;
+    if (!in.operation->has(kStores)) return false;
+    const u32 data = wave.row(in.sources[1].index)[lane];
+    if (in.operation->atomic) return data != 0 || !in.name.starts_with("ds_add");
+    const u64 address = u64{wave.row(in.sources[0].index)[lane]} + in.immediate;
+    const std::span<const std::byte> lds = step_->gang.group->lds();
+    const unsigned size = in.operation->shape.bytes;
+    return size > sizeof data || address + size > lds.size() || std::memcmp(&lds[address], &data, size) != 0;
+  }
+
   void start_access(const WaveView& wave) {
     const UnknownRegisters& unknown = waves_[wave.number];
     const Semantics& operation = *step_->in.operation;
@@ -254,10 +278,15 @@ class UnwrittenObserver final : public Observer {
           const Unknown value = take(wave, read.is_vector, index, lane);
           if (value.bits == 0) continue;
           if (read.role == Registers::Role::address)
-            return report_use(Flaw::Kind::unwritten_address, wave, lane, value);
+            return report_use(Flaw::Kind::unwritten_address, wave, lane, value,
+                              step_->in.format == Format::ds && !changes_lds(wave, lane));
           atomic_data_[wave.first_lane + lane] = value;
         }
       });
+    }
+    for (const Registers& loaded : step_->flow.writes) {
+      for (unsigned index = loaded.first; loaded.is_vector && index < loaded.end(); ++index)
+        search_.loaded_registers[index] = true;
     }
     if (step_->in.to_lds) make_known(wave, {kSpareVector, 4, true}, lanes);
     const u32 kept = bits_kept_by_load();

@@ -166,6 +166,7 @@ class WaitObserver final : public Observer {
       if (!pipeline.is_loading(used) || (used.is_vector && wave.active == 0)) return;
       const auto load =
           std::ranges::find_if(pipeline.loads, [&](const PendingLoad& one) { return one.registers.overlaps(used); });
+      if (load == pipeline.loads.end()) return;
       report(Flaw::Kind::unwaited_load, wave, deed, load->writer, [&](Flaw& flaw) { flaw.registers = used.name(); });
       // All that follows from one missing wait is one flaw.
       finish_all_but(pipeline, load->counter, pipeline.issued[static_cast<size_t>(load->counter)] - load->ticket);

@@ -196,7 +196,7 @@ class Briefer {
     const Kernel* kernel = state_.kernel_at(packet.kernel_object);
     const bool only_copies = kernel && kernel->symbol.starts_with("__amd_rocclr_");
     request_.dispatches[recorded.getOperation()] = {recorded.getKernargs().size(), request_.transfers.size(), 0,
-                                                    only_copies};
+                                                    only_copies, kernel && kernel->hand_written};
     if (!request_.checks.contains(isa::Check::bounds)) return;
     for_each_word(view(recorded.getKernargs()), sizeof(uint64_t), [&](uint64_t word, size_t offset) {
       LiveBuffer* buffer = live_at(word);

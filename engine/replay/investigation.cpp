@@ -113,6 +113,18 @@ void add_races(const ReplayRunner& runner, const replay::Request& request, Obser
                 result);
 }
 
+// Bytes that came from the trace while a kernel ran may have been its own flags, and have let its waves go too soon.
+void doubt_races_if_supplied(replay::Result& result) {
+  if (result.outcome != replay::Outcome::unverified || !result.doubts.timed) return;
+  const auto races = std::ranges::stable_partition(
+      result.findings, [](const Finding& finding) { return finding.kind != FindingKind::race; });
+  for (Finding& race : races) {
+    race.message.add("but the replay had to supply bytes that may be the flag that orders them");
+    result.hints.push_back(std::move(race));
+  }
+  result.findings.erase(races.begin(), races.end());
+}
+
 Briefing briefing_for(const replay::Request& request, const isa::Checks& checks) {
   if (checks.empty()) return {};
   TraceReader trace(request.trace);
@@ -162,6 +174,7 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   const Flaws& flaws = observed.records.flaws;
   if (!request.watch.empty()) explain_writes(request, flaws, result);
   explain_flaws(request, flaws, result);
+  doubt_races_if_supplied(result);
   explain_stale_pointers(request, briefing.stale_pointers, flaws, result);
   if (options.checks.has(isa::Check::races)) add_races(runner, request, observed);
   sift_findings(options.checks.suppressions, result);

@@ -6,6 +6,7 @@ namespace {
 using Role = Registers::Role;
 using Unit = Dataflow::Unit;
 
+constexpr u8 kBoth = 3;
 constexpr Registers kSccRegister{kScc, 1};
 
 unsigned registers_for(Type type) { return type == Type::none ? 0 : is_64_bit(type) ? 2 : 1; }
@@ -44,7 +45,18 @@ class FlowFinder {
     if (operand.kind == vcc_is_zero || operand.kind == exec_is_zero)
       return mask(operand.kind == vcc_is_zero ? kVcc : kExec);
     if (operand.kind != vector && (operand.kind != scalar || operand.index >= kDiscard)) return {};
-    return {operand.index, static_cast<u8>(count), operand.is_vector(), role};
+    return {operand.index, static_cast<u8>(count), operand.is_vector(), role,
+            role == Role::value && count == 1 ? halves_of(operand) : kBoth};
+  }
+
+  u8 halves_of(const Operand& operand) const {
+    if (is_vector_alu(step_.format)) {
+      const bool is_part = operand.is_vector() && (is_16_bit(operand.type) || operand.bit_count < 32);
+      return is_part ? 1 << operand.first_bit / 16 : kBoth;
+    }
+    const Shape shape = operation_.shape;
+    const bool is_part = shape.bytes <= 2 && (operation_.has(kStores) || shape.half != Shape::Half::neither);
+    return !is_part ? kBoth : shape.half == Shape::Half::high ? 2 : 1;
   }
 
   Registers mask(u16 index) const { return {index, static_cast<u8>(wave_size_ / 32)}; }

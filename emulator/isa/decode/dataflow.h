@@ -20,10 +20,11 @@ struct Registers {
   u8 count = 0;
   bool is_vector = false;
   Role role = Role::value;
+  u8 halves = 3;  // A bit for each that is meant, the low one first.
 
   unsigned end() const { return first + count; }
   bool overlaps(const Registers& other) const {
-    return is_vector == other.is_vector && first < other.end() && other.first < end();
+    return is_vector == other.is_vector && first < other.end() && other.first < end() && (halves & other.halves) != 0;
   }
   std::string name() const;  // As assembly code has it: "v[4:5]".
 };
