@@ -24,8 +24,9 @@ HSARR_FIELDS(Party, correlation, kernel_object, place, deed);
 struct Pointer {
   uint64_t value = 0;                      // For one that a kernel loaded, the start of its buffer.
   std::optional<uint64_t> kernarg_offset;  // Of an argument.
+  uint64_t buffer = 0;                     // Its start; 0 for an argument that is in none.
 };
-HSARR_FIELDS(Pointer, value, kernarg_offset);
+HSARR_FIELDS(Pointer, value, kernarg_offset, buffer);
 
 struct Flaw {
   enum class Kind : uint8_t {
@@ -43,6 +44,7 @@ struct Flaw {
     // Check::races. `party` writes.
     race,
     lanes_collide,
+    not_waited_for,  // Before the barrier that was to order them.
     not_released,
     not_acquired,
     // Check::barriers. `party` is a thread that is missing, at the barrier that `other` reaches.

@@ -64,7 +64,7 @@ PointerTable::PointerTable(const Allocations& allocations, u64 correlation, u64 
     const Allocation* buffer = allocations.at_submission(value, correlation);
     // An end pointer is just past its buffer.
     if (const Allocation* below = allocations.at_submission(value - 1, correlation);
-        below && correlation < below->end && (!buffer || correlation >= buffer->end)) {
+        below && correlation < below->end && (!buffer || (correlation >= buffer->end && buffer->address != value))) {
       buffer = below;
     }
     if (!buffer && (value < kLowestPointer || value >= kHighestPointer)) continue;
@@ -95,7 +95,9 @@ Id PointerTable::identify(u64 value, u64 loaded_from) const {
 }
 
 Pointer PointerTable::pointer(Id id) const {
-  return id < arguments_.size() ? Pointer{arguments_[id].value, u64{4} * id} : Pointer{buffer(id)->address};
+  const u64 start = buffer(id) ? buffer(id)->address : 0;
+  return id < arguments_.size() ? Pointer{arguments_[id].value, u64{4} * id, start}
+                                : Pointer{start, std::nullopt, start};
 }
 
 const Allocation* PointerTable::buffer(Id id) const {
@@ -141,15 +143,17 @@ void PointerTracker::compute(const Step& step, const WaveView& wave, WaveTags& t
   }
   u64 tagged = 0;
   for (const Registers& read : step.flow.reads) tagged |= tags.of(read.is_vector, read.end() - 1).lanes;
-  Tag result;
-  if (tagged != 0 && step.flow.unit == Dataflow::Unit::arithmetic &&
-      !in.operation->has(kMatrix | kRelativeSource | kRelativeResult)) {
+  Tag result, low_result;
+  if (step.flow.arithmetic == Arithmetic::move && in.name.find("_lsh") != in.name.npos) {
+    std::tie(low_result, result) = shifted(in, wave, tags);
+  } else if (tagged != 0 && step.flow.unit == Dataflow::Unit::arithmetic &&
+             !in.operation->has(kMatrix | kRelativeSource | kRelativeResult)) {
     result = result_tag(step, wave, {tags.of(in.sources[0]), tags.of(in.sources[1]), tags.of(in.sources[2])});
   }
   for (const Registers& written : step.flow.writes) {
     const bool is_result = in.result && written.first == in.result.index && written.is_vector == in.result.is_vector();
     for (unsigned index = written.first; index < written.end(); ++index) {
-      const Tag tag = is_result && index + 1 == written.end() ? result : Tag{};
+      const Tag tag = is_result && index + 1 == written.end() ? result : is_result ? low_result : Tag{};
       if (written.is_vector) {
         if ((tag.lanes | tags.vectors[index].lanes) != 0) assign(tags.vectors[index], tag, wave.active);
       } else {
@@ -157,6 +161,19 @@ void PointerTracker::compute(const Step& step, const WaveView& wave, WaveTags& t
       }
     }
   }
+}
+
+// Unoptimised code takes a pointer's upper half out, and puts it back, by shifts of 32. Gives the low and the high tag.
+std::pair<Tag, Tag> PointerTracker::shifted(const Instruction& in, const WaveView& wave, const WaveTags& tags) {
+  const bool is_reversed = is_vector_alu(in.format);
+  Operand value = in.sources[is_reversed ? 1 : 0];
+  const Operand& distance = in.sources[is_reversed ? 0 : 1];
+  const Tag upper = tags.of(value);
+  if (upper.pointer == PointerTable::kDifference) return {upper, upper};
+  if (!is_64_bit(value.type) || distance.is_vector() || wave.state.read<u32>(distance) != 32) return {};
+  if (in.name.find("_lshr") != in.name.npos) return {upper, {}};
+  value.type = Type::u32;
+  return {{}, tags.of(value)};
 }
 
 void PointerTracker::move_scalar_in_lane(const Step& step, const WaveView& wave, WaveTags& tags) {

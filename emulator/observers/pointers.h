@@ -71,6 +71,7 @@ class PointerTracker {
   };
 
   static void compute(const Step& step, const WaveView& wave, WaveTags& tags);
+  static std::pair<Tag, Tag> shifted(const Instruction& in, const WaveView& wave, const WaveTags& tags);
   static void move_scalar_in_lane(const Step& step, const WaveView& wave, WaveTags& tags);
   void tag_loaded(const Registers& loaded, const WaveView& wave, WaveTags& tags) const;
 

@@ -183,7 +183,7 @@ class RaceObserver final : public Observer {
       if (found == Relation::ordered || written->is_redundant ||
           (found == Relation::acquired_too_soon && !may_be_cached(page, word, *written)))
         continue;
-      if (polls(touch)) return read_flag(page, word, touch);
+      if ((access_->space == Space::global || written->is_set_up) && polls(touch)) return read_flag(page, word, touch);
       report(found, *written, touch, word);
     }
     Touch& latest = page.at(Touches::kRead, word);
@@ -232,13 +232,21 @@ class RaceObserver final : public Observer {
     keep_write(page, word, touch);
   }
 
-  static void keep_write(Touches::Page& page, u64 word, Touch touch) {
+  // Atomics do not make earlier writes obsolete, since they race with fewer things.
+  void keep_write(Touches::Page& page, u64 word, Touch touch) const {
     Touch& latest = page.at(Touches::kWrite, word);
-    if (Touch* older = page.find(Touches::kOlderWrite, word)) older->bytes &= ~touch.bytes;
+    Touch* older = page.find(Touches::kOlderWrite, word);
+    touch.is_set_up = latest.is_set_up || (latest.time != 0 && !order_.is_since_barrier(latest));
+    const bool is_update = touch.kind == Touch::Kind::update;
+    if (older && !is_update) older->bytes &= ~touch.bytes;
     if (latest.time == touch.time && latest.wave() == touch.wave()) {
       touch.bytes |= latest.bytes;
-    } else if ((latest.bytes &= ~touch.bytes) != 0) {
-      page.at(Touches::kOlderWrite, word) = latest;
+    } else if (!is_update) {
+      if ((latest.bytes &= ~touch.bytes) != 0) page.at(Touches::kOlderWrite, word) = latest;
+    } else if (latest.time != 0 && (latest.kind != touch.kind || latest.wave() != touch.wave())) {
+      const bool holds_store =
+          older && older->bytes != 0 && older->kind != touch.kind && order_.is_since_barrier(*older);
+      if (latest.kind != touch.kind || !holds_store) page.at(Touches::kOlderWrite, word) = latest;
     }
     latest = touch;
   }
@@ -319,15 +327,17 @@ class RaceObserver final : public Observer {
   void report(Relation relation, const Touch& earlier, const Touch& later, u64 word) {
     using enum Flaw::Kind;
     if (probes_table(earlier, later) || probes_table(later, earlier)) return;
-    report(relation == Relation::unordered      ? race
-           : relation == Relation::not_released ? not_released
-                                                : not_acquired,
+    report(relation == Relation::unordered        ? race
+           : relation == Relation::not_waited_for ? not_waited_for
+           : relation == Relation::not_released   ? not_released
+                                                  : not_acquired,
            earlier, later, word);
   }
 
   void report(Flaw::Kind kind, const Touch& earlier, const Touch& later, u64 word) {
     if (!is_programs(word)) return;
-    const bool blames_later = later.kind != Touch::Kind::read && kind != Flaw::Kind::not_released;
+    const bool blames_later =
+        later.kind != Touch::Kind::read && kind != Flaw::Kind::not_released && kind != Flaw::Kind::not_waited_for;
     const Touch &writer = blames_later ? later : earlier, &other = blames_later ? earlier : later;
     search_.log.add({kind, writer.site, other.site}, 1, [&](Flaw& flaw) {
       flaw.party = party_of(writer);

@@ -12,8 +12,8 @@ bool UnknownBytes::is_all_known(Range range) {
     const auto next = pages_.lower_bound(range.begin & -kPage);
     return (next == pages_.end() || next->first >= range.end) && !fresh_.overlaps(range);
   }
-  for (u64 address = range.begin & -kPage; address < range.end; address += kPage) {
-    if (const Page& page = page_at(address); page.stored || page.whole.bits != 0) return false;
+  for (u64 number = range.begin / kPage; number <= (range.end - 1) / kPage && !range.empty(); ++number) {
+    if (const Page& page = page_at(number * kPage); page.stored || page.whole.bits != 0) return false;
   }
   return true;
 }

@@ -28,14 +28,14 @@ class UnwrittenSearch final : public Search {
       memory.bytes.make_known(range);
     }
     std::vector<Flaw> flaws = log.take();
-    for (auto& [index, doubtful] : uses_of_registers) {
-      if (!loaded_registers[index]) std::ranges::move(doubtful.take(), std::back_inserter(flaws));
-    }
+    if (!reads_past_guarded_load_) std::ranges::move(uses_of_registers.take(), std::back_inserter(flaws));
     return flaws;
   }
 
   u32 origin_for(const Step& step, unsigned thread, Space space, u64 address) {
     auto& [latest, count] = origins_[{step.in.pc, space}];
+    reads_past_guarded_load_ |=
+        count == 0 && space == Space::registers && address < kVectorRegisters && loaded_registers[address];
     if (count == 0 || (count < kOriginsOfInstruction && memory.origins() < kOriginsInAll)) {
       latest = memory.add({subject, step.in.pc, step.gang.group->id(), thread, step.in.name, space, address});
       ++count;
@@ -50,10 +50,11 @@ class UnwrittenSearch final : public Search {
   // A guarded load leaves its register unwritten for the elements past the end, and libraries compute on with those and
   // drop the outcome. So where such a register decides a branch or a place in LDS and nothing more, that is no flaw.
   std::bitset<kVectorRegisters> loaded_registers;
-  std::map<u64, FlawLog> uses_of_registers;
+  FlawLog uses_of_registers;
 
  private:
   std::map<std::pair<u64, Space>, std::pair<u32, unsigned>> origins_;
+  bool reads_past_guarded_load_ = false;
 };
 
 bool is_in_whole_bytes(u32 bits) { return (bits & 0x01010101) * 0xff == bits; }
@@ -78,9 +79,14 @@ class UnwrittenObserver final : public Observer {
     step_ = &step;
     if (step.flow.reads.empty() && step.flow.writes.empty()) return;
     step.gang.for_each_wave([&](const WaveView& wave) {
-      if (step.flow.unit == Dataflow::Unit::memory) return start_access(wave);
-      if (depends_on_unknown(wave)) return compute(wave);
-      make_results_known(wave);
+      if (step.flow.unit == Dataflow::Unit::memory) {
+        start_access(wave);
+      } else if (depends_on_unknown(wave)) {
+        compute(wave);
+      } else {
+        make_results_known(wave);
+      }
+      if (std::exchange(has_used_register_, false)) forget_registers(wave);
     });
   }
 
@@ -204,11 +210,25 @@ class UnwrittenObserver final : public Observer {
     if (value.origin == 0) return;
     const Origin& origin = search_.memory.origin(value.origin);
     const bool is_in_doubt = may_be_harmless && origin.space == Space::registers && origin.address < kVectorRegisters;
-    (is_in_doubt ? search_.uses_of_registers[origin.address] : search_.log)
-        .add({kind, origin.pc, step_->in.pc}, 1, [&](Flaw& flaw) {
-          origin.describe(flaw);
-          flaw.other = search_.subject.party(step_->place(wave.thread(lane)));
-        });
+    (is_in_doubt ? search_.uses_of_registers : search_.log).add({kind, origin.pc, step_->in.pc}, 1, [&](Flaw& flaw) {
+      origin.describe(flaw);
+      flaw.other = search_.subject.party(step_->place(wave.thread(lane)));
+    });
+    has_used_register_ |= is_in_doubt;
+  }
+
+  // What follows from a use that has been noted is not followed further.
+  void forget_registers(const WaveView& wave) {
+    UnknownRegisters& unknown = waves_[wave.number];
+    const auto is_from_register = [&](Unknown value) {
+      return value.origin != 0 && search_.memory.origin(value.origin).space == Space::registers;
+    };
+    std::ranges::replace_if(unknown.scalars, is_from_register, kKnown);
+    for (unsigned index = 0; index < step_->gang.kernel().allocated_vectors; ++index) {
+      for_each_lane(unknown.vectors.lanes(index), [&](unsigned lane) {
+        if (is_from_register(unknown.at(true, index, lane))) unknown.vectors.clear(index, u64{1} << lane);
+      });
+    }
   }
 
   void compute(const WaveView& wave) {
@@ -285,7 +305,8 @@ class UnwrittenObserver final : public Observer {
       });
     }
     for (const Registers& loaded : step_->flow.writes) {
-      for (unsigned index = loaded.first; loaded.is_vector && index < loaded.end(); ++index)
+      for (unsigned index = loaded.first; loaded.is_vector && step_->in.format != Format::ds && index < loaded.end();
+           ++index)
         search_.loaded_registers[index] = true;
     }
     if (step_->in.to_lds) make_known(wave, {kSpareVector, 4, true}, lanes);
@@ -405,6 +426,7 @@ class UnwrittenObserver final : public Observer {
   UnknownBytes lds_, private_;
   const Step* step_ = nullptr;
   const Allocation* latest_ = nullptr;
+  bool has_used_register_ = false;  // In the current step.
   std::vector<Result> results_;
   std::array<Unknown, kRowLanes> atomic_data_;  // Of each lane of the gang, since the old value may replace it.
 };

@@ -9,6 +9,15 @@ namespace {
 constexpr u32 kNever = ~0U;
 constexpr size_t kMostReleases = 8;
 
+void keep_latest(std::deque<u32>& times, size_t count) {
+  while (times.size() > count) times.pop_front();
+}
+
+u32 finished_up_to(const std::deque<u32>& unfinished, u32 otherwise) {
+  const auto oldest = std::ranges::find_if(unfinished, [](u32 time) { return time != 0; });
+  return oldest == unfinished.end() ? otherwise : *oldest - 1;
+}
+
 u32 number_of(const Workgroup& group) {
   const auto& counts = group.kernel().workgroups;
   return (group.id()[2] * counts[1] + group.id()[1]) * counts[0] + group.id()[0];
@@ -55,10 +64,14 @@ WaveOrder::WaveOrder(DispatchHistory& history, const Workgroup& group)
 void WaveOrder::before(const Step& step) {
   const Semantics& operation = *step.in.operation;
   if (operation.has(kWaits)) {
-    const size_t left = counts_of(step.in).vector_stores.value_or(kMostVectorCount);
+    const WaitCounts counts = counts_of(step.in);
     step.gang.for_each_wave([&](const WaveView& wave) {
-      for (auto& unfinished = waves_[wave.number].unfinished; unfinished.size() > left;) unfinished.pop_front();
+      keep_latest(waves_[wave.number].unfinished, counts.vector_stores.value_or(kMostVectorCount));
+      keep_latest(waves_[wave.number].unfinished_lds, counts.local.value_or(most_local_count(step.in.gpu)));
     });
+  }
+  if (operation.has(kEndsBlock) && step.in.name.starts_with("s_endpgm")) {
+    step.gang.for_each_wave([&](const WaveView& wave) { waves_[wave.number].unfinished_lds.clear(); });
   }
   if (step.in.format < Format::ds && step.in.format != Format::smem) return;
   ++history_.now;
@@ -70,10 +83,14 @@ void WaveOrder::before(const Step& step) {
       note_write(wave.number, Space::global);
       note_flag_from_outside(wave.number);
     }
+    if (step.in.format == Format::ds) {
+      own.unfinished_lds.push_back(operation.has(kStores) && step.flow.writes.empty() ? history_.now : 0);
+      keep_latest(own.unfinished_lds, most_local_count(step.in.gpu));
+    }
     if (!is_vector_memory(step) || !counts_as_store(step)) return;
     const bool is_private = step.in.name.starts_with("scratch_");
     own.unfinished.push_back(operation.has(kStores) && !operation.atomic && !is_private ? history_.now : 0);
-    if (own.unfinished.size() > kMostVectorCount) own.unfinished.pop_front();
+    keep_latest(own.unfinished, kMostVectorCount);
   });
 }
 
@@ -82,6 +99,7 @@ void WaveOrder::barrier() {
   const u32 seen_far = std::ranges::max(waves_, {}, &WaveKnowledge::seen_far).seen_far;
   const bool has_read_flag = std::ranges::any_of(waves_, &WaveKnowledge::has_read_flag);
   for (WaveKnowledge& wave : waves_) {
+    wave.lds_finished_at_barrier = finished_up_to(wave.unfinished_lds, barrier_time_);
     wave.seen_far = seen_far;
     wave.has_read_flag = has_read_flag;
   }
@@ -93,9 +111,7 @@ void WaveOrder::note_write(unsigned wave, Space space) {
   WaveKnowledge& own = waves_[wave];
   const u32 now = own.last_write = history_.now;
   if (space != Space::global) return;
-  const auto oldest = std::ranges::find_if(own.unfinished, [](u32 time) { return time != 0; });
-  const u32 finished = (oldest == own.unfinished.end() ? now : *oldest) - 1,
-            handed = std::max(barrier_time_, own.seen_near);
+  const u32 finished = finished_up_to(own.unfinished, now - 1), handed = std::max(barrier_time_, own.seen_near);
   const u32 written_back = needs_write_back_ ? written_back_ : kNever;
   history_.waves[first_wave_ + wave].add({now, now, finished, std::min(finished, written_back)});
   if (handed != 0)
@@ -123,7 +139,7 @@ WaveOrder::Relation WaveOrder::relation_within(const Touch& earlier, unsigned wa
 WaveOrder::Relation WaveOrder::relation_across(const Touch& earlier, unsigned wave, bool reads_through_cache) const {
   const u32 seen = waves_[wave].seen_far;
   if (seen < earlier.time) return Relation::unordered;
-  if (seen == earlier.time && !reads_through_cache) return Relation::ordered;  // It is the flag itself.
+  if (seen == earlier.time) return Relation::ordered;  // It is the flag itself.
   const u32 released = std::min(history_.waves[earlier.wave()].time_for(earlier),
                                 history_.workgroups[earlier.wave() / waves_per_group_].time_for(earlier));
   if (released > seen) return earlier.kind == Touch::Kind::read ? Relation::unordered : Relation::not_released;

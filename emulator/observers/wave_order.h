@@ -24,6 +24,7 @@ struct Touch {
   Kind kind : 2 = Kind::read;
   bool is_redundant : 1 = false;  // Another wave had just written the same.
   bool may_unlock : 1 = false;    // Its wave had read a flag.
+  bool is_set_up : 1 = false;     // The word had been written before a barrier, as a flag in LDS must be.
 
   u32 wave() const { return thread / 64; }
 };
@@ -52,7 +53,7 @@ struct DispatchHistory {
 
 class WaveOrder {
  public:
-  enum class Relation : u8 { ordered, unordered, not_released, not_acquired, acquired_too_soon };
+  enum class Relation : u8 { ordered, unordered, not_waited_for, not_released, not_acquired, acquired_too_soon };
 
   WaveOrder(DispatchHistory& history, const Workgroup& group);
 
@@ -70,7 +71,13 @@ class WaveOrder {
   // Of an earlier access, to one that `wave` makes now.
   Relation relation(const Touch& earlier, unsigned wave, Space space, bool reads_through_cache) const {
     const bool is_near = earlier.wave() - first_wave_ < waves_.size();
-    if (is_near && (earlier.time <= barrier_time_ || earlier.wave() == first_wave_ + wave)) return Relation::ordered;
+    if (earlier.wave() == first_wave_ + wave) return Relation::ordered;
+    if (is_near && earlier.time <= barrier_time_) {
+      const bool is_lds_store = space == Space::lds && earlier.kind != Touch::Kind::read;
+      return is_lds_store && earlier.time > waves_[earlier.wave() - first_wave_].lds_finished_at_barrier
+                 ? Relation::not_waited_for
+                 : Relation::ordered;
+    }
     return is_near ? relation_within(earlier, wave, space) : relation_across(earlier, wave, reads_through_cache);
   }
 
@@ -79,7 +86,9 @@ class WaveOrder {
     u32 seen_near = 0, seen_far = 0;  // The latest flag that it has read, from its workgroup and from others.
     u32 last_write = 0;
     bool has_read_flag = false;
-    std::deque<u32> unfinished;  // The times of what its counter of stores counts; 0 for a load.
+    std::deque<u32> unfinished;      // The times of what its counter of stores counts; 0 for a load.
+    std::deque<u32> unfinished_lds;  // Likewise.
+    u32 lds_finished_at_barrier = 0;
   };
 
   Relation relation_within(const Touch& earlier, unsigned wave, Space space) const;

@@ -17,10 +17,8 @@ const Buffer* present_or_freed(const TraceState& state, uint64_t address) {
   return buffer ? buffer : state.freed_buffer_at(address);
 }
 
-// An end pointer is just past its buffer.
 const Buffer* buffer_of(const TraceState& state, const isa::Pointer& pointer) {
-  const Buffer* below = state.buffer_at(pointer.value - 1);
-  return below && !state.buffer_at(pointer.value) ? below : present_or_freed(state, pointer.value);
+  return present_or_freed(state, pointer.buffer);
 }
 
 std::string argument_at(const OperationFacts& facts, uint64_t offset) {
@@ -78,7 +76,7 @@ std::optional<std::string> overflow_in(const OperationFacts& facts, uint64_t add
   std::vector<isa::Pointer> candidates;
   if (pointer) candidates.push_back(*pointer);
   for_each_word(pointer ? ByteView() : facts.kernargs(), sizeof(uint64_t),
-                [&](uint64_t word, size_t offset) { candidates.push_back({word, offset}); });
+                [&](uint64_t word, size_t offset) { candidates.push_back({word, offset, word}); });
   for (const isa::Pointer& candidate : candidates) {
     const Buffer* buffer = buffer_of(facts.state(), candidate);
     if (!buffer) continue;

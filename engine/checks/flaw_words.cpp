@@ -74,12 +74,15 @@ Message race_words(const isa::Flaw& flaw, const FlawTerms& terms) {
   const bool is_same_group = terms.site.workgroup == terms.other_site.workgroup;
   message.add(fmt::format("another {} {} it {}", is_same_group ? "wave" : "workgroup", verb(flaw.other->deed),
                           site_text(terms.other_site)));
-  message.add(flaw.kind == FlawKind::not_released
-                  ? "a flag comes between them, but the writer has no release fence before it sets that"
-              : flaw.kind == FlawKind::not_acquired
-                  ? "a flag comes between them, but the reader has no acquire fence after it sees that"
-              : is_same_group ? "no barrier comes between them"
-                              : "nothing orders them");
+  message.add(
+      flaw.kind == FlawKind::not_waited_for
+          ? "a barrier comes between them, but the writer does not wait for its store before that; use __syncthreads()"
+      : flaw.kind == FlawKind::not_released
+          ? "a flag comes between them, but the writer has no release fence before it sets that"
+      : flaw.kind == FlawKind::not_acquired
+          ? "a flag comes between them, but the reader has no acquire fence after it sees that"
+      : is_same_group ? "no barrier comes between them"
+                      : "nothing orders them");
   return message;
 }
 

@@ -82,7 +82,8 @@ bool FailureTest::learn() {
   }
   signature_ = signature_of(*failure);
   description_ = failure->message.text();
-  // An unwritten value is found only where it is used.
+  // An unwritten value is found only where it is used, which may be where the host looks at it.
+  clues_.needs_checks = failure->kind == FindingKind::uninit;
   const std::optional<uint64_t> last =
       failure->kind == FindingKind::uninit ? std::max(failure->event, failure->detail.other_event) : failure->event;
   clues_.culprit = failure->operation ? last : std::nullopt;

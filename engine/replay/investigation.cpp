@@ -115,7 +115,7 @@ void add_races(const ReplayRunner& runner, const replay::Request& request, Obser
 
 // Bytes that came from the trace while a kernel ran may have been its own flags, and have let its waves go too soon.
 void doubt_races_if_supplied(replay::Result& result) {
-  if (result.outcome != replay::Outcome::unverified || !result.doubts.timed) return;
+  if (result.outcome != replay::Outcome::unverified || result.supplied_bytes == 0) return;
   const auto races = std::ranges::stable_partition(
       result.findings, [](const Finding& finding) { return finding.kind != FindingKind::race; });
   for (Finding& race : races) {

@@ -22,7 +22,7 @@ class Races : public testing::Test, protected TraceScript {
     std::vector<std::string> messages;
     const analysis::Races races = analysis::find_races(trace, seen);
     messages.reserve(races.found.size());
-    for (const Finding& race : races.found) messages.push_back(race.message.text());
+    for (const auto& [race, sides] : races.found) messages.push_back(race.message.text());
     notes = races.notes;
     return messages;
   }

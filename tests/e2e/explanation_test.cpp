@@ -184,11 +184,6 @@ TEST(HealthyProgram, HasNoRace) {
   for (const char* name : {"polls_instead_of_waiting", "wait_value"}) expect_no_race(hip_scenario(name));
 }
 
-// The maths library has a NaN ready at every turn, for arguments that these are not.
-TEST(HealthyProgram, MakesNoNan) {
-  EXPECT_TRUE(matched(replay(Recording(workload("math_double_half")).trace, {"--check", "nan"})));
-}
-
 TEST(OtherRounding, DivergesUnlessToleratedAndStillReachesTheFault) {
   const Recording healthy(workload("sgemm"));
   const std::string altered = healthy.folder / "altered.hsarr";

@@ -287,7 +287,7 @@ TEST(Dispatch, FailsWhenVramHasNoRoomForScratch) {
 }
 
 TEST(Report, HasAccessesAndTheFirstNan) {
-  Machine machine({.report_accesses = true, .report_nans = true});
+  Machine machine({.report_accesses = true, .checking = {.checks = {isa::Check::nan}, .dispatches = {{5, {}}}}});
   uint32_t* zeros = machine.host_words();
   auto packet = machine.dispatch("divide", {address_of(zeros)});
   packet.reserved2 = 5;
@@ -298,9 +298,9 @@ TEST(Report, HasAccessesAndTheFirstNan) {
   ASSERT_EQ(record.accesses.writes.size(), 1U);
   EXPECT_EQ(record.accesses.writes[0].address, address_of(zeros + 2));
   EXPECT_EQ(record.accesses.writes[0].size, 4U);
-  const emulator::NanRecord nan = machine.records<emulator::NanRecord>().at(0);
+  const emulator::FlawRecord nan = machine.records<emulator::FlawRecord>().at(0);
   EXPECT_EQ(nan.work.kernel, "divide");
-  EXPECT_EQ(nan.birth.stored_at, address_of(zeros + 2));
+  EXPECT_EQ(nan.flaw.address, address_of(zeros + 2));
 }
 
 }  // namespace

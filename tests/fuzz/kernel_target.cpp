@@ -4,7 +4,7 @@
 #include "emulator/isa/decode/inspect.h"
 #include "emulator/isa/execute/dispatch.h"
 #include "emulator/observers/accesses.h"
-#include "emulator/observers/nans.h"
+#include "emulator/observers/checker.h"
 #include "emulator/settings.h"
 #include "format/trace_reader.h"
 #include "hsa/code_object.h"
@@ -70,24 +70,29 @@ void run_kernel(ByteView input) {
   memory.add(kDataAddress + kPageSize, Bytes(kPageSize, 0x3f), true);
 
   isa::AccessLog accesses;
-  isa::NanSearch nans;
-  std::vector<isa::Observation> observations;
-  if ((header.tracking & 1) != 0) observations.push_back(accesses.observation());
-  if ((header.tracking & 2) != 0) observations.push_back(nans.observation());
-  isa::Dispatch dispatch({.gpu = gpu,
-                          .kernel_object = kDescriptorAddress,
-                          .kernarg_address = kKernargAddress,
-                          .grid = {header.workgroup * (header.workgroups % 8U), 1, 1},
-                          .workgroup = {header.workgroup, 1, 1},
-                          .group_segment_size = header.group_segment_size,
-                          .private_segment_size = header.private_segment_size % 1024U,
-                          .packet_address = kKernargAddress,
-                          .queue_address = kKernargAddress,
-                          .interrupt = [](uint32_t) {},
-                          .observations = observations},
-                         memory);
+  isa::CheckRequest request{.allocations = {{kKernargAddress, kPageSize}, {kDataAddress, 1000}},
+                            .transfers = {{isa::Transfer::Kind::fresh, {kDataAddress, 1000}}},
+                            .dispatches = {{1, {.kernarg_size = 64, .transfers_before = 1}}}};
+  for (size_t check = 0; check < isa::kCheckNames.size(); ++check) {
+    if ((header.tracking >> (check + 1) & 1) != 0) request.checks.insert(static_cast<isa::Check>(check));
+  }
+  isa::Checker checker(request);
+  isa::Launch launch{.gpu = gpu,
+                     .kernel_object = kDescriptorAddress,
+                     .kernarg_address = kKernargAddress,
+                     .grid = {header.workgroup * (header.workgroups % 8U), 1, 1},
+                     .workgroup = {header.workgroup, 1, 1},
+                     .group_segment_size = header.group_segment_size,
+                     .private_segment_size = header.private_segment_size % 1024U,
+                     .packet_address = kKernargAddress,
+                     .queue_address = kKernargAddress,
+                     .interrupt = [](uint32_t) {}};
+  if ((header.tracking & 1) != 0) launch.observations.push_back(accesses.observation());
+  checker.start(1, launch, memory);
+  isa::Dispatch dispatch(launch, memory);
   for (int turn = 0; turn < kTurns && dispatch.run() == isa::Dispatch::State::running;) ++turn;
   dispatch.waves();
+  checker.end(1);
   accesses.accesses();
 }
 

@@ -5,11 +5,13 @@
 #include <cstring>
 #include <map>
 #include <random>
+#include <set>
 #include <sstream>
 #include <unordered_set>
 
 #include "emulator/isa/decode/decode.h"
 #include "emulator/isa/decode/inspect.h"
+#include "emulator/isa/execute/observer.h"
 #include "tests/isa/machine.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
@@ -205,15 +207,112 @@ TEST(RandomCode, ReachesNothingButMappedMemory) {
       isa::Launch launch = machine.load(target, code);
       launch.grid[0] = launch.workgroup[0] = 1 + random() % 400;
       launch.group_segment_size = launch.private_segment_size = random() % 100;
-      isa::NanSearch nans;
+      const bool is_observed = random() % 2 == 0;
+      const Checking checking(launch, machine, is_observed ? Checking::all() : isa::Checks(), {{0, 4 * kWords}});
       isa::AccessLog accesses;
-      if (random() % 2 == 0) launch.observations = {nans.observation(), accesses.observation()};
+      if (is_observed) launch.observations.push_back(accesses.observation());
       finished += isa::Dispatch(launch, machine).run() == isa::Dispatch::State::finished;
       ASSERT_EQ(
           std::count(&memory[0], &memory[kWords], kGuard) + std::count(&memory[2 * kWords], &memory.back() + 1, kGuard),
           2 * kWords);
     }
     EXPECT_GT(finished, opcodes.size() / 4) << target;
+  }
+}
+
+// Says which registers each step changes though its dataflow does not list them, and which of those that it does not
+// list make a difference to its arithmetic.
+struct DataflowAuditor : isa::Observer {
+  using State = std::vector<uint32_t>;
+  static constexpr unsigned kVectors = 512, kLanes = 2;
+
+  explicit DataflowAuditor(std::set<std::string>& faults) : faults(faults) {}
+
+  static void for_each_register(const isa::Gang& gang, auto visit) {
+    for (uint16_t index = 0; index < kVectors; ++index)
+      visit(isa::Registers{index, 1, true}, std::span(gang.row(index), kLanes));
+    for (uint16_t index = 0; index < isa::kDiscard; ++index)
+      visit(isa::Registers{index, 1}, std::span(&gang.waves[0].scalars.at(index), 1));
+    uint32_t scc = gang.waves[0].scc;
+    visit(isa::Registers{isa::kScc, 1}, std::span(&scc, 1));
+    gang.waves[0].scc = (scc & 1) != 0;
+  }
+  static bool lists(const isa::RegisterList& list, const isa::Registers& one) {
+    return std::ranges::any_of(list, [&](const isa::Registers& listed) { return listed.overlaps(one); });
+  }
+  static bool is_implicit(const isa::Registers& one) {
+    return !one.is_vector && (one.first == isa::kM0 || one.first / 2 == isa::kExec / 2);
+  }
+  static State state_of(const isa::Gang& gang, const isa::RegisterList* only = nullptr) {
+    State state;
+    for_each_register(gang, [&](const isa::Registers& one, std::span<uint32_t> words) {
+      if (!only || lists(*only, one)) state.insert(state.end(), words.begin(), words.end());
+    });
+    return state;
+  }
+  void scramble(const isa::Gang& gang, auto is_spared) {
+    for_each_register(gang, [&](const isa::Registers& one, std::span<uint32_t> words) {
+      if (!is_implicit(one) && !is_spared(one))
+        std::ranges::generate(words, [&] { return state = state * 1664525 + 1013904223; });
+    });
+  }
+
+  void before(const isa::Step& step) override {
+    const bool is_arithmetic = step.flow.unit == isa::Dataflow::Unit::arithmetic;
+    if (is_arithmetic) scramble(step.gang, [](const isa::Registers&) { return false; });
+    earlier = state_of(step.gang);
+  }
+
+  void after(const isa::Step& step) override {
+    const State results = state_of(step.gang, &step.flow.writes);
+    auto old = earlier.begin();
+    for_each_register(step.gang, [&](const isa::Registers& one, std::span<uint32_t> words) {
+      if (!std::equal(words.begin(), words.end(), old) && !lists(step.flow.writes, one) && !is_implicit(one))
+        faults.insert(std::string(step.in.name) + " writes");
+      std::copy_n(old, words.size(), words.begin());
+      old += std::ssize(words);
+    });
+    if (step.flow.unit != isa::Dataflow::Unit::arithmetic || step.in.operation->has(isa::kRelativeSource) ||
+        step.in.name.starts_with("v_permlane"))
+      return;
+    scramble(step.gang,
+             [&](const isa::Registers& one) { return lists(step.flow.reads, one) || lists(step.flow.writes, one); });
+    isa::Gang again = step.gang;
+    again.observers = nullptr;
+    again.copy_exec();
+    step.in.execute(step.in, again);
+    if (state_of(step.gang, &step.flow.writes) != results) faults.insert(std::string(step.in.name) + " reads");
+  }
+
+  std::set<std::string>& faults;
+  State earlier;
+  uint32_t state = 1;
+};
+
+TEST(FullDataflow, ListsEveryRegisterThatAnInstructionUses) {
+  std::mt19937_64 random(4);
+  for (const Target& target : {Target{Processor::gfx942}, Target{Processor::gfx1030}, Target{Processor::gfx1100, 32}}) {
+    const Code end = assemble(target, "s_endpgm");
+    std::set<std::string> faults;
+    for (const isa::Opcode& opcode : isa::all_opcodes(target.gpu)) {
+      if (!opcode.operation || opcode.format == isa::Format::mimg) continue;
+      const auto words = random_instruction(target.gpu, opcode, random);
+      std::vector<isa::Instruction> steps;
+      isa::decode(target.gpu, std::as_bytes(std::span(words)), 0, steps);
+      Code code(steps.back().size);
+      std::memcpy(code.data(), words.data(), code.size());
+      code.insert(code.end(), end.begin(), end.end());
+      std::vector<uint32_t> memory(1 << 12, 0x12345678);
+      Machine machine;
+      machine.map_at({0, 4 * memory.size(), reinterpret_cast<std::byte*>(memory.data())});
+      Descriptor every_register;
+      every_register.resources1 |= 0x3f;
+      isa::Launch launch = machine.load(target, code, every_register);
+      launch.observations = {
+          {.make_observer = [&](const isa::Workgroup&) { return std::make_unique<DataflowAuditor>(faults); }}};
+      isa::Dispatch(launch, machine).run();
+    }
+    EXPECT_THAT(faults, testing::IsEmpty()) << target;
   }
 }
 

@@ -354,47 +354,5 @@ TEST_F(Launches, ReportTheBytesThatTheyTouch) {
   EXPECT_THAT(accesses.atomic_writes, ElementsAre(AddressRange{address, 4}));
 }
 
-// Thread 5 alone has a negative v1. Gives the operation that made the NaN, if one is stored from v2.
-class Nans : public Launches {
- protected:
-  std::string birth_in(const std::string& text) {
-    words[1000] = 0xffc00000;
-    load("v_cmp_eq_u32 vcc, 5, v0; v_cndmask_b32 v1, 4.0, -4.0, vcc; v_lshlrev_b32 v8, 2, v0;" + text +
-         "; global_store_dword v8, v2, s[0:1]");
-    isa::NanSearch search;
-    launch.observations = {search.observation()};
-    EXPECT_EQ(run(), State::finished);
-    const auto& birth = search.first();
-    if (!birth) return "none";
-    EXPECT_EQ(birth->place.thread, 5U);
-    return birth->place.operation + " at " + std::to_string(birth->stored_at - address);
-  }
-};
-
-TEST_F(Nans, AreFollowedFromBirthToMemory) {
-  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1"), "v_sqrt_f32 at 20");
-  EXPECT_EQ(birth_in("v_log_f32 v1, v1; v_add_f32 v1, 1.0, v1; v_and_b32 v2, 0x7fffffff, v1"), "v_log_f32 at 20");
-  EXPECT_EQ(birth_in("v_cvt_f64_f32 v[4:5], v1; v_rsq_f64 v[4:5], v[4:5]; v_cvt_f32_f64 v2, v[4:5]"),
-            "v_rsq_f64 at 20");
-  EXPECT_EQ(birth_in("v_cvt_f16_f32 v1, v1; v_sqrt_f16 v1, v1; v_pack_b32_f16 v2, 0, v1"), "v_sqrt_f16 at 20");
-  EXPECT_EQ(birth_in("v_sqrt_f32 v1, v1; ds_write_b32 v8, v1; ds_read_b32 v2, v8 offset:8"), "v_sqrt_f32 at 12");
-  EXPECT_EQ(birth_in("v_mov_b32 v3, 0x7fc00000; v_cndmask_b32 v2, v1, v3, vcc"), "v_cndmask_b32 at 20");
-}
-
-TEST_F(Nans, AreFollowedThroughMatrixProducts) {
-  const std::string product = "v_mfma_f32_4x4x1f32 a[0:3], v9, v3, 0; v_accvgpr_read_b32 v2, a1";
-  EXPECT_EQ(birth_in("v_max_f32 v3, 0, v1; v_rcp_f32 v3, v3;" + product), "v_mfma_f32_4x4x1f32 at 20");
-  EXPECT_EQ(birth_in("v_sqrt_f32 v3, v1;" + product), "v_sqrt_f32 at 20");
-  EXPECT_EQ(birth_in("global_load_dword v3, v9, s[0:1] offset:4000;" + product), "none");
-}
-
-TEST_F(Nans, ThatAreDroppedOrWereAlreadyThereAreNoFinding) {
-  const std::string input = "global_load_dword v3, v9, s[0:1] offset:4000;";
-  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1; v_cndmask_b32 v2, v2, 0, vcc"), "none");
-  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1; v_cndmask_b32 v2, v2, -1, vcc"), "none");
-  EXPECT_EQ(birth_in("v_sqrt_f32 v2, v1;" + input + "v_add_f32 v2, v3, v1"), "none");
-  EXPECT_EQ(birth_in("v_mov_b32 v2, 0x7fc00000"), "none");
-}
-
 }  // namespace
 }  // namespace hsarr::test

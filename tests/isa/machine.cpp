@@ -96,6 +96,20 @@ const std::vector<Target>& all_targets() {
   return targets;
 }
 
+isa::Checks Checking::all() {
+  using enum isa::Check;
+  return {bounds, uninit, races, barriers, waits, nan, inf};
+}
+
+Checking::Checking(isa::Launch& launch, const Machine& machine, isa::Checks checks,
+                   std::vector<isa::Allocation> buffers, std::vector<isa::Transfer> before,
+                   const std::vector<isa::Transfer>& after)
+    : request_{std::move(checks), std::move(buffers), std::move(before)} {
+  request_.dispatches[1] = {.kernarg_size = 16, .transfers_before = request_.transfers.size()};
+  request_.transfers.insert(request_.transfers.end(), after.begin(), after.end());
+  checker_.emplace(request_).start(1, launch, machine);
+}
+
 Code assemble(const Target& target, const std::string& text) {
   const TemporaryDirectory folder;
   const RunResult result = run_assembler(target, folder, text, {"-filetype=obj", "-o", folder / "code.o"});

@@ -11,7 +11,7 @@
 
 #include "emulator/isa/execute/dispatch.h"
 #include "emulator/observers/accesses.h"
-#include "emulator/observers/nans.h"
+#include "emulator/observers/checker.h"
 
 namespace hsarr::test {
 
@@ -69,6 +69,20 @@ class Machine : public isa::AddressSpace {
 
 // Runs until the dispatch finishes or stops.
 isa::Dispatch::State run_to_end(isa::Dispatch& dispatch);
+
+// Puts checks on a launch, which becomes dispatch 1. Its kernargs are the first 16 bytes at their address.
+class Checking {
+ public:
+  static isa::Checks all();
+
+  Checking(isa::Launch& launch, const Machine& machine, isa::Checks checks, std::vector<isa::Allocation> buffers = {},
+           std::vector<isa::Transfer> before = {}, const std::vector<isa::Transfer>& after = {});
+  std::vector<isa::Flaw> end() { return checker_->end(1); }
+
+ private:
+  isa::CheckRequest request_;
+  std::optional<isa::Checker> checker_;
+};
 
 // What a snippet starts with and leaves behind. It also finds the thread's number in v0, zero in v1, four times the
 // thread's number in v4, the address of `global` in v[2:3] and s[2:3], and a buffer descriptor of it in s[4:7].

@@ -210,8 +210,9 @@ Outcome run_program(const Target& target, const Code& code, std::array<uint32_t,
   launch.grid = launch.workgroup = size;
   launch.group_segment_size = 4096;
   launch.private_segment_size = 16;
-  isa::NanSearch slows_it_down;
-  if (plainly) launch.observations = {slows_it_down.observation()};
+  // Checks run the plain way, and must change nothing.
+  const Checking checking(launch, machine, plainly ? Checking::all() : isa::Checks(), {{data, kDataBytes}},
+                          {{isa::Transfer::Kind::fresh, {data + 64, kDataBytes / 2}}});
   isa::Dispatch dispatch(launch, machine);
   run_to_end(dispatch);
   outcome.fault = {dispatch.stop().place.pc, dispatch.stop().place.thread, dispatch.stop().address};

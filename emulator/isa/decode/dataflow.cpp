@@ -112,12 +112,14 @@ class FlowFinder {
 
   void vector() {
     arithmetic();
-    for (const Operand& source : std::span(step_.sources).first(step_.source_count)) {
-      read(displaced(source, kRelativeSource), registers_for(source.type));
+    const bool has_four_sums = step_.name == "v_mqsad_u32_u8";
+    for (unsigned i = 0; i < step_.source_count; ++i) {
+      read(displaced(step_.sources[i], kRelativeSource),
+           has_four_sums && i == 2 ? 4 : registers_for(step_.sources[i].type));
     }
     read(step_.flag_source, wave_size_ / 32);
     const Operand result = displaced(step_.result, kRelativeResult);
-    write(result, registers_for(result.type));
+    write(result, has_four_sums ? 4 : registers_for(result.type));
     write(step_.flag_result, wave_size_ / 32);
     if (operation_.has(kWritesExec) && step_.flag_result.index != kExec) flow_.writes.add(mask(kExec));
     if (is_named("v_swap")) {

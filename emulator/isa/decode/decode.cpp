@@ -49,6 +49,10 @@ Instruction packed_half(const Instruction& packed, bool is_high) {
     in.sources[0] = in.sources[1];
     in.sources[0].high_first_bit = in.sources[1].first_bit;
   }
+  if (in.name == "v_pk_mov_b32") {
+    in.sources[1] = {};
+    in.source_count = 1;
+  }
   for (Operand& source : std::span(in.sources).first(in.source_count)) {
     if (is_high) {
       source.first_bit = source.high_first_bit;

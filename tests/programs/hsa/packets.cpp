@@ -40,6 +40,22 @@ Values submit_chain(const Queue& queue, Words words, Values values, uint32_t lau
   return values;
 }
 
+// With the argument 1 the second dispatch has no acquire fence, and with 2 no release fence.
+SCENARIO(fence_scopes) {
+  const Queue queue;
+  const Words input = vram(), output = vram();
+  for (const uint32_t round : {0, 1}) {
+    upload(input, pattern(round));
+    Packet packet = mix(output, input, 7);
+    if (round == 1 && number_argument(0) == 1)
+      packet.dispatch.header &= ~(3U << HSA_PACKET_HEADER_SCACQUIRE_FENCE_SCOPE);
+    if (round == 1 && number_argument(0) == 2)
+      packet.dispatch.header &= ~(3U << HSA_PACKET_HEADER_SCRELEASE_FENCE_SCOPE);
+    queue.run(packet);
+    expect_words(download(output), mixed(pattern(round), 7));
+  }
+}
+
 // As HIP does, it leaves the release to the system to a later packet.
 SCENARIO(agent_scope) {
   const Queue queue;
