@@ -98,6 +98,7 @@ class Summarizer {
       default:
         summary_.copies += event.isCopy();
         summary_.queues += event.isCreateQueue();
+        summary_.holdings.stacks += event.isFree() && event.getStack().getSize() != 0;
     }
   }
 

@@ -21,6 +21,7 @@ class Briefer {
       if (event.isFinished() || event.isCancel() || event.isDestroyQueue()) retire();
     });
     for (const uint64_t operation : unfinished_) end_operation(operation);
+    briefing_.has_unfinished_work = !unfinished_.empty();
     if (!unseen_writer_.empty() && request_.checks.contains(isa::Check::uninit)) {
       request_.transfers.clear();
       for (auto& [operation, facts] : request_.dispatches) facts.transfers_before = facts.transfers_by_end = 0;

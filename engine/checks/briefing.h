@@ -20,6 +20,7 @@ struct Briefing {
   isa::CheckRequest request;  // It asks which instruction writes through each stale pointer.
   std::vector<StalePointer> stale_pointers;
   std::vector<std::string> notes;
+  bool has_unfinished_work = false;
 };
 
 Briefing brief(TraceReader& trace, const isa::Checks& checks);

@@ -3,6 +3,7 @@
 #include <deque>
 #include <ranges>
 
+#include "analysis/decode/own_line.h"
 #include "engine/checks/addresses.h"
 #include "engine/checks/flaw_words.h"
 
@@ -36,6 +37,14 @@ struct Draft {
   std::optional<std::string> overflow;
   std::optional<uint64_t> freed;
 };
+
+// A relaxed atomic load or store can be the same instruction as a plain one. Only its source line then tells.
+bool is_atomic(const isa::Party& party, const Site& site) {
+  if (party.deed == isa::Deed::updates) return true;
+  if (site.source.empty() || site.source.front() == analysis::own_line(site.source)) return false;
+  const std::string& innermost = site.source.front();
+  return innermost.find("atomic", innermost.rfind('/') + 1) != innermost.npos;
+}
 
 void draft_party(const FlawRecord& record, const OperationFacts& facts, KernelCode& code, Draft& draft) {
   const isa::Flaw& flaw = record.flaw;
@@ -125,6 +134,9 @@ void explain_flaws(const replay::Request& request, const Flaws& flaws, replay::R
       result.notes.push_back(fmt::format("The search for races is not complete: {} is too long.", terms.subject));
       continue;
     }
+    if (finding.kind == FindingKind::race && is_atomic(flaw.party, terms.site) &&
+        is_atomic(*flaw.other, terms.other_site))
+      continue;
     finding.message = words_for(flaw, terms);
     if (overflow) finding.message.add(*overflow);
     if (freed) finding.detail.freed_from = stacks[*freed];

@@ -13,6 +13,7 @@ namespace hsarr::engine {
 namespace {
 
 constexpr size_t kMostLocatedRaces = 2000;
+constexpr double kSlowdownByChecks = 30;
 
 // One replay's result, with the emulator's records sorted by their use.
 struct ObservedReplay {
@@ -161,6 +162,8 @@ replay::Result investigate(const ReplayRunner& runner, const replay::Request& re
   replay::Request listing = request;
   listing.list_supplies |= options.checks.has(isa::Check::races);
   Briefing briefing = briefing_for(request, options.checks.kinds);
+  // Work that never finished may be a hang, and would take all of the longer time.
+  if (options.checks.any() && !briefing.has_unfinished_work) listing.timeout *= kSlowdownByChecks;
   if (!request.watch.empty()) {
     briefing.request.questions.emplace(
         0, isa::Question{{request.watch.begin, request.watch.size()}, isa::Question::Wanted::last_change});

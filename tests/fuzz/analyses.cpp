@@ -13,11 +13,13 @@
 #include "analysis/export/extract.h"
 #include "analysis/export/html_report.h"
 #include "analysis/export/perfetto.h"
+#include "analysis/races/fences.h"
 #include "analysis/races/races.h"
 #include "analysis/reduce/rewriter.h"
 #include "analysis/reduce/scrub.h"
 #include "analysis/reduce/trim.h"
 #include "analysis/reproducer/reproducer.h"
+#include "engine/checks/briefing.h"
 #include "model/walk.h"
 #include "tools/commands/inspect_code.h"
 
@@ -77,6 +79,8 @@ void find_races(TraceReader& trace) {
     seen.kernels[step.operation] = {.reads = step.footprint.reads, .writes = step.footprint.writes};
   }
   analysis::find_races(trace, seen);
+  analysis::find_missing_fences(trace, seen);
+  engine::brief(trace, {isa::Check::bounds, isa::Check::uninit});
 }
 
 void trim(TraceReader& trace) {

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "analysis/reduce/code_scrubber.h"
+#include "engine/checks/suppressions.h"
 #include "format/trace_writer.h"
 #include "hsa/device_printf.h"
 #include "hsa/kernel_names.h"
@@ -139,13 +140,31 @@ std::vector<Bytes> printf_messages(const std::filesystem::path& /*trace*/) {
   return {message};
 }
 
+void read_suppressions(ByteView input) {
+  write_bytes(input, scratch_trace());
+  allowing_refusal([] {
+    const Finding finding{.kind = FindingKind::race,
+                          .kernel = "void scale<int>(int*)",
+                          .detail = {.site = Site{.source = {"/src/a.hip:7"}}}};
+    engine::Suppressions(scratch_trace()).cover(finding);
+  });
+}
+
+std::vector<Bytes> suppression_files(const std::filesystem::path& /*trace*/) {
+  constexpr std::string_view kText = "# Known.\r\nraces: 'sc[a-z]le*' # Why.\n* src/a.hip:7\nbounds b?.hip\n";
+  return {Bytes(kText.begin(), kText.end())};
+}
+
 }  // namespace
 
 const std::vector<Target>& targets() {
-  static const std::vector<Target> all{
-      {"container", read_container, containers_of}, {"events", read_events, events_for_each_analysis, true},
-      {"vetting", vet_for_replay, events_of, true}, {"code_object", parse_code_object, code_objects_of},
-      {"printf", format_printf, printf_messages},   {"kernel", run_kernel, kernels_in}};
+  static const std::vector<Target> all{{"container", read_container, containers_of},
+                                       {"events", read_events, events_for_each_analysis, true},
+                                       {"vetting", vet_for_replay, events_of, true},
+                                       {"code_object", parse_code_object, code_objects_of},
+                                       {"printf", format_printf, printf_messages},
+                                       {"kernel", run_kernel, kernels_in},
+                                       {"suppressions", read_suppressions, suppression_files}};
   return all;
 }
 

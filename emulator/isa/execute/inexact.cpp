@@ -33,7 +33,7 @@ bool takes_lower(f64 lower, f64 upper, u64 seed) {
 }  // namespace
 
 std::optional<Inexact::Cause> cause_of_doubt(const Instruction& step) {
-  if (!step.can_run()) return std::nullopt;
+  if (!step.can_run() || !step.operation->has(kApproximate | kStores)) return std::nullopt;
   if (step.operation->has(kApproximate)) return Inexact::Cause::approximation;
   if (step.operation->has(kMaySumFloats)) return Inexact::Cause::order_of_sums;
   const bool returns = step.returns || (step.format == Format::ds && step.name.find("_rtn") != step.name.npos);

@@ -168,9 +168,12 @@ __global__ void smooth(const int* in, int* out) {
   out[blockIdx.x + 1] = left + 1;   // [in_place]
 }
 
+__global__ void exchange(int* word) { atomicExch(word, blockIdx.x); }
+
 SCENARIO(in_place) {
   int *in = filled<int>(9), *out = is_fixed() ? filled<int>(9) : in;
   smooth<<<8, 1>>>(in, out);
+  exchange<<<8, 1>>>(filled<int>(1));
   downloaded(out, 9);
 }
 
