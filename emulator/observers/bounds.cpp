@@ -9,8 +9,6 @@ namespace hsarr::isa {
 namespace {
 
 constexpr u16 kStackPointer = 32;  // In LLVM's calling convention.
-// How far before its buffer a pointer may be, for an array that does not count from 0.
-constexpr u64 kLargestBias = 256;
 
 class BoundsSearch final : public Search {
  public:
@@ -131,6 +129,7 @@ class BoundsObserver final : public Observer {
         report(search_.log, buffer && !is_alive(buffer) ? Flaw::Kind::freed_buffer : Flaw::Kind::outside_buffer, access,
                lane, complete);
       } else if (!origin->holds(bytes)) {
+        if (is_allocated(bytes) && search_.pointers.may_be_for(tag.pointer, *latest_)) return;
         report(is_next_door(tag.pointer, bytes) ? search_.next_door : search_.log, Flaw::Kind::outside_buffer, access,
                lane, complete);
       } else if (!is_alive(origin)) {

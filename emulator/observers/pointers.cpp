@@ -74,24 +74,40 @@ PointerTable::PointerTable(const Allocations& allocations, u64 correlation, u64 
   }
 }
 
-// One that is loaded near where two buffers meet could be an end pointer of the first, or a one-based one of the
-// second.
+PointerTable::Position PointerTable::position_of(u64 value, const Allocation& buffer) const {
+  const auto is_in_another = [&](u64 address) {
+    const Allocation* other = buffer.holds({address, 1}) ? nullptr : allocations_.while_running(address, correlation_);
+    return other && correlation_ < other->end;
+  };
+  if (is_in_another(value - 1)) return Position::at_end_of_previous;
+  return is_in_another(value + kLargestBias) ? Position::just_before_next : Position::inside;
+}
+
+Id PointerTable::argument_with(u64 value) const {
+  const auto found = argument_by_value_.find(value);
+  return found == argument_by_value_.end() ? kNone : found->second;
+}
+
 Id PointerTable::identify(u64 value, u64 loaded_from) const {
-  constexpr u64 kMargin = 256;
   if (const u64 word = (loaded_from - kernarg_address_) / 4; word < arguments_.size()) {
     return value != 0 && arguments_[word].value == value ? word : kNone;
   }
-  if (const auto argument = argument_by_value_.find(value); argument != argument_by_value_.end())
-    return argument->second;
   const Allocation* buffer =
       allocations_.may_be_upper_half(value >> 32) ? allocations_.while_running(value, correlation_) : nullptr;
-  if (!buffer) return kNone;
-  for (const u64 nearby : {value - 1, value + kMargin}) {
-    const Allocation* neighbour =
-        buffer->holds({nearby, 1}) ? nullptr : allocations_.while_running(nearby, correlation_);
-    if (neighbour && correlation_ < neighbour->end) return kNone;
-  }
-  return arguments_.size() + allocations_.number_of(*buffer);
+  const Position position = buffer ? position_of(value, *buffer) : Position::inside;
+  if (const Id argument = argument_with(value); argument != kNone && position == Position::inside) return argument;
+  // An end pointer can be where a buffer once was.
+  if (!buffer || (position != Position::inside && correlation_ >= buffer->end)) return kNone;
+  return arguments_.size() + kPositions * allocations_.number_of(*buffer) + static_cast<Id>(position);
+}
+
+bool PointerTable::may_be_for(Id id, const Allocation& other) const {
+  if (id < arguments_.size()) return false;
+  const Allocation& own = *buffer(id);
+  const auto position = static_cast<Position>((id - arguments_.size()) % kPositions);
+  const bool is_next = other.address - (own.address + own.size) <= kLargestBias;
+  if (position == Position::at_end_of_previous && other.address + other.size == own.address) return true;
+  return is_next && (position == Position::just_before_next || own.size <= kLargestBias);
 }
 
 Pointer PointerTable::pointer(Id id) const {
@@ -101,7 +117,7 @@ Pointer PointerTable::pointer(Id id) const {
 }
 
 const Allocation* PointerTable::buffer(Id id) const {
-  return id < arguments_.size() ? arguments_[id].buffer : &allocations_[id - arguments_.size()];
+  return id < arguments_.size() ? arguments_[id].buffer : &allocations_[(id - arguments_.size()) / kPositions];
 }
 
 Tag PointerTracker::WaveTags::of(const Operand& operand) const {
@@ -114,8 +130,8 @@ PointerTracker::PointerTracker(const PointerTable& table, const Workgroup& group
   const Kernel& kernel = group.kernel();
   for (unsigned low = 0; kernel.preloaded.size != 0 && low + 1 < kernel.first_system_scalar; low += 2) {
     const u64 value = kernel.first_wave.get<u64>(low);
-    const Id id = table.identify(value);
-    if (id >= table.arguments()) continue;
+    const Id id = table.argument_with(value);
+    if (id == PointerTable::kNone) continue;
     for (WaveTags& tags : waves_) tags.scalars[low + 1] = {kEveryLane, id};
   }
 }
@@ -132,7 +148,7 @@ void PointerTracker::before(const Step& step) {
                    : in.format == Format::flat && in.sources[0] ? tags.vectors[in.sources[0].index + 1]
                                                                 : Tag{};
     tags.from_stack = {};
-    tags.scalar_source = 0;
+    tags.source = 0;
   });
 }
 
@@ -191,7 +207,8 @@ void PointerTracker::move_scalar_in_lane(const Step& step, const WaveView& wave,
 
 void PointerTracker::access(const Step& step, const Access& access) {
   WaveTags& tags = waves_[access.wave.number];
-  if (step.in.format == Format::smem) tags.scalar_source = access.addresses[0];
+  if (access.space == Space::global && access.lanes != 0)
+    tags.source = access.addresses[std::countr_zero(access.lanes)];
   if (access.space != Space::private_memory) return;
   const AddressRange extent = access.extent();
   if (extent.size != access.size || extent.address % 4 != 0 || access.size % 4 != 0 || !access.first_register) {
@@ -229,7 +246,7 @@ void PointerTracker::tag_loaded(const Registers& loaded, const WaveView& wave, W
     const auto value = [&](unsigned lane) { return word(index - 1, lane) | u64{word(index, lane)} << 32; };
     Tag tag = i < tags.from_stack.size() ? tags.from_stack[i] : Tag{};
     if (i != 0 && tag.lanes == 0 && table_.may_be_upper_half(word(index, first))) {
-      tag.pointer = table_.identify(value(first), tags.scalar_source + 4 * (i - 1));
+      tag.pointer = table_.identify(value(first), tags.source + 4 * (i - 1));
     }
     if (tag.lanes == 0 && tag.pointer != PointerTable::kNone) {
       for_each_lane(lanes, [&](unsigned lane) {

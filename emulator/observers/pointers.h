@@ -10,7 +10,11 @@
 
 namespace hsarr::isa {
 
-// Numbers the pointers that a dispatch may meet: first one for each word of its kernargs, then one for each buffer.
+// How far before its buffer a pointer may be, for an array that does not count from 0.
+inline constexpr u64 kLargestBias = 256;
+
+// Numbers the pointers that a dispatch may meet: first one for each word of its kernargs, then one for each position in
+// each buffer.
 class PointerTable {
  public:
   using Id = u32;
@@ -19,14 +23,22 @@ class PointerTable {
 
   PointerTable(const Allocations& allocations, u64 correlation, u64 kernarg_address, std::span<const u32> kernargs);
 
+  Id argument_with(u64 value) const;
   Id identify(u64 value, u64 loaded_from = 0) const;
   bool may_be_upper_half(u32 word) const { return allocations_.may_be_upper_half(word) || arguments_lead_nowhere_; }
 
   Pointer pointer(Id id) const;
   const Allocation* buffer(Id id) const;  // Null for an argument that is in none.
   size_t arguments() const { return arguments_.size(); }
+  // Whether a pointer that was loaded from memory may be meant for `other`, which is next to the buffer that it is in.
+  bool may_be_for(Id id, const Allocation& other) const;
 
  private:
+  // Where two buffers meet, a pointer may be the end pointer of the first, or a one-based pointer of the second.
+  enum class Position : u8 { inside, at_end_of_previous, just_before_next };
+  static constexpr Id kPositions = 3;
+  Position position_of(u64 value, const Allocation& buffer) const;
+
   struct Argument {
     u64 value = 0;  // 0 if it is no pointer.
     const Allocation* buffer = nullptr;
@@ -63,7 +75,7 @@ class PointerTracker {
     std::unordered_map<u64, Tag> on_stack;  // By offset in private memory.
     std::unordered_map<u32, Tag> in_lanes;  // Scalars that are kept in a vector register, by that and the lane.
     Tag address;
-    u64 scalar_source = 0;  // The address of the current scalar load.
+    u64 source = 0;  // The address of the current load from global memory.
     std::array<Tag, 4> from_stack;
 
     Tag& of(bool is_vector, unsigned index) { return is_vector ? vectors[index] : scalars[index]; }

@@ -242,7 +242,9 @@ class SpecialValueObserver final : public Observer {
     const bool computes = is_float(in.result.type), is_special = holds(in.result, value);
     std::optional<Birth> loaded;
     bool any_came_in = false;
-    for (unsigned i = 0; i < in.source_count; ++i) {
+    // The steps of a division make NaNs of their own. The last replaces them, going by its other two operands.
+    const unsigned first_source = in.name.starts_with("v_div_fixup") ? 1 : 0;
+    for (unsigned i = first_source; i < in.source_count; ++i) {
       const Operand& source = in.sources[i];
       if (!is_special && !has_marks_ && source.kind != Operand::Kind::constant) continue;
       const u32 word = is_saved_[i] ? saved_[i][wave.first_lane + lane]

@@ -21,6 +21,7 @@ struct Bug {
 const std::vector<Bug> kBugs{{"one_byte_too_far", "bounds", "arg0 + 99, 0 bytes past the end of the 99-byte"},
                              {"freed_buffer", "bounds", "freed"},
                              {"into_the_neighbour", "bounds", "(arg0 at byte 8) + "},
+                             {"loaded_pointer", "bounds", "0 bytes past the end of the 4096-byte"},
                              {"too_little_lds", "bounds", "the launch asked for 252 bytes"},
                              {"past_private_memory", "bounds", "of private memory"},
                              {"stack_overflow", "bounds", "stack overflow", true},
@@ -37,6 +38,8 @@ const std::vector<Bug> kBugs{{"one_byte_too_far", "bounds", "arg0 + 99, 0 bytes 
                              {"early_return", "barrier", "thread 200"},
                              {"no_wait", "wait", "s_waitcnt"},
                              {"overflow", "inf", "dispatch 5 "},
+                             {"division_by_zero", "inf", "v_div_fixup_f32"},
+                             {"division_of_doubles", "inf", "v_div_fixup_f64"},
                              {"nan_in_the_data", "nan", "came in with the data, at offset 36"}};
 
 // Empty if no line has that mark.

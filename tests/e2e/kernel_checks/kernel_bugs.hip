@@ -47,6 +47,19 @@ SCENARIO(wild_index) {
   downloaded(cells, 1024);
 }
 
+__global__ void sum_through(int* const* rows, int* out, int column) {
+  *out = rows[threadIdx.x][-1];
+  *out += rows[threadIdx.x][column];  // [loaded_pointer]
+}
+
+// The loaded pointer is both the end of one buffer and the start of the next, which is also an argument.
+SCENARIO(loaded_pointer) {
+  int *first = filled<int>(1024), *second = filled<int>(1024), *third = filled<int>(1024);
+  REQUIRE(second == first + 1024 && third == second + 1024);
+  sum_through<<<1, 1>>>(uploaded<int*>({second}), second, is_fixed() ? 1023 : 1024);
+  downloaded(second, 1);
+}
+
 __global__ void through_lds(int* out, int shift) {
   extern __shared__ int staged[];
   staged[threadIdx.x] = 7;  // [too_little_lds]
@@ -232,7 +245,7 @@ __global__ void load_by_hand(const int* in, int* out) {
   int value;
   if (kWaits) asm volatile("global_load_dword %0, %1, off\n s_waitcnt vmcnt(0)" : "=&v"(value) : "v"(in));
   if (!kWaits) asm volatile("global_load_dword %0, %1, off" : "=&v"(value) : "v"(in));  // [no_wait other]
-  asm volatile("v_xor_b32 %0, 1, %0" : "+v"(value));                                      // [no_wait]
+  asm volatile("v_xor_b32 %0, 1, %0" : "+v"(value));                                    // [no_wait]
   *out = value;
 }
 
@@ -247,6 +260,21 @@ SCENARIO(overflow) {
   for (int i = 0; i < (is_fixed() ? 4 : 9); ++i) doubled<<<1, 64>>>(data, data);
   downloaded(data, 64);
 }
+
+template <typename T>
+__global__ void inverted(T* data) {
+  data[threadIdx.x] = 1 / data[threadIdx.x];  // [division_by_zero] [division_of_doubles]
+}
+
+template <typename T>
+void invert() {
+  T* data = filled<T>(64, is_fixed() ? 2 : 0);
+  inverted<<<1, 64>>>(data);
+  downloaded(data, 64);
+}
+
+SCENARIO(division_by_zero) { invert<float>(); }
+SCENARIO(division_of_doubles) { invert<double>(); }
 
 SCENARIO(nan_in_the_data) {
   std::vector<float> values(64, 1);
