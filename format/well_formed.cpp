@@ -38,8 +38,6 @@ void follow_effect(Event event) {
       return follow(event.getAllocate());
     case E::STORED:
       return follow(event.getStored());
-    case E::FREE:
-      return follow(event.getStack().getBytes());
     case E::WRITE:
       return follow(event.getWrite().getData().getBytes(), event.getWrite().getMask().getBytes());
     case E::CHECK:
@@ -119,7 +117,7 @@ bool is_well_formed_event(ByteView encoded) try {
   EventReader reader(encoded, 4 * words);
   const Event event = reader.event();
   const auto call = event.getCall();
-  follow(call.getArguments());
+  follow(call.getArguments(), event.getStack().getBytes());
   follow_items(call.getData());
   follow_effect(event);
   // This also passes through the fields of later releases, and counts twice what two pointers share.

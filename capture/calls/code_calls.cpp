@@ -119,8 +119,10 @@ void on_load_code(Recorder& recorder, Call& call) {
 }
 
 void on_executable_freeze(Recorder& recorder, Call& call) {
-  record_after(recorder, call, [&](Recording& recording, Builder event) {
-    event.setFreezeExecutable(call["executable"]);
+  record_after(recorder, call, [&](Recording&, Builder event) { event.setFreezeExecutable(call["executable"]); });
+  if (!call.succeeded()) return;
+  // Apart from that event, since the guard may log its own.
+  recorder.record([&](Recording& recording) {
     for (const auto& [address, loaded] : recording.objects.code) {
       if (loaded.executable == call["executable"] && loaded.large_bar) recording.memory.bar().guard(loaded.range);
     }

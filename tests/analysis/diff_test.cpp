@@ -180,7 +180,7 @@ TEST(Diff, WhatNoKernelChangedInTheProgramsOwnMemoryIsNoResult) {
     });
   };
   EXPECT_THAT(writing(1, 1), IsEmpty());
-  EXPECT_THAT(writing(1, 2), ElementsAre(HasSubstr("at offset 600")));
+  EXPECT_THAT(writing(1, 2), ElementsAre(HasSubstr("what the host wrote"), HasSubstr("at offset 600")));
 }
 
 TEST(Diff, AnEmptyClassIsPaddingButABoolIsNot) {

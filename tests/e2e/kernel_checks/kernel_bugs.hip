@@ -2,6 +2,7 @@
 // the finding must name, and `// [NAME other]` that of its other side.
 
 #include "tests/e2e/kernel_checks/arrays.h"
+#include "tests/e2e/kernel_checks/store_relaxed.h"
 
 namespace hsarr::programs {
 namespace {
@@ -181,7 +182,7 @@ __global__ void smooth(const int* in, int* out) {
   out[blockIdx.x + 1] = left + 1;   // [in_place]
 }
 
-__global__ void exchange(int* word) { atomicExch(word, blockIdx.x); }
+__global__ void exchange(int* word) { store_relaxed(word, blockIdx.x); }
 
 SCENARIO(in_place) {
   int *in = filled<int>(9), *out = is_fixed() ? filled<int>(9) : in;
