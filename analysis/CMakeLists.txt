@@ -17,6 +17,7 @@ add_library(hsarr_analysis STATIC
   decode/code_files.cpp
   decode/comgr.cpp
   decode/disassembly.cpp
+  decode/dwarf_entries.cpp
   decode/host_frames.cpp
   decode/kernargs.cpp
   decode/packets.cpp
@@ -38,6 +39,7 @@ add_library(hsarr_analysis STATIC
   export/chart_data.cpp
   export/extract.cpp
   export/html_report.cpp
+  export/origin_report.cpp
   export/perfetto.cpp
   export/timeline.cpp
   info/growth.cpp
@@ -68,3 +70,13 @@ add_library(hsarr_analysis STATIC
 target_link_libraries(hsarr_analysis
   PUBLIC hsarr_model hsarr_replay_messages nlohmann_json::nlohmann_json
   PRIVATE pugixml::pugixml ${DW_LIBRARY} ${ELF_LIBRARY} ${CMAKE_DL_LIBS})
+
+add_library(hsarr_variables STATIC
+  variables/dwarf_types.cpp
+  variables/expression.cpp
+  variables/location.cpp
+  variables/statements.cpp
+  variables/value.cpp
+  variables/variables.cpp
+)
+target_link_libraries(hsarr_variables PUBLIC hsarr_analysis ${DW_LIBRARY} ${ELF_LIBRARY})

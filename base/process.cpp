@@ -205,6 +205,8 @@ void throw_if_interrupted() {
   if (const int signal = stop_signal) throw Interrupted{signal};
 }
 
+void forget_interruption() { stop_signal = 0; }
+
 Exit run(const Command& command) {
   Exit exit = Process(command).wait();
   throw_if_interrupted();

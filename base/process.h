@@ -100,6 +100,7 @@ struct Interrupted {
 };
 
 void throw_if_interrupted();
+void forget_interruption();  // For a caller that has caught it, and goes on.
 
 // Runs a child that is one step of a longer job. Throws Interrupted if hsarr was told to stop meanwhile.
 Exit run(const Command& command);

@@ -1,5 +1,6 @@
 add_subdirectory(isa)
 add_subdirectory(observers)
+add_subdirectory(playback)
 
 # All that a launcher may know of the emulator: its settings and its report.
 add_library(hsarr_emulator_interface STATIC report.cpp settings.cpp)
@@ -29,4 +30,5 @@ hsarr_injected_library(hsarr-emulator
   queues/sdma_queue.cpp
 )
 target_link_libraries(hsarr-emulator PRIVATE
-  hsarr_emulator_interface hsarr_observers hsa_headers drm_headers fmt::fmt-header-only Threads::Threads ${CMAKE_DL_LIBS})
+  hsarr_emulator_interface hsarr_observers hsarr_taping hsa_headers drm_headers fmt::fmt-header-only Threads::Threads
+  ${CMAKE_DL_LIBS})

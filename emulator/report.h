@@ -11,6 +11,7 @@
 #include "base/connection.h"
 #include "emulator/observers/accesses.h"
 #include "emulator/observers/flaw.h"
+#include "emulator/playback/tape.h"
 #include "emulator/settings.h"
 
 namespace hsarr::emulator {
@@ -80,7 +81,8 @@ struct ProtectionRecord {
 };
 HSARR_FIELDS(ProtectionRecord, address, size);
 
-using Record = std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, FlawRecord, ProtectionRecord>;
+using Record =
+    std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, FlawRecord, ProtectionRecord, isa::TapePart>;
 
 using EmulatorEnd = Connection<Record, Settings>;
 using EngineEnd = Connection<Settings, Record>;

@@ -42,6 +42,7 @@ struct Settings {
   // Lets kernels go on past every other missing page, which shows whether one of their waves could fault on this one.
   std::optional<uint64_t> only_faulting_page;
   bool report_accesses = false;
+  bool tapes = false;  // Each dispatch that has a correlation goes on tape, and runs on one thread.
   isa::CheckRequest checking;
   std::optional<Probes> probes;  // If set, each dispatch gets a Receipt.
   int connection = -1;           // Takes the records of report.h. With none, problems go to standard error.
@@ -54,6 +55,6 @@ struct Settings {
   std::map<std::string, std::string> environment() const;
 };
 HSARR_FIELDS(Settings, isa, gpus, small_bar, threads, vram_mib, current_driver, only_mapped_memory, chaos,
-             only_faulting_page, report_accesses, checking, probes, connection, monitor);
+             only_faulting_page, report_accesses, tapes, checking, probes, connection, monitor);
 
 }  // namespace hsarr::emulator

@@ -48,3 +48,18 @@ add_library(hsarr_self_test_kernel STATIC self_test/kernel.cpp)
 add_executable(hsarr-self-test self_test/assumptions.cpp self_test/gpu.cpp self_test/main.cpp self_test/rocr.cpp)
 target_link_libraries(hsarr-self-test PRIVATE hsarr_format hsarr_placement hsarr_self_test_kernel)
 hsarr_runtime_host(hsarr-self-test)
+
+# Apart, since it brings the instruction set along, which the public library does without.
+add_library(hsarr_debugging STATIC
+  debug/breakpoints.cpp
+  debug/debugger.cpp
+  debug/history.cpp
+  debug/loaded_code.cpp
+  debug/stepping.cpp
+  debug/tape_shelf.cpp
+  debug/thread_view.cpp
+  debug/tracker.cpp
+  debug/why.cpp
+  debug/writers.cpp
+)
+target_link_libraries(hsarr_debugging PUBLIC hsarr_engine hsarr_playback hsarr_variables)

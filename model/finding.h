@@ -65,8 +65,9 @@ struct Site {
   uint32_t lane = 0;
   std::string instruction;
   std::vector<std::string> source;  // "path:line", and then each place that it was called from.
+  uint64_t ticks = 0;               // The workgroup's clock showed at least this, which tells rounds of a loop apart.
 };
-HSARR_FIELDS(Site, kernel_offset, workgroup, thread, lane, instruction, source);
+HSARR_FIELDS(Site, kernel_offset, workgroup, thread, lane, instruction, source, ticks);
 
 // Waves of a hung dispatch that stand at the same instruction. The site is the first one's.
 struct WaveGroup {

@@ -63,6 +63,7 @@ struct Request {
   std::optional<Tolerance> tolerance;
   bool full_names = false;  // Of kernels, in messages.
   bool time_kernels = false;
+  bool takes_turns = false;   // The host acts only while the device has no work, or all its work is at rest.
   bool check_copies = false;  // Compare each copy's destination with its source.
   Range watch;                // Report each operation and host write that changes these bytes.
 
@@ -88,8 +89,9 @@ struct Request {
   bool writes_reference = false;
 };
 HSARR_FIELDS(Request, trace, code_object, schedule, seed, timeout, monitor, tolerance, full_names, time_kernels,
-             check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes, mendings,
-             stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals, writes_reference);
+             takes_turns, check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes,
+             mendings, stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals,
+             writes_reference);
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
 
@@ -149,6 +151,7 @@ struct Result {
   bool reproduced = false;
   // Where the recording faulted, if this replay did so on another page, in work that had not finished there either.
   std::optional<uint64_t> recorded_fault;
+  std::optional<uint64_t> diverged_at;  // The event of the first check that failed.
   std::optional<Finding> failure;
   std::vector<Finding> findings;
   std::vector<Finding> hints;  // What a check saw that is often a mistake, and sometimes meant.
@@ -180,8 +183,8 @@ struct Result {
 
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
-HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, failure,
-             findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
+HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, diverged_at,
+             failure, findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
              possible_resets, could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output,
              kernel_times, runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial,
              sufficient_tolerances, replacement, error);

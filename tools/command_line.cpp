@@ -88,6 +88,8 @@ void extract_flags(CLI::App& app, ExtractOptions& options) {
   option(app, "--type", options.type,
          one_word_of({"u8", "u16", "u32", "u64", "i8", "i16", "i32", "i64", "f16", "f32", "f64"}),
          "The element type of the .npy files (default: u8)");
+  app.add_flag("--whole-buffers", options.whole_buffers,
+               "Save all of a buffer that is cut into many arrays, and not each argument's slice");
   app.add_flag("--all-kernels", options.all_kernels,
                "Disassemble also the kernels of libraries that are never dispatched");
   judging_flags(app, options.request);
@@ -119,14 +121,51 @@ void minimize_flags(CLI::App& app, MinimizeFlags& options) {
   check_flag(app, options.checks);
   CLI::Option* test = option(app, "--test", options.test, any_text("CMD"),
                              "A shell command that exits with 0 if the trace in $1 still fails");
-  option(app, "--against", options.against, any_text("DIR"), "Failing means other results on the ROCr in this folder")
-      ->excludes(test);
+  CLI::Option* against = option(app, "--against", options.against, any_text("DIR"),
+                                "Failing means other results on the ROCr in this folder")
+                             ->excludes(test);
+  option(app, "--value", options.value, watched_bytes(),
+         "Keep only the work that these bytes depend on (4 unless SIZE is given)")
+      ->excludes(test, against, "--check", "--scrub");
   option(app, "--timeout", options.timeout, seconds(),
          "When an operation hangs (default: 60, or 10 if the program was killed)");
   option(app, "--jobs", options.jobs, whole_number(1, 256),
          "Trials at once (default: 2 on the emulator without --test, else 1)");
   option(app, "--retries", options.retries, whole_number(0, 1000),
          "Of a trial that does not fail (default: 2 on a GPU or with --test, else 0)");
+}
+
+void history_flags(CLI::App& app, HistoryFlags& options) {
+  option(app, "--history", options.history_mib, whole_number(0, 1 << 30, "MIB"),
+         fmt::format("Memory for the dispatches' inputs; past that, going back takes another replay (default: {})",
+                     options.history_mib));
+  judging_flags(app, options.request);
+  device_flags(app, options.device, "emulator");
+}
+
+void why_flags(CLI::App& app, WhyOptions& options) {
+  trace_argument(app, options.request.trace);
+  option(app, "--address", options.address, watched_bytes(),
+         "Follow these bytes (4 unless SIZE is given), and not the failure");
+  option(app, "--dispatch", options.dispatch, whole_number(),
+         "Take them as this dispatch leaves them (default: as they are at last)");
+  json_flag(app, options.json);
+  history_flags(app, options);
+}
+
+void debug_flags(CLI::App& app, DebugOptions& options) {
+  option(app, "TRACE", options.request.trace, file_name(""),
+         "A file from `hsarr record`; with --dap, the editor may name it");
+  CLI::Option* commands =
+      app.add_option("--ex", options.commands, "Carry out this command first; may be given again, and as -ex")
+          ->allow_extra_args(false)
+          ->type_name("COMMAND");
+  CLI::Option* batch =
+      app.add_flag("--batch", options.batch, "End after those commands; the status is 2 if one failed");
+  app.add_flag("--dap", options.dap, "Serve the Debug Adapter Protocol on standard input and output, for an editor")
+      ->excludes(commands, batch);
+  check_flag(app, options.checks);
+  history_flags(app, options);
 }
 
 void test_flags(CLI::App& app, TestOptions& options) {
@@ -178,6 +217,8 @@ class CommandLine {
     app_.require_subcommand(0, 1);
     add("record", "Record what a program asks of the HSA runtime", record, record_flags);
     add("replay", "Replay a trace and check its results", replay_trace, replay_flags);
+    add("why", "Follow a faulting address or a wrong value back to where it began", why, why_flags);
+    add("debug", "Step through a trace's kernels, forwards and backwards", debug, debug_flags);
     add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
     add("info", "Summarise a trace and its kernels", info, trace_flags);
     add("dump", "Print every event of a trace", dump, dump_flags);
@@ -215,7 +256,12 @@ class CommandLine {
       if (program->empty()) advice = fmt::format("write `hsarr {} [OPTIONS] -- PROGRAM [ARGUMENT...]`", name);
       arguments = {arguments.begin(), dashes};
     }
-    if (!parse(arguments, advice)) return kExitOk;
+    std::vector<const char*> spelled(arguments.begin(), arguments.end());
+    for (const char*& word : spelled) {  // As gdb has them.
+      for (const char* flag : {"--ex", "--batch"})
+        word = name == "debug" && word == std::string_view(flag + 1) ? flag : word;
+    }
+    if (!parse(spelled, advice)) return kExitOk;
     if (program && program->empty()) throw Error("A program to run is required; " + advice);
     return found->second.run();
   }

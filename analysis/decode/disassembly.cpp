@@ -27,6 +27,18 @@ Disassembler::Disassembler(Bytes elf, std::string_view isa)
 
 Disassembler::~Disassembler() = default;
 
+std::pair<std::string, Range> Disassembler::function_at(uint64_t address) const {
+  for (const auto& [descriptor, kernel] : code_.kernels()) {
+    if (const Range range = Range::of(kernel.entry, kernel.code_size); range.contains(address))
+      return {kernel.symbol, range};
+  }
+  for (const CodeSymbol& function : code_.functions()) {
+    if (const Range range = Range::of(function.address, function.size); range.contains(address))
+      return {function.name, range};
+  }
+  return {};
+}
+
 Instruction Disassembler::instruction_at(uint64_t address) const {
   const ByteView code = code_.loaded_bytes(elf_, address, kLongestInstruction);
   if (code.empty()) return {};

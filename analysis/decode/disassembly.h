@@ -23,6 +23,8 @@ class Disassembler {
   ~Disassembler();
 
   const CodeObject& code() const { return code_; }
+  const SourceLines& lines() const { return *lines_; }
+  std::pair<std::string, Range> function_at(uint64_t address) const;  // Its symbol and its code; or empty.
 
   // Why instructions come out as plain words; empty if they do not.
   const std::string& shortfall() const { return shortfall_; }

@@ -4,7 +4,6 @@
 #include <array>
 
 namespace hsarr::analysis {
-namespace {
 
 bool is_in_library(const std::string& line) {
   constexpr std::array kPlaces{"/usr/include/", "/usr/local/include/", "/opt/rocm",   "/lib/clang/",     "/lib/llvm",
@@ -12,8 +11,6 @@ bool is_in_library(const std::string& line) {
                                "/device-libs/", "/site-packages/",     "opencl-c",    "/dist-packages/"};
   return std::ranges::any_of(kPlaces, [&](const char* place) { return line.find(place) != line.npos; });
 }
-
-}  // namespace
 
 const std::string& own_line(const std::vector<std::string>& innermost_first) {
   const auto users = std::ranges::find_if_not(innermost_first, is_in_library);

@@ -37,6 +37,7 @@ class BufferPlanner {
       if (operation.event == packet_event_) list_buffers();
     });
     walk(trace_, state_, [&](Event event) {
+      if (state_.is_dispatch(event)) note_pointers(event);
       if (listed_) return;
       describer_.apply(event);
       if (!packet_event_ && WorkDescriber::is_work(event)) add_work(event);
@@ -47,10 +48,31 @@ class BufferPlanner {
                               counted(state_.dispatches(), "dispatch", "dispatches")));
     }
     if (!listed_) throw Error(fmt::format("dispatch {} can never start; `hsarr check` may say why", plan_.dispatch));
+    for (size_t i = 0; i < plan_.buffers.size(); ++i) {
+      BufferPlan::Entry& buffer = plan_.buffers[i];
+      buffer.starts = starts_[creations_[i]];
+      if (buffer.starts.upper_bound(buffer.range.begin) == buffer.starts.end()) continue;
+      std::ranges::copy_if(own_pointers_, std::back_inserter(buffer.pointers),
+                           [&](uint64_t one) { return buffer.range.contains(one); });
+    }
     return std::move(plan_);
   }
 
  private:
+  void note_pointers(Event dispatch) {
+    const Kernel* kernel = state_.kernel_at(kernel_object_of(dispatch.getPacket()));
+    const bool is_chosen = state_.dispatches() == plan_.dispatch;
+    if (is_chosen) plan_.operation = operation_of(dispatch);
+    // The runtime's copies and fills may start anywhere in an array.
+    if (!is_chosen && kernel && kernel->symbol.starts_with("__amd_rocclr_")) return;
+    for_each_word(view(dispatch.getPacket().getKernargs()), sizeof(uint64_t), [&](uint64_t word, size_t) {
+      const Buffer* buffer = state_.buffer_at(word);
+      if (!buffer || buffer->executable != 0) return;
+      starts_[buffer->created].insert(word);
+      if (is_chosen) own_pointers_.insert(word);
+    });
+  }
+
   void add_work(Event event) {
     const bool is_chosen = state_.is_dispatch(event) && state_.dispatches() == plan_.dispatch;
     if (!is_chosen && choice_ == BufferChoice::arguments) return;
@@ -70,6 +92,7 @@ class BufferPlanner {
       const Buffer& buffer = *state_.buffer_at(address);
       const bool is_variable = region->kind == Region::Kind::variable;
       if (buffer.executable != 0 && !is_variable) continue;
+      creations_.push_back(buffer.created);
       plan_.buffers.push_back(
           {hex(address), (is_variable ? "a variable of " : "") + buffer.describe(), region->range & buffer.range});
     }
@@ -80,7 +103,10 @@ class BufferPlanner {
   TraceState state_;
   WorkDescriber describer_;
   BufferPlan plan_;
-  std::map<uint64_t, uint64_t> used_;  // The id of the region at each address.
+  std::map<uint64_t, uint64_t> used_;              // The id of the region at each address.
+  std::map<uint64_t, std::set<uint64_t>> starts_;  // Where arguments point, by the event that made the buffer.
+  std::set<uint64_t> own_pointers_;
+  std::vector<uint64_t> creations_;  // Of the plan's buffers.
   std::optional<uint64_t> packet_event_;
   bool listed_ = false;
 };
@@ -159,6 +185,27 @@ std::vector<std::string> extract_code(TraceReader& trace, const std::filesystem:
 
 BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice) {
   return BufferPlanner(trace, dispatch, choice).run();
+}
+
+bool has_arenas(const BufferPlan& plan) {
+  return std::ranges::any_of(plan.buffers, [](const BufferPlan::Entry& buffer) { return !buffer.pointers.empty(); });
+}
+
+void slice_arenas(BufferPlan& plan, const RangeSet& touched) {
+  for (BufferPlan::Entry& buffer : std::exchange(plan.buffers, {})) {
+    for (size_t i = 0; i < buffer.pointers.size(); ++i) {
+      const uint64_t start = buffer.pointers[i],
+                     limit = i + 1 < buffer.pointers.size() ? buffer.pointers[i + 1] : buffer.range.end;
+      const auto next = buffer.starts.upper_bound(start);
+      const std::vector<Range> used = touched.within({start, limit});
+      const Range slice{start, !used.empty() ? used.back().end : next == buffer.starts.end() ? limit : *next};
+      plan.buffers.push_back({hex(start),
+                              fmt::format("{} at offset {} of {}", counted(slice.size(), "byte"),
+                                          start - buffer.range.begin, buffer.description),
+                              slice});
+    }
+    if (buffer.pointers.empty()) plan.buffers.push_back(std::move(buffer));
+  }
 }
 
 void write_buffers(const BufferPlan& plan, const File& saved, const std::string& element_type,

@@ -4,6 +4,8 @@
 // reach a file's name.
 
 #include <filesystem>
+#include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -21,9 +23,11 @@ struct BufferPlan {
     std::string name;  // For its files.
     std::string description;
     Range range;
+    std::vector<uint64_t> pointers;  // The dispatch's own, if it is an arena: a buffer that is cut into many arrays.
+    std::set<uint64_t> starts;       // Those of all dispatches.
   };
 
-  uint64_t dispatch = 0;
+  uint64_t dispatch = 0, operation = 0;
   std::string kernel;
   uint64_t start_event = 0;  // It has not run before this event, and has run after it.
   std::vector<Entry> buffers;
@@ -36,6 +40,12 @@ enum class BufferChoice {
 
 // Throws Error if there is no such dispatch, or it can never start.
 BufferPlan plan_buffers(TraceReader& trace, uint64_t dispatch, BufferChoice choice);
+
+bool has_arenas(const BufferPlan& plan);
+
+// Replaces each arena by the slices that the arguments point to. One ends with the last byte that the dispatch touches
+// before the next argument's, or if that is not known, where any dispatch's next array starts.
+void slice_arenas(BufferPlan& plan, const RangeSet& touched);
 
 // Cuts `saved`, which holds the buffers one after another, into NAME.bin and NAME.npy for each. An element
 // type is u, i or f, and its bits.

@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "analysis/export/chart_data.h"
+#include "analysis/export/origin_report.h"
 #include "analysis/wording.h"
 #include "base/text.h"
 #include "hsa/kernel_names.h"
@@ -56,6 +57,10 @@ void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& v
               fmt::format("{} passed and {} failed.{}", counted(result.checks_passed, "check"), result.checks_failed,
                           result.reproduced ? " The replay failed as the recorded run did." : ""));
   if (result.failure) add_failure(box, *result.failure);
+  if (verdict.origins) {
+    add_element(box, "h3", "Where it came from");
+    add_element(box, "pre", printable_lines(origins_text(*verdict.origins)));
+  }
   for (const Finding& finding : result.findings) add_failure(box, finding);
   for (const Finding& hint : result.hints) add_failure(box, hint, "hint: ");
   for (const std::string& output : result.device_output) add_element(box, "pre", printable_lines(output));

@@ -14,6 +14,7 @@ class Minimizer {
       if (step.event == clues.culprit) culprit_ = kept_.size();
       kept_.push_back(step.kind != Step::Kind::setup && (step.kind != Step::Kind::check || clues.needs_checks));
     }
+    if (clues.value) keep_sources_of(*clues.value);
   }
 
   bool run() {
@@ -31,6 +32,18 @@ class Minimizer {
 
  private:
   using Selection = std::vector<bool>;  // By step.
+
+  // Its last writer stays even if the bytes would be the same without it. What runs later cannot matter.
+  void keep_sources_of(const KeptValue& value) {
+    const Range bytes = Range::of(value.address, value.bytes.size());
+    for (size_t step = 0; step < steps_.size(); ++step) {
+      const Step& own = steps_[step];
+      kept_[step] = kept_[step] && own.event < value.event;
+      const bool writes_them =
+          std::ranges::any_of(own.footprint.writes, [&](Range range) { return range.overlaps(bytes); });
+      if (kept_[step] && writes_them && own.footprint.exact) culprit_ = step;
+    }
+  }
 
   bool is_dispatch(size_t step) const { return steps_[step].kind == Step::Kind::dispatch; }
 
@@ -82,6 +95,7 @@ class Minimizer {
   void write(const Selection& selection, const std::filesystem::path& path) {
     Rewriter rewriter(trace_, path, pruning_);
     walk_steps(trace_, steps_, [&](Event event, uint64_t number, const Step* step) {
+      if (clues_.value && number >= clues_.value->event) return;
       if (step ? !selection[step - steps_.data()] : !is_failing_barrier(event, number)) {
         rewriter.offer(event, step);
       } else if (event.isWrite() && has_unknown_writer(event.getWrite())) {
@@ -90,6 +104,14 @@ class Minimizer {
         rewriter.keep(event, step ? step->footprint : Footprint{});
       }
     });
+    if (clues_.value) {
+      for_each_piece({0, clues_.value->bytes.size()}, kBlockSize, 0, [&](Range piece) {
+        rewriter.add_checkpoint(clues_.value->address + piece.begin,
+                                ByteView(clues_.value->bytes).subspan(piece.begin, piece.size()),
+                                culprit_ ? steps_[*culprit_].operation : 0);
+      });
+      rewriter.add_exit();
+    }
     rewriter.finish();
   }
 

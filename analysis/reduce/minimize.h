@@ -8,12 +8,20 @@
 
 namespace hsarr::analysis {
 
+// Bytes as a replay had them before some event. The smaller trace ends there, with a check of them.
+struct KeptValue {
+  uint64_t event = 0;
+  uint64_t address = 0;
+  Bytes bytes;
+};
+
 // What a replay of the whole trace showed.
 struct Clues {
   std::optional<uint64_t> culprit;  // The event of the operation that fails.
   Footprints footprints;
   Supplies supplies;
   bool needs_checks = false;  // Whether the failure may lie in the results.
+  std::optional<KeptValue> value;
 };
 
 // Leaves the result as the best of `trials`. False if no trace that it wrote failed, not even one with every step.

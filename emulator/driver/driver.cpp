@@ -50,7 +50,7 @@ Driver::Driver(const Settings& settings, bool takes_svm_calls)
       svm_(gpus_),
       device_inode_(pool_.file().inode()) {
   for (unsigned index = 0; index < settings.gpus; ++index)
-    gpus_.push_back({index, settings.target(), settings_, events_, reporter_, checker_});
+    gpus_.push_back({index, settings.target(), settings_, events_, reporter_, checker_, deck_});
   std::string variables;
   for (const auto& [name, value] : settings.environment()) variables += fmt::format(" {}={}", name, value);
   debug_log("emulator: starts with{}", variables);

@@ -60,6 +60,7 @@ class Driver {
   const bool takes_svm_calls_;
   const Reporter reporter_;
   isa::Checker checker_{settings_.checking};
+  isa::TapeDeck deck_{[this](isa::TapePart part) { reporter_.report(std::move(part)); }};
   const Sysfs sysfs_;
   StoragePool pool_;
   Events events_;

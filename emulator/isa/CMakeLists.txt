@@ -6,7 +6,7 @@ add_library(hsarr_isa STATIC
   registers/pattern.cpp registers/vector_file.cpp
   execute/code.cpp execute/dispatch.cpp execute/gang.cpp execute/inexact.cpp execute/kernel.cpp execute/memory_view.cpp
   execute/observer.cpp execute/thread_ids.cpp execute/threads.cpp execute/turn.cpp execute/wait_detector.cpp
-  execute/workgroup.cpp
+  execute/workgroup.cpp execute/workgroup_image.cpp
   ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/wave_sync.cpp
   ops/vector/compare.cpp ops/vector/convert.cpp ops/vector/cross_lane.cpp ops/vector/float.cpp ops/vector/float8.cpp
   ops/vector/integer.cpp ops/vector/matrix.cpp ops/vector/packed.cpp ops/vector/vector_alu.cpp

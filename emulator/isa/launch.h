@@ -44,6 +44,7 @@ struct WaveSyncResource {
   uint32_t count = 0;
   uint32_t releases = 0;
 };
+HSARR_FIELDS(WaveSyncResource, count, releases);
 using WaveSync = std::array<WaveSyncResource, 64>;
 
 class Observer;
@@ -81,6 +82,7 @@ struct Launch {
   std::vector<Observation> observations;
   // With a seed, the kernel meets stale registers, LDS and private memory, another order, and other last bits.
   std::optional<uint64_t> chaos;
+  bool follows_calls = false;   // Each wave's are noted, as they are for an observer of everything.
   bool looks_for_rest = false;  // See Dispatch::rest. Waves that wait for a time are then not kept to the host's.
 };
 
@@ -93,8 +95,9 @@ struct Place {
   uint32_t thread = 0;  // Flat index in the workgroup of the lane concerned, else of the first active one.
   std::string operation;
   std::vector<uint64_t> callers;  // The calls that led there, the latest first, if an observer saw everything.
+  uint64_t ticks = 0;             // The workgroup's clock showed at least this.
 };
-HSARR_FIELDS(Place, pc, workgroup, thread, operation, callers);
+HSARR_FIELDS(Place, pc, workgroup, thread, operation, callers, ticks);
 
 // What some registers hold in one lane, the lowest first.
 struct OperandValue {

@@ -8,8 +8,6 @@
 namespace hsarr::isa {
 namespace {
 
-constexpr u16 kStackPointer = 32;  // In LLVM's calling convention.
-
 class BoundsSearch final : public Search {
  public:
   BoundsSearch(Subject subject, const DispatchFacts& facts, const Allocations& allocations, u64 kernarg_address,

@@ -306,6 +306,7 @@ class RaceObserver final : public Observer {
     const u32 waves = waves_per_workgroup(kernel);
     Place place = search_.sites[touch.site].place;
     place.workgroup = kernel.workgroup_id(touch.wave() / waves);
+    place.ticks = touch.time == search_.history.now ? step_->gang.group->clock().ticks() : 0;
     place.thread = touch.wave() % waves * kernel.first_wave.size + touch.thread % 64;
     const Deed deed = touch.kind == Touch::Kind::read     ? Deed::reads
                       : touch.kind == Touch::Kind::update ? Deed::updates

@@ -187,19 +187,25 @@ Queue::Step AqlQueue::start_dispatch() {
       .interrupt = [this](uint32_t) { gpu_.interrupts.check_mailboxes(std::nullopt); },
       .wave_sync = &wave_sync_,
       .threads = settings.threads,
-
       .chaos = settings.chaos,
       .looks_for_rest = settings.monitor >= 0,
   };
   if (settings.report_accesses) launch.observations.push_back(accesses_.emplace().observation());
   gpu_.checker.start(correlation(), launch, gpu_.memory);
-  dispatch_.emplace(
-      launch, settings.only_faulting_page ? static_cast<const isa::AddressSpace&>(forgiving_memory_) : gpu_.memory);
+  const isa::AddressSpace* memory = &gpu_.memory;
+  if (settings.only_faulting_page) memory = &forgiving_memory_;
+  if (settings.tapes && correlation() != 0) {
+    taping_ = std::make_unique<isa::Taping>(gpu_.deck, correlation(), launch, *memory);
+    memory = taping_.get();
+  }
+  dispatch_.emplace(launch, *memory);
   return run_dispatch();
 }
 
 Queue::Step AqlQueue::run_dispatch() {
+  if (taping_) taping_->resume();
   const isa::Dispatch::State state = dispatch_->run();
+  taping_ ? taping_->pause(dispatch_->rest().has_value()) : gpu_.deck.note_change();
   if (state == isa::Dispatch::State::running || state == isa::Dispatch::State::waiting) {
     has_moved_ |= dispatch_->take_stores();
     if (dispatch_->rest()) gpu_.checker.let_wait(correlation());
@@ -213,6 +219,7 @@ Queue::Step AqlQueue::run_dispatch() {
     return Step::advanced;
   }
   dispatch_.reset();
+  taping_.reset();
   if (load_acquire(descriptor_.queue_properties) & AMD_QUEUE_PROPERTIES_USE_SCRATCH_ONCE) ask_runtime(kReclaimScratch);
   retire();
   return Step::advanced;
@@ -234,11 +241,13 @@ void AqlQueue::look_again(bool insist) {
 
 void AqlQueue::describe() const {
   if (!dispatch_) return;
+  if (taping_) taping_->finish();
   report_flaws(gpu_.checker.take_flaws(correlation()));
   gpu_.reporter.report(ProgressRecord{work(), dispatch_->waves(), dispatch_->rest().has_value()});
 }
 
 void AqlQueue::report_findings(isa::Dispatch::State state) {
+  if (taping_) taping_->finish();
   if (accesses_) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
     gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses()});

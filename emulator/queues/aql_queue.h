@@ -73,6 +73,7 @@ class AqlQueue final : public Queue {
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::AccessLog> accesses_;
+  std::unique_ptr<isa::Taping> taping_;
 
   std::optional<isa::Dispatch> dispatch_;
   std::optional<Receipt> receipt_;

@@ -6,6 +6,7 @@
 
 #include "base/motion.h"
 #include "emulator/observers/checker.h"
+#include "emulator/playback/taping.h"
 #include "emulator/queues/page_table.h"
 #include "emulator/queues/reporter.h"
 #include "emulator/settings.h"
@@ -29,6 +30,7 @@ struct Gpu {
   Interrupts& interrupts;
   const Reporter& reporter;
   isa::Checker& checker;
+  isa::TapeDeck& deck;
   PageTable memory;
   bool halted = false;  // After a memory fault the driver never runs the process's queues again.
 };

@@ -38,6 +38,7 @@ Queue::Step SdmaQueue::advance() {
   const unsigned length = execute();
   if (length == 0) return Step::idle;
   has_moved_ = true;
+  gpu_.deck.note_change();
   read_index_ += length * sizeof(uint32_t);
   std::atomic_ref(gpu_.memory.at<uint64_t>(ring_.read_index_address)).store(read_index_, std::memory_order_release);
   return Step::advanced;

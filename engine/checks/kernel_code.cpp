@@ -48,8 +48,13 @@ Site KernelCode::site_of(const OperationFacts& facts, emulator::Work work, const
   }
   const analysis::Disassembler* code = code_of(facts, work);
   const Kernel* kernel = code ? code->code().kernel_at(work.kernel_object - work.load_base) : nullptr;
-  Site site{static_cast<int64_t>(place.pc - work.entry), place.workgroup, place.thread,
-            place.thread % (kernel ? kernel->wave_size : 64), printable(place.operation)};
+  Site site{static_cast<int64_t>(place.pc - work.entry),
+            place.workgroup,
+            place.thread,
+            place.thread % (kernel ? kernel->wave_size : 64),
+            printable(place.operation),
+            {},
+            place.ticks};
   if (!code) return site;
   const uint64_t address = place.pc - work.load_base;
   const std::string text = code->instruction_at(address).text;

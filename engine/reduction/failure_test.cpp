@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include "analysis/wording.h"
 #include "engine/replay/report.h"
 #include "hsarr/error.h"
+#include "model/walk.h"
 
 namespace hsarr::engine {
 namespace {
@@ -66,7 +68,8 @@ bool FailureTest::learn() {
   asked.checks = criteria_.checks;
   const replay::Result result = investigate(runner_, request, asked);
   clues_.supplies = supplies_of(result);
-  if (!criteria_.test.empty()) return true;
+  if (!criteria_.value.empty()) learn_value(result);
+  if (!criteria_.test.empty() || !criteria_.value.empty()) return true;
   if (other_runtime_) {
     const bool differs = differs_on_other_runtime(options_.trace, result);
     description_ = fmt::format("the two runtimes give {} results", differs ? "different" : "the same");
@@ -90,11 +93,40 @@ bool FailureTest::learn() {
   return true;
 }
 
+// As the bytes are when their buffer goes, or else before the failure, or at the end.
+void FailureTest::learn_value(const replay::Result& whole) {
+  const Range bytes = criteria_.value;
+  const uint64_t limit = stopped_early(whole) ? whole.failure->event.value_or(0) : UINT64_MAX;
+  TraceReader trace(options_.trace);
+  TraceState state(trace);
+  std::optional<uint64_t> last;
+  walk(trace, state, [&](Event) {
+    const Buffer* buffer = state.buffer_at(bytes.begin);
+    if (!buffer || !buffer->range.contains(bytes) || state.events() > limit) return;
+    last = state.events();
+    description_ = fmt::format("{} at {}", analysis::counted(bytes.size(), "byte"), state.describe(bytes.begin));
+  });
+  if (!last) {
+    throw Error(fmt::format("the {} at {:#x} are in no buffer of the replay; `hsarr dump` shows the recorded addresses",
+                            analysis::counted(bytes.size(), "byte"), bytes.begin));
+  }
+  replay::Request request = request_for(options_.trace);
+  request.stop_before_event = last;
+  request.wanted_memory = {bytes};
+  File memory;
+  ++replays_;
+  const replay::Result result = investigate(runner_, request, {.memory = &memory});
+  clues_.value = {*last, bytes.begin, Bytes(bytes.size())};
+  if (!memory.read_at(0, clues_.value->bytes))
+    throw Error(fmt::format("the replay does not get as far as those bytes: {}", outcome_text(result)));
+}
+
 bool FailureTest::fails(const fs::path& trace) const {
   if (!criteria_.test.empty()) return satisfies_command(trace);
   ++replays_;
   const replay::Result result = investigate(runner_, request_for(trace), {.checks = criteria_.checks});
   if (other_runtime_) return differs_on_other_runtime(trace, result);
+  if (clues_.value) return !result.failure && result.checks_failed == 0;
   const auto is_same = [&](const Finding& failure) { return signature_of(failure) == signature_; };
   return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
 }

@@ -9,11 +9,12 @@
 
 namespace hsarr::engine {
 
-// With none of the first three, a trace fails if it faults or hangs.
+// With none of the first four, a trace fails if it faults or hangs.
 struct FailureCriteria {
   Checks checks;
   std::string test;               // A shell command.
   std::filesystem::path against;  // Another runtime.
+  Range value;                    // These bytes come out the same.
   std::optional<double> timeout;
   std::optional<unsigned> retries;
 };
@@ -44,6 +45,7 @@ class FailureTest {
   Signature signature_of(const Finding& failure) const;
 
   bool learn();
+  void learn_value(const replay::Result& whole);
   replay::Request request_for(const std::filesystem::path& trace) const;
   bool satisfies_command(const std::filesystem::path& trace) const;
   bool differs_on_other_runtime(const std::filesystem::path& trace, const replay::Result& here) const;

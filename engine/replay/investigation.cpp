@@ -60,8 +60,8 @@ ObservedReplay observe(const ReplayRunner& runner, const replay::Request& reques
   emulator::Settings settings = runner.device().settings();
   settings.report_accesses = options.checks.has(isa::Check::races) || options.on_accesses;
   settings.checking = checking;
-  ReplayOutput output =
-      options.output.empty() ? runner.run(request, settings) : runner.record(request, settings, options.output);
+  ReplayOutput output = options.output.empty() ? runner.run(request, settings, options.tapes)
+                                               : runner.record(request, settings, options.output);
   if (options.memory) *options.memory = std::move(output.memory);
   ObservedReplay observed{std::move(output.result)};
   for (emulator::Record& record : output.records) observed.take(std::exchange(record, {}), options);
@@ -73,7 +73,6 @@ ObservedReplay observe_and_settle(const ReplayRunner& runner, replay::Request re
   ObservedReplay observed = observe(runner, request, options, checking);
   if (auto mendings = find_mendings(runner, request, observed.result)) {
     request.mendings = std::move(*mendings);
-
     observed = observe(runner, request, options, checking);
   }
   settle_doubts(runner, request, options.witnesses, observed.result);

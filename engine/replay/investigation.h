@@ -21,6 +21,7 @@ struct InvestigationOptions {
   Witnesses witnesses;
   bool is_for_people = false;  // Then a fault is replayed again, to see where its address came from.
   File* memory = nullptr;      // If set, it gets the request's `wanted_memory`.
+  TapeSink* tapes = nullptr;   // If set, it gets those of the replay that counts.
 };
 
 // Throws Error if the trace is unreadable. Any number of threads may call it at once.

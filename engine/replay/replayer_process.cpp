@@ -40,7 +40,10 @@ replay::Result refusal(FindingKind kind, std::string message) {
   return {.outcome = replay::Outcome::unsupported, .failure = Finding{kind, std::move(message)}};
 }
 
-ReplayerProcess::ReplayerProcess(const ReplaySetup& setup) : request_(setup.request), settings_(setup.settings) {
+ReplayerProcess::ReplayerProcess(const ReplaySetup& setup)
+    : request_(setup.request), settings_(setup.settings), tapes_(setup.tapes) {
+  settings_.tapes = tapes_ != nullptr;
+  if (tapes_) tapes_->start_over();
   request_.stale_vram = setup.device.stale_vram();
   request_.full_names = shows_full_names();
   auto replayer = socket_pair(), emulator = socket_pair(), motion = socket_pair();
@@ -86,6 +89,8 @@ void ReplayerProcess::serve_emulator() {
     to_emulator_ = {};
   } else if (std::holds_alternative<Hello>(*record)) {
     emulator.send(settings_);
+  } else if (auto* part = std::get_if<isa::TapePart>(&*record)) {
+    tapes_->take(std::move(*part));
   } else {
     records_.push_back(std::move(*record));
   }

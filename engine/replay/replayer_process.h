@@ -9,12 +9,21 @@
 
 namespace hsarr::engine {
 
+// Takes tapes as they come, since all of them together may be too large to keep.
+class TapeSink {
+ public:
+  virtual ~TapeSink() = default;
+  virtual void start_over() = 0;  // Another replay begins.
+  virtual void take(isa::TapePart part) = 0;
+};
+
 // All that a replayer is started with.
 struct ReplaySetup {
   const Device& device;
   replay::Request request;
   emulator::Settings settings = device.settings();  // A real GPU ignores them.
   Environment environment = device.own_environment();
+  TapeSink* tapes = nullptr;  // If set, the emulator makes them.
 };
 
 class ReplayerProcess {
@@ -37,6 +46,7 @@ class ReplayerProcess {
 
   replay::Request request_;
   emulator::Settings settings_;
+  TapeSink* tapes_;
   File to_replayer_, to_emulator_;
   std::optional<Process> process_;
   std::vector<emulator::Record> records_;

@@ -160,8 +160,10 @@ ReplayOutput ReplayRunner::under_fitting_runtime(const replay::Request& request,
   return output;
 }
 
-ReplayOutput ReplayRunner::run(const replay::Request& request, const emulator::Settings& settings) const {
-  return under_fitting_runtime(request, [&] { return run_after_originals({device_, request, settings}); });
+ReplayOutput ReplayRunner::run(const replay::Request& request, const emulator::Settings& settings,
+                               TapeSink* tapes) const {
+  return under_fitting_runtime(
+      request, [&] { return run_after_originals({device_, request, settings, device_.own_environment(), tapes}); });
 }
 
 ReplayOutput ReplayRunner::record(const replay::Request& request, const emulator::Settings& settings,
@@ -184,6 +186,7 @@ replay::Request bare_request(const replay::Request& request) {
           .seed = request.seed,
           .timeout = request.timeout,
           .tolerance = request.tolerance,
+          .takes_turns = request.takes_turns,
           .mendings = request.mendings,
           .stop_before_event = request.stop_before_event,
           .passes_waits = request.passes_waits};

@@ -17,7 +17,7 @@ class ReplayRunner {
 
   // Throws Error if the trace is unreadable. Any number of threads may call these at once.
   replay::Result run(const replay::Request& request) const { return run(request, device_.settings()).result; }
-  ReplayOutput run(const replay::Request& request, const emulator::Settings& settings) const;
+  ReplayOutput run(const replay::Request& request, const emulator::Settings& settings, TapeSink* tapes = nullptr) const;
 
   // Also records the replay, with checkpoints.
   ReplayOutput record(const replay::Request& request, const emulator::Settings& settings,

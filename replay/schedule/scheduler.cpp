@@ -42,7 +42,9 @@ void Scheduler::take_stock(Errand& errand) {
 
 Scheduler::Standing Scheduler::assess() {
   if (lanes_.running() == 0) return {};
-  return {.is_served = executor_.serve(), .waits = work_waits()};
+  const bool is_at_rest = lookout_.motion() == Motion::stuck || lookout_.motion() == Motion::polling;
+  const bool may_serve = is_at_rest || !playback_.request.takes_turns;
+  return {.is_served = !may_serve || executor_.serve(), .waits = work_waits()};
 }
 
 // Only a concurrent schedule starts an operation beside work that is getting on.

@@ -225,7 +225,7 @@ void Session::start(ScheduledOperation& operation) {
 }
 
 bool Session::wants_alone(const ScheduledOperation& operation) {
-  return watch_.is_on() || overwrites_.is_assumed() || audit_.wants_alone(operation) ||
+  return context_.request.takes_turns || watch_.is_on() || overwrites_.is_assumed() || audit_.wants_alone(operation) ||
          replacements_.replaces(operation) || contested_.wants_alone(operation);
 }
 

@@ -87,7 +87,9 @@ void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   ++playback_.result.checks_failed;
   if (playback_.request.sends_differences)
     engine_.send(Difference{playback_.state.events(), {actual.begin(), actual.end()}});
-  if (!first_) first_ = describe(check, difference->offset, difference->text);
+  if (first_) return;
+  first_ = describe(check, difference->offset, difference->text);
+  playback_.result.diverged_at = playback_.state.events();
 }
 
 void Checker::check_output(schema::Check::Reader check, ByteView actual, bool right_after_dispatch) {

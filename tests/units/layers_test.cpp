@@ -20,12 +20,17 @@ const std::vector<std::string> kLayers{"include",  "base",     "hsa",    "format
                                        "emulator", "analysis", "engine", "library", "tools", "packaging"};
 
 // These run in other processes. All that the rest may know of them, and who may:
-const std::map<std::string, std::set<std::string>> kDoors{
-    {"capture/session.h", {"engine", "tools"}},  {"replay/request.h", {"analysis", "engine", "library"}},
-    {"replay/messages.h", {"engine"}},           {"replay/verify/tolerance.h", {"engine"}},
-    {"replay/memory/placement.h", {"engine"}},   {"emulator/settings.h", {"engine"}},
-    {"emulator/report.h", {"engine"}},           {"emulator/observers/accesses.h", {"engine"}},
-    {"emulator/isa/decode/inspect.h", {"tools"}}};
+const std::map<std::string, std::set<std::string>> kDoors{{"capture/session.h", {"engine", "tools"}},
+                                                          {"replay/request.h", {"analysis", "engine", "library"}},
+                                                          {"replay/messages.h", {"engine"}},
+                                                          {"replay/verify/tolerance.h", {"engine"}},
+                                                          {"replay/memory/placement.h", {"engine"}},
+                                                          {"emulator/settings.h", {"engine"}},
+                                                          {"emulator/report.h", {"engine"}},
+                                                          {"emulator/observers/accesses.h", {"engine"}},
+                                                          {"emulator/isa/decode/inspect.h", {"tools"}},
+                                                          {"emulator/playback/player.h", {"engine"}},
+                                                          {"emulator/playback/lineage.h", {"engine"}}};
 
 std::string layer_of(const std::string& file) { return file.substr(0, file.find('/')); }
 std::string folder_of(const std::string& file) { return file.substr(0, file.rfind('/')); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "capture/session.h"
+#include "engine/debug/tape_shelf.h"
 #include "engine/reduction/minimizing.h"
 #include "engine/reduction/trimming.h"
 #include "engine/regression/corpus_tester.h"
@@ -33,6 +34,26 @@ struct RecordOptions {
 int record(const RecordOptions& options);
 
 int replay_trace(const library::ReplayFlags& options);
+
+struct HistoryFlags {
+  DeviceOptions device;
+  replay::Request request;
+  uint64_t history_mib = kDefaultHistoryMib;
+};
+
+struct WhyOptions : HistoryFlags {
+  Range address;
+  std::optional<uint64_t> dispatch;
+  bool json = false;
+};
+int why(const WhyOptions& options);
+
+struct DebugOptions : HistoryFlags {
+  Checks checks;
+  std::vector<std::string> commands;
+  bool batch = false, dap = false;
+};
+int debug(const DebugOptions& options);
 
 struct TestOptions : CorpusTester::Settings {
   std::vector<std::string> paths;
@@ -89,7 +110,7 @@ struct ExtractOptions {
   std::filesystem::path output;
   std::optional<uint64_t> dispatch;
   std::string type = "u8";
-  bool all_kernels = false;
+  bool all_kernels = false, whole_buffers = false;
 };
 int extract(const ExtractOptions& options);
 

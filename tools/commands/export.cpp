@@ -3,13 +3,28 @@
 #include "analysis/export/html_report.h"
 #include "analysis/export/perfetto.h"
 #include "analysis/output_file.h"
-#include "engine/replay/investigation.h"
+#include "engine/debug/why.h"
 #include "hsarr/error.h"
 #include "tools/commands/commands.h"
 #include "tools/commands/inspect_code.h"
+#include "tools/printing/progress.h"
 
 namespace hsarr::tools {
 namespace {
+
+std::optional<Origins> origins_for(const ExportOptions& options, DeviceKind device, const replay::Result& result) {
+  if (device != DeviceKind::emulator || !has_value_to_follow(result)) return std::nullopt;
+  try {
+    History history({options.device, options.request, {}, kDefaultHistoryMib, show_progress_or_stop});
+    Origins origins = origins_of_failure(history, kBriefEffort);
+    clear_progress();
+    return origins;
+  } catch (const Error& error) {
+    clear_progress();
+    warn("the page does not say where the value came from: {}", error.what());
+    return std::nullopt;
+  }
+}
 
 // A page about a trace that cannot be replayed is still worth having.
 analysis::Verdict verdict_on(const ExportOptions& options) {
@@ -19,7 +34,8 @@ analysis::Verdict verdict_on(const ExportOptions& options) {
     const replay::Result result =
         investigate(runner, options.request, {.checks = options.checks, .is_for_people = true});
     return {result,
-            fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version)};
+            fmt::format("Replayed on the {} with ROCr {}.", name(runner.device().kind()), result.runtime_version),
+            origins_for(options, runner.device().kind(), result)};
   } catch (const Error& error) {
     warn("the page has no verdict: {}", error.what());
     return {.circumstances = error.what()};

@@ -14,6 +14,25 @@ namespace {
 using analysis::made_folder;
 using replay::Outcome;
 
+// Only the emulator says what a dispatch touches.
+analysis::BufferPlan sliced(const ExtractOptions& options, const ReplayRunner& runner, analysis::BufferPlan plan) {
+  if (options.whole_buffers || !has_arenas(plan)) return plan;
+  replay::Request request = options.request;
+  request.stop_before_event = plan.start_event + 1;
+  RangeSet touched;
+  const auto note = [&](uint64_t operation, const analysis::KernelAccesses& accesses) {
+    for (const auto* ranges : {&accesses.reads, &accesses.writes, &accesses.atomic_reads, &accesses.atomic_writes}) {
+      for (const Range range : operation == plan.operation ? *ranges : std::vector<Range>()) touched.add(range);
+    }
+  };
+  // One that stops early has touched only a part.
+  if (runner.device().kind() == DeviceKind::emulator &&
+      stopped_early(investigate(runner, request, {.on_accesses = note})))
+    touched = {};
+  slice_arenas(plan, touched);
+  return plan;
+}
+
 // Returns how the replay went up to that moment.
 replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& runner, const analysis::BufferPlan& plan,
                             bool after) {
@@ -54,8 +73,9 @@ int extract(const ExtractOptions& options) {
 
   const ReplayRunner runner(options.request.trace, options.device);
   if (chosen) {
-    const replay::Result before = save_buffers(options, runner, *chosen, false);
-    if (!stopped_early(before)) save_buffers(options, runner, *chosen, true);
+    const analysis::BufferPlan plan = sliced(options, runner, *chosen);
+    const replay::Result before = save_buffers(options, runner, plan, false);
+    if (!stopped_early(before)) save_buffers(options, runner, plan, true);
     return exit_status(before);
   }
 
@@ -67,8 +87,8 @@ int extract(const ExtractOptions& options) {
   if (dispatches == 0) return kExitOk;
   const bool has_culprit = stopped_early(whole) && whole.failure && whole.failure->dispatch;
   const uint64_t dispatch = has_culprit ? *whole.failure->dispatch : dispatches - 1;
-  return exit_status(
-      save_buffers(options, runner, plan_buffers(trace, dispatch, BufferChoice::all_used), !has_culprit));
+  const analysis::BufferPlan plan = plan_buffers(trace, dispatch, BufferChoice::all_used);
+  return exit_status(save_buffers(options, runner, has_culprit ? sliced(options, runner, plan) : plan, !has_culprit));
 }
 
 }  // namespace hsarr::tools

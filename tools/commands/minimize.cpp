@@ -25,9 +25,10 @@ void report(const MinimizeFlags& options, const FailureTest& test, DeviceKind de
     if (options.scrub) json["remains"] = remains;
     return print_json(json);
   }
-  fmt::print("The failure: {}\nWrote {} ({}): {} of {}, after {} on the {}.\n", test.description(), shown_as.string(),
-             analysis::size_text(trace.file_size()), after, analysis::counted(before, "dispatch", "dispatches"),
-             analysis::counted(test.replays(), "replay"), name(device));
+  fmt::print("The {}: {}\nWrote {} ({}): {} of {}, after {} on the {}.\n", options.value.empty() ? "failure" : "value",
+             test.description(), shown_as.string(), analysis::size_text(trace.file_size()), after,
+             analysis::counted(before, "dispatch", "dispatches"), analysis::counted(test.replays(), "replay"),
+             name(device));
   if (!remains.empty()) fmt::print("Beside addresses, sizes, times, versions and the GPU's model, it still holds:\n");
   for (const std::string& line : remains) fmt::print("  {}\n", line);
 }

@@ -2,6 +2,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/text.h"
+#include "engine/debug/why.h"
 #include "tools/commands/commands.h"
 
 namespace hsarr::tools {
@@ -16,6 +18,11 @@ int replay_trace(const library::ReplayFlags& options) {
     if (verdict.result.outcome == replay::Outcome::match && !options.checks.any()) {
       fmt::print(
           "A match shows that the results are the recorded ones. `--check all` looks for bugs inside the kernels.\n");
+    }
+    if (verdict.device == DeviceKind::emulator && options.request.code_object.empty() &&
+        has_value_to_follow(verdict.result)) {
+      fmt::print("`hsarr why {0}` follows that back to where it began, and `hsarr debug {0}` steps through it.\n",
+                 printable(options.request.trace));
     }
   }
   if (const std::string complaint = why_inconclusive(verdict.result); !complaint.empty()) warn("{}", complaint);

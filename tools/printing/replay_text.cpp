@@ -70,6 +70,10 @@ int exit_status(const replay::Result& result) {
   }
 }
 
+std::string finding_text(const Finding& finding) {
+  return fmt::format("{}: ", name(finding.kind)) + message_text(finding) + detail_text(finding.detail);
+}
+
 std::string replay_text(const replay::Result& result, DeviceKind device) {
   std::string text;
   for (const std::string& line : result.device_output) text += fmt::format("device output: {}\n", line);
@@ -80,9 +84,7 @@ std::string replay_text(const replay::Result& result, DeviceKind device) {
   if (result.failure) text += "  " + message_text(*result.failure);
   if (result.reproduced) text += "  This is the failure that was recorded.\n";
   if (result.failure) text += detail_text(result.failure->detail);
-  for (const Finding& finding : result.findings) {
-    text += fmt::format("{}: ", name(finding.kind)) + message_text(finding) + detail_text(finding.detail);
-  }
+  for (const Finding& finding : result.findings) text += finding_text(finding);
   for (const Finding& hint : result.hints) text += "hint: " + message_text(hint) + detail_text(hint.detail);
   if (result.replacement) text += replacement_text(*result.replacement);
   for (const std::string& note : result.notes) text += fmt::format("note: {}\n", note);

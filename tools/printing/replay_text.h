@@ -7,6 +7,7 @@
 namespace hsarr::tools {
 
 int exit_status(const replay::Result& result);
+std::string finding_text(const Finding& finding);
 std::string replay_text(const replay::Result& result, engine::DeviceKind device);
 std::string repeats_text(const engine::Repeats& repeats);
 

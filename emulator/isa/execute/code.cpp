@@ -9,6 +9,7 @@ namespace hsarr::isa {
 namespace {
 
 constexpr unsigned kLongestBlock = 256;
+constexpr size_t kLongestInstruction = 20;
 constexpr size_t kMostCachedSteps = 200'000;
 
 bool may_write_exec(const Instruction& step) {
@@ -53,7 +54,8 @@ void CodeCache::begin(Decoding decoding, u64 dispatch) {
 Block& CodeCache::look_up(u64 pc, MemoryView& memory) {
   Block& block = blocks_[pc];
   if (block.checked_for == dispatch_) return block;
-  const auto code = memory.rest_of_mapping(pc);
+  std::vector<std::byte> joined;
+  const auto code = memory.at_least(kLongestBlock * kLongestInstruction, pc, joined);
   if (code.empty()) throw Fault{Stop::Kind::memory_fault, Fault::kFirstActive, pc};
   const bool is_unchanged = block.decoding == decoding_ && !block.bytes.empty() && block.bytes.size() <= code.size() &&
                             std::memcmp(block.bytes.data(), code.data(), block.bytes.size()) == 0 &&
@@ -80,6 +82,8 @@ void CodeCache::decode_block(Block& block, std::span<const std::byte> code) {
     block.end_pc = last.next_pc();
     ++block.length;
     ended = !last.can_run() || last.operation->has(kEndsBlock);
+    const Dataflow::Unit unit = ended ? dataflow_of(last, decoding_.wave_size).unit : Dataflow::Unit::other;
+    if (unit == Dataflow::Unit::call || unit == Dataflow::Unit::function_return) block.jump = unit;
   }
   block.steps.shrink_to_fit();
   for (size_t i = 0; decoding_.is_observed && i < block.steps.size(); ++i) {

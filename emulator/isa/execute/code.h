@@ -24,9 +24,10 @@ struct Block {
   u64 pc = 0;
   u64 checked_for = 0;  // The last dispatch that found `bytes` still in memory.
   u64 end_pc = 0;
-  unsigned length = 0;            // Counts the instructions that need no step too.
-  unsigned vector_registers = 0;  // How many its steps need.
-  bool is_inexact = false;        // One of its steps is, as inexact.h has it.
+  unsigned length = 0;                 // Counts the instructions that need no step too.
+  unsigned vector_registers = 0;       // How many its steps need.
+  bool is_inexact = false;             // One of its steps is, as inexact.h has it.
+  std::optional<Dataflow::Unit> jump;  // If it ends in a call or a return.
   std::vector<Instruction> steps;
   std::vector<Dataflow> flows;         // Of each step.
   std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.

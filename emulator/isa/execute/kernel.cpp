@@ -44,6 +44,7 @@ void preload_kernargs(Kernel& kernel, const KernelDescriptor& descriptor, unsign
   const unsigned room = std::max(kernel.first_system_scalar, first) - first;
   const unsigned count = std::min(field(descriptor.kernarg_preload, 0, 7), room);
   if (count == 0) return;
+  kernel.first_preloaded_scalar = first;
   kernel.preloaded = {kernel.launch.kernarg_address + 4 * field(descriptor.kernarg_preload, 7, 9), 4 * count};
   memory.read(kernel.preloaded.address,
               std::as_writable_bytes(std::span(kernel.first_wave.scalars).subspan(first, count)), 0);

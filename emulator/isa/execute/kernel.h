@@ -28,7 +28,7 @@ struct Kernel {
   const Launch& launch;
   Wave first_wave;         // All but the registers that say which wave it is.
   AddressRange preloaded;  // The arguments that are in its registers.
-  unsigned first_system_scalar = 0;
+  unsigned first_preloaded_scalar = 0, first_system_scalar = 0;
   std::array<bool, 3> has_workgroup_id{};
   bool has_workgroup_info = false;
   bool has_private_base = false;  // In the first two scalar registers. It is another for each wave.

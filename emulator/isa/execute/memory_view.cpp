@@ -45,6 +45,16 @@ std::span<const std::byte> MemoryView::rest_of_mapping(u64 address) {
   return std::span(latest_.host, latest_.size).subspan(address - latest_.address);
 }
 
+std::span<const std::byte> MemoryView::at_least(u64 size, u64 address, std::vector<std::byte>& joined) {
+  std::span<const std::byte> rest = rest_of_mapping(address);
+  if (rest.size() >= size) return rest;
+  for (; !rest.empty() && joined.size() < size; rest = rest_of_mapping(address + joined.size())) {
+    rest = rest.first(std::min<u64>(rest.size(), size - joined.size()));
+    joined.insert(joined.end(), rest.begin(), rest.end());
+  }
+  return joined;
+}
+
 // As much of a range as its first mapping holds.
 std::span<std::byte> MemoryView::piece(u64 address, u64 size, Intent intent, unsigned thread) {
   size = std::min(size, rest_of_mapping(address).size());

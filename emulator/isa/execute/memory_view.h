@@ -57,6 +57,8 @@ class MemoryView {
 
   // From `address` to the end of its mapping.
   std::span<const std::byte> rest_of_mapping(u64 address);
+  // The same, but if that is under `size` bytes it goes on into the next mappings, in a copy that `joined` holds.
+  std::span<const std::byte> at_least(u64 size, u64 address, std::vector<std::byte>& joined);
 
   // The emulator is too slow for the host to notice a stream. So when the instruction at `pc` takes these bytes, this
   // asks for those that it will take if it goes on in strides like the last.

@@ -13,9 +13,16 @@ bool is_observed_in_full(const Launch& launch) {
 void Observers::start(const Workgroup& group) {
   const Launch& launch = group.kernel().launch;
   observers_.clear();
-  for (const Observation& observation : launch.observations) observers_.push_back(observation.make_observer(group));
+  owned_.clear();
+  for (const Observation& observation : launch.observations)
+    observers_.push_back(owned_.emplace_back(observation.make_observer(group)).get());
   see_everything_ = is_observed_in_full(launch);
-  for (unsigned wave = 0; see_everything_ && wave < group.waves(); ++wave) calls_[wave].clear();
+  if (std::exchange(follow_calls_, see_everything_ || launch.follows_calls)) calls_ = {};
+}
+
+void Observers::replace_with(Observer* guest) {
+  see_everything_ = guest != nullptr;
+  observers_.assign(see_everything_ ? 1 : 0, guest);
 }
 
 void Observers::show_access(const Gang& gang, unsigned lane, u64 address, bool has_apertures,
@@ -66,13 +73,15 @@ const std::byte* Access::bytes_of(unsigned lane) const {
 }
 
 // A jump that is no return leaves the list alone.
-void Observers::follow_calls(const Step& step) {
-  step.gang.for_each_wave([&](const WaveView& wave) {
-    std::vector<u64>& calls = calls_[wave.number];
-    if (step.flow.unit == Dataflow::Unit::call) {
-      calls.push_back(step.in.pc);
-    } else if (!calls.empty() && calls.back() + 4 == wave.state.pc) {
-      calls.pop_back();
+void Observers::note_jump(const Gang& gang, Dataflow::Unit jump, u64 from) {
+  gang.for_each_wave([&](const WaveView& wave) {
+    auto& [pcs, frame_pointers] = calls_[wave.number];
+    if (jump == Dataflow::Unit::call) {
+      pcs.push_back(from);
+      frame_pointers.push_back(wave.state.scalars[kFramePointer]);
+    } else if (!pcs.empty() && pcs.back() + 4 == wave.state.pc) {
+      pcs.pop_back();
+      frame_pointers.pop_back();
     }
   });
 }
@@ -80,7 +89,12 @@ void Observers::follow_calls(const Step& step) {
 Place Step::place(unsigned thread) const {
   const std::span<const u64> calls = gang.observers->calls_of(thread / gang.wave_size);
   const std::span<const u64> latest = calls.last(std::min(calls.size(), kMostCallers));
-  return {in.pc, gang.group->id(), thread, std::string(in.name), {latest.rbegin(), latest.rend()}};
+  return {in.pc,
+          gang.group->id(),
+          thread,
+          std::string(in.name),
+          {latest.rbegin(), latest.rend()},
+          gang.group->clock().ticks()};
 }
 
 u64 Step::site(const WaveView& wave) const {

@@ -5,6 +5,7 @@
 
 #include "emulator/isa/decode/dataflow.h"
 #include "emulator/isa/execute/kernel.h"
+#include "emulator/isa/execute/workgroup_image.h"
 
 namespace hsarr::isa {
 
@@ -75,18 +76,22 @@ class Observer {
 class Observers {
  public:
   void start(const Workgroup& group);
+  void replace_with(Observer* guest);  // Which sees everything, and may be null.
 
   bool empty() const { return observers_.empty(); }
   bool see_everything() const { return see_everything_; }
 
   template <typename Hook, typename... Arguments>
   void tell(Hook hook, Arguments&&... arguments) const {
-    for (const auto& observer : observers_) (*observer.*hook)(arguments...);
+    for (Observer* observer : observers_) (*observer.*hook)(arguments...);
   }
 
-  // The calls that a wave is in, the latest last. Only observers that see everything have them.
-  std::span<const u64> calls_of(unsigned wave) const { return see_everything_ ? calls_[wave] : std::span<const u64>(); }
-  void follow_calls(const Step& step);
+  // Empty unless they are followed.
+  std::span<const u64> calls_of(unsigned wave) const { return calls_[wave].pcs; }
+  const CallStack& call_stack(unsigned wave) const { return calls_[wave]; }
+  CallStack& call_stack(unsigned wave) { return calls_[wave]; }
+  bool follow_calls() const { return follow_calls_; }
+  void note_jump(const Gang& gang, Dataflow::Unit jump, u64 from);
 
   // These take addresses as the kernel formed them. The first is for one lane of the gang.
   void show_access(const Gang& gang, unsigned lane, u64 address, bool has_apertures, const AccessKind& kind) const;
@@ -94,9 +99,10 @@ class Observers {
                    const AccessKind& kind) const;
 
  private:
-  std::vector<std::unique_ptr<Observer>> observers_;
-  bool see_everything_ = false;
-  std::array<std::vector<u64>, kMostThreads / kChunk> calls_;
+  std::vector<std::unique_ptr<Observer>> owned_;
+  std::vector<Observer*> observers_;
+  bool see_everything_ = false, follow_calls_ = false;
+  std::array<CallStack, kMostThreads / kChunk> calls_;
 };
 
 bool is_observed_in_full(const Launch& launch);

@@ -26,7 +26,8 @@ class Fingerprint {
 };
 
 size_t contents_of(MemoryView& memory, AddressRange range) {
-  const auto bytes = memory.rest_of_mapping(range.address);
+  std::vector<std::byte> joined;
+  const auto bytes = memory.at_least(range.size, range.address, joined);
   Fingerprint print;
   print.add(bytes.first(std::min<u64>(range.size, bytes.size())));
   return print.value();

@@ -34,6 +34,7 @@ std::vector<OperandValue> operands_of(const Instruction& step, Gang& gang, unsig
 
 void Workgroup::start(const Kernel& kernel, u64 index) {
   kernel_ = &kernel;
+  index_ = index;
   id_ = kernel.workgroup_id(index);
   std::array<u32, 3> size = kernel.launch.workgroup;  // The last on each axis may be smaller.
   for (unsigned axis = 0; axis < 3; ++axis) {
@@ -58,6 +59,11 @@ void Workgroup::start(const Kernel& kernel, u64 index) {
   std::iota(squad_order_.begin(), squad_order_.end(), 0);
   std::iota(wave_order_.begin(), wave_order_.end(), 0);
   if (kernel.launch.chaos) stir(Noise(*kernel.launch.chaos, index));
+}
+
+void Workgroup::lend_to(Observer* observer) {
+  observers_.replace_with(observer);
+  minds_inexact_ = kernel_->launch.chaos || observer;
 }
 
 // Leaves stale bytes in all that a GPU does not set up, and parts the waves so that they can run in any order.
@@ -159,6 +165,7 @@ bool Workgroup::run_gang(Gang& gang, CodeCache& code) {
     }
     current_ = nullptr;
     clock_.advance(block->length);
+    if (block->jump && observers_.follow_calls()) observers_.note_jump(gang, *block->jump, block->end_pc - 4);
 
     if (leader.state != Wave::State::running) return true;
     for (const Wave& wave : gang.waves.subspan(1)) {
@@ -216,8 +223,6 @@ void Workgroup::run_step_slowly(const Instruction& step, const Dataflow* flow, G
   observers_.tell(&Observer::before, shown);
   execute(step, gang);
   observers_.tell(&Observer::after, shown);
-  if (flow->unit == Dataflow::Unit::call || flow->unit == Dataflow::Unit::function_return)
-    observers_.follow_calls(shown);
 }
 
 bool Workgroup::release_barrier(Turn& turn) {

@@ -26,7 +26,13 @@ class Workgroup {
   // Runs for one turn. A fault goes to the turn's findings.
   Progress run(Turn& turn, MemoryView& memory, CodeCache& code);
 
+  // For a workgroup that has just been started.
+  void restore(const WorkgroupImage& image);
+  void lend_to(Observer* observer);  // In place of the launch's. It may be null.
+  WorkgroupImage save();
+
   const Kernel& kernel() const { return *kernel_; }
+  u64 index() const { return index_; }
   const std::array<u32, 3>& id() const { return id_; }
   unsigned threads() const { return thread_ids_.count(); }
   unsigned waves() const { return align_up(threads(), kernel_->first_wave.size) / kernel_->first_wave.size; }
@@ -53,6 +59,7 @@ class Workgroup {
   Stop stop_for(const Fault& fault, Gang& gang) const;
 
   const Kernel* kernel_ = nullptr;
+  u64 index_ = 0;
   std::array<u32, 3> id_{};
   std::vector<Squad> squads_;  // Never shrinks.
   unsigned squad_count_ = 0;

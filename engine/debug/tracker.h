@@ -1,0 +1,85 @@
+#pragma once
+
+// The search behind `why`. It goes back in time once, with all the values that are still to be explained.
+
+#include <set>
+
+#include "emulator/playback/lineage.h"
+#include "engine/debug/history.h"
+#include "model/origin.h"
+
+namespace hsarr::engine {
+
+class Tracker {
+ public:
+  Tracker(History& history, uint64_t effort) : history_(history), effort_left_(effort) {}
+
+  isa::Lineage& lineage_of(size_t dispatch);  // Until it is asked for another's.
+  bool has_writer(Range bytes, size_t before_writer) const;
+  std::string place_text(size_t dispatch, isa::Space space, uint64_t address) const;
+
+  // Where to start.
+  void follow_from_outside(const isa::Spot& spot, size_t before_writer);
+  void follow_within(size_t dispatch, const isa::Spot& spot, isa::Cursor before);
+  void follow_making(size_t dispatch, const isa::Making& making);
+  void follow_inputs(size_t dispatch, const isa::Making& access, std::string message);
+
+  void note(const std::string& text);
+  Origins finish(std::string subject);
+
+ private:
+  // A value that is still to be explained.
+  struct Lead {
+    isa::Spot spot;
+    double weight = 1;  // Its share in the value that was asked about.
+    // Within a dispatch.
+    std::shared_ptr<const isa::Making> user;
+    std::string shown_line;    // Of the last step that is listed.
+    bool is_unchanged = true;  // Since that step.
+    bool has_come_in = false;  // From a later dispatch, and so is no input of this one.
+    // Outside.
+    bool is_doubted = false;  // Not every writer that covers it is the one that was seen.
+  };
+
+  // How often a load or an atomic has been met in this dispatch.
+  struct Tally {
+    std::set<isa::Cursor> followed, passed_over;
+    double heaviest = 0;
+  };
+
+  using Time = std::pair<size_t, isa::Cursor>;  // The first is a place among the writers.
+
+  void search_writers(Lead lead, size_t before_writer, std::optional<uint64_t> except_operation = std::nullopt);
+  void take_effect(const Lead& lead, size_t writer, const Writers::Effect& effect);
+  void enter(size_t writer, std::vector<Lead> leads);
+  void start_visit(size_t dispatch);
+  void run_visit();
+  void queue(Lead lead, isa::Cursor before);
+  void take(const Lead& lead, const isa::Making& making);
+  bool admits(const isa::Making& making, double weight);
+  void reach_start(Lead lead);
+  bool ends_in_launch(const Lead& lead);
+
+  void list_in_dispatch(OriginStep::Kind kind, const isa::Making* making, std::string message, std::string value = "");
+  void list(Time time, OriginStep step, const std::string& identity);
+  const Launched& launched() const { return history_.dispatches()[visited_]; }
+  bool is_copying() const;
+
+  History& history_;
+  uint64_t effort_left_;
+  std::map<size_t, std::vector<Lead>, std::greater<>> waiting_;  // By the writer that is their dispatch.
+
+  size_t visited_ = SIZE_MAX;
+  std::shared_ptr<isa::Player> player_;
+  std::optional<isa::Lineage> lineage_;
+  std::multimap<isa::Cursor, Lead, std::greater<>> leads_;
+  std::map<uint64_t, Tally> tallies_;  // By pc.
+  std::set<std::tuple<size_t, isa::Cursor, uint64_t, uint32_t, uint8_t>> taken_;
+
+  std::multimap<Time, OriginStep, std::greater<>> steps_;
+  std::set<std::string> listed_;
+  std::vector<std::string> notes_;
+  uint64_t passed_over_ = 0, dropped_ = 0;
+};
+
+}  // namespace hsarr::engine
