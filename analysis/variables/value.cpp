@@ -28,6 +28,12 @@ double half_as_real(uint64_t half) {
   return (half & 0x8000) != 0 ? -size : size;
 }
 
+double real_in(const Type& type, uint64_t bits) {
+  if (type.size == sizeof(double)) return value_at<double>(bytes_of(bits));
+  if (type.size == sizeof(float)) return value_at<float>(bytes_of(bits));
+  return type.is_bfloat ? value_at<float>(bytes_of(bits << 16)) : half_as_real(bits);
+}
+
 class ValuePrinter {
  public:
   ValuePrinter(Machine& machine, char format) : machine_(machine), format_(format) {}
@@ -83,12 +89,8 @@ class ValuePrinter {
     if (format_ == 't') return fmt::format("{:b}", plain);
     if (format_ == 'u') return fmt::format("{}", plain);
     if (format_ == 'd') return fmt::format("{}", as_signed);
-    if (type.kind == Kind::real || (format_ == 'f' && type.size > 1)) {
-      Value as_real = value;
-      as_real.type.kind = Kind::real;
-      const double real = as_real.real(machine_);
-      return type.size == sizeof(double) ? fmt::format("{}", real) : fmt::format("{}", static_cast<float>(real));
-    }
+    if (type.kind == Kind::real) return number_text(type, bits);
+    if (format_ == 'f' && type.size > 1) return number_text({.kind = Kind::real, .size = type.size}, bits);
     if (type.kind == Kind::pointer) {
       const char* space = type.points_into == Store::lds              ? "local#"
                           : type.points_into == Store::private_memory ? "private#"
@@ -99,7 +101,7 @@ class ValuePrinter {
     for (const Member& enumerator : type.kind == Kind::enumeration ? type.members() : std::vector<Member>()) {
       if (extended(enumerator.first_bit, 8 * type.size, false) == plain) return enumerator.name;
     }
-    const std::string number = type.kind == Kind::unsigned_integer ? std::to_string(plain) : std::to_string(as_signed);
+    const std::string number = number_text(type, bits);
     const bool is_letter = (type.is_character || format_ == 'c') && plain >= ' ' && plain <= '~';
     return is_letter ? fmt::format("{} '{:c}'", number, static_cast<char>(plain)) : number;
   }
@@ -236,9 +238,7 @@ double Value::real(Machine& machine) const {
   const uint64_t held = bits(machine);
   if (type.kind == Kind::signed_integer) return static_cast<double>(static_cast<int64_t>(held));
   if (type.kind != Kind::real) return static_cast<double>(held);
-  if (type.size == sizeof(double)) return value_at<double>(bytes_of(held));
-  if (type.size == sizeof(float)) return value_at<float>(bytes_of(held));
-  return type.is_bfloat ? value_at<float>(bytes_of(held << 16)) : half_as_real(held);
+  return real_in(type, held);
 }
 
 Value Value::pointee(Machine& machine, int64_t index) const {
@@ -251,6 +251,15 @@ Value Value::pointee(Machine& machine, int64_t index) const {
   // An index past the end shows what the kernel would have got.
   const bool is_in_memory = pieces.size() == 1 && pieces[0].is_in_memory();
   return is_in_memory ? in_memory(target, pieces[0].store, pieces[0].address + offset) : part(target, offset);
+}
+
+std::string number_text(const Type& type, uint64_t bits) {
+  if (type.kind == Kind::real)
+    return type.size == sizeof(double) ? fmt::format("{}", real_in(type, bits))
+                                       : fmt::format("{}", static_cast<float>(real_in(type, bits)));
+  return type.kind == Kind::unsigned_integer
+             ? std::to_string(extended(bits, 8 * type.size, false))
+             : std::to_string(static_cast<int64_t>(extended(bits, 8 * type.size, true)));
 }
 
 std::string value_text(const Value& value, Machine& machine, char format) {

@@ -97,6 +97,8 @@ struct Value {
 // The largest that is read as a whole.
 constexpr uint64_t kLargestValue = 1 * kMiB;
 
+std::string number_text(const Type& type, uint64_t bits);
+
 // As gdb prints it. `format` is one of gdb's letters x, d, u, t, c and f, or 0.
 std::string value_text(const Value& value, Machine& machine, char format = 0);
 

@@ -59,6 +59,15 @@ class Reading {
     for (const Range rest : {Range{spot.address, covered.begin}, Range{covered.end, spot.range().end}}) {
       if (!rest.empty()) making_.rest.push_back(spot.part(rest));
     }
+    if (const auto swapped = swapped_in(reach)) {
+      making_.kind = Making::Kind::stored;
+      making_.space = reach.space;
+      making_.address = reach.address;
+      const auto word = [&](unsigned i) { return u64{*log_.source(entry_, true, *swapped + i, reach.lane)}; };
+      making_.value = low_bytes(word(0) | (reach.size == 8 ? word(1) << 32 : 0), reach.size);
+      add(Registers{*swapped, 2, true}, (covered.begin - reach.address) / 4, reach.lane);
+      return std::move(making_);
+    }
     making_.kind = reach.reads ? Making::Kind::updated : Making::Kind::stored;
     making_.space = reach.space;
     making_.address = reach.address + (reach.size > 8 ? (covered.begin - reach.address) & -4 : 0);
@@ -75,6 +84,8 @@ class Reading {
     }
     return std::move(making_);
   }
+
+  bool is_failed_swap(const Reach& reach) const { return compares_and_returns() && !swapped_in(reach); }
 
   // What a store left in these bytes, if that came straight from registers.
   std::optional<u32> stored_value(const Reach& reach, Range bytes) const {
@@ -93,6 +104,24 @@ class Reading {
   unsigned lane() const { return making_.place.thread % wave_size_; }
   void set_lane(unsigned lane) { making_.place.thread = entry_.wave * wave_size_ + lane; }
   bool is_high_half() const { return in_.operation->shape.half == Shape::Half::high; }
+  bool compares_and_returns() const {
+    return is_named(in_, "_cmpswap _cmpst") && has_vector_data() && !flow_.writes.empty();
+  }
+
+  // The first register of what a compare-and-swap stored, if it did.
+  std::optional<u16> swapped_in(const Reach& reach) const {
+    if (!compares_and_returns()) return std::nullopt;
+    const u16 words = reach.size / 4, first = in_.sources[1].index;
+    u16 stored = first, compared = in_.format == Format::ds ? in_.sources[2].index : first + words;
+    if (is_named(in_, "_cmpst_")) std::swap(stored, compared);
+    for (unsigned i = 0; i < words; ++i) {
+      if (log_.result(entry_, true, flow_.writes.begin()->first + i, reach.lane) !=
+          log_.source(entry_, true, compared + i, reach.lane))
+        return std::nullopt;
+    }
+    return stored;
+  }
+
   bool has_vector_data() const { return in_.format != Format::smem; }
 
   void add(const Registers& registers, unsigned word, unsigned lane, double share = 1) {
@@ -111,7 +140,10 @@ class Reading {
     const auto read = std::ranges::find_if(flow_.reads, [&](const Registers& one) {
       return one.is_vector == operand.is_vector() && one.first == operand.index;
     });
-    if (read != flow_.reads.end() && word < read->count) add(*read, word, lane, share);
+    if (read == flow_.reads.end() || word >= read->count) return;
+    add(*read, word, lane, share);
+    if (is_float(operand.type) || flow_.arithmetic >= Dataflow::Arithmetic::addition || is_named(in_, "_mul_"))
+      making_.inputs.back().is_float = is_float(operand.type);
   }
 
   Spot memory_at(const Reach& reach, u64 offset, u64 size) const {
@@ -186,7 +218,8 @@ class Reading {
         const u32 data = *log_.source(entry_, read.is_vector, read.first + word, from_lane);
         const double size = is_named(in_, "_f32") ? from_bits<f32>(data) : static_cast<f64>(static_cast<i32>(data));
         add(read, word, from_lane, std::isnan(size) ? HUGE_VAL : std::abs(size));
-        if (making_.value.empty()) making_.value = low_bytes(data, 4);
+        making_.inputs.back().value = low_bytes(data, 4);
+        making_.inputs.back().is_float = is_named(in_, "_f32");
       }
     }
   }
@@ -382,7 +415,7 @@ class Lineage::Impl {
       if (spot.space == Space::private_memory && entry.wave * wave_size() + reach.lane != spot.thread) continue;
       Reading reading = read(cursor, spot.thread);
       const std::optional<u32> stored = reading.stored_value(reach, covered);
-      if (spot.value && stored && spot.part(covered).value != stored) continue;
+      if ((spot.value && stored && spot.part(covered).value != stored) || reading.is_failed_swap(reach)) continue;
       return std::move(reading).of_memory(spot, reach);
     }
     return std::nullopt;

@@ -41,7 +41,9 @@ struct Making {
   };
   struct Input {
     Spot spot;
-    double share = 1;  // Of a sum.
+    double share = 1;              // Of a sum.
+    std::optional<bool> is_float;  // If the instruction computes with it.
+    Bytes value;                   // Of an atomic's operand.
   };
 
   Kind kind = Kind::moved;

@@ -36,6 +36,7 @@ class LoadedCode {
     Range function;
   };
   const Point& at(uint64_t address);
+  bool is_in_prologue(uint64_t address) { return address < statements().end_of_prologue(at(address).function); }
 
   std::vector<Frame> frames(uint64_t load_base, uint64_t pc, std::span<const uint64_t> calls);  // The outermost first.
 

@@ -68,7 +68,9 @@ class Debugger::Stepper {
   }
 
   bool starts_statement(const isa::Pass& pass) const {
-    return is_active(pass) && history_.code(dispatch_).statements().starts_at(pass.pc - launched().load_base) &&
+    LoadedCode& code = history_.code(dispatch_);
+    const uint64_t address = pass.pc - launched().load_base;
+    return is_active(pass) && code.statements().starts_at(address) && !code.is_in_prologue(address) &&
            lines_of(pass, kAllFrames).back().second != 0;
   }
 

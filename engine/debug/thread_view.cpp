@@ -121,9 +121,12 @@ Named ThreadView::evaluated(const Variable& variable, const std::vector<Variable
   reads_as_frame_ = true;
   try {
     named.value = variable.value(*this);
-    if (frame().call != calls_.size()) {  // A callee may have used the registers.
-      for (analysis::Piece& piece : named.value.pieces)
-        piece.store = piece.store >= Store::scalars ? Store::nowhere : piece.store;
+    // A callee may have used the registers, and a prologue has yet to set up the frame.
+    const bool lacks_registers = frame().call != calls_.size();
+    const bool lacks_frame = history_->code(dispatch_).is_in_prologue(frame().pc - load_base());
+    for (analysis::Piece& piece : named.value.pieces) {
+      if (piece.store >= Store::scalars ? lacks_registers : piece.store == Store::private_memory && lacks_frame)
+        piece.store = Store::nowhere;
     }
   } catch (const Error& error) {
     named.trouble = error.what();
@@ -144,9 +147,6 @@ std::vector<Named> ThreadView::arguments() {
     if (!argument.is_hidden) all.push_back({argument.name, argument.value});
   }
   if (!is_running()) return all;
-  LoadedCode& code = history_->code(dispatch_);
-  const uint64_t address = frame().pc - load_base();
-  if (is_kernel && address < code.statements().end_of_prologue(code.at(address).function)) return all;
   const std::vector<Variable> declared = variables();
   for (const Variable& variable : declared) {
     if (!variable.is_parameter) continue;

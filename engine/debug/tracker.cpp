@@ -1,11 +1,9 @@
 #include "engine/debug/tracker.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "analysis/decode/kernargs.h"
-#include "analysis/decode/own_line.h"
 #include "analysis/wording.h"
-#include "engine/debug/thread_view.h"
 
 namespace hsarr::engine {
 namespace {
@@ -18,10 +16,10 @@ using StepKind = OriginStep::Kind;
 constexpr size_t kRoundsOfLoad = 2;
 constexpr size_t kMostWordsBetweenDispatches = 16;
 
-std::string number_text(const Making& making) {
-  if (!making.real) return making.value.empty() ? "a value" : analysis::value_text(making.value);
-  return making.value.size() == sizeof(double) ? fmt::format("{}", *making.real)
-                                               : fmt::format("{}", static_cast<float>(*making.real));
+constexpr std::string_view kValue = "\x01";  // Text from a trace is printable, so it has no such character.
+
+Bytes value_in(const isa::Spot& spot) {
+  return spot.value ? Bytes(bytes_of(*spot.value).begin(), bytes_of(*spot.value).begin() + spot.size) : Bytes();
 }
 
 bool agrees(const isa::Spot& spot, const Writers::Effect& effect) {
@@ -43,6 +41,7 @@ void Tracker::start_visit(size_t dispatch) {
   player_ = history_.player(dispatch);
   lineage_.emplace(*player_);
   visited_ = dispatch;
+  time_of_visit_ = history_.writers().start_of(launched().operation);
 }
 
 bool Tracker::is_copying() const { return launched().kernel && launched().kernel->symbol.starts_with("__amd_rocclr_"); }
@@ -67,23 +66,41 @@ void Tracker::note(const std::string& text) {
   if (std::ranges::count(notes_, text) == 0) notes_.push_back(text);
 }
 
-void Tracker::list(Time time, OriginStep step, const std::string& identity) {
-  if (listed_.insert(identity).second) steps_.emplace(time, std::move(step));
+void Tracker::list(Time time, OriginStep step, Bytes value, const std::string& identity) {
+  if (listed_.insert(identity).second) steps_.emplace(time, std::pair(std::move(step), std::move(value)));
 }
 
-// Steps that only compute are told apart by their line, and the others by their words.
-void Tracker::list_in_dispatch(StepKind kind, const Making* making, std::string message, std::string value) {
-  OriginStep step{kind, launched().number, launched().event,  launched().name, {},
-                  {},   std::move(value),  std::move(message)};
+// Empty if it has none.
+std::string Tracker::line_of(const Making& making) {
+  if (!launched().kernel) return "";
+  const std::vector<uint64_t> calls(making.place.callers.rbegin(), making.place.callers.rend());
+  const std::vector<Frame> frames = history_.code(visited_).frames(launched().load_base, making.place.pc, calls);
+  const Frame& own = frames[own_depth(frames) - 1];
+  return own.line == 0 ? "" : own.place();
+}
+
+// Of the steps of one line, only the latest computation is listed, and the latest access to each place.
+void Tracker::list_in_dispatch(StepKind kind, const Making* making, std::string message, Bytes value) {
+  const bool is_on_the_way = making && kind <= StepKind::atomic;
+  const std::string line = !is_on_the_way             ? ""
+                           : line_of(*making).empty() ? analysis::hex(making->place.pc)
+                                                      : line_of(*making);
+  const std::string identity = fmt::format("{} {} {} {:02x}", visited_, line, message,
+                                           fmt::join(is_on_the_way && kind != StepKind::atomic ? Bytes() : value, ""));
+  if (listed_.contains(identity)) return;
+  OriginStep step{kind, launched().number, launched().event, launched().name, {}, {}, {}, std::move(message)};
   if (making) step.site = history_.site_of(visited_, making->place);
-  if (making && making->space == Space::global && kind <= StepKind::atomic) step.address = making->address;
-  const std::string line = !step.site                  ? ""
-                           : step.site->source.empty() ? analysis::hex(making->place.pc)
-                                                       : analysis::own_line(step.site->source);
-  const std::string identity = fmt::format("{} {} {}", visited_, kind > StepKind::copy ? "" : line,
-                                           kind == StepKind::computation ? "" : step.message);
-  list({history_.writers().start_of(launched().operation), making ? making->cursor : isa::Cursor()}, std::move(step),
-       identity);
+  if (is_on_the_way && making->space == Space::global) step.address = making->address;
+  list({time_of_visit_, making ? making->cursor : isa::Cursor()}, std::move(step), std::move(value), identity);
+}
+
+std::string Tracker::number_text(const Bytes& value) const {
+  const auto known = is_float_.find(value);
+  if (known == is_float_.end() || !std::has_single_bit(value.size()) || value.size() == 1)
+    return analysis::value_text(value);
+  const char* name = value.size() == 2 ? "half" : value.size() == 4 ? "float" : "double";
+  if (!known->second && value.size() != 4) return analysis::value_text(value);
+  return analysis::number_text(*analysis::builtin_type(known->second ? name : "int"), value_at<uint64_t>(value));
 }
 
 void Tracker::follow_from_outside(const isa::Spot& spot, size_t before_writer) {
@@ -102,11 +119,10 @@ void Tracker::follow_making(size_t dispatch, const Making& making) {
 
 void Tracker::follow_inputs(size_t dispatch, const Making& access, std::string message) {
   start_visit(dispatch);
-  list_in_dispatch(StepKind::access, &access, std::move(message), analysis::hex(access.address));
-  const Site site = history_.site_of(dispatch, access.place);
+  list_in_dispatch(StepKind::access, &access, std::move(message),
+                   {bytes_of(access.address).begin(), bytes_of(access.address).end()});
   const auto user = std::make_shared<Making>(access);
-  for (const Making::Input& input : access.inputs)
-    queue({input.spot, 1, user, site.source.empty() ? "" : analysis::own_line(site.source), false}, access.cursor);
+  for (const Making::Input& input : access.inputs) queue({input.spot, 1, user, line_of(access), false}, access.cursor);
 }
 
 void Tracker::search_writers(Lead lead, size_t before_writer, std::optional<uint64_t> except_operation) {
@@ -128,8 +144,10 @@ void Tracker::search_writers(Lead lead, size_t before_writer, std::optional<uint
       const auto written = dispatch ? history_.label(*dispatch).first_written_in(range) : std::nullopt;
       if (!written) continue;
       search_rest(*written, index);
-      return waiting_[index].push_back(
-          {.spot = lead.spot, .weight = lead.weight, .has_come_in = true, .is_doubted = lead.is_doubted});
+      lead.user = nullptr;
+      lead.shown_line.clear();
+      lead.is_unchanged = lead.has_come_in = true;
+      return waiting_[index].push_back(std::move(lead));
     }
     const std::optional<Writers::Effect> effect = writers.effect(writer, range);
     if (!effect || (lead.is_doubted && !agrees(lead.spot, *effect))) continue;
@@ -139,8 +157,8 @@ void Tracker::search_writers(Lead lead, size_t before_writer, std::optional<uint
   list({},
        {.kind = StepKind::upload,
         .address = range.begin,
-        .message = fmt::format("{:#x} is the program's own memory, as it had it", range.begin)},
-       fmt::format("own {}", range.begin / 8));
+        .message = fmt::format("{} is in the program's own memory at {:#x}", kValue, range.begin)},
+       value_in(lead.spot), fmt::format("own {}", range.begin / 8));
 }
 
 void Tracker::take_effect(const Lead& lead, size_t index, const Writers::Effect& effect) {
@@ -150,11 +168,8 @@ void Tracker::take_effect(const Lead& lead, size_t index, const Writers::Effect&
                                                      : fmt::format("host memory at {:#x}", address);
   };
   const uint64_t address = effect.bytes.begin;
-  const ByteView known = lead.spot.value ? bytes_of(*lead.spot.value).first(lead.spot.size) : ByteView(effect.value);
-  OriginStep step{.event = writer.event,
-                  .address = address,
-                  .value = known.empty() || known.size() == 3 ? "" : analysis::value_text(known)};
-  const std::string value = step.value.empty() ? "it" : step.value, place = place_of(address);
+  OriginStep step{.event = writer.event, .address = address};
+  const std::string value(kValue), place = place_of(address);
   const auto say = [&](StepKind kind, std::string message) {
     step.kind = kind;
     step.message = std::move(message);
@@ -192,7 +207,7 @@ void Tracker::take_effect(const Lead& lead, size_t index, const Writers::Effect&
                                           value, place, writer.event));
   }
   // The two words of a long value make one step, and so do the host's store and the recorder's sight of it.
-  list({index, {}}, std::move(step),
+  list({std::min(index, lead.listed_before), {}}, std::move(step), lead.spot.value ? value_in(lead.spot) : effect.value,
        fmt::format("{} {}", writer.kind == Writer::Kind::host ? "host" : std::to_string(index), address / 8));
   if (writer.kind != Writer::Kind::copy) return;
   Lead earlier = lead;
@@ -206,17 +221,16 @@ void Tracker::enter(size_t writer, std::vector<Lead> leads) {
   history_.beat(fmt::format("Following dispatch {}", own.number));
   if (own.kernel && own.kernel->symbol.starts_with("__amd_rocclr_fill")) {
     const isa::Spot& spot = leads[0].spot;
-    const std::string value = spot.value ? analysis::value_text(bytes_of(*spot.value).first(spot.size)) : "";
-    return list({writer, {}},
+    return list({std::min(writer, leads[0].listed_before), {}},
                 {.kind = StepKind::fill,
                  .event = own.event,
                  .address = spot.address,
-                 .value = value,
-                 .message = fmt::format("the fill of event {} puts {} at {}", own.event, value.empty() ? "it" : value,
+                 .message = fmt::format("the fill of event {} puts {} at {}", own.event, kValue,
                                         place_text(dispatch, Space::global, spot.address))},
-                fmt::format("fill {}", writer));
+                value_in(spot), fmt::format("fill {}", writer));
   }
   start_visit(dispatch);
+  for (const Lead& lead : leads) time_of_visit_ = std::min(time_of_visit_, lead.listed_before - 1);
   for (Lead& lead : leads) queue(std::move(lead), {player_->end().turn});
 }
 
@@ -241,17 +255,67 @@ void Tracker::run_visit() {
 }
 
 // Of an instruction that runs again and again, the latest rounds are followed, and any that weighs much more than
-// those.
+// those. So is a place that it reads again, which carries a sum from round to round.
 bool Tracker::admits(const Making& making, double weight) {
   Tally& tally = tallies_[making.place.pc];
-  if (tally.followed.contains(making.cursor) && making.kind == Making::Kind::loaded) return true;
-  if (tally.followed.size() >= kRoundsOfLoad && !(weight > 2 * tally.heaviest)) {
-    passed_over_ += tally.passed_over.insert(making.cursor).second;
+  const bool is_load = making.kind == Making::Kind::loaded;
+  if (is_load && tally.addresses.contains(making.address)) return true;
+  if (tally.followed >= kRoundsOfLoad && !(weight > 2 * tally.heaviest)) {
+    passed_over_ += tally.passed_over.emplace(making.cursor, making.place.thread).second;
     return false;
   }
-  tally.followed.insert(making.kind == Making::Kind::loaded ? making.cursor : isa::Cursor{0, tally.followed.size()});
+  ++tally.followed;
+  tally.addresses.insert(making.address);
   tally.heaviest = std::max(tally.heaviest, weight);
   return true;
+}
+
+bool Tracker::is_plain_move(const Making& making) const {
+  const Range packet = Range::of(player_->course().launch.packet_address, sizeof(launched().packet));
+  const bool is_launch_data = making.kind == Making::Kind::loaded && making.space == Space::global &&
+                              (launched().kernarg_range().contains(making.address) || packet.contains(making.address));
+  return making.kind == Making::Kind::moved || making.space == Space::private_memory || is_launch_data;
+}
+
+// Gives the lead for its inputs.
+Tracker::Lead Tracker::list_making(const Lead& lead, const Making& making) {
+  Lead next = lead;
+  next.has_come_in = next.is_doubted = false;
+  const bool is_plain = is_plain_move(making), is_load = making.kind == Making::Kind::loaded;
+  const auto place = [&] { return place_text(visited_, making.space, making.address); };
+  if (!is_plain || !lead.user) next.user = std::make_shared<Making>(making);
+  if (is_copying()) {
+    if (!is_load || is_plain) return next;
+    list({time_of_visit_, {}},
+         {.kind = StepKind::copy,
+          .event = launched().event,
+          .address = making.address,
+          .message = fmt::format("the copy of event {} brings {} from {}", launched().event, kValue, place())},
+         making.value, fmt::format("copy {} {}", visited_, making.address / 8));
+    return next;
+  }
+  const auto show = [&](StepKind kind, const std::string& message) {
+    list_in_dispatch(kind, &making, message, making.value);
+  };
+  if (making.inputs.empty() && making.kind <= Making::Kind::computed) {
+    if (lead.is_unchanged)
+      list_in_dispatch(StepKind::constant, is_plain && lead.user ? lead.user.get() : &making,
+                       fmt::format("{} is a constant", kValue), making.value);
+    return next;
+  }
+  if (is_plain) return next;
+  const std::string line = line_of(making);
+  const bool is_on_new_line = line.empty() ? lead.shown_line.empty() : line != lead.shown_line;
+  if (making.kind == Making::Kind::computed && is_on_new_line)
+    show(StepKind::computation, fmt::format("computes {}", kValue));
+  if (making.kind == Making::Kind::stored) show(StepKind::store, fmt::format("stores {} to {}", kValue, place()));
+  if (is_load && making.inputs.empty())
+    show(StepKind::load, fmt::format("gets {} from no memory, as a load out of range does", kValue));
+  if (is_load && !making.inputs.empty()) show(StepKind::load, fmt::format("loads {} from {}", kValue, place()));
+  next.is_unchanged = making.kind != Making::Kind::computed;
+  next.shown_line = line.empty() ? lead.shown_line : line;
+  if (line.empty() && lead.user) next.user = is_load ? next.user : lead.user;
+  return next;
 }
 
 void Tracker::take(const Lead& lead, const Making& making) {
@@ -261,56 +325,23 @@ void Tracker::take(const Lead& lead, const Making& making) {
     queue(other, making.cursor);
   }
   if (!taken_.emplace(visited_, making.cursor, lead.spot.address, making.place.thread, lead.spot.halves).second) return;
-  const bool is_launch_data =
-      making.kind == Making::Kind::loaded && making.space == Space::global &&
-      (launched().kernarg_range().contains(making.address) ||
-       Range::of(player_->course().launch.packet_address, sizeof(launched().packet)).contains(making.address));
-  const bool is_plain = making.kind == Making::Kind::moved || making.space == Space::private_memory || is_launch_data;
-  if (making.kind == Making::Kind::loaded && !is_plain && !admits(making, lead.weight)) return;
-
-  Lead next{.weight = lead.weight,
-            .user = std::make_shared<Making>(making),
-            .shown_line = lead.shown_line,
-            .is_unchanged = lead.is_unchanged && making.kind != Making::Kind::computed};
-  const auto show = [&](StepKind kind, const std::string& message) {
-    list_in_dispatch(kind, &making, message, making.value.empty() ? "" : number_text(making));
-    next.is_unchanged = kind != StepKind::computation;
-  };
-  const auto place = [&] { return place_text(visited_, making.space, making.address); };
-  if (is_copying()) {
-    if (making.kind == Making::Kind::loaded && !is_plain) {
-      const std::string value = number_text(making);
-      list({history_.writers().start_of(launched().operation), {}},
-           {.kind = StepKind::copy,
-            .event = launched().event,
-            .address = making.address,
-            .value = value,
-            .message = fmt::format("the copy of event {} brings {} from {}", launched().event, value, place())},
-           fmt::format("copy {} {}", visited_, making.address / 8));
+  if (making.kind == Making::Kind::loaded && !is_plain_move(making) && !admits(making, lead.weight)) return;
+  if (making.real || lead.is_float) is_float_.emplace(making.value, making.real || *lead.is_float);
+  Lead next = list_making(lead, making);
+  for (const Making::Input& input : making.inputs) {
+    const bool is_operand_of_atomic = making.kind == Making::Kind::updated && input.spot.space == Space::registers;
+    if (is_operand_of_atomic && !admits(making, input.share)) continue;
+    if (is_operand_of_atomic) {
+      Making own = making;
+      own.place.thread += input.spot.lane - own.place.thread % player_->beginning().wave_size;
+      is_float_.emplace(input.value, *input.is_float);
+      list_in_dispatch(StepKind::atomic, &own,
+                       fmt::format("updates {} with {}", place_text(visited_, own.space, own.address), kValue),
+                       input.value);
     }
-  } else if (making.inputs.empty() && making.kind <= Making::Kind::computed) {
-    if (lead.is_unchanged) show(StepKind::constant, fmt::format("{} is a constant", number_text(making)));
-  } else if (!is_plain && making.kind != Making::Kind::updated) {
-    const Site site = history_.site_of(visited_, making.place);
-    const std::string line = site.source.empty() ? "" : analysis::own_line(site.source);
-    const bool has_lines = !lead.shown_line.empty() || !line.empty();
-    if (making.kind == Making::Kind::stored)
-      show(StepKind::store, fmt::format("stores {} to {}", number_text(making), place()));
-    if (making.kind == Making::Kind::loaded) {
-      show(StepKind::load, making.inputs.empty()
-                               ? fmt::format("gets {} from no memory, as a load out of range does", number_text(making))
-                               : fmt::format("loads {} from {}", number_text(making), place()));
-    }
-    if (making.kind == Making::Kind::computed && (!has_lines || (!line.empty() && line != lead.shown_line)))
-      show(StepKind::computation, fmt::format("computes {}", number_text(making)));
-    if (!line.empty()) next.shown_line = line;
-  }
-  for (const auto& [spot, share] : making.inputs) {
-    const bool is_operand_of_atomic = making.kind == Making::Kind::updated && spot.space == Space::registers;
-    if (is_operand_of_atomic && !admits(making, share)) continue;
-    if (is_operand_of_atomic) show(StepKind::atomic, fmt::format("updates {} with {}", place(), number_text(making)));
-    next.spot = spot;
-    next.weight = lead.weight * (is_operand_of_atomic ? 1 : share);
+    next.spot = input.spot;
+    next.weight = lead.weight * (is_operand_of_atomic ? 1 : input.share);
+    next.is_float = input.is_float || making.kind == Making::Kind::computed ? input.is_float : lead.is_float;
     queue(next, making.cursor);
   }
 }
@@ -323,7 +354,6 @@ bool Tracker::ends_in_launch(const Lead& lead) {
     return true;
   }
   if (!launched().kernarg_range().contains(address)) return false;
-  ThreadView thread(history_, visited_, Focus{UINT64_MAX});
   for (const Argument& argument : history_.arguments(visited_)) {
     const Range range = Range::of(argument.value.pieces[0].address, argument.value.type.size);
     if (!range.overlaps(lead.spot.range())) continue;
@@ -332,12 +362,14 @@ bool Tracker::ends_in_launch(const Lead& lead) {
     const ByteView bytes =
         ByteView(launched().kernargs).subspan(shown.begin - launched().kernarg_range().begin, shown.size());
     const bool has_type = argument.name != argument.label || argument.value.type.kind == analysis::Type::Kind::pointer;
-    const std::string value = is_whole && has_type ? thread.text_of({"", argument.value}) : analysis::value_text(bytes);
+    const Bytes value(bytes.begin(), bytes.end());
+    if (lead.is_float) is_float_.emplace(value, *lead.is_float);
+    if (is_whole && has_type) is_float_.insert_or_assign(value, argument.value.type.kind == analysis::Type::Kind::real);
     const std::string name =
         is_whole ? argument.name : fmt::format("{} at byte {}", argument.name, shown.begin - range.begin);
-    list_in_dispatch(argument.is_hidden ? StepKind::launch : StepKind::argument, lead.user.get(),
-                     fmt::format("takes {} {} = {}", argument.is_hidden ? "the launch's" : "its argument", name, value),
-                     value);
+    list_in_dispatch(
+        argument.is_hidden ? StepKind::launch : StepKind::argument, lead.user.get(),
+        fmt::format("takes {} {} = {}", argument.is_hidden ? "the launch's" : "its argument", name, kValue), value);
   }
   return true;
 }
@@ -353,6 +385,7 @@ void Tracker::reach_start(Lead lead) {
     const std::optional<uint64_t>& pause = player_->course().first_pause;
     const bool has_paused = !lead.has_come_in && pause && (!lead.user || lead.user->cursor.turn >= *pause);
     lead.is_doubted |= has_paused || lead.has_come_in;
+    lead.listed_before = time_of_visit_;
     return search_writers(
         lead, has_paused ? history_.writers().end_of(operation) : history_.writers().start_of(operation), operation);
   }
@@ -419,7 +452,13 @@ Origins Tracker::finish(std::string subject) {
                     launched().number));
   }
   Origins origins{std::move(subject), {}, std::move(notes_)};
-  for (auto& [time, step] : steps_) origins.steps.push_back(std::move(step));
+  for (auto& [time, listed] : steps_) {
+    auto& [step, value] = listed;
+    step.value = value.empty() ? "" : number_text(value);
+    if (const size_t place = step.message.find(kValue); place != step.message.npos)
+      step.message.replace(place, kValue.size(), value.empty() ? "it" : step.value);
+    origins.steps.push_back(std::move(step));
+  }
   return origins;
 }
 

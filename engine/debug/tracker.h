@@ -33,17 +33,21 @@ class Tracker {
     isa::Spot spot;
     double weight = 1;  // Its share in the value that was asked about.
     // Within a dispatch.
-    std::shared_ptr<const isa::Making> user;
-    std::string shown_line;    // Of the last step that is listed.
-    bool is_unchanged = true;  // Since that step.
-    bool has_come_in = false;  // From a later dispatch, and so is no input of this one.
+    std::shared_ptr<const isa::Making> user;  // The last step that did more than move it.
+    std::string shown_line;                   // Of the last step that is listed.
+    bool is_unchanged = true;                 // Since that step.
+    bool has_come_in = false;                 // From a later dispatch, and so is no input of this one.
     // Outside.
-    bool is_doubted = false;  // Not every writer that covers it is the one that was seen.
+    bool is_doubted = false;          // Not every writer that covers it is the one that was seen.
+    size_t listed_before = SIZE_MAX;  // A place among the writers. Its steps come after those of its user.
+    std::optional<bool> is_float;
   };
 
   // How often a load or an atomic has been met in this dispatch.
   struct Tally {
-    std::set<isa::Cursor> followed, passed_over;
+    size_t followed = 0;
+    std::set<std::pair<isa::Cursor, uint32_t>> passed_over;
+    std::set<uint64_t> addresses;
     double heaviest = 0;
   };
 
@@ -56,12 +60,17 @@ class Tracker {
   void run_visit();
   void queue(Lead lead, isa::Cursor before);
   void take(const Lead& lead, const isa::Making& making);
+  Lead list_making(const Lead& lead, const isa::Making& making);
+  bool is_plain_move(const isa::Making& making) const;
   bool admits(const isa::Making& making, double weight);
   void reach_start(Lead lead);
   bool ends_in_launch(const Lead& lead);
 
-  void list_in_dispatch(OriginStep::Kind kind, const isa::Making* making, std::string message, std::string value = "");
-  void list(Time time, OriginStep step, const std::string& identity);
+  // A message has kValue where the value belongs. Whether that is a float may show only later.
+  void list_in_dispatch(OriginStep::Kind kind, const isa::Making* making, std::string message, Bytes value = {});
+  void list(Time time, OriginStep step, Bytes value, const std::string& identity);
+  std::string line_of(const isa::Making& making);
+  std::string number_text(const Bytes& value) const;
   const Launched& launched() const { return history_.dispatches()[visited_]; }
   bool is_copying() const;
 
@@ -69,14 +78,15 @@ class Tracker {
   uint64_t effort_left_;
   std::map<size_t, std::vector<Lead>, std::greater<>> waiting_;  // By the writer that is their dispatch.
 
-  size_t visited_ = SIZE_MAX;
+  size_t visited_ = SIZE_MAX, time_of_visit_ = 0;
   std::shared_ptr<isa::Player> player_;
   std::optional<isa::Lineage> lineage_;
   std::multimap<isa::Cursor, Lead, std::greater<>> leads_;
   std::map<uint64_t, Tally> tallies_;  // By pc.
   std::set<std::tuple<size_t, isa::Cursor, uint64_t, uint32_t, uint8_t>> taken_;
 
-  std::multimap<Time, OriginStep, std::greater<>> steps_;
+  std::multimap<Time, std::pair<OriginStep, Bytes>, std::greater<>> steps_;
+  std::map<Bytes, bool> is_float_;  // By value, as some instruction took it.
   std::set<std::string> listed_;
   std::vector<std::string> notes_;
   uint64_t passed_over_ = 0, dropped_ = 0;

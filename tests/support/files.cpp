@@ -1,5 +1,6 @@
 #include "tests/support/files.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <fstream>
@@ -35,6 +36,14 @@ void write_file(const std::string& path, std::string_view contents) {
 std::string built(std::string_view path) { return fs::path(HSARR_BUILD_DIR) / path; }
 
 std::string source(std::string_view path) { return fs::path(HSARR_SOURCE_DIR) / path; }
+
+std::string marked_line(std::string_view path, const std::string& mark) {
+  const std::string text = read_file(source(path));
+  const size_t place = text.find("[" + mark + "]", text.find("\n\n"));
+  if (place == text.npos) return "";
+  const auto number = std::ranges::count(std::string_view(text).substr(0, place), '\n') + 1;
+  return std::string(path.substr(path.rfind('/') + 1)) + ":" + std::to_string(number);
+}
 
 std::string runtime_directory(std::string_view version) {
   return HSARR_CACHE_DIR "/rocm-" + std::string(version) + "/lib";

@@ -29,6 +29,8 @@ void write_file(const std::string& path, std::string_view contents);
 std::string built(std::string_view path);
 // A file of the repository.
 std::string source(std::string_view path);
+// "name:line" of the line with `[mark]` in a file of the repository. Empty if there is none.
+std::string marked_line(std::string_view path, const std::string& mark);
 // The argument of --runtime for ROCr "6.1.0" or "6.3.3". Only suites named Full... may rely on them.
 std::string runtime_directory(std::string_view version);
 

@@ -9,7 +9,7 @@ hsarr_hip_program(hip6/survey SOURCE survey.hip HIP6 OPTIONS ${options})
 function(variables_code target clang gpu level)
   set(output ${CMAKE_CURRENT_BINARY_DIR}/variables.${clang}.${gpu}.${level}.co)
   hsarr_compile_for_gpu(variables.hip ${output} clang-${clang} -x hip --cuda-device-only --no-gpu-bundle-output -nogpuinc
-    -nogpulib --offload-arch=${gpu} -mcode-object-version=4 -g -${level} ${ARGN})
+    -nogpulib -Wno-unused-command-line-argument --offload-arch=${gpu} -mcode-object-version=4 -g -${level} ${ARGN})
   target_sources(${target} PRIVATE ${output})
 endfunction()
 
@@ -25,3 +25,11 @@ foreach(level O0 O2)
   variables_code(variables_in_full 19 gfx942 ${level} -gdwarf-4)
   variables_code(variables_in_full 22 gfx1100 ${level})
 endforeach()
+
+hsarr_test(debugging_test SOURCES commands_test.cpp variables_test.cpp why_test.cpp LIBRARIES test_support)
+add_dependencies(debugging_test hsarr hip5_chains hip5_survey variables_by_default)
+
+hsarr_test(walk_test SOURCES walk_test.cpp LIBRARIES hsarr_debugging test_support)
+# The engine finds lib/hsarr beside the folder of its program.
+set_target_properties(walk_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test_bin)
+add_dependencies(walk_test hsarr hip5_chains hip5_survey test_programs variables_by_default)

@@ -113,6 +113,25 @@ SCENARIO(late_payload) {
   REQUIRE(downloaded(out, 1)[0] == 1235);
 }
 
+__global__ void read_stale_lds(int* out, int slot) {
+  __shared__ int first[8], second[8];
+  first[0] = second[0] = slot;
+  __syncthreads();
+  *out = first[slot] + second[slot - 1];  // [stale_lds]
+}
+
+SCENARIO(stale_lds) {
+  int* out = filled<int>(1);
+  read_stale_lds<<<1, 1>>>(out, 1);
+  downloaded(out, 1);
+}
+
+SCENARIO(late_overrun) {
+  float* sum = filled<float>(1);
+  sum_terms<<<1, 1>>>(filled<float>(100), 101, sum);
+  downloaded(sum, 1);
+}
+
 // Three arrays of 100 words, cut from one buffer as a caching allocator does. It prints the last one's address.
 SCENARIO(arena) {
   int* arena = filled<int>(1 << 20, 2);

@@ -1,7 +1,5 @@
 // Each bug of kernel_bugs.hip is named with its line, by every command that takes --check.
 
-#include <sstream>
-
 #include "tests/e2e/kernel_checks/builds.h"
 
 namespace hsarr::test {
@@ -42,15 +40,7 @@ const std::vector<Bug> kBugs{{"one_byte_too_far", "bounds", "arg0 + 99, 0 bytes 
                              {"division_of_doubles", "inf", "v_div_fixup_f64"},
                              {"nan_in_the_data", "nan", "came in with the data, at offset 36"}};
 
-// Empty if no line has that mark.
-std::string marked_line(const std::string& mark) {
-  std::istringstream lines(read_file(source("tests/e2e/kernel_checks/kernel_bugs.hip")));
-  size_t number = 1;
-  for (std::string line; std::getline(lines, line); ++number) {
-    if (line.find("[" + mark + "]") != line.npos) return "kernel_bugs.hip:" + std::to_string(number);
-  }
-  return "";
-}
+std::string bug_line(const std::string& mark) { return marked_line("tests/e2e/kernel_checks/kernel_bugs.hip", mark); }
 
 Recording record_bug(const std::string& name, const std::string& fixed = "0") {
   return Recording({kDefaultBuild.program("kernel_bugs"), name, fixed});
@@ -58,7 +48,7 @@ Recording record_bug(const std::string& name, const std::string& fixed = "0") {
 
 json finding_at(const json& findings, const Bug& bug) {
   const auto found = std::ranges::find_if(findings, [&](const json& finding) {
-    return finding["kind"] == bug.kind && finding.value("line", json("")).dump().ends_with(marked_line(bug.name) + '"');
+    return finding["kind"] == bug.kind && finding.value("line", json("")).dump().ends_with(bug_line(bug.name) + '"');
   });
   return found == findings.end() ? json() : *found;
 }
@@ -70,7 +60,7 @@ void expect_named(const Bug& bug, const std::string& program, const Arguments& f
   const json finding = finding_at(result.json()["findings"], bug);
   ASSERT_FALSE(finding.is_null()) << result;
   EXPECT_THAT(finding["message"].get<std::string>(), HasSubstr(bug.words));
-  if (const std::string other = marked_line(bug.name + " other"); !other.empty()) {
+  if (const std::string other = bug_line(bug.name + " other"); !other.empty()) {
     EXPECT_THAT(finding["other"]["line"].get<std::string>(), EndsWith(other));
   }
   const RunResult fixed = replay(Recording({program, bug.name, "1"}, flags).trace, flags + kAllChecks);
@@ -112,7 +102,7 @@ TEST(KernelChecks, RunOnlyAsAskedAndAreMentionedOtherwise) {
 
 TEST(KernelChecks, SayWhereABufferWasFreed) {
   const json finding = replay(record_bug("freed_buffer").trace, kAllChecks).json()["findings"][0];
-  EXPECT_THAT(finding["freed_from"].get<Arguments>(), testing::Contains(EndsWith(marked_line("freed_buffer free"))));
+  EXPECT_THAT(finding["freed_from"].get<Arguments>(), testing::Contains(EndsWith(bug_line("freed_buffer free"))));
 }
 
 TEST(KernelChecks, FindAPacketWithNoFence) {
@@ -133,7 +123,7 @@ TEST(Suppressions, SilenceFindingsByKernelFileOrLine) {
   };
   for (const std::string& text :
        Arguments{"races reversed", "\xEF\xBB\xBF# Known.\r\nRace: *versed*  # Why.\r\n", "* kernel_bugs.hip",
-                 "race kernel_checks/" + marked_line("missing_barrier other")}) {
+                 "race kernel_checks/" + bug_line("missing_barrier other")}) {
     const RunResult result = replay_with(text);
     EXPECT_TRUE(matched(result)) << text;
     EXPECT_THAT(result.out, HasSubstr("silenced 1 finding"));
@@ -163,9 +153,9 @@ TEST(KernelChecks, WorkInMinimizeTestAndTheReport) {
     EXPECT_EQ(run_hsarr({"test", recording.trace, "--device", "emulator"}).status, 0);
     const RunResult tested = run_hsarr(Arguments{"test", recording.trace} + kAllChecks);
     EXPECT_EQ(tested.status, 1);
-    EXPECT_THAT(tested.out, HasSubstr(marked_line(name)));
+    EXPECT_THAT(tested.out, HasSubstr(bug_line(name)));
     EXPECT_EQ(run_hsarr(Arguments{"export", recording.trace, "--format", "html", "-o", page} + kAllChecks).status, 0);
-    EXPECT_THAT(read_file(page), AllOf(HasSubstr(marked_line(name)), HasSubstr("Verdict: match, with ")));
+    EXPECT_THAT(read_file(page), AllOf(HasSubstr(bug_line(name)), HasSubstr("Verdict: match, with ")));
   }
 }
 
@@ -174,7 +164,7 @@ TEST(Fault, IsPlacedByItsArgumentWithItsOperands) {
   EXPECT_EQ(failure["argument"], "(arg0 at byte 8)") << failure;
   EXPECT_EQ(failure["argument_offset"], int64_t{4} << 30);
   EXPECT_THAT(failure["message"].get<std::string>(), HasSubstr("32-bit overflow"));
-  EXPECT_THAT(failure["line"].get<std::string>(), EndsWith(marked_line("wild_index")));
+  EXPECT_THAT(failure["line"].get<std::string>(), EndsWith(bug_line("wild_index")));
   EXPECT_THAT(failure["operands"].get<Arguments>(), testing::Contains(EndsWith(failure["address"].get<std::string>())));
 }
 
@@ -189,7 +179,7 @@ TEST(Watch, GivesThreadAndLineAndPassesOverLeftovers) {
   const json findings = replay(recording.trace, {"--watch", address}).json()["findings"];
   ASSERT_EQ(findings.size(), 2U) << findings;  // The first buffer's upload, and the kernel.
   EXPECT_EQ(findings[1]["thread"], 7);
-  EXPECT_THAT(findings[1]["line"].get<std::string>(), EndsWith(marked_line("two_streams other")));
+  EXPECT_THAT(findings[1]["line"].get<std::string>(), EndsWith(bug_line("two_streams other")));
 }
 
 TEST(Diff, SeesUploadsAndFenceScopes) {

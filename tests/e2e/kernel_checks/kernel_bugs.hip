@@ -55,6 +55,7 @@ __global__ void sum_through(int* const* rows, int* out, int column) {
 
 // The loaded pointer is both the end of one buffer and the start of the next, which is also an argument.
 SCENARIO(loaded_pointer) {
+  filled<int>(1);  // HIP allocates for itself at the first copy.
   int *first = filled<int>(1024), *second = filled<int>(1024), *third = filled<int>(1024);
   REQUIRE(second == first + 1024 && third == second + 1024);
   sum_through<<<1, 1>>>(uploaded<int*>({second}), second, is_fixed() ? 1023 : 1024);

@@ -1,4 +1,5 @@
-// Correct kernels that need each of their barriers and fences. They must be clean as they are, and not with one removed.
+// Correct kernels that need each of their barriers and fences. They must be clean as they are, and not with one
+// removed.
 
 #include <numeric>
 
@@ -10,7 +11,8 @@ constexpr int kThreads = 256, kTile = 16, kSide = 32, kBlocks = 4, kCount = kBlo
 
 __global__ void transpose(const int* in, int* out) {
   __shared__ int tile[kTile][kTile + 1];
-  const int x = threadIdx.x % kTile, y = threadIdx.x / kTile, left = blockIdx.x % 2 * kTile, top = blockIdx.x / 2 * kTile;
+  const int x = threadIdx.x % kTile, y = threadIdx.x / kTile, left = blockIdx.x % 2 * kTile,
+            top = blockIdx.x / 2 * kTile;
   tile[y][x] = in[(top + y) * kSide + left + x];
   __syncthreads();
   out[(left + y) * kSide + top + x] = tile[x][y];
@@ -18,7 +20,8 @@ __global__ void transpose(const int* in, int* out) {
 
 __global__ void product(const int* a, const int* b, int* out, int side) {
   __shared__ int of_a[kTile][kTile], of_b[kTile][kTile];
-  const int x = threadIdx.x % kTile, y = threadIdx.x / kTile, column = blockIdx.x % 2 * kTile + x, row = blockIdx.x / 2 * kTile + y;
+  const int x = threadIdx.x % kTile, y = threadIdx.x / kTile, column = blockIdx.x % 2 * kTile + x,
+            row = blockIdx.x / 2 * kTile + y;
   int sum = 0;
   for (int first = 0; first < side; first += kTile) {
     of_a[y][x] = a[row * side + first + x];
@@ -57,7 +60,8 @@ __global__ void relay(int* totals, int* flags) {
   const int own = blockIdx.x;
   int total = 1;
   if (own > 0) {
-    while (__hip_atomic_load(&flags[own - 1], __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT) == 0) __builtin_amdgcn_s_sleep(1);
+    while (__hip_atomic_load(&flags[own - 1], __ATOMIC_ACQUIRE, __HIP_MEMORY_SCOPE_AGENT) == 0)
+      __builtin_amdgcn_s_sleep(1);
     total += totals[own - 1];
   }
   totals[own] = total;
@@ -65,7 +69,9 @@ __global__ void relay(int* totals, int* flags) {
 }
 
 __global__ void under_lock(int* lock, int* total) {
-  for (int free = 0; !__hip_atomic_compare_exchange_strong(lock, &free, 1, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED, __HIP_MEMORY_SCOPE_AGENT);) free = 0;
+  for (int free = 0; !__hip_atomic_compare_exchange_strong(lock, &free, 1, __ATOMIC_ACQUIRE, __ATOMIC_RELAXED,
+                                                           __HIP_MEMORY_SCOPE_AGENT);)
+    free = 0;
   *total += blockIdx.x + 1;
   __hip_atomic_store(lock, 0, __ATOMIC_RELEASE, __HIP_MEMORY_SCOPE_AGENT);
 }
