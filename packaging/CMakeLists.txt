@@ -13,6 +13,17 @@ add_custom_command(OUTPUT hsarr.1.gz completion.bash
   VERBATIM)
 add_custom_target(manual ALL DEPENDS hsarr.1.gz completion.bash)
 
+# The extension for VS Code, which is a zip file.
+configure_file(vscode/package.json extension/package.json @ONLY)
+configure_file(vscode/extension.js extension/extension.js COPYONLY)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/hsarr)
+set(extension ${PROJECT_BINARY_DIR}/share/hsarr/hsarr.vsix)
+add_custom_command(OUTPUT ${extension} COMMAND ${CMAKE_COMMAND} -E tar cf ${extension} --format=zip extension
+  DEPENDS vscode/package.json vscode/extension.js VERBATIM)
+add_custom_target(extension ALL DEPENDS ${extension})
+add_dependencies(hsarr extension)
+install(FILES ${extension} DESTINATION share/hsarr)
+
 install(TARGETS hsarr DESTINATION bin)
 install(TARGETS hsarr-capture hsarr-emulator hsarr-preload hsarr-replayer hsarr-self-test DESTINATION lib/hsarr)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/hsarr.1.gz DESTINATION share/man/man1)

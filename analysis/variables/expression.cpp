@@ -142,7 +142,7 @@ Value member_of(const Value& operand, const std::string& name, Machine& machine)
   if (whole.type.kind == Kind::pointer) whole = whole.pointee(machine);
   unsigned most_structures = 100;
   if (const auto found = find_member(whole, name, machine, most_structures)) return *found;
-  throw Error(fmt::format("a {} has no member {}", whole.type.name, name));
+  throw Error(fmt::format("{} has no member {}", whole.type.name, name));
 }
 
 class ExpressionParser {

@@ -227,7 +227,8 @@ Value Value::frozen(Machine& machine) const {
 }
 
 uint64_t Value::bits(Machine& machine) const {
-  if (!type.is_scalar() || type.size > sizeof(uint64_t)) throw Error(fmt::format("a {} is no number", type.name));
+  if (!type.is_scalar() || type.size > sizeof(uint64_t))
+    throw Error(fmt::format("a value of type {} is no number", type.name));
   const std::optional<Bytes> held = bytes(machine);
   if (!held) throw Error("that value is optimized out here");
   return extended(value_at<uint64_t>(*held), 8 * type.size,
@@ -242,10 +243,11 @@ double Value::real(Machine& machine) const {
 }
 
 Value Value::pointee(Machine& machine, int64_t index) const {
-  if (!type.target) throw Error(fmt::format("a {} points to nothing; cast it first, as in *(int *)ADDRESS", type.name));
+  if (!type.target)
+    throw Error(fmt::format("a value of type {} points to nothing; cast it first, as in *(int *)ADDRESS", type.name));
   const Type target = type.target();
   if (target.kind == Kind::opaque && target.size == 0)
-    throw Error(fmt::format("the size of a {} is not known; cast the pointer, as in ((float *)p)[3]", target.name));
+    throw Error(fmt::format("the size of {} is not known; cast the pointer, as in ((float *)p)[3]", target.name));
   const uint64_t offset = static_cast<uint64_t>(index) * target.size;
   if (type.kind != Kind::array) return in_memory(target, type.points_into, bits(machine) + offset);
   // An index past the end shows what the kernel would have got.

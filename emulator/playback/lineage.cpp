@@ -167,6 +167,8 @@ class Reading {
       if (offset >= reach.size) continue;
       Spot source = memory_at(reach, offset, std::min<u64>(reach.size - offset, 4));
       if (is_plain || reach.writes) source.value = value & low_bits(8 * source.size);
+      source.lane = reach.lane;
+      if (reach.writes) source.read_by_atomic = making_.cursor;
       making_.space = reach.space;
       making_.address = reach.size == 8 ? reach.address : source.address;
       making_.value = reach.size == 8 && source.value
@@ -202,10 +204,12 @@ class Reading {
   // The other lanes that updated the same place count too.
   void update(Spot covered, const Reach& last) {
     covered.value.reset();
+    covered.read_by_atomic.reset();
     const bool exchanges = is_named(in_, "xchg _swap");
     const unsigned word = (covered.address - last.address) / 4;
     for (const Reach& reach : entry_.reaches | std::views::reverse) {
-      if (reach.address != last.address || reach.space != last.space || (exchanges && &reach != &last)) continue;
+      if (reach.address != last.address || reach.space != last.space || (exchanges ? &reach != &last : &reach > &last))
+        continue;
       add_data(reach.lane, word);
     }
     if (!exchanges) making_.inputs.push_back({covered});
@@ -413,6 +417,7 @@ class Lineage::Impl {
       const Range covered = spot.range() & Range::of(reach.address, reach.size);
       if (!reach.writes || reach.space != spot.space || covered.empty()) continue;
       if (spot.space == Space::private_memory && entry.wave * wave_size() + reach.lane != spot.thread) continue;
+      if (spot.read_by_atomic == cursor && reach.lane >= spot.lane) continue;
       Reading reading = read(cursor, spot.thread);
       const std::optional<u32> stored = reading.stored_value(reach, covered);
       if ((spot.value && stored && spot.part(covered).value != stored) || reading.is_failed_swap(reach)) continue;

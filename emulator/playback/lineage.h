@@ -6,6 +6,13 @@
 
 namespace hsarr::isa {
 
+// Before one wave's part in a step.
+struct Cursor {
+  u64 turn = 0;
+  size_t entry = 0;
+  auto operator<=>(const Cursor&) const = default;
+};
+
 // A register of one thread, or up to four bytes of memory.
 struct Spot {
   Space space = Space::global;
@@ -19,16 +26,11 @@ struct Spot {
   u8 halves = 3;  // A bit for each that is meant.
 
   std::optional<u32> value;  // Of memory, if it is known.
+  // An atomic there read it. That comes lane by lane, so the lanes before `lane` may have written it.
+  std::optional<Cursor> read_by_atomic;
 
   Range range() const { return Range::of(address, size); }
   Spot part(Range bytes) const;
-};
-
-// Before one wave's part in a step.
-struct Cursor {
-  u64 turn = 0;
-  size_t entry = 0;
-  auto operator<=>(const Cursor&) const = default;
 };
 
 struct Making {
@@ -54,8 +56,11 @@ struct Making {
   std::optional<double> real;  // The same, if the instruction made a float.
   Space space = Space::registers;
   u64 address = 0;
-  std::vector<Input> inputs;  // All are to be sought before the cursor.
-  std::vector<Spot> rest;     // What it did not write of the spot.
+  std::vector<Input> inputs;
+  std::vector<Spot> rest;  // What it did not write of the spot.
+
+  // From where one of those is to be sought.
+  Cursor end_for(const Spot& spot) const { return {cursor.turn, cursor.entry + (spot.read_by_atomic == cursor)}; }
 };
 
 // What a register held when its wave started.

@@ -255,7 +255,7 @@ Value ThreadView::look_up(const std::string& name) {
   }
   if (const auto value = variable_named(name)) return *value;
   const bool has_variables = is_running() && !variables().empty();
-  throw Error(fmt::format("there is no {} here; {}", name,
+  throw Error(fmt::format("there is no variable '{}' here; {}", name,
                           has_variables
                               ? "`info locals` and `info args` list the variables"
                               : "variables need a kernel that was built with -g, and `info args` lists the arguments"));

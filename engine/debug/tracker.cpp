@@ -145,6 +145,7 @@ void Tracker::search_writers(Lead lead, size_t before_writer, std::optional<uint
       if (!written) continue;
       search_rest(*written, index);
       lead.user = nullptr;
+      lead.spot.read_by_atomic.reset();
       lead.shown_line.clear();
       lead.is_unchanged = lead.has_come_in = true;
       return waiting_[index].push_back(std::move(lead));
@@ -342,7 +343,7 @@ void Tracker::take(const Lead& lead, const Making& making) {
     next.spot = input.spot;
     next.weight = lead.weight * (is_operand_of_atomic ? 1 : input.share);
     next.is_float = input.is_float || making.kind == Making::Kind::computed ? input.is_float : lead.is_float;
-    queue(next, making.cursor);
+    queue(next, making.end_for(input.spot));
   }
 }
 

@@ -13,7 +13,8 @@ add_dependencies(trace_script analysis_kernels analysis_kernels_changed functor_
 hsarr_test(analysis_test
   SOURCES api_test.cpp check_test.cpp comgr_test.cpp diff_test.cpp export_test.cpp hand_written_test.cpp
     hostile_test.cpp info_dump_test.cpp ordering_test.cpp races_test.cpp rewriter_test.cpp search_test.cpp
-  LIBRARIES hsarr_analysis trace_script)
+    variables_test.cpp
+  LIBRARIES hsarr_variables trace_script)
 target_compile_definitions(analysis_test PRIVATE
   HSARR_CLANG="${HSARR_CLANG}" HSARR_HSA_INCLUDE_DIR="${HSA_INCLUDE_DIR}" HSARR_ROCR_LIBRARY="${HSARR_ROCR_LIBRARY}")
 add_dependencies(analysis_test fake_comgr hsarr vector_add)

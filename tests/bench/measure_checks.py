@@ -23,12 +23,21 @@ def cost(command: list[str]) -> tuple[float, int]:
     return time.perf_counter() - began, usage.ru_maxrss
 
 
+def in_testing(build: Path) -> list[str]:
+    return ["scripts/in-debian", "testing", str(build / "bin/hsarr")]
+
+
+def record_llama(hsarr: list[str], folder: str) -> str:
+    model, trace = f"{folder}/model", f"{folder}/llama.hsarr"
+    subprocess.run(["tests/packaged/random_llama.py", model], check=True)
+    cost([*hsarr, "record", "--device", "emulator", "-o", trace, "--", *COMPLETION, "-m", model])
+    return trace
+
+
 def main() -> None:
-    hsarr = ["scripts/in-debian", "testing", str(Path(sys.argv[1]).resolve() / "bin/hsarr")]
+    hsarr = in_testing(Path(sys.argv[1]).resolve())
     with tempfile.TemporaryDirectory() as folder:
-        model, trace = f"{folder}/model", f"{folder}/llama.hsarr"
-        subprocess.run(["tests/packaged/random_llama.py", model], check=True)
-        cost([*hsarr, "record", "--device", "emulator", "-o", trace, "--", *COMPLETION, "-m", model])
+        trace = record_llama(hsarr, folder)
         replay = [*hsarr, "replay", trace, "--device", "emulator"]
         print("| `--check` | Time | Memory |\n|---|---|---|")
         for check in CHECKS:

@@ -13,6 +13,7 @@
 #include "replay/memory/loadable.h"
 #include "replay/runtime/survey.h"
 #include "tests/fuzz/analyses.h"
+#include "tests/fuzz/debugging_targets.h"
 #include "tests/fuzz/flat_trace.h"
 
 namespace hsarr::fuzz {
@@ -29,6 +30,11 @@ void allowing_refusal(Step step) {
     step();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): a refusal is a right answer.
   }
+}
+
+template <void (*kRead)(ByteView)>
+void refusable(ByteView input) {
+  allowing_refusal([&] { kRead(input); });
 }
 
 void read_container(ByteView input) {
@@ -164,7 +170,10 @@ const std::vector<Target>& targets() {
                                        {"code_object", parse_code_object, code_objects_of},
                                        {"printf", format_printf, printf_messages},
                                        {"kernel", run_kernel, kernels_in},
-                                       {"suppressions", read_suppressions, suppression_files}};
+                                       {"suppressions", read_suppressions, suppression_files},
+                                       {"location", refusable<read_location>, locations},
+                                       {"debug_information", refusable<read_debug_information>, code_objects_of},
+                                       {"typed_text", refusable<read_typed_text>, typed_texts}};
   return all;
 }
 

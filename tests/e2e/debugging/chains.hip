@@ -126,6 +126,20 @@ SCENARIO(stale_lds) {
   downloaded(out, 1);
 }
 
+__global__ __attribute__((optnone)) void take_sides(volatile int* out) {
+  if (__builtin_amdgcn_workitem_id_x() % 2 == 0) {
+    out[0] = 1;  // [even]
+  } else {
+    out[1] = 2;  // [odd]
+  }
+}
+
+SCENARIO(diverge) {
+  int* out = filled<int>(2);
+  take_sides<<<1, 64>>>(out);
+  downloaded(out, 2);
+}
+
 SCENARIO(late_overrun) {
   float* sum = filled<float>(1);
   sum_terms<<<1, 1>>>(filled<float>(100), 101, sum);

@@ -13,11 +13,21 @@ std::string at_line(const std::string& mark) { return "// [" + mark + "]\n"; }
 TEST(Debug, StepsByLinesAndFramesInBothDirections) {
   const Recording recording = kUnoptimised.record();
   EXPECT_TRUE(says_in_order(debug(recording.trace, {"tbreak " + variables_line("exchange"), "continue", "next", "next",
-                                                    "step", "print limit", "finish", "reverse-next", "reverse-step",
+                                                    "step", "print limit", "finish", "reverse-next", "reverse-step 2",
                                                     "reverse-finish", "reverse-next", "reverse-next"}),
                             {at_line("exchange"), at_line("call_inlined"), at_line("call"), "sum_below (limit=2)",
                              at_line("deepest"), "$1 = 2\n", "survey (", at_line("call"), at_line("call"), "doubled (",
-                             "survey (", at_line("call_inlined"), at_line("exchange")}));
+                             "survey (", at_line("call_inlined"), at_line("call_inlined"), at_line("exchange")}));
+}
+
+TEST(Debug, StepsOnlyThroughTheLinesThatTheThreadTakes) {
+  const Recording recording(chain("diverge"));
+  for (const auto& [thread, taken, other] : {std::tuple("2", "even", "odd"), std::tuple("3", "odd", "even")}) {
+    const RunResult result = debug(recording.trace, {"tbreak take_sides", "continue", std::string("thread ") + thread,
+                                                     "next", "next", "next", "next", "next", "next"});
+    EXPECT_TRUE(says_in_order(result, {at_line(taken)}));
+    EXPECT_THAT(result.out, testing::Not(HasSubstr(at_line(other))));
+  }
 }
 
 TEST(Debug, BreaksAtKernelsDispatchesAndAddressesAndComesBack) {
@@ -104,14 +114,14 @@ TEST(Debug, AnswersBadInputAndLosesNothing) {
       {"print", "write `print EXPRESSION`"},
       {"print index +", "ends where a value should"},
       {"print index = 2", "write =="},
-      {"print nothing", "no nothing here"},
+      {"print nothing", "no variable 'nothing' here"},
       {"print *index", "points to nothing"},
       {"print job.nothing", "has no member"},
       {"print 1 / 0", "divides by zero"},
       {"print $v999", "no register v999"},
       {"print $9", "nothing has been printed"},
       {"print *(int *)8", "no memory at 0x8"},
-      {"print *out@99999999", "no memory at"},
+      {"watch *out@99999999", "bytes can be watched"},
       {"print " + std::string(99, '('), "nested more than"},
       {"print " + std::string(5000, '1'), "characters at most"},
       {"print/q index", "is not a count, a format"},

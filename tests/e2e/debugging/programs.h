@@ -28,7 +28,7 @@ inline std::string variables_line(const std::string& mark) {
 struct VariablesBuild {
   std::string clang, isa, level;
 
-  bool needs_new_runtime() const { return isa == "gfx942" || isa == "gfx1100"; }
+  bool needs_new_runtime() const { return clang != "15"; }
   Arguments flags() const { return Arguments{"--isa", isa} + on_runtime(needs_new_runtime() ? "6.3.3" : "5.2.3"); }
   Recording record() const {
     return Recording({debugging_file(needs_new_runtime() ? "hip6/survey" : "hip5/survey"), "launch"}, flags(),
@@ -40,7 +40,7 @@ inline std::ostream& operator<<(std::ostream& stream, const VariablesBuild& buil
   return stream << "clang" << build.clang << '_' << build.isa << '_' << build.level;
 }
 
-inline const VariablesBuild kUnoptimised{"19", "gfx90a", "O0"};
+inline const VariablesBuild kUnoptimised{"15", "gfx90a", "O0"};
 
 inline RunResult debug(const std::string& trace, const Arguments& commands, const Arguments& flags = {}) {
   Arguments arguments = Arguments{"debug", trace, "--batch"} + flags;

@@ -31,8 +31,8 @@ const std::vector<std::pair<std::string, std::string>> kValues{{"thread", "72"},
 std::set<std::string> lost_in(const VariablesBuild& build) {
   if (build.level == "O0") return {};
   std::set<std::string> lost{"group", "point.x"};
-  if (build.clang == "15") lost = {"group", "point.x", "total"};
   if (build.clang == "22") lost = {"group", "wide", "scaled", "point.x", "point.is_set", "point.weight"};
+  if (build.isa.starts_with("gfx1")) lost.insert("total");
   return lost;
 }
 
@@ -55,7 +55,7 @@ TEST_P(Variables, AreThoseOfEachFrameAndLane) {
   EXPECT_TRUE(says_in_order(
       debug(recording.trace,
             {"tbreak " + variables_line("inlined") + " thread 33", "continue", "backtrace", "print product", "up",
-             "print -all index", "break " + variables_line("deepest") + " if limit == 0", "continue", "backtrace"},
+             "print -all index", "break " + variables_line("deepest") + " thread 33", "continue 3", "backtrace"},
             GetParam().flags()),
       {"#0  doubled (operand=33) at ", variables_line("inlined") + ", inlined", "#1  survey (out=0x",
        variables_line("call_inlined"), "$1 = 66\n", "$2 = {", "32, 33, 34,", "63}\n", "#0  sum_below (limit=0)",
@@ -70,14 +70,16 @@ std::vector<VariablesBuild> builds_of(const std::vector<std::pair<std::string, s
   return builds;
 }
 
-INSTANTIATE_TEST_SUITE_P(
-    , Variables,
-    testing::ValuesIn(builds_of({{"15", "gfx90a"}, {"15", "gfx1030"}, {"19", "gfx90a"}, {"19", "gfx1030"}})),
-    testing::PrintToStringParamName());
-INSTANTIATE_TEST_SUITE_P(
-    Full, Variables,
-    testing::ValuesIn(builds_of({{"22", "gfx90a"}, {"22", "gfx1030"}, {"19", "gfx942"}, {"22", "gfx1100"}})),
-    testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, Variables, testing::ValuesIn(builds_of({{"15", "gfx90a"}, {"15", "gfx1030"}})),
+                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Full, Variables,
+                         testing::ValuesIn(builds_of({{"19", "gfx90a"},
+                                                      {"19", "gfx1030"},
+                                                      {"22", "gfx90a"},
+                                                      {"22", "gfx1030"},
+                                                      {"19", "gfx942"},
+                                                      {"22", "gfx1100"}})),
+                         testing::PrintToStringParamName());
 
 // Clang gives both the address 0.
 TEST(LdsVariables, AreNotShownFromAnAddressThatMayBeWrong) {

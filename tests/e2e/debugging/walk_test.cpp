@@ -55,7 +55,7 @@ void walk_forth_and_back(engine::Debugger& debugger, Stride stride, unsigned ste
 
 void walk(const Arguments& command, Stride stride = Stride::instruction, std::optional<uint64_t> chaos = std::nullopt,
           const std::string& isa = "gfx90a") {
-  const Recording recording(command, {"--isa", isa}, {{"CODE_OBJECT=" + debugging_file("variables.19.gfx90a.O0.co")}});
+  const Recording recording(command, {"--isa", isa}, {{"CODE_OBJECT=" + debugging_file("variables.15.gfx90a.O0.co")}});
   ASSERT_TRUE(passed(recording.result));
   engine::Debugger debugger({.device = {.emulator = {.chaos = chaos}}, .request = {.trace = recording.trace}});
   engine::History& history = debugger.history();
