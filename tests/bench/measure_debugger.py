@@ -10,7 +10,7 @@ from pathlib import Path
 from measure_checks import cost, in_testing, record_llama
 
 STEPS = 40
-ROUNDS_OF_LONG_DISPATCH = 600_000
+ROUNDS_OF_LONG_DISPATCH = 300_000
 
 
 class Session:
@@ -53,8 +53,10 @@ def main() -> None:
               str(build / "tests/e2e/debugging/hip5/chains"), "long_dispatch", str(ROUNDS_OF_LONG_DISPATCH)])
         measure("One long dispatch", hsarr, trace,
                 {"`reverse-step` from the end": [["reverse-step"]] * STEPS,
-                 "The same, in other workgroups": [["continue", f"workgroup {number}", "continue", "reverse-step"]
-                                                   for number in range(1, STEPS)]})
+                 "The same, all through it": [["watch data[0]", "reverse-continue", "delete", "reverse-step"]] * 15,
+                 "Into another workgroup's last turn": [
+                     ["watch data[0]", "reverse-continue", "delete", f"workgroup {3 * number}", "reverse-stepi"]
+                     for number in range(1, 16)]})
 
 
 if __name__ == "__main__":

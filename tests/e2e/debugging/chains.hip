@@ -160,6 +160,7 @@ __global__ void churn(unsigned* data, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     value ^= value >> 15;
     value = value * 0x2c1b3c6d + round;  // [churn]
+    if (round % 8192 == 0) data[blockIdx.x * blockDim.x + threadIdx.x] = value;
   }
   data[blockIdx.x * blockDim.x + threadIdx.x] = value;
 }
