@@ -18,7 +18,7 @@ const char* name_of(OriginStep::Kind kind) {
 
 std::string heading_of(const OriginStep& step) {
   if (!step.dispatch) return "";
-  const std::string dispatch = fmt::format("dispatch {} ({})", *step.dispatch, shown_name(step.kernel));
+  std::string dispatch = fmt::format("dispatch {} ({})", *step.dispatch, shown_name(step.kernel));
   if (!step.site) return dispatch;
   const auto [x, y, z] = step.site->workgroup;
   return fmt::format("{}, workgroup {}, thread {}", dispatch,

@@ -26,7 +26,7 @@ Gang Crossings::gang_with(u64 active) {
 std::optional<unsigned> Crossings::source_lane(const TurnLog& log, const TurnLog::Entry& entry, unsigned lane) {
   Instruction in = entry.code->in;
   if (in.has_dpp) {
-    const int source = in.dpp.source[lane];
+    const i8 source = in.dpp.source[lane];
     const bool is_valid = source != Dpp::kNoLane && (in.dpp.reads_inactive || field(entry.active, source));
     return is_valid ? std::optional<unsigned>(source) : std::nullopt;
   }

@@ -143,7 +143,8 @@ class Reading {
     if (read == flow_.reads.end() || word >= read->count) return;
     add(*read, word, lane, share);
     if (is_float(operand.type) || flow_.arithmetic >= Dataflow::Arithmetic::addition || is_named(in_, "_mul_"))
-      making_.inputs.back().is_float = is_float(operand.type);
+      making_.inputs.back().type = operand.type;
+    if (operand.type == Type::pair && in_.name.ends_with("_f16")) making_.inputs.back().type = Type::f16;
   }
 
   Spot memory_at(const Reach& reach, u64 offset, u64 size) const {
@@ -223,7 +224,7 @@ class Reading {
         const double size = is_named(in_, "_f32") ? from_bits<f32>(data) : static_cast<f64>(static_cast<i32>(data));
         add(read, word, from_lane, std::isnan(size) ? HUGE_VAL : std::abs(size));
         making_.inputs.back().value = low_bytes(data, 4);
-        making_.inputs.back().is_float = is_named(in_, "_f32");
+        making_.inputs.back().type = is_named(in_, "_f32") ? Type::f32 : Type::i32;
       }
     }
   }
@@ -246,12 +247,16 @@ class Reading {
   void compute(const Spot& spot, const Registers& written, unsigned word) {
     const bool is_result = in_.result && written.first == in_.result.index && spot.is_vector == in_.result.is_vector();
     const bool is_pair = written.count == 2 && !in_.operation->has(kMatrix);
-    const u64 bits = result_words(spot.is_vector, is_pair ? written.first : spot.address, is_pair ? 2 : 1);
+    const bool is_half = is_result && is_16_bit(in_.result.type) && !in_.operation->has(kMatrix);
+    const u64 bits = result_words(spot.is_vector, is_pair ? written.first : spot.address, is_pair ? 2 : 1) >>
+                     (is_half ? in_.result.first_bit : 0);
     making_.kind = Making::Kind::computed;
-    making_.value = low_bytes(bits, is_pair ? 8 : 4);
+    making_.value = low_bytes(bits, is_pair ? 8 : is_half ? 2 : 4);
     if (!is_result && is_vector_alu(in_.format)) making_.value = {static_cast<u8>(field(bits, lane()))};
-    if (is_result && is_float(in_.result.type) && (is_pair || !is_64_bit(in_.result.type)))
-      making_.real = real_of(in_.result.type, bits >> in_.result.first_bit);
+    if (is_result && is_float(in_.result.type) && (is_pair || !is_64_bit(in_.result.type))) {
+      making_.type = in_.result.type;
+      making_.real = real_of(making_.type, bits);
+    }
 
     if (in_.operation->has(kMatrix)) return multiply_matrices(spot, word);
     std::optional<unsigned> first_lane = lane();
@@ -261,6 +266,10 @@ class Reading {
     if (is_left_alone && spot.is_vector) {
       making_.kind = Making::Kind::moved;
       making_.inputs.push_back({spot});
+    } else if (in_.sources[0].is_vector() && in_.sources[0].index == kSpareVector) {
+      // The decoder's own move, of the first result of an instruction that has two.
+      making_.kind = Making::Kind::moved;
+      add(Registers{kSpareVector, 1, true, {}, written.halves}, 0, lane());
     } else if (in_.operation->has(kCrossesLanes) || (is_result && is_named(in_, "_mov_b _movrel _accvgpr_ s_movk"))) {
       making_.kind = Making::Kind::moved;
       if (first_lane)

@@ -43,9 +43,9 @@ struct Making {
   };
   struct Input {
     Spot spot;
-    double share = 1;              // Of a sum.
-    std::optional<bool> is_float;  // If the instruction computes with it.
-    Bytes value;                   // Of an atomic's operand.
+    double share = 1;        // Of a sum.
+    Type type = Type::none;  // If the instruction computes with it.
+    Bytes value;             // Of an atomic's operand.
   };
 
   Kind kind = Kind::moved;
@@ -54,6 +54,7 @@ struct Making {
   Place place;
   Bytes value;
   std::optional<double> real;  // The same, if the instruction made a float.
+  Type type = Type::none;      // Of that float.
   Space space = Space::registers;
   u64 address = 0;
   std::vector<Input> inputs;

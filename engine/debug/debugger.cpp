@@ -22,6 +22,7 @@ Debugger::Debugger(HistoryOptions options) : history_(std::move(options)) {
   if (history_.dispatches().empty())
     throw Error(fmt::format("there is nothing to step through, since no kernel ran; the replay gives {}",
                             outcome_text(history_.result())));
+  history_.load_latest_code();
   go_to_dispatch(0);
 }
 

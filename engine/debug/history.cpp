@@ -142,6 +142,18 @@ LoadedCode& History::code(size_t dispatch) {
   return code_.try_emplace(launched.file, launched.file->read(trace_), launched.file->isa).first->second;
 }
 
+void History::load_latest_code() {
+  constexpr uint64_t kMostBytes = 256 * kMiB;
+  uint64_t bytes = 0;
+  for (size_t dispatch = dispatches_.size(); dispatch-- > 0;) {
+    const Launched& launched = dispatches_[dispatch];
+    if (!launched.file || !launched.kernel || code_.contains(launched.file)) continue;
+    if ((bytes += launched.file->size) > kMostBytes) return;
+    beat("Reading debug information");
+    code(dispatch).is_in_prologue(launched.kernel->entry);
+  }
+}
+
 std::vector<Argument> History::arguments(size_t dispatch) {
   const Launched& launched = dispatches_.at(dispatch);
   std::vector<analysis::Variable> declared;

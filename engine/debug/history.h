@@ -80,6 +80,7 @@ class History {
   std::shared_ptr<isa::Player> player(size_t dispatch, Direction direction = Direction::backward);
   bool has_tape(size_t dispatch) const { return shelf_.has(dispatch); }  // Else its player takes another replay.
   LoadedCode& code(size_t dispatch);                                     // Throws Error if the trace lacks it.
+  void load_latest_code();  // So that no step back into another kernel has to wait for it.
   std::vector<Argument> arguments(size_t dispatch);
   Site site_of(size_t dispatch, const isa::Place& place);
 

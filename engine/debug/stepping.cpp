@@ -113,7 +113,7 @@ class Debugger::Stepper {
     });
     if (!last || last->arrival.breakpoint != 0) return last;
     if (depth != kAllFrames) depth = lines.size();
-    const std::optional<Stop> other =
+    std::optional<Stop> other =
         find(last->where.position.moment.whole_step(), Direction::backward,
              [&](const isa::Pass& pass) { return starts_statement(pass) && lines_of(pass, depth) != lines; });
     if (other && other->arrival.breakpoint != 0 && !ends_other_line(*other, lines, depth)) return other;

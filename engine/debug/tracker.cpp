@@ -94,13 +94,24 @@ void Tracker::list_in_dispatch(StepKind kind, const Making* making, std::string 
   list({time_of_visit_, making ? making->cursor : isa::Cursor()}, std::move(step), std::move(value), identity);
 }
 
+// One access may bring several floats.
 std::string Tracker::number_text(const Bytes& value) const {
-  const auto known = is_float_.find(value);
-  if (known == is_float_.end() || !std::has_single_bit(value.size()) || value.size() == 1)
+  const auto known = types_.find(value);
+  const isa::Type type = known == types_.end() ? isa::Type::none : known->second;
+  const analysis::Type shown = *analysis::builtin_type(type == isa::Type::f16   ? "half"
+                                                       : type == isa::Type::f32 ? "float"
+                                                       : type == isa::Type::f64 ? "double"
+                                                                                : "int");
+  if (type == isa::Type::none || (is_float(type) ? value.size() % shown.size != 0 : value.size() != shown.size))
     return analysis::value_text(value);
-  const char* name = value.size() == 2 ? "half" : value.size() == 4 ? "float" : "double";
-  if (!known->second && value.size() != 4) return analysis::value_text(value);
-  return analysis::number_text(*analysis::builtin_type(known->second ? name : "int"), value_at<uint64_t>(value));
+  std::vector<std::string> parts;
+  for (size_t first = 0; first < value.size(); first += shown.size)
+    parts.push_back(analysis::number_text(shown, value_at<uint64_t>(ByteView(value).subspan(first, shown.size))));
+  return parts.size() == 1 ? parts[0] : fmt::format("{{{}}}", fmt::join(parts, ", "));
+}
+
+void Tracker::learn_type(const Bytes& value, isa::Type type) {
+  if (type != isa::Type::none) types_.emplace(value, type);
 }
 
 void Tracker::follow_from_outside(const isa::Spot& spot, size_t before_writer) {
@@ -207,8 +218,10 @@ void Tracker::take_effect(const Lead& lead, size_t index, const Writers::Effect&
                             : fmt::format("{} is at {} as the host had it; it has changed nothing there since event {}",
                                           value, place, writer.event));
   }
+  const Bytes bytes = lead.spot.value ? value_in(lead.spot) : effect.value;
+  learn_type(bytes, lead.type);
   // The two words of a long value make one step, and so do the host's store and the recorder's sight of it.
-  list({std::min(index, lead.listed_before), {}}, std::move(step), lead.spot.value ? value_in(lead.spot) : effect.value,
+  list({std::min(index, lead.listed_before), {}}, std::move(step), bytes,
        fmt::format("{} {}", writer.kind == Writer::Kind::host ? "host" : std::to_string(index), address / 8));
   if (writer.kind != Writer::Kind::copy) return;
   Lead earlier = lead;
@@ -327,7 +340,9 @@ void Tracker::take(const Lead& lead, const Making& making) {
   }
   if (!taken_.emplace(visited_, making.cursor, lead.spot.address, making.place.thread, lead.spot.halves).second) return;
   if (making.kind == Making::Kind::loaded && !is_plain_move(making) && !admits(making, lead.weight)) return;
-  if (making.real || lead.is_float) is_float_.emplace(making.value, making.real || *lead.is_float);
+  learn_type(making.value, making.type);
+  learn_type(making.value, lead.type);
+  if (lead.is_unchanged && lead.user) learn_type(lead.user->value, making.type);
   Lead next = list_making(lead, making);
   for (const Making::Input& input : making.inputs) {
     const bool is_operand_of_atomic = making.kind == Making::Kind::updated && input.spot.space == Space::registers;
@@ -335,14 +350,14 @@ void Tracker::take(const Lead& lead, const Making& making) {
     if (is_operand_of_atomic) {
       Making own = making;
       own.place.thread += input.spot.lane - own.place.thread % player_->beginning().wave_size;
-      is_float_.emplace(input.value, *input.is_float);
+      learn_type(input.value, input.type);
       list_in_dispatch(StepKind::atomic, &own,
                        fmt::format("updates {} with {}", place_text(visited_, own.space, own.address), kValue),
                        input.value);
     }
     next.spot = input.spot;
     next.weight = lead.weight * (is_operand_of_atomic ? 1 : input.share);
-    next.is_float = input.is_float || making.kind == Making::Kind::computed ? input.is_float : lead.is_float;
+    next.type = input.type != isa::Type::none || making.kind == Making::Kind::computed ? input.type : lead.type;
     queue(next, making.end_for(input.spot));
   }
 }
@@ -364,8 +379,10 @@ bool Tracker::ends_in_launch(const Lead& lead) {
         ByteView(launched().kernargs).subspan(shown.begin - launched().kernarg_range().begin, shown.size());
     const bool has_type = argument.name != argument.label || argument.value.type.kind == analysis::Type::Kind::pointer;
     const Bytes value(bytes.begin(), bytes.end());
-    if (lead.is_float) is_float_.emplace(value, *lead.is_float);
-    if (is_whole && has_type) is_float_.insert_or_assign(value, argument.value.type.kind == analysis::Type::Kind::real);
+    learn_type(value, lead.type);
+    const isa::Type real = value.size() == 2 ? isa::Type::f16 : value.size() == 4 ? isa::Type::f32 : isa::Type::f64;
+    if (is_whole && has_type)
+      types_[value] = argument.value.type.kind == analysis::Type::Kind::real ? real : isa::Type::i32;
     const std::string name =
         is_whole ? argument.name : fmt::format("{} at byte {}", argument.name, shown.begin - range.begin);
     list_in_dispatch(
@@ -420,8 +437,7 @@ Origins Tracker::finish(std::string subject) {
     std::set<std::pair<size_t, uint64_t>> distinct;
     for (auto& [writer, leads] : std::exchange(waiting_, {})) {
       for (Lead& lead : leads) {
-        if (distinct.emplace(writer, lead.spot.address).second)
-          by_weight.emplace(lead.weight, std::pair(writer, std::move(lead)));
+        if (distinct.emplace(writer, lead.spot.address).second) by_weight.emplace(lead.weight, std::pair(writer, lead));
       }
     }
     // Weights only shrink, so they are scaled up again.

@@ -40,7 +40,7 @@ class Tracker {
     // Outside.
     bool is_doubted = false;          // Not every writer that covers it is the one that was seen.
     size_t listed_before = SIZE_MAX;  // A place among the writers. Its steps come after those of its user.
-    std::optional<bool> is_float;
+    isa::Type type = isa::Type::none;
   };
 
   // How often a load or an atomic has been met in this dispatch.
@@ -70,6 +70,7 @@ class Tracker {
   void list_in_dispatch(OriginStep::Kind kind, const isa::Making* making, std::string message, Bytes value = {});
   void list(Time time, OriginStep step, Bytes value, const std::string& identity);
   std::string line_of(const isa::Making& making);
+  void learn_type(const Bytes& value, isa::Type type);
   std::string number_text(const Bytes& value) const;
   const Launched& launched() const { return history_.dispatches()[visited_]; }
   bool is_copying() const;
@@ -86,7 +87,7 @@ class Tracker {
   std::set<std::tuple<size_t, isa::Cursor, uint64_t, uint32_t, uint8_t>> taken_;
 
   std::multimap<Time, std::pair<OriginStep, Bytes>, std::greater<>> steps_;
-  std::map<Bytes, bool> is_float_;  // By value, as some instruction took it.
+  std::map<Bytes, isa::Type> types_;  // By value, as some instruction took it.
   std::set<std::string> listed_;
   std::vector<std::string> notes_;
   uint64_t passed_over_ = 0, dropped_ = 0;

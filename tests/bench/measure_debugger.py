@@ -10,7 +10,7 @@ from pathlib import Path
 from measure_checks import cost, in_testing, record_llama
 
 STEPS = 40
-ROUNDS_OF_LONG_DISPATCH = 300_000
+ROUNDS_OF_LONG_DISPATCH = 1_500_000
 
 
 class Session:

@@ -37,7 +37,7 @@ std::string address_text(const analysis::Piece& piece) {
 }
 
 Type type_for(const Layout& layout, const Value& pointer) {
-  const Type target = pointer.type.target ? pointer.type.target() : Type();
+  Type target = pointer.type.target ? pointer.type.target() : Type();
   if (layout.unit == 0 && layout.format == 0 && target.is_scalar()) return target;
   const uint64_t unit = layout.unit != 0                                          ? layout.unit
                         : layout.format == 'c'                                    ? 1

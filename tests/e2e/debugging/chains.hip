@@ -84,6 +84,43 @@ SCENARIO(one_bad_term) {
   downloaded(sums, 2);
 }
 
+using TwoFloats = float __attribute__((ext_vector_type(2)));
+using TwoHalves = _Float16 __attribute__((ext_vector_type(2)));
+
+__global__ void sum_halves(const TwoFloats* terms, int count, TwoHalves* sum) {
+  TwoHalves total = 0;
+  for (int i = 0; i < count; ++i) {
+    const TwoFloats term = terms[i + threadIdx.x];  // [load_pair]
+    total = total * 2 + __builtin_convertvector(term, TwoHalves);
+  }
+  *sum = total;  // [store_halves]
+}
+
+SCENARIO(packed) {
+  TwoHalves* sum = unwritten<TwoHalves>(1);
+  sum_halves<<<1, 1>>>(reinterpret_cast<TwoFloats*>(uploaded(std::vector<float>{1.5, 2.5, 0.25, 0.5})), 2, sum);
+  print_address(sum);
+  downloaded(sum, 1);
+}
+
+using FourFloats = float __attribute__((ext_vector_type(4)));
+
+__global__ void multiply_tiles(const float* a, const float* b, FourFloats* product) {
+#ifdef __gfx90a__
+  product[threadIdx.x] = __builtin_amdgcn_mfma_f32_16x16x4f32(a[threadIdx.x], b[threadIdx.x], FourFloats(0), 0, 0, 0);
+#endif
+}
+
+// Lane 37 holds a factor of row 5, and the second word of lane 19 is in that row of the product.
+SCENARIO(matrix) {
+  float* a = filled<float>(64, 2);
+  FourFloats* product = unwritten<FourFloats>(64);
+  set_term<<<1, 1>>>(a, 37, __builtin_nanf(""));
+  multiply_tiles<<<1, 64>>>(a, filled<float>(64, 3), product);
+  print_address(product + 19);
+  downloaded(product, 64);
+}
+
 __global__ void await(const volatile int* flag, int wanted, const int* payload, int* out) {
   while (*flag != wanted) continue;  // [await]
   __threadfence();
@@ -160,7 +197,7 @@ __global__ void churn(unsigned* data, int rounds) {
   for (int round = 0; round < rounds; ++round) {
     value ^= value >> 15;
     value = value * 0x2c1b3c6d + round;  // [churn]
-    if (round % 8192 == 0) data[blockIdx.x * blockDim.x + threadIdx.x] = value;
+    if (round % 8192 == 0) static_cast<volatile unsigned*>(data)[blockIdx.x * blockDim.x + threadIdx.x] = value;
   }
   data[blockIdx.x * blockDim.x + threadIdx.x] = value;
 }

@@ -60,7 +60,7 @@ void walk(const Arguments& command, Stride stride = Stride::instruction, std::op
   engine::Debugger debugger({.device = {.emulator = {.chaos = chaos}}, .request = {.trace = recording.trace}});
   engine::History& history = debugger.history();
   if (!chaos) {
-    EXPECT_EQ(history.result().digest, replay(recording.trace).json()["digest"]);
+    EXPECT_EQ(history.result().digest, replay(recording.trace).json()["digest"].get<std::string>());
     EXPECT_EQ(history.result().outcome, replay::Outcome::match);
   }
   std::mt19937 random(7);

@@ -103,6 +103,24 @@ TEST(Why, FindsTheOneBadTermOfALongSum) {
   }
 }
 
+TEST(Why, ShowsPackedFloatsOneByOne) {
+  const Recording recording(chain("packed"));
+  const Arguments outline = outline_of(steps_of(recording.trace, {"--address", printed_address(recording)}));
+  EXPECT_THAT(outline, testing::IsSupersetOf({"store " + chain_line("store_halves") + " {3.25, 5.5}",
+                                              "load " + chain_line("load_pair") + " {1.5, 2.5}",
+                                              "load " + chain_line("load_pair") + " {0.25, 0.5}"}));
+  EXPECT_THAT(outline, testing::Each(testing::Not(testing::StartsWith("unwritten"))));
+}
+
+TEST(Why, FollowsAMatrixProductToTheFactorsOfItsRow) {
+  const Recording recording(chain("matrix"));
+  const auto chain_of = [&](const char* offset) {
+    return steps_of(recording.trace, {"--address", printed_address(recording) + offset}).dump();
+  };
+  EXPECT_THAT(chain_of("+4"), testing::AllOf(HasSubstr("loads nan from offset 148 "), HasSubstr("set_term")));
+  EXPECT_THAT(chain_of("+0"), testing::AllOf(HasSubstr("stores 24"), testing::Not(HasSubstr("set_term"))));
+}
+
 TEST(Why, StartsAHangAtTheWordThatItPolls) {
   const Recording recording(chain("wrong_flag"), {"--timeout", "2"});
   EXPECT_THAT(outline_of(steps_of(recording.trace)),
