@@ -32,7 +32,8 @@ class ThreadView final : public analysis::Scope {
 
   std::vector<Named> arguments();
   std::vector<Named> locals();
-  std::vector<Named> registers(analysis::Store store);  // The scalars start with the pc and the masks.
+  bool has_variables() { return !variables().empty(); }  // In the debug information.
+  std::vector<Named> registers(analysis::Store store);   // The scalars start with the pc and the masks.
 
   analysis::Value look_up(const std::string& name) override;
   std::string text_of(const Named& named, char format = 0);  // An error is put into words.

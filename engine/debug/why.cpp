@@ -19,7 +19,7 @@ void follow_bytes(Tracker& tracker, Range bytes, size_t before_writer) {
   });
 }
 
-void follow_address(History& history, Tracker& tracker, const Whereabouts& where, const std::string& verb) {
+void follow_address(History& history, Tracker& tracker, const Whereabouts& where, bool faults) {
   const size_t dispatch = where.position.dispatch;
   const auto access = tracker.lineage_of(dispatch).addressing(where.position.moment, where.focus.thread);
   if (!access) throw Error("this thread is not about to use an address; name a value, as in `why index` or `why $v3`");
@@ -28,9 +28,10 @@ void follow_address(History& history, Tracker& tracker, const Whereabouts& where
                                 ? fmt::format("{:#x}, {}", access->address,
                                               history.describe(access->address, history.dispatches()[dispatch].event))
                                 : tracker.place_text(dispatch, access->space, access->address);
-  tracker.follow_inputs(
-      dispatch, *access,
-      fmt::format("{} {} {}", verb, access->kind == isa::Making::Kind::stored ? "writing" : "reading", place));
+  const bool writes = access->kind == isa::Making::Kind::stored;
+  tracker.follow_inputs(dispatch, *access,
+                        faults ? fmt::format("faults {} {}", writes ? "writing" : "reading", place)
+                               : fmt::format("is about to {} {}", writes ? "write" : "read", place));
 }
 
 }  // namespace
@@ -70,7 +71,7 @@ Origins origins_of_failure(History& history, uint64_t effort) {
   if (moment.step == isa::Moment::kEndOfTurn)
     throw Error(
         "the thread jumped to that address; in `hsarr debug`, use `continue`, `reverse-stepi` and `why $REGISTER`");
-  follow_address(history, tracker, *where, "faults");
+  follow_address(history, tracker, *where, /*faults=*/true);
   return tracker.finish("the address that faulted");
 }
 
@@ -103,7 +104,7 @@ Origins origins_in_thread(History& history, const Whereabouts& where, const std:
   using analysis::Store;
   Tracker tracker(history, kFullEffort);
   if (!value) {
-    follow_address(history, tracker, where, "is about to be");
+    follow_address(history, tracker, where, /*faults=*/false);
     return tracker.finish("the address");
   }
   const size_t dispatch = where.position.dispatch;

@@ -308,8 +308,9 @@ void Interpreter::show_variables(bool are_arguments) {
   engine::ThreadView thread = view();
   const std::vector<engine::Named> all = are_arguments ? thread.arguments() : thread.locals();
   for (const engine::Named& variable : all) say("{} = {}", variable.name, thread.text_of(variable));
-  if (all.empty())
-    say("No {} are known here. They need a kernel that was built with -g.", are_arguments ? "arguments" : "locals");
+  if (!all.empty()) return;
+  say("No {}{}", are_arguments ? "arguments" : "locals",
+      thread.has_variables() ? "." : " are known here. They need a kernel that was built with -g.");
 }
 
 void Interpreter::show_registers(std::string_view text) {
