@@ -211,4 +211,21 @@ SCENARIO(long_dispatch) {
   downloaded(data, seeds.size());
 }
 
+// Its state lies in LDS, private memory and global memory too.
+__global__ void churn_in_memory(volatile unsigned* data) {
+  __shared__ volatile unsigned shared[128];
+  volatile unsigned own[4] = {};
+  unsigned value = shared[threadIdx.x] = threadIdx.x + blockIdx.x;
+  for (int round = 0; round < 20'000; ++round) {
+    value = value * 0x2c1b3c6d + shared[threadIdx.x] + own[value >> 30] + data[blockIdx.x * 128 + threadIdx.x];
+    data[blockIdx.x * 128 + threadIdx.x] = own[round % 4] = shared[threadIdx.x] = value >> 3;
+  }
+}
+
+SCENARIO(long_dispatch_in_memory) {
+  unsigned* data = filled<unsigned>(4 * 128);
+  churn_in_memory<<<4, 128>>>(data);
+  downloaded(data, 4 * 128);
+}
+
 int main(int argc, char** argv) { return run_scenario(argc, argv); }

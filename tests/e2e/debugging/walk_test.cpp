@@ -114,8 +114,8 @@ TEST(OtherWalks, ComeBackThroughKernelsThatWait) {
 TEST(OtherWalks, ComeBackByLines) { walk({debugging_file("hip5/survey"), "launch"}, Stride::line_over_calls); }
 
 // It takes many checkpoints. Turns of a dispatch that is run straight through are the reference.
-TEST(Checkpoints, GiveTheStateThatRunningOnGives) {
-  const Recording recording(chain("long_dispatch", "20000"));
+void expect_same_states_in_reverse(const Arguments& command) {
+  const Recording recording(command);
   engine::History history({.request = {.trace = recording.trace}});
   const std::shared_ptr<isa::Player> player = history.player(history.dispatches().size() - 1);
   const auto registers_before = [&](uint64_t turn) {
@@ -123,10 +123,16 @@ TEST(Checkpoints, GiveTheStateThatRunningOnGives) {
     return player->workgroup(player->course().turns[turn])->vectors;
   };
   std::map<uint64_t, std::vector<uint32_t>, std::greater<>> seen;
-  for (uint64_t turn = 0; turn < player->end().turn; turn += 37) seen[turn] = registers_before(turn);
+  for (uint64_t turn = 0; turn < player->end().turn; turn += 1 + player->end().turn / 23)
+    seen[turn] = registers_before(turn);
   ASSERT_GT(seen.size(), 10U);
   for (const auto& [turn, registers] : seen) EXPECT_EQ(registers_before(turn), registers) << turn;
   EXPECT_TRUE(player->ends_as_taped());
+}
+
+TEST(Checkpoints, GiveTheStateThatRunningOnGives) {
+  expect_same_states_in_reverse(chain("long_dispatch", "20000"));
+  expect_same_states_in_reverse(chain("long_dispatch_in_memory"));
 }
 
 }  // namespace
