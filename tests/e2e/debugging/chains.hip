@@ -45,8 +45,8 @@ SCENARIO(relay) {
   mirror<<<1, 256>>>(copy, out);
   innocent_fill<<<1, 1>>>(out, 54, 9);
   swap_neighbours<<<1, 256>>>(out);
-  scatter<<<1, 64>>>(filled<int>(256), out);
   print_address(out + 54);
+  scatter<<<1, 64>>>(filled<int>(256), out);
   downloaded(out, 256);
 }
 

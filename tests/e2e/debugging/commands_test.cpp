@@ -90,7 +90,7 @@ TEST(Debug, StopsAtAFindingInTheRoundOfTheLoopThatMadeIt) {
   const Recording recording(chain("late_overrun"));
   EXPECT_TRUE(says_in_order(
       debug(recording.trace, {"continue", "stepi", "reverse-continue", "why", "continue"}, {"--check", "bounds"}),
-      {"bounds: dispatch 0", at_line("sum_terms"), "bounds: dispatch 0", "reading 0x", "in no buffer",
+      {"bounds: dispatch 0", at_line("sum_terms"), "bounds: dispatch 0", "about to read 0x", "in no buffer",
        "end of the replay"}));
 }
 
