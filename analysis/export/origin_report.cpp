@@ -20,9 +20,8 @@ std::string heading_of(const OriginStep& step) {
   if (!step.dispatch) return "";
   std::string dispatch = fmt::format("dispatch {} ({})", *step.dispatch, shown_name(step.kernel));
   if (!step.site) return dispatch;
-  const auto [x, y, z] = step.site->workgroup;
-  return fmt::format("{}, workgroup {}, thread {}", dispatch,
-                     y == 0 && z == 0 ? std::to_string(x) : fmt::format("({}, {}, {})", x, y, z), step.site->thread);
+  return fmt::format("{}, workgroup {}, thread {}", dispatch, coordinates_text(step.site->workgroup),
+                     step.site->thread);
 }
 
 std::string line_of(const OriginStep& step) {
@@ -35,6 +34,10 @@ std::string line_of(const OriginStep& step) {
 }
 
 }  // namespace
+
+std::string coordinates_text(const std::array<uint32_t, 3>& id) {
+  return id[1] == 0 && id[2] == 0 ? std::to_string(id[0]) : fmt::format("({})", fmt::join(id, ", "));
+}
 
 std::string origins_text(const Origins& origins) {
   constexpr size_t kLatestShown = 60, kEarliestShown = 20;

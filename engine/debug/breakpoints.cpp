@@ -195,12 +195,8 @@ bool Breakpoints::accepts(unsigned number, size_t dispatch, const isa::Pass& pas
   std::string trouble;
   try {
     ThreadView view(history_, dispatch, pass, thread);
-    if (breakpoint.conditions.expression && breakpoint.kind == BreakpointKind::line) {
-      const std::vector<Frame>& frames = view.frames();
-      const auto own = std::find_if(frames.rbegin(), frames.rend(),
-                                    [&](const Frame& frame) { return frame.line == breakpoint.line; });
-      view.select(frames.rend() - own);
-    }
+    if (breakpoint.conditions.expression && breakpoint.kind == BreakpointKind::line)
+      view.select(depth_of_line(view.frames(), breakpoint.line));
     if (breakpoint.conditions.expression && !analysis::is_true(breakpoint.conditions.expression(view), view))
       return false;
   } catch (const Error& error) {

@@ -46,11 +46,7 @@ Arrival Debugger::arrive(Stop stop) {
   if (const unsigned number = stop.arrival.breakpoint; number != 0) {
     const Breakpoint& breakpoint = breakpoints_.at(number);
     ++breakpoints_.at(number).hits;
-    if (breakpoint.kind == Breakpoint::Kind::line) {
-      const std::vector<Frame> frames = view().frames();
-      depth_ = frames.rend() - std::find_if(frames.rbegin(), frames.rend(),
-                                            [&](const Frame& frame) { return frame.line == breakpoint.line; });
-    }
+    if (breakpoint.kind == Breakpoint::Kind::line) depth_ = depth_of_line(view().frames(), breakpoint.line);
     if (breakpoint.is_temporary) breakpoints_.remove(number);
   }
   return std::move(stop.arrival);

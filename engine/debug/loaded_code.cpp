@@ -54,4 +54,8 @@ size_t own_depth(const std::vector<Frame>& frames) {
   return last == frames.rend() ? frames.size() : frames.rend() - last;
 }
 
+size_t depth_of_line(const std::vector<Frame>& frames, uint64_t line) {
+  return frames.rend() - std::ranges::find(frames.rbegin(), frames.rend(), line, &Frame::line);
+}
+
 }  // namespace hsarr::engine

@@ -48,5 +48,7 @@ class LoadedCode {
 
 // How many of the frames it takes to reach the user's innermost, or else the innermost that has a line.
 size_t own_depth(const std::vector<Frame>& frames);
+// The same, for the innermost that is on this line. It is 0 if none is.
+size_t depth_of_line(const std::vector<Frame>& frames, uint64_t line);
 
 }  // namespace hsarr::engine

@@ -254,9 +254,8 @@ Value ThreadView::look_up(const std::string& name) {
     throw Error(fmt::format("there is no register {}; `info registers` lists them", name));
   }
   if (const auto value = variable_named(name)) return *value;
-  const bool has_variables = is_running() && !variables().empty();
   throw Error(fmt::format("there is no variable '{}' here; {}", name,
-                          has_variables
+                          is_running() && has_variables()
                               ? "`info locals` and `info args` list the variables"
                               : "variables need a kernel that was built with -g, and `info args` lists the arguments"));
 }

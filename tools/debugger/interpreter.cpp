@@ -170,8 +170,4 @@ engine::ThreadView Interpreter::view() {
   return own;
 }
 
-std::string coordinates_text(const std::array<uint32_t, 3>& id) {
-  return id[1] == 0 && id[2] == 0 ? std::to_string(id[0]) : fmt::format("({})", fmt::join(id, ", "));
-}
-
 }  // namespace hsarr::tools

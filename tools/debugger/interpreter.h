@@ -84,6 +84,4 @@ class Interpreter {
   std::string next_examined_;                                    // The command that goes on from the last `x`.
 };
 
-std::string coordinates_text(const std::array<uint32_t, 3>& id);  // "7", or "(3, 1, 0)".
-
 }  // namespace hsarr::tools

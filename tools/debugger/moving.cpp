@@ -1,5 +1,6 @@
 // The commands that move, choose the focus and set breakpoints.
 
+#include "analysis/export/origin_report.h"
 #include "base/text.h"
 #include "hsa/kernel_names.h"
 #include "hsarr/error.h"
@@ -19,7 +20,8 @@ std::string Interpreter::focus_text() {
       fmt::format("dispatch {} ({})", debugger_.dispatch().number, shown_name(debugger_.dispatch().name));
   if (!view().is_running()) return "after " + dispatch;
   return fmt::format("{}, workgroup {}, thread {}", dispatch,
-                     coordinates_text(engine::id_of(focus.workgroup, player->beginning().workgroups)), focus.thread);
+                     analysis::coordinates_text(engine::id_of(focus.workgroup, player->beginning().workgroups)),
+                     focus.thread);
 }
 
 std::string Interpreter::reason_text(const Arrival& arrival) {

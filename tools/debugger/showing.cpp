@@ -350,7 +350,7 @@ void Interpreter::show_waves() {
       constexpr std::array kStates{"running", "at barrier", "ended"};
       say("{} {:<13}{:<6}{:<11}{:<12}{:<#20x}{:#x} in {}{}",
           index == focus.workgroup && focus.thread - first < image.wave_size() ? '*' : ' ',
-          coordinates_text(engine::id_of(index, player->beginning().workgroups)), first / image.wave_size(),
+          analysis::coordinates_text(engine::id_of(index, player->beginning().workgroups)), first / image.wave_size(),
           fmt::format("{}-{}", first, std::min(first + image.wave_size(), image.threads) - 1),
           kStates.at(static_cast<size_t>(wave.state)), wave.mask(isa::kExec), thread.pc(), frame.function,
           frame.line == 0 ? "" : " at " + frame.place());
@@ -362,9 +362,10 @@ void Interpreter::show_waves() {
 
 void Interpreter::show_breakpoints() {
   const auto text_of = [](const char* word, const std::optional<engine::Coordinates>& chosen) {
-    return !chosen ? ""
-                   : fmt::format(" {} {}", word,
-                                 chosen->index ? std::to_string(*chosen->index) : coordinates_text(chosen->id));
+    return !chosen
+               ? ""
+               : fmt::format(" {} {}", word,
+                             chosen->index ? std::to_string(*chosen->index) : analysis::coordinates_text(chosen->id));
   };
   for (const auto& [number, breakpoint] : debugger_.breakpoints().all()) {
     const engine::Conditions& only = breakpoint.conditions;
