@@ -1,10 +1,16 @@
 # Compiles the GPU code of the samples and tests. The product itself has none, and needs no GPU compiler.
 
-file(STRINGS ${PROJECT_SOURCE_DIR}/hsa/targets.def HSARR_GPUS REGEX "^HSARR_TARGET.*,$")  # The rows that have a card.
+# HSARR_GPUS are the rows that have a card. Of those, clang 19 lacks HSARR_LATEST_GPUS.
+set(targets_file ${PROJECT_SOURCE_DIR}/hsa/targets.def)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${targets_file})
+file(STRINGS ${targets_file} HSARR_GPUS REGEX "^HSARR_TARGET.*\", 0x")
+file(STRINGS ${targets_file} HSARR_LATEST_GPUS REGEX "^HSARR_TARGET.*\"(6[.]4|[7-9][.].)\".*\", 0x")
 list(TRANSFORM HSARR_GPUS REPLACE "^HSARR_TARGET.([^,]*),.*" "\\1")
+list(TRANSFORM HSARR_LATEST_GPUS REPLACE "^HSARR_TARGET.([^,]*),.*" "\\1")
 
 find_program(HSARR_HIPCC hipcc HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin REQUIRED)
 find_program(HSARR_CLANG clang-19 REQUIRED)
+find_program(HSARR_LATEST_CLANG clang-22 REQUIRED)
 find_program(HSARR_LLVM_AS llvm-as-19 REQUIRED)
 find_library(HSARR_HIP_LIBRARY amdhip64 HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES lib REQUIRED)
 find_library(HSARR_ROCR_LIBRARY hsa-runtime64 HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES lib REQUIRED)
@@ -14,7 +20,7 @@ find_path(HSARR_DEVICE_LIBS ocml.bc HINTS ENV ROCM_PATH
 # Builds what only `scripts/test --full` has the packages for.
 add_custom_target(full)
 
-# Debian's device libraries predate gfx942, gfx1100 and code object version 6. All that they lack for each is a
+# Debian's device libraries predate the GPUs from gfx942 and gfx1100 on, and code object version 6. All that they lack for each is a
 # module with one constant, so a copy of them gets those.
 function(hsarr_add_device_constant module constant value)
   set(stem ${PROJECT_BINARY_DIR}/device-libs/${module})
@@ -23,13 +29,32 @@ function(hsarr_add_device_constant module constant value)
   execute_process(COMMAND ${HSARR_LLVM_AS} ${stem}.ll COMMAND_ERROR_IS_FATAL ANY)
 endfunction()
 file(COPY ${HSARR_DEVICE_LIBS}/ DESTINATION ${PROJECT_BINARY_DIR}/device-libs)
-hsarr_add_device_constant(oclc_isa_version_942 __oclc_ISA_version 9402)
-hsarr_add_device_constant(oclc_isa_version_1100 __oclc_ISA_version 11000)
+foreach(gpu ${HSARR_GPUS})
+  if(NOT gpu MATCHES "^gfx90" AND gpu MATCHES "^gfx(9|1[1-9])([0-9])([0-9])$")
+    hsarr_add_device_constant(oclc_isa_version_${CMAKE_MATCH_1}${CMAKE_MATCH_2}${CMAKE_MATCH_3} __oclc_ISA_version
+      ${CMAKE_MATCH_1}${CMAKE_MATCH_2}0${CMAKE_MATCH_3})
+  endif()
+endforeach()
+foreach(generic 9:9000 9-4:9402 10-3:10300 11:11000 12:12000)
+  string(REPLACE : "-generic;__oclc_ISA_version;" arguments ${generic})
+  hsarr_add_device_constant(oclc_isa_version_${arguments})
+endforeach()
 hsarr_add_device_constant(oclc_abi_version_600 __oclc_ABI_version 600)
 
 # The path is relative, so that a compiler cache serves every checkout.
-set(HSARR_CLANG_GPU ${CMAKE_CXX_COMPILER_LAUNCHER} ${HSARR_CLANG} -O2 --rocm-device-lib-path=device-libs
-  -Wno-linker-warnings)
+set(HSARR_GPU_OPTIONS -O2 --rocm-device-lib-path=device-libs -Wno-linker-warnings)
+set(HSARR_CLANG_GPU ${CMAKE_CXX_COMPILER_LAUNCHER} ${HSARR_CLANG} ${HSARR_GPU_OPTIONS})
+
+# Sets `command` to a compiler that knows the GPU.
+function(hsarr_clang_for gpu command)
+  if(gpu IN_LIST HSARR_LATEST_GPUS OR gpu MATCHES generic)
+    # Debian's device libraries still ask for a module that this clang no longer links.
+    set(${command} ${CMAKE_CXX_COMPILER_LAUNCHER} ${HSARR_LATEST_CLANG} ${HSARR_GPU_OPTIONS}
+      -Xclang -mlink-builtin-bitcode -Xclang device-libs/oclc_daz_opt_off.bc PARENT_SCOPE)
+  else()
+    set(${command} ${HSARR_CLANG_GPU} PARENT_SCOPE)
+  endif()
+endfunction()
 
 function(hsarr_compile_for_gpu source output)
   cmake_path(ABSOLUTE_PATH source)
@@ -43,7 +68,7 @@ endfunction()
 # Builds the program PATH, relative to the current build folder, for GPUS (gfx90a unless given). The target is named
 # like PATH, with underscores for slashes.
 #   By default  it is built as on Debian: by hipcc, as code object version 4, for the system's HIP.
-#   HIP6        builds it by clang 19, which knows all of HSARR_GPUS and emits version 5, for HIP 6.3.3. Implies FULL.
+#   HIP6        builds it by clang 19, which emits version 5, for HIP 6.3.3. Implies FULL.
 #   FULL        makes it part of the target `full` instead of `all`.
 function(hsarr_hip_program path)
   cmake_parse_arguments(ARG "HIP6;FULL" "SOURCE" "GPUS;OPTIONS;LIBRARIES" ${ARGN})
@@ -85,7 +110,8 @@ function(hsarr_code_object name)
   endif()
   foreach(gpu ${ARG_GPUS})
     set(output ${CMAKE_CURRENT_BINARY_DIR}/${name}.${gpu}.co)
-    hsarr_compile_for_gpu(${ARG_SOURCE} ${output} ${HSARR_CLANG_GPU} -cl-std=CL2.0 -target amdgcn-amd-amdhsa
+    hsarr_clang_for(${gpu} compiler)
+    hsarr_compile_for_gpu(${ARG_SOURCE} ${output} ${compiler} -cl-std=CL2.0 -target amdgcn-amd-amdhsa
       -mcpu=${gpu} -mcode-object-version=4 ${ARG_OPTIONS})
     list(APPEND outputs ${output})
   endforeach()

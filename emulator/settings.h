@@ -49,6 +49,8 @@ struct Settings {
   int monitor = -1;              // An inherited socket that takes the orders of base/motion.h.
 
   const Target& target() const { return *find_target(isa); }
+  // The CPU reaches all of an APU's memory, which is its own.
+  bool hides_vram() const { return small_bar && !target().has(Target::kApu); }
 
   // Throws Error if a variable is out of range.
   static Settings of_this_process();

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "base/text.h"
+#include "hsa/targets.h"
 #include "hsarr/error.h"
 
 namespace hsarr {
@@ -241,10 +242,10 @@ std::string_view processor_of(std::string_view isa) {
 std::vector<ByteView> code_objects_in(ByteView file, std::string_view isa) {
   if (is_gpu_elf(file)) return {file};
 
-  // An entry suits if it is for this processor and asks for no feature the other way round.
+  // An entry suits if it runs on this processor and asks for no feature the other way round.
   const auto suits = [&](std::string_view target) {
     const std::vector<std::string_view> parts = split(target, ":");
-    return processor_of(target) == processor_of(isa) &&
+    return runs_on(processor_of(target), processor_of(isa)) &&
            std::all_of(parts.begin() + 1, parts.end(), [&](auto feature) { return isa.find(feature) != isa.npos; });
   };
   constexpr std::string_view kMagic = "__CLANG_OFFLOAD_BUNDLE__";
@@ -253,13 +254,16 @@ std::vector<ByteView> code_objects_in(ByteView file, std::string_view isa) {
     const ByteView bundle = file.subspan(start);
     const auto count = std::min<uint64_t>(value_at<uint64_t>(bundle, kMagic.size()), 256);
     size_t at = kMagic.size() + 8;
+    std::vector<ByteView> own, generic;
     for (uint64_t i = 0; i < count && at < bundle.size(); ++i) {
       const auto [offset, size, name_size] = value_at<std::array<uint64_t, 3>>(bundle, at);
       const std::string_view target = as_text(clamped(bundle, at + 24, std::min<uint64_t>(name_size, 256)));
       const ByteView entry = clamped(bundle, offset, size);
-      if (!target.empty() && suits(target) && is_gpu_elf(entry)) found.push_back(entry);
+      if (!target.empty() && suits(target) && is_gpu_elf(entry))
+        (processor_of(target) == processor_of(isa) ? own : generic).push_back(entry);
       at += 24 + target.size();
     }
+    std::ranges::copy(own.empty() ? generic : own, std::back_inserter(found));
   }
   return found;
 }

@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "base/file.h"
+#include "hsa/targets.h"
 
 namespace hsarr {
 
@@ -52,6 +53,11 @@ std::vector<std::string> visible_processors() {
     processors.push_back(gpu.processor);
   }
   return processors;
+}
+
+std::string with_needed_rocm(const std::string& processor) {
+  const Target* target = find_target(processor);
+  return target ? fmt::format("{}, which needs ROCm {} or later", processor, target->first_rocm) : processor;
 }
 
 }  // namespace hsarr

@@ -52,4 +52,7 @@ std::vector<Gpu> listed_gpus(const std::vector<Gpu>& gpus, const char* list) {
 // The processors of the driver's GPUs that both lists leave to the user.
 std::vector<std::string> visible_processors();
 
+// "gfx950, which needs ROCm 6.4 or later", or just the name if hsarr does not know it either.
+std::string with_needed_rocm(const std::string& processor);
+
 }  // namespace hsarr

@@ -28,7 +28,7 @@ void device_flags(CLI::App& app, DeviceOptions& options, const std::string& defa
   option(app, "--gpus", options.gpus, whole_number(1, emulator::kMaxGpus), "How many (default: a trace's, or else 1)");
   option(app, "--vram", options.vram_mib, whole_number(kLeastVramMib, kMostVramMib, "MIB"),
          fmt::format("Memory of each (default: a trace's, or else {})", settings.vram_mib));
-  app.add_flag("--small-bar", settings.small_bar, "Keep the CPU out of VRAM");
+  app.add_flag("--small-bar", settings.small_bar, "Keep the CPU out of VRAM, unless the GPU is an APU");
   option(app, "--threads", settings.threads, whole_number(1, 1024),
          "Threads that run a kernel (default: one for each CPU)");
   option(app, "--chaos", settings.chaos, whole_number(0, UINT64_MAX, "SEED"),

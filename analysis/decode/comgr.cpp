@@ -8,6 +8,7 @@
 
 #include "base/debug_log.h"
 #include "base/text.h"
+#include "hsa/targets.h"
 #include "hsarr/error.h"
 
 namespace hsarr::analysis {
@@ -32,6 +33,17 @@ std::vector<std::filesystem::path> comgr_candidates() {
     for (const char* version : {".3", ".2", ""}) files.push_back((folder / "libamd_comgr.so").concat(version));
   }
   return files;
+}
+
+// An older comgr may know only one of these. gfx940 was the forerunner of gfx942.
+std::vector<std::string_view> processors_with_the_instructions_of(std::string_view processor) {
+  const Target* own = find_target(processor);
+  std::vector<std::string_view> names;
+  for (const Target& target : kTargets) {
+    if (own ? target.generation == own->generation : runs_on(processor, target.name)) names.push_back(target.name);
+  }
+  if (std::ranges::count(names, "gfx942") != 0) names.emplace_back("gfx940");
+  return names;
 }
 
 template <typename Function>
@@ -64,9 +76,9 @@ InstructionDecoder::InstructionDecoder(std::string_view processor) {
     if (start(library, processor)) return;
     libraries.push_back(library);
   }
-  // An older comgr knows gfx942 only by its forerunner, which has the same encodings.
-  const auto knows_forerunner = [&](void* library) { return start(library, "gfx940"); };
-  if (processor == "gfx942" && std::ranges::any_of(libraries, knows_forerunner)) return;
+  for (const std::string_view relative : processors_with_the_instructions_of(processor)) {
+    if (std::ranges::any_of(libraries, [&](void* library) { return start(library, relative); })) return;
+  }
   throw Error(fmt::format("{}; for disassembly, {}name the lib folder of a ROCm that knows {} with --runtime",
                           libraries.empty() ? "ROCm's comgr library is not installed" : "the comgr library is too old",
                           libraries.empty() ? "install libamd-comgr2, or " : "", printable(processor)));

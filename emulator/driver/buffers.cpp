@@ -74,7 +74,7 @@ void Buffers::allocate(kfd_ioctl_alloc_memory_of_gpu_args& args) {
   }
 
   constexpr uint32_t kVisibleVram = KFD_IOC_ALLOC_MEM_FLAGS_VRAM | KFD_IOC_ALLOC_MEM_FLAGS_PUBLIC;
-  refuse_unless(!settings_.small_bar || (args.flags & kVisibleVram) != kVisibleVram);
+  refuse_unless(!settings_.hides_vram() || (args.flags & kVisibleVram) != kVisibleVram);
   const std::shared_ptr<Storage> storage =
       args.flags & KFD_IOC_ALLOC_MEM_FLAGS_DOORBELL ? pool_.doorbells(gpu) : pool_.allocate(gpu, size, args.flags);
   args.mmap_offset = storage->mmap_offset();

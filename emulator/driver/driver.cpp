@@ -165,7 +165,7 @@ bool Driver::system_ioctl(unsigned number, void* args) {
     case ioctl_number(AMDKFD_IOC_GET_TILE_CONFIG): {  // The tile tables ended with gfx8.
       auto& tiles = as<kfd_ioctl_get_tile_config_args>(args);
       tiles.num_tile_configs = tiles.num_macro_tile_configs = 0;
-      tiles.gb_addr_config = settings_.target().card.address_config;
+      tiles.gb_addr_config = settings_.target().address_config;
       return true;
     }
     // These set up caches, private memory and trap handling, none of which the emulated waves take from registers.

@@ -75,8 +75,10 @@ const char* amdgpu_get_marketing_name(amdgpu_device_handle /*device*/) {
 }
 
 int amdgpu_query_gpu_info(amdgpu_device_handle /*device*/, amdgpu_gpu_info* info) {
-  const hsarr::Target::Card& model = Driver::get().settings().target().card;
+  const hsarr::Target& target = Driver::get().settings().target();
+  const hsarr::Target::Card& model = target.card;
   *info = {};
+  info->ids_flags = target.has(hsarr::Target::kApu) ? AMDGPU_IDS_FLAGS_FUSION : 0;
   info->asic_id = model.device_id;
   info->family_id = model.driver_family;
   info->gpu_counter_freq = hsarr::isa::kTicksPerSecond / 1000;  // In kHz.

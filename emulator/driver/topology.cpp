@@ -66,14 +66,15 @@ Node cpu_node(const Settings& settings) {
       .memory_banks = {memory_bank(kSystemHeap, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), 64)},
   };
   // HIP takes this link to mean that the CPU can write to VRAM.
-  for (unsigned gpu = 0; gpu < settings.gpus && !settings.small_bar; ++gpu) node.links.push_back(pcie_link(0, gpu + 1));
+  for (unsigned gpu = 0; gpu < settings.gpus && !settings.hides_vram(); ++gpu)
+    node.links.push_back(pcie_link(0, gpu + 1));
   return node;
 }
 
 // The driver links a GPU, by way of the CPU's bridge, to each peer whose VRAM is all behind its BAR.
 std::vector<std::string> peer_links(const Settings& settings, unsigned index) {
   std::vector<std::string> links;
-  for (unsigned peer = 0; peer < settings.gpus && !settings.small_bar; ++peer) {
+  for (unsigned peer = 0; peer < settings.gpus && !settings.hides_vram(); ++peer) {
     if (peer != index) links.push_back(pcie_link(index + 1, peer + 1, 2));
   }
   return links;
@@ -97,7 +98,7 @@ Node gpu_node(const Settings& settings, unsigned index) {
           {"simd_arrays_per_engine", arrays},
           {"cu_per_simd_array", kComputeUnits / arrays},
           {"wave_front_size", is_rdna ? 32 : 64},
-          {"max_waves_per_simd", model.waves_per_simd},
+          {"max_waves_per_simd", target.waves_per_simd},
           {"max_slots_scratch_cu", 32},
           {"lds_size_in_kb", target.lds_kib},
           {"gfx_target_version", target.version()},
@@ -110,7 +111,7 @@ Node gpu_node(const Settings& settings, unsigned index) {
           {"unique_id", unique_id(index)},
           {"drm_render_minor", kFirstRenderMinor + index},
           {"max_engine_clk_fcompute", isa::kCyclesPerSecond / 1'000'000},
-          {"num_sdma_engines", 2},
+          {"num_sdma_engines", target.has(Target::kApu) ? 1 : 2},
           {"num_sdma_queues_per_engine", 8},
           {"num_cp_queues", 24},
           {"num_gws", kGwsResources},
@@ -118,7 +119,7 @@ Node gpu_node(const Settings& settings, unsigned index) {
           {"fw_version", 78},
           {"sdma_fw_version", 8},
       }),
-      .memory_banks = {memory_bank(settings.small_bar ? kPrivateVram : kPublicVram, settings.vram_mib << 20, 4096)},
+      .memory_banks = {memory_bank(settings.hides_vram() ? kPrivateVram : kPublicVram, settings.vram_mib << 20, 4096)},
       .caches = {data_cache(1, 16), data_cache(2, 8192)},
       .links = {pcie_link(index + 1, 0)},
       .peer_links = peer_links(settings, index),

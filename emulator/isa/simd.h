@@ -2,10 +2,12 @@
 
 // Hot loops are written once and compiled for each vector width of the host, which is then chosen at run time.
 
-// Put before a loop in which no turn reads what another writes.
+// Put before a loop in which no turn reads what another writes. The second is for a long body.
 #ifdef __clang__
 #define HSARR_LANES_ARE_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
+#define HSARR_COLUMNS_ARE_INDEPENDENT HSARR_LANES_ARE_INDEPENDENT
 #else
+#define HSARR_COLUMNS_ARE_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 1")
 #define HSARR_LANES_ARE_INDEPENDENT _Pragma("GCC ivdep") _Pragma("GCC unroll 4")
 #endif
 

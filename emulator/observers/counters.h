@@ -1,6 +1,6 @@
 #pragma once
 
-// The counters of a wave's unfinished memory instructions, which s_waitcnt waits on.
+// The counters of a wave's unfinished memory instructions, which s_waitcnt and its successors wait on.
 
 #include <optional>
 
@@ -14,7 +14,9 @@ constexpr unsigned most_local_count(Processor gpu) { return is_rdna(gpu) ? 63 : 
 // How many instructions a wait leaves unfinished at most. gfx9 counts vector loads and stores together.
 struct WaitCounts {
   std::optional<unsigned> vector_loads, vector_stores;
-  std::optional<unsigned> local;  // LDS and scalar memory.
+  std::optional<unsigned> local;  // LDS, and until gfx12 scalar memory too.
+  bool ends_scalar_loads = false;
+  std::optional<unsigned> samples;  // Only gfx12 counts them apart from the other loads.
 };
 
 WaitCounts counts_of(const Instruction& wait);
@@ -25,5 +27,6 @@ inline bool is_vector_memory(const Step& step) {
 // Whether a vector memory instruction is counted with the loads, or with the stores.
 bool counts_as_load(const Step& step);
 bool counts_as_store(const Step& step);
+bool counts_as_sample(const Step& step);
 
 }  // namespace hsarr::isa

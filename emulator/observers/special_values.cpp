@@ -28,13 +28,14 @@ template <Sought kSought>
 class SpecialValueObserver final : public Observer {
  public:
   SpecialValueObserver(Search& search, const Workgroup& group)
-      : search_(search), waves_(group.waves()), holds_data_(group.waves()) {}
+      : search_(search), waves_(group.waves()), holds_data_(group.waves()), scalar_marks_(group.waves()) {}
 
   void before(const Step& step) override {
     step_ = &step;
     const Instruction& in = step.in;
     if (in.operation->has(kMatrix)) return;
     if (has_marks_ && !shared_ && (in.format == Format::ds || step.flow.crosses_lanes)) note_shared();
+    if (computes_scalar_float()) step.gang.for_each_wave([&](const WaveView& wave) { note_scalar_sources(wave); });
     if (!is_vector_alu(in.format) || !in.result.is_vector()) return;
     for (unsigned i = 0; i < in.source_count; ++i) {
       const unsigned index = exponent_register(in.sources[i]);
@@ -62,6 +63,7 @@ class SpecialValueObserver final : public Observer {
     const bool has_loaded = std::exchange(has_loaded_, false);
     if (step.in.operation->has(kMatrix) || step.flow.writes.empty()) return;
     const Registers& written = *step.flow.writes.begin();
+    if (computes_scalar_float()) step.gang.for_each_wave([&](const WaveView& wave) { mark_scalar(wave); });
     if (!written.is_vector && !has_loaded) return;
     step.gang.for_each_wave([&](const WaveView& wave) {
       for (unsigned index = written.first; index < written.end(); ++index) {
@@ -112,6 +114,13 @@ class SpecialValueObserver final : public Observer {
   struct Mark {
     u32 value = 0;  // The mark is stale once the register holds something else.
     Birth birth;
+  };
+
+  // A wave's latest special result of scalar arithmetic. Any scalar register with that value is taken to hold it.
+  struct ScalarMarks {
+    std::optional<Mark> latest;
+    bool has_special_source = false;  // Of the current step, and where that one was born.
+    std::optional<Birth> inherited;
   };
 
   static unsigned exponent_register(const Operand& operand) { return operand.index + is_64_bit(operand.type); }
@@ -175,6 +184,40 @@ class SpecialValueObserver final : public Observer {
       }
     }
     return found;
+  }
+
+  bool computes_scalar_float() const {
+    return step_->in.result.kind == Operand::Kind::scalar && is_float(step_->in.result.type);
+  }
+
+  const Birth* birth_of_scalar(const WaveView& wave, u32 value) const {
+    const std::optional<Mark>& latest = scalar_marks_[wave.number].latest;
+    return latest && ((latest->value ^ value) & 0x7fffffff) == 0 ? &latest->birth : nullptr;
+  }
+
+  void note_scalar_sources(const WaveView& wave) {
+    ScalarMarks& marks = scalar_marks_[wave.number];
+    marks.has_special_source = false;
+    marks.inherited.reset();
+    for (const Operand& source : std::span(step_->in.sources).first(step_->in.source_count)) {
+      const u32 word = wave.state.read<u32>(source);
+      if (!holds(source, word)) continue;
+      marks.has_special_source = true;
+      if (const Birth* birth = birth_of_scalar(wave, word)) marks.inherited = *birth;
+      if (kFollowsLoads && !marks.inherited)
+        marks.inherited = came_in(wave, wave.state.first_active_lane(),
+                                  word >> (source.type == Type::f16 ? source.first_bit : 16) & 0x7fff);
+    }
+  }
+
+  void mark_scalar(const WaveView& wave) {
+    ScalarMarks& marks = scalar_marks_[wave.number];
+    const u32 value = wave.state.scalars[step_->in.result.index];
+    if (!holds(step_->in.result, value)) return;
+    const std::optional<Birth> birth =
+        marks.has_special_source ? marks.inherited : born_here(wave, wave.state.first_active_lane(), value);
+    marks.latest = birth ? std::optional(Mark{value, *birth}) : std::nullopt;
+    has_marks_ |= birth.has_value();
   }
 
   void note_shared() {
@@ -253,7 +296,9 @@ class SpecialValueObserver final : public Observer {
       if (in.flag_source && ((word ^ value) & 0x7fffffff) != 0) continue;
       if (is_special ? !holds(source, word) : !carries_over(word, value)) continue;
       any_came_in = true;
-      const Birth* birth = source.is_vector() ? birth_of(wave, exponent_register(source), lane, word) : nullptr;
+      const Birth* birth = source.is_vector() ? birth_of(wave, exponent_register(source), lane, word)
+                           : source.kind == Operand::Kind::scalar ? birth_of_scalar(wave, word)
+                                                                  : nullptr;
       if (birth && !birth->is_constant) return *birth;
       if (kSought == Sought::infinities)
         continue;  // Programs choose infinities on purpose, to mask and to start a minimum.
@@ -302,6 +347,7 @@ class SpecialValueObserver final : public Observer {
   Search& search_;
   std::vector<LaneMarks<Mark>> waves_;
   std::vector<std::bitset<kVectorRegisters>> holds_data_;  // The registers that may hold something as it was loaded.
+  std::vector<ScalarMarks> scalar_marks_;
   const Step* step_ = nullptr;
   bool has_marks_ = false, has_loaded_ = false;
   // The sources that the current step replaces.

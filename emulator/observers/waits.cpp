@@ -7,8 +7,8 @@
 namespace hsarr::isa {
 namespace {
 
-// Loads come back in order within each of the first two, and scalar loads in any.
-enum class Counter : u8 { vector, lds, scalar };
+// Loads come back in order within each of these, but scalar loads in any.
+enum class Counter : u8 { vector, sample, lds, scalar };
 
 struct Writer {
   u64 pc = 0;
@@ -37,16 +37,16 @@ struct PendingProduct {
   MatrixTiming timing;
 };
 
-// From the tables of dependencies in the manuals of CDNA 1 to 3 and RDNA 3.
+// From the tables of dependencies in the manuals of CDNA 1 to 3 and RDNA 3. Their successors need at least as much.
 MatrixTiming timing_of(const Instruction& in) {
   const Target& target = target_of(in.gpu);
   const MatrixShape shape = in.operation->matrix;
   if (target.is_rdna()) return {.for_factors = 1};
   if (in.result.type == Type::f64) return shape.size == 4 ? MatrixTiming{4, 6, 9, 6} : MatrixTiming{8, 11, 18, 11};
   const bool is_cdna3 = target.has(Target::kCdna3Encodings);
-  const unsigned passes = shape.size / (is_cdna3 && shape.has_narrow_factors && shape.is_one_block ? 4 : 2);
+  const unsigned passes = shape.size / (is_cdna3 && shape.has_narrow_factors() && shape.blocks == 1 ? 4 : 2);
   if (target.has(Target::kSeparateAccumulators)) return {passes, passes + 2, passes + 2, 4};
-  const unsigned states = passes + (is_cdna3 && !shape.has_narrow_factors ? 2 : 3);
+  const unsigned states = passes + (is_cdna3 && !shape.has_narrow_factors() ? 2 : 3);
   return {passes, states, states, states};
 }
 
@@ -90,7 +90,7 @@ class WaitObserver final : public Observer {
 
     std::vector<PendingLoad> loads;
     std::bitset<kVectorRegisters + kScc + 1> loading;
-    std::array<u64, 3> issued{};  // By Counter.
+    std::array<u64, 4> issued{};  // By Counter.
     Reached reached;              // By the current step.
 
     std::vector<PendingProduct> products;
@@ -120,7 +120,8 @@ class WaitObserver final : public Observer {
   static void wait(Pipeline& pipeline, const WaitCounts& counts) {
     if (counts.vector_loads) finish_all_but(pipeline, Counter::vector, *counts.vector_loads);
     if (counts.local) finish_all_but(pipeline, Counter::lds, *counts.local);
-    if (counts.local == 0U) finish_all_but(pipeline, Counter::scalar, 0);
+    if (counts.samples) finish_all_but(pipeline, Counter::sample, *counts.samples);
+    if (counts.ends_scalar_loads) finish_all_but(pipeline, Counter::scalar, 0);
   }
 
   Writer writer_in(const WaveView& wave) const {
@@ -147,7 +148,8 @@ class WaitObserver final : public Observer {
     if (step.in.format == Format::smem) count(Counter::scalar, most_local, true);
     if (step.in.format == Format::ds || is_flat) count(Counter::lds, most_local, !is_flat || pipeline.reached.lds);
     if (is_vector_memory(step) && counts_as_load(step))
-      count(Counter::vector, kMostVectorCount, !is_flat || pipeline.reached.memory);
+      count(counts_as_sample(step) ? Counter::sample : Counter::vector, kMostVectorCount,
+            !is_flat || pipeline.reached.memory);
   }
 
   void report(Flaw::Kind kind, const WaveView& wave, Deed deed, const Writer& writer, auto complete) {

@@ -1,5 +1,7 @@
 #include "emulator/observers/wave_order.h"
 
+#include <utility>
+
 #include "emulator/isa/execute/workgroup.h"
 #include "emulator/observers/counters.h"
 
@@ -61,6 +63,10 @@ WaveOrder::WaveOrder(DispatchHistory& history, const Workgroup& group)
   history.workgroups.resize(history.waves.size() / waves_per_group_);
 }
 
+WaveOrder::Arrival WaveOrder::WaveKnowledge::arrive(u32 now) const {
+  return {now, finished_up_to(unfinished_lds, now)};
+}
+
 void WaveOrder::before(const Step& step) {
   const Semantics& operation = *step.in.operation;
   if (operation.has(kWaits)) {
@@ -69,6 +75,10 @@ void WaveOrder::before(const Step& step) {
       keep_latest(waves_[wave.number].unfinished, counts.vector_stores.value_or(kMostVectorCount));
       keep_latest(waves_[wave.number].unfinished_lds, counts.local.value_or(most_local_count(step.in.gpu)));
     });
+  }
+  if (operation.has(kSplitBarrier)) {
+    step.gang.for_each_wave(
+        [&](const WaveView& wave) { waves_[wave.number].signal = waves_[wave.number].arrive(history_.now); });
   }
   if (operation.has(kEndsBlock) && step.in.name.starts_with("s_endpgm")) {
     step.gang.for_each_wave([&](const WaveView& wave) { waves_[wave.number].unfinished_lds.clear(); });
@@ -99,7 +109,7 @@ void WaveOrder::barrier() {
   const u32 seen_far = std::ranges::max(waves_, {}, &WaveKnowledge::seen_far).seen_far;
   const bool has_read_flag = std::ranges::any_of(waves_, &WaveKnowledge::has_read_flag);
   for (WaveKnowledge& wave : waves_) {
-    wave.lds_finished_at_barrier = finished_up_to(wave.unfinished_lds, barrier_time_);
+    wave.arrival = std::exchange(wave.signal, std::nullopt).value_or(wave.arrive(barrier_time_));
     wave.seen_far = seen_far;
     wave.has_read_flag = has_read_flag;
   }

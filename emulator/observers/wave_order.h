@@ -72,9 +72,9 @@ class WaveOrder {
   Relation relation(const Touch& earlier, unsigned wave, Space space, bool reads_through_cache) const {
     const bool is_near = earlier.wave() - first_wave_ < waves_.size();
     if (earlier.wave() == first_wave_ + wave) return Relation::ordered;
-    if (is_near && earlier.time <= barrier_time_) {
+    if (is_near && earlier.time <= waves_[earlier.wave() - first_wave_].arrival.time) {
       const bool is_lds_store = space == Space::lds && earlier.kind != Touch::Kind::read;
-      return is_lds_store && earlier.time > waves_[earlier.wave() - first_wave_].lds_finished_at_barrier
+      return is_lds_store && earlier.time > waves_[earlier.wave() - first_wave_].arrival.lds_finished
                  ? Relation::not_waited_for
                  : Relation::ordered;
     }
@@ -82,13 +82,21 @@ class WaveOrder {
   }
 
  private:
+  // At a barrier. What a wave does between signalling and waiting is not ordered by it.
+  struct Arrival {
+    u32 time = 0, lds_finished = 0;
+  };
+
   struct WaveKnowledge {
     u32 seen_near = 0, seen_far = 0;  // The latest flag that it has read, from its workgroup and from others.
     u32 last_write = 0;
     bool has_read_flag = false;
     std::deque<u32> unfinished;      // The times of what its counter of stores counts; 0 for a load.
     std::deque<u32> unfinished_lds;  // Likewise.
-    u32 lds_finished_at_barrier = 0;
+    Arrival arrival;                 // At the last barrier that all have passed.
+    std::optional<Arrival> signal;   // For the next.
+
+    Arrival arrive(u32 now) const;
   };
 
   Relation relation_within(const Touch& earlier, unsigned wave, Space space) const;

@@ -4,7 +4,9 @@
 
 namespace hsarr::isa {
 
-const Operand& permuted_operand(const Instruction& in) { return in.sources[in.name.ends_with("permute_b32") ? 1 : 0]; }
+const Operand& permuted_operand(const Instruction& in) {
+  return in.sources[in.name.find("permute") != in.name.npos ? 1 : 0];
+}
 
 Gang Crossings::gang_with(u64 active) {
   if (!squad_) squad_ = std::make_unique<Squad>();
@@ -51,6 +53,8 @@ const std::vector<Cell>& Crossings::factors(const TurnLog::Code& code, Cell resu
   const auto [known, is_new] = factors_.try_emplace({code.in.pc, result});
   if (!is_new) return known->second;
   constexpr u32 kOneValue = 0x3c3c3c3c, kAnother = 0x40404040;  // Ordinary numbers in every format.
+  constexpr u32 kUnitScales = 0x7f7f7f7f;
+  const Instruction& in = code.in;
   const std::span<const Registers> reads(code.flow.reads.begin(), code.flow.reads.end());
   const auto sides = reads.first(std::min<size_t>(reads.size(), 2));
   const auto outcome = [&](std::optional<Cell> changed) {
@@ -61,8 +65,9 @@ const std::vector<Cell>& Crossings::factors(const TurnLog::Code& code, Cell resu
     };
     for (const Registers& read : reads) fill(read, 0);
     for (const Registers& side : sides) fill(side, kOneValue);
+    for (const Operand& scale : in.scales) fill({scale.index, 1, scale.is_vector()}, kUnitScales);
     if (changed) gang.row(changed->index)[changed->lane] = kAnother;
-    code.in.execute(code.in, gang);
+    in.execute(in, gang);
     return gang.row(result.index)[result.lane];
   };
   const u32 plain = outcome(std::nullopt);

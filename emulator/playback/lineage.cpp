@@ -341,10 +341,10 @@ class Reading {
   void multiply_matrices(const Spot& spot, unsigned word) {
     const auto holds_special = [&](Cell cell) {
       const u32 bits = log_.source(entry_, true, cell.index, cell.lane).value_or(0);
-      const bool has_halves =
-          in_.name.ends_with("_f16") || in_.name.ends_with("x16f16") || is_named(in_, "x4f16 x8f16");
-      return has_halves ? (bits & 0x7c00) == 0x7c00 || (bits >> 16 & 0x7c00) == 0x7c00
-                        : (bits >> 16 & 0x7f80) == 0x7f80 || (is_named(in_, "bf16") && (bits & 0x7f80) == 0x7f80);
+      const Element element = in_.operation->matrix.a;
+      return element == Element::f16
+                 ? (bits & 0x7c00) == 0x7c00 || (bits >> 16 & 0x7c00) == 0x7c00
+                 : (bits >> 16 & 0x7f80) == 0x7f80 || (element == Element::bf16 && (bits & 0x7f80) == 0x7f80);
     };
     const Operand& sums = in_.operation->matrix.is_sparse ? in_.result : in_.sources[2];
     const bool is_special = making_.real && !std::isfinite(*making_.real);
@@ -510,8 +510,7 @@ Initial Lineage::initial(const Spot& in_register) const {
   const Kernel& kernel = impl_->kernel();
   const u64 index = in_register.address;
   if (in_register.is_vector) return index < kernel.initial_vectors() ? Initial::thread_id : Initial::nothing;
-  const u64 ids = std::ranges::count(kernel.has_workgroup_id, true);
-  if (index - kernel.first_system_scalar < ids) return Initial::workgroup_id;
+  if (kernel.holds_workgroup_id(index)) return Initial::workgroup_id;
   return index < kernel.initial_scalars() || index >= kM0 ? Initial::launch_data : Initial::nothing;
 }
 

@@ -30,7 +30,7 @@ uint32_t SdmaQueue::word(unsigned index) const {
 }
 
 uint32_t SdmaQueue::field(unsigned index, unsigned shift, unsigned width) const {
-  return word(index) >> shift & ((1U << width) - 1);
+  return word(index) >> shift & ((uint64_t{1} << width) - 1);
 }
 
 Queue::Step SdmaQueue::advance() {
@@ -84,17 +84,23 @@ unsigned SdmaQueue::copy_linear() {
 
 unsigned SdmaQueue::copy_rectangle() {
   const uint64_t element = uint64_t{1} << field(0, 29, 3);
+  const bool is_gfx12 = gpu_.target.family == Family::gfx12;
+  const unsigned xy_bits = is_gfx12 ? 16 : 14, z_bits = is_gfx12 ? 14 : 11, pitch_bits = is_gfx12 ? 16 : 19,
+                 slice_bits = is_gfx12 ? 32 : 28;
   struct Surface {
     uint64_t origin, pitch, slice;
     uint64_t row(uint64_t y, uint64_t z) const { return origin + y * pitch + z * slice; }
   };
   const auto surface = [&](unsigned first) {
-    Surface whole{quad(first), (field(first + 3, 13, 19) + 1) * element, (field(first + 4, 0, 28) + 1) * element};
-    whole.origin = whole.row(field(first + 2, 16, 14), field(first + 3, 0, 11)) + field(first + 2, 0, 14) * element;
+    Surface whole{quad(first), (field(first + 3, 32 - pitch_bits, pitch_bits) + 1) * element,
+                  (uint64_t{field(first + 4, 0, slice_bits)} + 1) * element};
+    whole.origin =
+        whole.row(field(first + 2, 16, xy_bits), field(first + 3, 0, z_bits)) + field(first + 2, 0, xy_bits) * element;
     return whole;
   };
   const Surface source = surface(1), target = surface(6);
-  const uint64_t width = (field(11, 0, 14) + 1) * element, height = field(11, 16, 14) + 1, depth = field(12, 0, 11) + 1;
+  const uint64_t width = (field(11, 0, xy_bits) + 1) * element, height = field(11, 16, xy_bits) + 1,
+                 depth = field(12, 0, z_bits) + 1;
   for (uint64_t z = 0; z < depth; ++z) {
     for (uint64_t y = 0; y < height; ++y) gpu_.memory.copy(target.row(y, z), source.row(y, z), width);
   }

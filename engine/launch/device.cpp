@@ -44,6 +44,14 @@ std::pair<unsigned, unsigned> version_in(const std::string& text) {
   return version;
 }
 
+// A GPU runs the code of another stepping, or from gfx11 on of its whole family, unless its waves start otherwise.
+bool can_pose(const std::string& gpu, const std::string& processor) {
+  const Target *own = find_target(gpu), *posed = find_target(processor);
+  if (own && posed && own->family >= Family::gfx11) return own->family == posed->family;
+  const bool packs_ids = own && own->packs_thread_ids(), would_pack_ids = posed && posed->packs_thread_ids();
+  return (!packs_ids || would_pack_ids) && gpu.substr(0, gpu.size() - 1) == processor.substr(0, processor.size() - 1);
+}
+
 }  // namespace
 
 const char* name(DeviceKind kind) { return kind == DeviceKind::gpu ? "gpu" : "emulator"; }
@@ -70,18 +78,11 @@ DeviceKind device_or_gpu(const DeviceOptions& options) {
   return kind;
 }
 
-std::string override_for(const std::string& processor, const std::string& recorded_override) {
-  const std::vector<std::string> here = visible_processors();
-  if (std::getenv(kGfxOverride) || std::ranges::count(here, processor) != 0) return "";
-  // A GPU runs the code of another stepping of its family, unless its waves start otherwise.
-  const auto packs_ids = [](const std::string& name) {
-    return find_target(name) && find_target(name)->packs_thread_ids();
-  };
-  const auto can_pose = [&](const std::string& gpu) {
-    return (!packs_ids(gpu) || packs_ids(processor)) &&
-           gpu.substr(0, gpu.size() - 1) == processor.substr(0, processor.size() - 1);
-  };
-  const bool fits = processor_of_version(recorded_override.c_str()) == processor && std::ranges::any_of(here, can_pose);
+std::string override_for(const std::vector<std::string>& gpus, const std::string& processor,
+                         const std::string& recorded_override) {
+  const bool fits = std::ranges::count(gpus, processor) == 0 &&
+                    processor_of_version(recorded_override.c_str()) == processor &&
+                    std::ranges::any_of(gpus, [&](const std::string& gpu) { return can_pose(gpu, processor); });
   return fits ? recorded_override : "";
 }
 
@@ -144,9 +145,9 @@ bool Device::switch_to_bundled_runtime(const std::string& lacking_version) const
 Environment Device::own_environment() const {
   Environment environment =
       environment_under(uses_bundled_runtime_ ? private_folder() / kBundledRuntime : runtime_library_);
-  // The emulator is the very processor that is wanted, and could not run the code of another.
+  // The user's own setting is meant for their real GPU.
   if (kind_ == DeviceKind::emulator) environment.unset(kGfxOverride);
-  if (kind_ == DeviceKind::gpu && !gfx_override_.empty()) environment.set(kGfxOverride, gfx_override_);
+  if (!gfx_override_.empty()) environment.set(kGfxOverride, gfx_override_);
   if (!gpu_lists_apply_) {
     environment.unset(kRuntimeGpuList);
     for (const char* variable : kHipGpuLists) environment.unset(variable);

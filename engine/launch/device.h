@@ -29,7 +29,7 @@ struct DeviceOptions {
   std::optional<std::string> isa;
   std::optional<unsigned> gpus;
   std::optional<uint64_t> vram_mib;
-  std::string gfx_override;  // For HSA_OVERRIDE_GFX_VERSION, if a real GPU must pose as another.
+  std::string gfx_override;  // For HSA_OVERRIDE_GFX_VERSION, if the GPU must pose as another.
   emulator::Settings emulator;
   std::function<void(const std::string&)> on_notice;  // For what the user should hear of at once. It may be empty.
 };
@@ -41,9 +41,10 @@ std::string amdgpu_version();
 // that takes a GPU and there is none.
 DeviceKind device_or_gpu(const DeviceOptions& options);
 
-// The recorded value of HSA_OVERRIDE_GFX_VERSION, if it takes that to make a GPU here the recorded processor, and the
-// user has set none. Otherwise empty.
-std::string override_for(const std::string& processor, const std::string& recorded_override);
+// The recorded value of HSA_OVERRIDE_GFX_VERSION, if it takes that to make one of these GPUs the recorded processor.
+// Otherwise empty.
+std::string override_for(const std::vector<std::string>& gpus, const std::string& processor,
+                         const std::string& recorded_override);
 
 // The device asked for, or else a real GPU with this processor, or else the emulator.
 DeviceKind device_or_best(const DeviceOptions& options, const std::string& processor);

@@ -76,10 +76,14 @@ std::string recorded_gfx_override(const fs::path& path) {
 
 DeviceOptions completed_from(const fs::path& trace, DeviceOptions options) {
   const RecordedGpus recorded = recorded_gpus(trace);
-  options.gfx_override = override_for(recorded.processor, recorded_gfx_override(trace));
+  const std::string recorded_override = recorded_gfx_override(trace);
+  if (!std::getenv(kGfxOverride))
+    options.gfx_override = override_for(visible_processors(), recorded.processor, recorded_override);
   options.kind = device_for_trace(trace, options, recorded.processor);
   options.emulator.only_mapped_memory = true;  // A trace is untrusted, and may ask for XNACK.
   options.isa = options.isa.value_or(recorded.processor);
+  if (options.kind == DeviceKind::emulator)
+    options.gfx_override = override_for({*options.isa}, recorded.processor, recorded_override);
   options.emulator.gpus = std::min(recorded.count, emulator::kMaxGpus);
   // A failure for lack of memory comes back only on a GPU of the same size.
   if (!options.vram_mib && recorded.vram_mib != 0) {

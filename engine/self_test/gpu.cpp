@@ -185,8 +185,11 @@ std::vector<Gpu> start_runtime() {
   }
   std::vector<Gpu> gpus;
   for (const Candidate& gpu : listed_gpus(candidates, hip_gpu_list())) gpus.emplace_back(gpu.agent, agents.front());
-  if (gpus.empty()) throw RuntimeLacking("this ROCr sees no GPU, and may be too old for this one");
-  return gpus;
+  if (!gpus.empty()) return gpus;
+  const std::vector<std::string> in_driver = visible_processors();
+  throw RuntimeLacking(in_driver.empty()
+                           ? "this ROCr sees no GPU"
+                           : "this ROCr sees no GPU, and may be too old for " + with_needed_rocm(in_driver[0]));
 }
 
 }  // namespace hsarr::self_test

@@ -75,8 +75,8 @@ Stop Machine::mismatch(schema::Start::Reader start, const Survey& survey) const 
   for (const std::string& processor : needed) {
     if (in_driver.size() > present.size() && std::ranges::count(in_driver, processor) != 0 &&
         std::ranges::count(present, processor) == 0) {
-      return runtime_lacks(
-          fmt::format("ROCr {} does not know {}", survey_runtime(runtime_.caller()).version, processor));
+      return runtime_lacks(fmt::format("ROCr {} does not know {}", survey_runtime(runtime_.caller()).version,
+                                       with_needed_rocm(processor)));
     }
   }
   const bool some_hidden = hip_gpu_list() || std::getenv(kRuntimeGpuList);

@@ -212,6 +212,19 @@ TEST(GfxOverride, LetsTheRecordingsGpuPoseAgain) {
   EXPECT_EQ(device_on("gfx1030", "HSA_OVERRIDE_GFX_VERSION=10.3.0"), "emulator");
 }
 
+// As owners of Strix Halo do, for libraries that have no code for it.
+TEST(FullGfxOverride, LetsAGpuPoseAsAnotherOfItsFamily) {
+  const Arguments strix = Arguments{"--isa", "gfx1151"} + on_runtime("6.3.3");
+  const Recording recording(scenario("dispatch"), strix, {.environment = {"HSA_OVERRIDE_GFX_VERSION=11.0.0"}});
+  ASSERT_TRUE(passed(recording.result));
+  const RunResult as_if_real = run_hsarr(Arguments{"emulate"} + strix +
+                                         Arguments{"--", built("bin/hsarr"), "replay", recording.trace, "--json"});
+  ASSERT_TRUE(matched(as_if_real));
+  EXPECT_EQ(as_if_real.json()["device"], "gpu");
+  EXPECT_TRUE(matched(replay(recording.trace, strix)));
+  EXPECT_TRUE(matched(replay(recording.trace, on_runtime("6.3.3"))));
+}
+
 TEST(HostMemory, RunningOutInAKernelIsNoFaultOfTheRuntime) {
   const Recording recording(chaos_scenario("much_scratch"), {"--threads", "1"});
   ASSERT_TRUE(passed(recording.result));

@@ -58,12 +58,12 @@ TEST(OtherMachine, AGpuThatTheEmulatorLacksIsAnOutcome) {
   TraceWriter writer(foreign);
   for (const Event event : original.events()) {
     writer.copy(event, original, [](schema::Event::Builder copy) {
-      if (copy.isStart()) copy.getStart().getAgents()[1].setIsa("amdgcn-amd-amdhsa--gfx1201");
+      if (copy.isStart()) copy.getStart().getAgents()[1].setIsa("amdgcn-amd-amdhsa--gfx1250");
     });
   }
   writer.finish();
   const RunResult result = replay(foreign);
-  expect_refusal(result, "the emulator has no gfx1201");
+  expect_refusal(result, "the emulator has no gfx1250");
   EXPECT_EQ(result.json()["outcome"], "unsupported");
 }
 
@@ -122,7 +122,7 @@ TEST(FullOlderRuntime, FallsBackToPlainCopies) {
 TEST(FullOlderRuntime, NamesTheGpuThatItLacksAndWhereTheRecordingsRuntimeWas) {
   const RunResult result =
       replay(Recording(scenario("dispatch"), Arguments{"--isa", "gfx942"} + on_runtime("6.3.3")).trace);
-  expect_refusal(result, "does not know gfx942; pass --runtime");
+  expect_refusal(result, "does not know gfx942, which needs ROCm 5.7 or later; pass --runtime");
   expect_refusal(result, runtime_directory("6.3.3"));
 }
 

@@ -85,13 +85,24 @@ Cases full_cases() {
   cases.push_back({"openmp_offload_hsa5", {built("tests/programs/openmp_offload")}, {}});
   cases.push_back({"openmp_offload_hsa6", {built("tests/programs/openmp_offload")}, current_driver});
   add(cases, "code_object_v6", {"sgemm"}, workloads_of("v6"), newest);
-  for (const std::string gpu : {"gfx900", "gfx906", "gfx908", "gfx942", "gfx1030", "gfx1100"}) {
-    add(cases, gpu, kWorkloads, workloads_of("hip6"), newest + Arguments{"--isa", gpu});
-  }
-  for (const std::string gpu : {"gfx1030", "gfx1100"}) {
-    add(cases, gpu + "_wave64", {"histogram", "scratch", "sgemm"}, workloads_of("wave64"),
-        newest + Arguments{"--isa", gpu});
-  }
+  const auto add_workloads = [&](const std::string& build, const Names& workloads, const Names& gpus) {
+    for (const std::string& gpu : gpus) {
+      add(cases, build == "hip6" ? gpu : gpu + "_" + build, workloads, workloads_of(build),
+          newest + Arguments{"--isa", gpu});
+    }
+  };
+  const Names some_workloads = {"histogram", "scratch", "sgemm"};
+  add_workloads("hip6", kWorkloads,
+                {"gfx900", "gfx906", "gfx908", "gfx942", "gfx1030", "gfx1100", "gfx1102", "gfx1151", "gfx1201"});
+  add_workloads("hip6", some_workloads, {"gfx1101", "gfx1103", "gfx1150", "gfx1200"});
+  add_workloads("wave64", kWorkloads, {"gfx1102", "gfx1151", "gfx1201"});
+  add_workloads("wave64", some_workloads, {"gfx1030"});
+  // An APU's VRAM is the host's to read and write, whatever the flag says. gfx12 has its own copy packets and images.
+  add(cases, "apu", {"async_copies", "bar_bulk", "bar_loads", "bar_stores", "kernarg_in_vram", "read_into_vram", "svm"},
+      scenario, current_driver + Arguments{"--isa", "gfx1151", "--small-bar"});
+  add(cases, "gfx1201", {"async_copies", "fills", "image_load_and_store", "image_sample", "rectangle_copies"}, scenario,
+      current_driver + Arguments{"--isa", "gfx1201"});
+  add(cases, "gfx1152", {"dispatch", "global_variables", "scratch"}, scenario, newest + Arguments{"--isa", "gfx1152"});
   for (const std::string gpu : {"gfx90a", "gfx1030"}) {
     add(cases, gpu, {"rocprim_sort", "rocrand_philox", "rocsparse_csrmv"}, workloads_of("hip5"), {"--isa", gpu});
   }

@@ -2,8 +2,9 @@ add_library(isa_machine STATIC machine.cpp)
 target_link_libraries(isa_machine PUBLIC hsarr_observers test_support)
 
 hsarr_test(isa_test
-  SOURCES cases.cpp checks_test.cpp clock_test.cpp coverage_test.cpp decoder_test.cpp dispatch_test.cpp image_test.cpp
-    lanes_test.cpp matrix_test.cpp observer_test.cpp operations_test.cpp shorthand_test.cpp widths_test.cpp
+  SOURCES cases.cpp checks_test.cpp clock_test.cpp conversion_test.cpp coverage_test.cpp decoder_test.cpp
+    dispatch_test.cpp hardware_test.cpp image_test.cpp lanes_test.cpp matrix_test.cpp observer_test.cpp operations_test.cpp
+    shorthand_test.cpp transpose_test.cpp wave_registers.cpp widths_test.cpp
   LIBRARIES isa_machine fmt::fmt-header-only)
 find_library(HSARR_ROCRAND rocrand)
 find_library(HSARR_ROCSPARSE rocsparse)

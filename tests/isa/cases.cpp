@@ -8,6 +8,7 @@
 #include <set>
 #include <sstream>
 
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/support/files.h"
 
 namespace hsarr::test {
@@ -24,11 +25,6 @@ Strings split(const std::string& text, char separator) {
     parts.push_back(part.substr(0, part.find_last_not_of(' ') + 1));
   }
   return parts;
-}
-
-void replace_all(std::string& text, const std::string& from, const std::string& to) {
-  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
-    text.replace(at, from.size(), to);
 }
 
 // Each example once for each row, with the row's cells in place of $`first`, and of the characters that follow it.
@@ -125,6 +121,9 @@ Case::Case(const Example& example, const Target& target) : target_(target) {
     text.erase(0, text.find(']') + 1);
   }
   replace_all(text, "VCC", target.wave_size == 32 ? "vcc_lo" : "vcc");
+  // gfx12 takes no constant for a buffer's scalar offset.
+  if (isa::is_gfx12(target.gpu) && text.find("s_buffer") == std::string::npos)
+    replace_all(text, "s[4:7], 0", "s[4:7], null");
   static const std::set<std::string> kKinds = {"v", "vv", "_v", "s", "ss", "_s", "mask", "scc", "lds", "global"};
   for (size_t open = 0; (open = text.find('(', open + 1)) != std::string::npos;) {
     const size_t start = text.find_last_not_of("abcdefghijklmnopqrstuvwxyz_", open - 1) + 1,

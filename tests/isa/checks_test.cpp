@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/isa/machine.h"
 
 namespace hsarr::test {
@@ -21,7 +22,9 @@ class Checks : public testing::Test {
   static constexpr uint64_t kSize = 4096;
 
   Kinds run(Check check, const std::string& text) {
-    const std::string start = "s_load_dwordx4 s[8:11], s[0:1], 0; v_lshlrev_b32 v8, 2, v0; s_waitcnt lgkmcnt(0);";
+    const std::string start =
+        "s_load_dwordx4 s[8:11], s[0:1], 0; v_lshlrev_b32 v8, 2, v0;" +
+        std::string(isa::is_gfx12(target.gpu) ? "s_mov_b32 s2, ttmp9; s_wait_kmcnt 0;" : "s_waitcnt lgkmcnt(0);");
     isa::Launch launch = machine.load(target, assemble(target, start + text + "; s_endpgm"));
     launch.kernarg_address = kernargs;
     launch.workgroup[0] = threads;
@@ -178,6 +181,16 @@ TEST_F(Races, BetweenWavesNeedABarrier) {
   EXPECT_THAT(found(write + "v_xor_b32 v9, 4, v8; ds_read_b32 v1, v9"), IsEmpty()) << "a wave's lanes are in step";
 }
 
+TEST_F(Races, AcrossASplitBarrierNeedTheSignalAfterAndTheWaitBefore) {
+  target = {Processor::gfx1201, 32};
+  const std::string write = "ds_store_b32 v8, v0; s_wait_dscnt 0;", signal = "s_barrier_signal -1;",
+                    wait = "s_barrier_wait -1;", read = "v_xor_b32 v9, 128, v8; ds_load_b32 v1, v9;";
+  EXPECT_THAT(found(write + signal + "v_nop;" + wait + read), IsEmpty());
+  EXPECT_THAT(found(signal + write + wait + read), ElementsAre(race));
+  EXPECT_THAT(found(write + signal + read + wait), ElementsAre(race));
+  EXPECT_THAT(found("ds_store_b32 v8, v0;" + signal + "s_wait_dscnt 0;" + wait + read), ElementsAre(not_waited_for));
+}
+
 TEST_F(Races, AreByTheByte) {
   threads = 128;
   const std::string interleaved =
@@ -209,6 +222,12 @@ TEST_F(Races, BetweenWorkgroupsNeedAReleaseAndAnAcquire) {
   target = {Processor::gfx942};
   EXPECT_THAT(handed_over("buffer_wbl2 sc1; s_waitcnt vmcnt(0)", "buffer_inv sc1", "sc1"), IsEmpty());
   EXPECT_THAT(handed_over("s_waitcnt vmcnt(0)", "buffer_inv sc1", "sc1"), ElementsAre(not_released));
+  target = {Processor::gfx1201};
+  EXPECT_THAT(handed_over("s_wait_storecnt 0", "global_inv scope:SCOPE_DEV", "scope:SCOPE_DEV"), IsEmpty());
+  EXPECT_THAT(handed_over("s_wait_loadcnt 0", "global_inv scope:SCOPE_DEV", "scope:SCOPE_DEV"),
+              ElementsAre(not_released));
+  EXPECT_THAT(handed_over("s_wait_storecnt 0", "global_inv scope:SCOPE_SE", "scope:SCOPE_DEV"),
+              ElementsAre(not_acquired));
 }
 
 TEST_F(Checks, BarriersNeedEveryThread) {
@@ -248,6 +267,18 @@ TEST_F(Waits, TellHalvesApartAndKnowEachFamilysCounters) {
   EXPECT_THAT(found(loads), ElementsAre(unwaited_load));
   EXPECT_THAT(found("global_load_d16_hi_b16 v1, v8, s[8:9]; v_cvt_f32_f16 v2, v1"), IsEmpty());
   EXPECT_THAT(found("global_load_d16_b16 v1, v8, s[8:9]; v_cvt_f32_f16 v2, v1"), ElementsAre(unwaited_load));
+}
+
+TEST_F(Waits, KnowThatGfx12HasACounterForEachKindOfLoad) {
+  target = {Processor::gfx1201, 32};
+  const std::string loads = "global_load_b32 v1, v8, s[8:9]; ds_load_b32 v2, v8; s_load_b32 s12, s[8:9], 0;";
+  for (const auto& [wait, loaded] : {std::pair("loadcnt", "v1"), {"dscnt", "v2"}, {"kmcnt", "s12"}}) {
+    for (const std::string used : {"v1", "v2", "s12"}) {
+      EXPECT_EQ(found(loads + "s_wait_" + wait + " 0; v_mov_b32 v3, " + used).size(), used == loaded ? 0 : 1) << wait;
+    }
+  }
+  EXPECT_THAT(found(loads + "s_wait_loadcnt_dscnt 0; v_xor_b32 v3, v1, v2"), IsEmpty());
+  EXPECT_THAT(found(loads + "s_wait_loadcnt_dscnt 0x100; v_mov_b32 v3, v1"), ElementsAre(unwaited_load));
 }
 
 TEST_F(Waits, CoverLoadsThatGoToLds) {
@@ -294,6 +325,14 @@ TEST_F(SpecialValues, NansAreFollowedThroughMatrixProducts) {
   EXPECT_EQ(birth_in("v_max_f32 v3, 0, v1; v_rcp_f32 v3, v3;" + product), "v_mfma_f32_4x4x1f32 at 20");
   EXPECT_EQ(birth_in("v_sqrt_f32 v3, v1;" + product), "v_sqrt_f32 at 20");
   EXPECT_EQ(birth_in(load_nan + product), "came in from 4000");
+}
+
+TEST_F(Checks, NansAreFollowedThroughScalarFloats) {
+  target = {Processor::gfx1151, 32};
+  const std::string born = "s_mov_b32 s12, 0x7f800000; s_mul_f32 s12, s12, 0; s_add_f32 s13, s12, 1.0;";
+  ASSERT_EQ(run(Check::nan, born + "v_add_f32 v2, s13, v0; global_store_b32 v8, v2, s[8:9]").size(), 1U);
+  EXPECT_EQ(flaws[0].party.place.operation, "s_mul_f32");
+  EXPECT_THAT(run(Check::nan, born + "global_store_b32 v8, v0, s[8:9]"), IsEmpty());
 }
 
 TEST_F(SpecialValues, NansThatAreDroppedOrOnlyCopiedAreNoFinding) {

@@ -68,11 +68,11 @@ std::string coverage_section() {
          paragraph("\nThese do not run:", missing);
 }
 
-TEST(Coverage, IsAtLeast95PercentOnEveryGpu) {
+TEST(Coverage, IsAtLeast97PercentOnEveryGpu) {
   for (size_t i = 0; i < kEmulatedTargets.size(); ++i) {
     const Coverage coverage = coverage_of(static_cast<Processor>(i));
     EXPECT_GT(coverage.existing, 1100U);
-    EXPECT_GE(100 * coverage.running, 95 * coverage.existing);
+    EXPECT_GE(100 * coverage.running, 97 * coverage.existing);
   }
 }
 

@@ -1,5 +1,6 @@
 // The decoder against LLVM's, and the whole instruction set against random bytes.
 
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cstring>
@@ -29,7 +30,16 @@ std::string_view without_suffix(std::string_view name) {
 }
 
 bool is_for_graphics(const std::string& line) {
-  return line.starts_with("\texp ") || line.starts_with("\tv_interp") || line.starts_with("\tlds_");
+  return line.starts_with("\texp ") || line.starts_with("\texport ") ||
+         (line.starts_with("\tv_interp") && line.find("attr") != line.npos) || line.starts_with("\tlds_") ||
+         line.starts_with("\tds_param_load") || line.starts_with("\tds_direct_load");
+}
+
+// LLVM takes gfx9's encoding of the mixed multiply-adds on any GPU, and the registers of other GPUs in a dual
+// operation.
+bool is_only_llvms(Processor gpu, const std::string& line) {
+  return (isa::is_rdna(gpu) && line.starts_with("\tv_fma_mix") && line.find(": D3A") != line.npos) ||
+         (line.starts_with("\tv_dual") && (line.find("src_flat") != line.npos || line.find("src_pops") != line.npos));
 }
 
 std::string disassemble(Processor gpu, std::string_view code) {
@@ -37,9 +47,9 @@ std::string disassemble(Processor gpu, std::string_view code) {
   const std::string cpu = "--mcpu=" + std::string(hsarr::name_of(gpu)), object = folder / "code.o";
   write_file(folder / "code.bin", code);
   write_file(folder / "code.s", ".incbin \"code.bin\"\n");
-  const RunResult assembly = run({"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", cpu, "-filetype=obj", "-I", folder / "",
+  const RunResult assembly = run({"llvm-mc-22", "-triple=amdgcn-amd-amdhsa", cpu, "-filetype=obj", "-I", folder / "",
                                   folder / "code.s", "-o", object});
-  const RunResult listing = run({"llvm-objdump-19", "-d", cpu, object});
+  const RunResult listing = run({"llvm-objdump-22", "-d", cpu, object});
   EXPECT_EQ(listing.status, 0) << assembly.err << listing.err;
   return listing.out;
 }
@@ -53,7 +63,7 @@ size_t compare_with_objdump(Processor gpu, std::string_view code, bool all_must_
     const size_t comment = line.find("// ");
     if (comment == std::string::npos || line[0] != '\t' || line[1] == '.' || line.find("/*") != std::string::npos)
       continue;
-    if (is_for_graphics(line)) continue;
+    if (is_for_graphics(line) || is_only_llvms(gpu, line)) continue;
     std::array<uint32_t, 8> words{};
     size_t count = 0;
     for (char* next = &line[line.find(':', comment) + 1]; next[0] == ' ' && std::isxdigit(next[1]);) {
@@ -103,7 +113,7 @@ size_t compare_library(const std::string& library, const std::vector<Processor>&
   for_each_code_object(library, [&](Processor gpu, std::string_view code_object) {
     if (std::ranges::count(gpus, gpu) == 0) return;
     write_file(folder / "code.co", code_object);
-    const std::string text = run({"llvm-objcopy-19", "-O", "binary", "-j", ".text", folder / "code.co", "-"}).out;
+    const std::string text = run({"llvm-objcopy-22", "-O", "binary", "-j", ".text", folder / "code.co", "-"}).out;
     std::vector<isa::Instruction> steps;
     for (size_t at = 0; at < text.size(); at += steps.back().size, ++count) {
       steps.clear();
@@ -147,17 +157,36 @@ std::array<uint32_t, 5> random_instruction(Processor gpu, const isa::Opcode& opc
   }
 }
 
+// llvm-objdump-22 crashes on an SDWA selector of 7, and on gfx9 on a literal after eight bytes. It may take any word
+// for the start of an instruction.
+void spare_llvm(Processor gpu, std::span<uint32_t> words) {
+  const auto avoid = [](uint32_t& word, unsigned first, uint32_t mask, uint32_t value) {
+    if ((word >> first & mask) == value) word ^= 1U << first;
+  };
+  for (size_t i = 0; i + 1 < words.size(); ++i) {
+    if ((words[i] & 0x800001ff) == 0xf9) {
+      for (const unsigned selector : {8, 16, 24}) avoid(words[i + 1], selector, 7, 7);
+      avoid(words[i + 1], 11, 3, 3);
+      avoid(words[i + 1], 0, 0xff, 0xff);
+      avoid(words[i], 9, 0xff, 0xff);
+    } else if (words[i] >> 30 == 3 && !isa::is_rdna(gpu)) {
+      for (const unsigned source : {0, 9, 18}) avoid(words[i + 1], source, 0x1ff, 0xff);
+      avoid(words[i + 1], 24, 0xff, 0xff);
+    }
+  }
+}
+
 TEST(Decoder, AgreesWithLlvmOnEveryOpcodeWithRandomOperands) {
   std::mt19937_64 random(1);
   for (const Target& target : all_targets()) {
     if (target.wave_size != 64) continue;
-    std::string code;
+    std::vector<uint32_t> words;
     for (const isa::Opcode& opcode : isa::all_opcodes(target.gpu)) {
-      for (int i = 0; i < 8 && opcode.operation; ++i) {
-        const auto words = random_instruction(target.gpu, opcode, random);
-        code.append(reinterpret_cast<const char*>(words.data()), sizeof words);
-      }
+      for (int i = 0; i < 8; ++i)
+        std::ranges::copy(random_instruction(target.gpu, opcode, random), std::back_inserter(words));
     }
+    spare_llvm(target.gpu, words);
+    const std::string_view code(reinterpret_cast<const char*>(words.data()), 4 * words.size());
     EXPECT_GT(compare_with_objdump(target.gpu, code, false), 8000U);
   }
 }
@@ -268,12 +297,16 @@ struct DataflowAuditor : isa::Observer {
     auto old = earlier.begin();
     for_each_register(step.gang, [&](const isa::Registers& one, std::span<uint32_t> words) {
       if (!std::equal(words.begin(), words.end(), old) && !lists(step.flow.writes, one) && !is_implicit(one))
-        faults.insert(std::string(step.in.name) + " writes");
+        faults.insert(fmt::format("{} ({:#x}) writes", step.in.name, step.in.bits));
       std::copy_n(old, words.size(), words.begin());
       old += std::ssize(words);
     });
+    const bool has_replaced_other_lanes = (step.flow.crosses_lanes || step.in.flag_result) &&
+                                          std::ranges::any_of(step.flow.writes, [&](const isa::Registers& one) {
+                                            return one.is_vector && lists(step.flow.reads, one);
+                                          });
     if (step.flow.unit != isa::Dataflow::Unit::arithmetic || step.in.operation->has(isa::kRelativeSource) ||
-        step.in.name.starts_with("v_permlane"))
+        (has_replaced_other_lanes && !step.in.operation->has(isa::kMatrix)))
       return;
     scramble(step.gang,
              [&](const isa::Registers& one) { return lists(step.flow.reads, one) || lists(step.flow.writes, one); });
@@ -281,7 +314,8 @@ struct DataflowAuditor : isa::Observer {
     again.observers = nullptr;
     again.copy_exec();
     step.in.execute(step.in, again);
-    if (state_of(step.gang, &step.flow.writes) != results) faults.insert(std::string(step.in.name) + " reads");
+    if (state_of(step.gang, &step.flow.writes) != results)
+      faults.insert(fmt::format("{} ({:#x}) reads", step.in.name, step.in.bits));
   }
 
   std::set<std::string>& faults;
@@ -291,11 +325,12 @@ struct DataflowAuditor : isa::Observer {
 
 TEST(FullDataflow, ListsEveryRegisterThatAnInstructionUses) {
   std::mt19937_64 random(4);
-  for (const Target& target : {Target{Processor::gfx942}, Target{Processor::gfx1030}, Target{Processor::gfx1100, 32}}) {
+  for (const Target& target : {Target{Processor::gfx950}, Target{Processor::gfx1030}, Target{Processor::gfx1100, 32},
+                               Target{Processor::gfx1201}}) {
     const Code end = assemble(target, "s_endpgm");
     std::set<std::string> faults;
     for (const isa::Opcode& opcode : isa::all_opcodes(target.gpu)) {
-      if (!opcode.operation || opcode.format == isa::Format::mimg) continue;
+      if (!opcode.operation || opcode.name.starts_with("image_")) continue;
       const auto words = random_instruction(target.gpu, opcode, random);
       std::vector<isa::Instruction> steps;
       isa::decode(target.gpu, std::as_bytes(std::span(words)), 0, steps);

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/isa/machine.h"
 
 namespace hsarr::isa {
@@ -50,9 +51,10 @@ class Launches : public testing::Test {
 TEST_F(Launches, GiveEachThreadItsIdsEvenInPartialWorkgroups) {
   for (const Target& each : all_targets()) {
     target = each;
-    const bool packs_ids =
-        target.gpu == Processor::gfx90a || target.gpu == Processor::gfx942 || target.gpu == Processor::gfx1100;
+    const bool packs_ids = target.gpu >= Processor::gfx90a && target.gpu != Processor::gfx1030;
     load(std::string(packs_ids ? "v_bfe_u32 v1, v0, 10, 10; v_bfe_u32 v2, v0, 20, 10; v_and_b32 v0, 1023, v0;" : "") +
+         (isa::is_gfx12(target.gpu) ? "s_mov_b32 s2, ttmp9; s_and_b32 s3, ttmp7, 0xffff; s_lshr_b32 s4, ttmp7, 16;"
+                                    : "") +
          R"(
       s_load_dwordx4 s[8:11], s[0:1], 0x4000; s_mul_i32 s2, s2, s8; s_mul_i32 s3, s3, s9; s_mul_i32 s4, s4, s10
       v_add3_u32 v0, s2, v0, 0; v_add3_u32 v1, s3, v1, 0; v_add3_u32 v2, s4, v2, 0
@@ -131,6 +133,29 @@ TEST_F(Launches, HoldWavesAtABarrierUntilTheOthersArriveOrEnd) {
   for (uint32_t thread = 0; thread < 1024; ++thread) {
     ASSERT_EQ(words[thread], thread / 64 == 2 || thread / 64 == 13 ? 0 : 1023 - thread);
   }
+}
+
+// The second wave is late. The first goes on between its signal and its wait, and sets what the second polls for.
+TEST_F(Launches, LetAWaveWorkWithinASplitBarrier) {
+  target = {Processor::gfx1201, 32};
+  load(
+      R"(v_readfirstlane_b32 s5, v0; v_lshlrev_b32 v1, 2, v0; v_mov_b32 v3, 0; s_cmp_eq_u32 s5, 0; s_cbranch_scc1 signal
+          poll: ds_load_b32 v2, v3 offset:512; v_cmp_eq_u32 vcc_lo, 0, v2; s_cbranch_vccnz poll
+          signal: ds_store_b32 v1, v0; s_barrier_signal_isfirst -1; s_cselect_b32 s6, 100, 0
+          v_mov_b32 v2, 1; ds_store_b32 v3, v2 offset:512; s_barrier_wait -1
+          v_xor_b32 v2, 128, v1; ds_load_b32 v2, v2; v_add_nc_u32 v2, s6, v2; global_store_b32 v1, v2, s[0:1])");
+  ASSERT_EQ(run(), State::finished);
+  for (uint32_t thread = 0; thread < 64; ++thread) ASSERT_EQ(words[thread], (thread ^ 32) + (thread < 32 ? 100 : 0));
+}
+
+TEST_F(Launches, HaveAllOfGfx950sLds) {
+  target = {Processor::gfx950};
+  load(
+      "v_mov_b32 v1, 163836; v_mov_b32 v2, 7; ds_write_b32 v1, v2; ds_read_b32 v2, v1; global_store_dword v9, v2, "
+      "s[0:1]");
+  launch.group_segment_size = 160 << 10;
+  ASSERT_EQ(run(), State::finished);
+  EXPECT_EQ(words[0], 7U);
 }
 
 TEST_F(Launches, GiveTheSameTicketsAndFloatSumOnAnyNumberOfThreads) {

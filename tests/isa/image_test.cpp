@@ -22,7 +22,7 @@ class ImageTest : public testing::TestWithParam<Target> {
   ImageTest() {
     for (unsigned i = 0; i < 128; ++i) start_.global[i] = bits_of(static_cast<float>(1 + i % 64 + 10 * (i >> 6)));
     const uint32_t type_and_selectors = 9U << 28 | 07654;
-    const Words image = is_rdna() ? Words{0, 3U << 30 | 22 << 20, 1 << 14, type_and_selectors, 63}
+    const Words image = is_rdna() ? Words{0, 3U << 30 | 22 << (is_gfx12() ? 17 : 20), 1 << 14, type_and_selectors, 63}
                                   : Words{0, 7 << 26 | 4 << 20, 1 << 14 | 3, type_and_selectors, 63 << 13};
     for (unsigned i = 0; i < image.size(); ++i) start_.s(16 + i).fill(image[i]);
     use_sampler(kClampToEdge, false);
@@ -30,6 +30,8 @@ class ImageTest : public testing::TestWithParam<Target> {
 
   static constexpr uint32_t kRepeat = 0, kMirror = 1, kClampToEdge = 2, kBorder = 6, kLess = 1;
   static bool is_rdna() { return isa::is_rdna(GetParam().gpu); }
+
+  static bool is_gfx12() { return isa::is_gfx12(GetParam().gpu); }
 
   void use_sampler(uint32_t edge, bool is_linear, uint32_t border = 0) {
     start_.s(24).fill(edge | edge << 3 | kLess << 12 | 1 << 15);
@@ -42,11 +44,22 @@ class ImageTest : public testing::TestWithParam<Target> {
     const bool samples = name.starts_with("image_sample") || name.starts_with("image_gather");
     // The assembler wants the dimension between the mask and the other modifiers.
     const std::string mask = rest.substr(0, rest.find(' '));
+    std::string modifiers = rest.substr(mask.size());
+    if (is_gfx12()) replace_all(modifiers, "glc", "th:TH_ATOMIC_RETURN");
     return fmt::format(
-        "s_lshr_b64 s[12:13], s[2:3], 8; s_mov_b32 s16, s12; s_or_b32 s17, s17, s13; {} v[8:{}], v[12:{}], s[16:23]{} "
+        "s_lshr_b64 s[12:13], s[2:3], 8; s_mov_b32 s16, s12; s_or_b32 s17, s17, s13; {} v[8:{}], {}, s[16:23]{} "
         "{} {} {}",
-        name, 7 + data_words, 11 + address_words, samples ? ", s[24:27]" : "", mask, is_rdna() ? "dim:2D" : "",
-        rest.substr(mask.size()));
+        name, 7 + data_words, address_text(address_words), samples ? ", s[24:27]" : "", mask, is_rdna() ? "dim:2D" : "",
+        modifiers);
+  }
+
+  // gfx12 names each of the first three registers.
+  static std::string address_text(size_t words) {
+    const size_t named = is_gfx12() ? std::min<size_t>(words - 1, 3) : 0;
+    std::string list;
+    for (size_t i = 0; i < named; ++i) list += fmt::format("v{}, ", 12 + i);
+    list += fmt::format("v[{}:{}]", 12 + named, 11 + words);
+    return named == 0 ? list : "[" + list + "]";
   }
 
   Words run(const Code& code, const Words& address, const Words& data = {}) {
@@ -73,7 +86,7 @@ TEST_P(ImageTest, LoadsStoresAndUpdatesTexels) {
   EXPECT_EQ(run("image_load", 1, {0x10003}, "dmask:1 a16")[0], bits_of(14));
   if (is_rdna()) {
     std::string scattered = text("image_load", 1, 2, "dmask:1");
-    scattered.replace(scattered.find("v[12:13]"), 8, "[v14, v12]");
+    replace_all(scattered, address_text(2), "[v14, v12]");
     EXPECT_EQ(run(assemble(GetParam(), scattered), {1, 9, 3})[0], bits_of(14));
   }
   EXPECT_THAT(run("image_get_resinfo", 4, {0}, "dmask:15"), ElementsAre(4, 2, 1, 1));
@@ -150,7 +163,7 @@ TEST_P(ImageTest, StopsAtAnImageWithLevels) {
 
 INSTANTIATE_TEST_SUITE_P(, ImageTest,
                          testing::Values(Target{Processor::gfx906}, Target{Processor::gfx1030, 32},
-                                         Target{Processor::gfx1100}),
+                                         Target{Processor::gfx1100}, Target{Processor::gfx1201, 32}),
                          testing::PrintToStringParamName());
 
 }  // namespace

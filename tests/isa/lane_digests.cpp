@@ -16,7 +16,7 @@ int main() {
     for (uint32_t& word : rows.lanes) word = random() % 4 == 0 ? random() : kEdges[random() % 16] ^ random() << 31;
   }
   using enum hsarr::Processor;
-  for (const hsarr::Processor gpu : {gfx908, gfx942, gfx1100}) {
+  for (const hsarr::Processor gpu : {gfx908, gfx942, gfx950, gfx1100, gfx1201}) {
     for (const isa::Opcode& opcode : isa::all_opcodes(gpu)) {
       if (!opcode.operation || !opcode.operation->lanes) continue;
       size_t digest = 0;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <functional>
 
 #include "tests/isa/machine.h"
@@ -19,15 +20,17 @@ struct Lane {
   int wave_size;
   int wave_start;
   uint64_t exec;
-  bool is_rdna;
+  bool permutes_by_halves;
 
   // v9 holds 1000 plus the thread's number.
   uint32_t value_of(int lane) const { return 1000 + wave_start + lane; }
   bool is_active(int lane) const { return lane >= 0 && lane < wave_size && (exec >> lane & 1) != 0; }
   uint32_t from(int lane, uint32_t otherwise) const { return is_active(lane) ? value_of(lane) : otherwise; }
+  uint32_t in_quad(int member) const { return value_of(number / 4 * 4 + member); }
   int row() const { return number / 16 * 16; }
   int column() const { return number % 16; }
   int half() const { return number / 32 * 32; }
+  int ahead(int by) const { return permutes_by_halves ? half() + (number + by) % 32 : (number + by) % wave_size; }
   uint32_t from_column(int column, uint32_t otherwise) const {
     return column >= 0 && column < 16 ? from(row() + column, otherwise) : otherwise;
   }
@@ -46,6 +49,11 @@ uint32_t bit_reversed(int lane) {
 }
 
 #define LANE(expression) []([[maybe_unused]] const Lane& l) -> uint32_t { return expression; }
+
+// Give all lanes their value in v5, or as a half in v7, and 2 in v6.
+const std::string kInFloats = "s_mov_b64 exec, -1; v_cvt_f32_u32 v5, v9; v_mov_b32 v6, 2.0; s_mov_b64 exec, s[12:13];",
+                  kInHalves = kInFloats + "s_mov_b64 exec, -1; v_cvt_f16_f32 v7.l, v5; s_mov_b64 exec, s[12:13];";
+const std::string kFromFloat = "; v_cvt_u32_f32 v8, v8", kFromHalf = "; v_cvt_f32_f16 v8, v8.l" + kFromFloat;
 
 const std::vector<LaneCase> kLaneCases = {
     {"v_mov_b32_dpp v8, v9 quad_perm:[3,0,0,1]", LANE(l.from(l.number / 4 * 4 + "3001"[l.number % 4] - '0', kOld))},
@@ -83,18 +91,32 @@ const std::vector<LaneCase> kLaneCases = {
     {"s_mov_b32 s16, 0x89abcdef; v_permlane16_b32 v8, v9, s16, 0x01234567", LANE(l.from(l.number ^ 15, kOld))},
     {"v_permlanex16_b32 v8, v9, 0, -1 op_sel:[1,0]", LANE(l.value_of((l.row() ^ 16) + (l.column() < 8 ? 0 : 15)))},
     {"v_permlanex16_b32 v8, v9, -1, -1 op_sel:[0,1]", LANE(l.from((l.row() ^ 16) + 15, kZero))},
+    {"v_not_b32 v5, v0; v_permlane16_var_b32 v8, v9, v5", LANE(l.from(l.number ^ 15, kOld))},
+    {"v_permlanex16_var_b32 v8, v9, v0 op_sel:[1,0]", LANE(l.value_of(l.number ^ 16))},
+    {"v_permlane16_swap_b32 v8, v9", LANE(l.row() % 32 == 16 ? l.from(l.number - 16, kZero) : kOld)},
+    {"v_permlane32_swap_b32 v9, v8", LANE(l.number < 32 ? l.from(l.number + 32, kZero) : kOld)},
     {"v_permlane64_b32 v8, v9", LANE(l.wave_size == 64 ? l.value_of(l.number ^ 32) : kOld)},
 
-    {"ds_bpermute_b32 v8, v4, v9 offset:12",
-     LANE(l.from(l.is_rdna ? l.half() + (l.number + 3) % 32 : (l.number + 3) % 64, kZero))},
-    {"ds_permute_b32 v8, v4, v9 offset:12",
-     LANE(l.from(l.is_rdna ? l.half() + (l.number + 29) % 32 : (l.number + 61) % 64, kZero))},
+    {"ds_bpermute_b32 v8, v4, v9 offset:12", LANE(l.from(l.ahead(3), kZero))},
+    {"ds_permute_b32 v8, v4, v9 offset:12", LANE(l.from(l.ahead(61), kZero))},
+    {"ds_bpermute_fi_b32 v8, v4, v9 offset:12", LANE(l.value_of(l.ahead(3)))},
     {"ds_swizzle_b32 v8, v9 offset:swizzle(QUAD_PERM,1,1,3,0)",
      LANE(l.from(l.number / 4 * 4 + "1130"[l.number % 4] - '0', kZero))},
     {"ds_swizzle_b32 v8, v9 offset:swizzle(SWAP,16)", LANE(l.from(l.number ^ 16, kZero))},
     {"ds_swizzle_b32 v8, v9 offset:swizzle(BROADCAST,8,3)", LANE(l.from(l.number / 8 * 8 + 3, kZero))},
     {"ds_swizzle_b32 v8, v9 offset:0xc020", LANE(l.from(l.half() + (l.number + 1) % 32, kZero))},
     {"ds_swizzle_b32 v8, v9 offset:0xe000", LANE(l.from(l.half() + bit_reversed(l.number % 32), kZero))},
+
+    // A quad's first three lanes have P0, P10 and P20.
+    {kInFloats + "v_interp_p10_f32 v8, v5, v6, v5" + kFromFloat, LANE(2 * l.in_quad(1) + l.in_quad(0))},
+    {kInFloats + "v_interp_p2_f32 v8, v5, v6, v5" + kFromFloat, LANE(2 * l.in_quad(2) + l.value_of(l.number))},
+    {kInHalves + "v_interp_p10_f16_f32 v8, v7.l, v6, v7.l" + kFromFloat, LANE(2 * l.in_quad(1) + l.in_quad(0))},
+    {kInHalves + "v_interp_p10_rtz_f16_f32 v8, v7.l, v6, -v7.l" + kFromFloat, LANE(2 * l.in_quad(1) - l.in_quad(0))},
+    // Halves from 2,048 to 4,096 are even numbers.
+    {kInHalves + "v_interp_p2_f16_f32 v8.l, v7.l, v6, v5" + kFromHalf,
+     LANE(2 * std::lrint(l.in_quad(2) + l.value_of(l.number) / 2.0))},
+    {kInHalves + "v_interp_p2_rtz_f16_f32 v8.l, v7.l, v6, v5" + kFromHalf,
+     LANE((2 * l.in_quad(2) + l.value_of(l.number)) & ~1U)},
 
     // Consecutive, equal and scattered addresses take different paths.
     {"global_load_dword v8, v4, s[2:3]", LANE(l.value_of(l.number))},
@@ -124,7 +146,8 @@ void check_lanes(const Target& target, const LaneCase& lane_case, const Code& co
 
   Snapshot::Row expected = start.v(8);
   for (int thread = 0, size = static_cast<int>(target.wave_size); thread < int{Snapshot::kThreads}; ++thread) {
-    const Lane lane{thread % size, size, thread / size * size, exec, target.gpu >= Processor::gfx1030};
+    const Lane lane{thread % size, size, thread / size * size, exec,
+                    isa::is_rdna(target.gpu) && !isa::is_gfx12(target.gpu)};
     if (lane.is_active(lane.number)) expected[thread] = lane_case.expected(lane);
   }
   EXPECT_EQ(run_snippet(target, code, start, exec).v(8), expected) << target << ": " << lane_case.assembly;

@@ -5,7 +5,7 @@
 #include <map>
 #include <sstream>
 
-#include "emulator/isa/decode/inspect.h"
+#include "emulator/isa/decode/opcodes.h"
 #include "tests/support/files.h"
 #include "tests/support/process.h"
 
@@ -14,12 +14,20 @@ namespace {
 
 using std::to_string;
 
+std::string with_barriers(const Target& target, std::string text) {
+  replace_all(text, "BARRIER", isa::is_gfx12(target.gpu) ? "s_barrier_signal -1; s_barrier_wait -1" : "s_barrier");
+  return text;
+}
+
 RunResult run_assembler(const Target& target, const TemporaryDirectory& folder, std::string text,
                         const Arguments& options) {
+  text = with_barriers(target, text);
   std::ranges::replace(text, ';', '\n');
   write_file(folder / "code.s", text);
-  return run(Arguments{"llvm-mc-19", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(hsarr::name_of(target.gpu)),
-                       "-mattr=+wavefrontsize" + to_string(target.wave_size), folder / "code.s"} +
+  return run(Arguments{"llvm-mc-22", "-triple=amdgcn-amd-amdhsa", "-mcpu=" + std::string(hsarr::name_of(target.gpu)),
+                       "-mattr=+wavefrontsize" + to_string(target.wave_size) +
+                           (isa::is_since_gfx11(target.gpu) ? ",+real-true16" : ""),
+                       folder / "code.s"} +
              options);
 }
 
@@ -51,18 +59,16 @@ struct Frame {
     }
     load(offsetof(Snapshot, lds), "v6");
     load(offsetof(Snapshot, scc), "v7");
-    stores += "s_barrier; ds_read_b32 v6, v4; v_mov_b32 v7, s9;";
+    stores += "BARRIER; ds_read_b32 v6, v4; v_mov_b32 v7, s9;";
     store(offsetof(Snapshot, lds), "v6");
     store(offsetof(Snapshot, scc), "v7");
 
     const auto assemble_for_target = [&](std::string text) {
-      for (size_t i = 0; target.gpu >= Processor::gfx1030 && (i = text.find("v_add_u32", i)) != std::string::npos;) {
-        text.replace(i, 9, "v_add_nc_u32");
-      }
+      if (isa::is_rdna(target.gpu)) replace_all(text, "v_add_u32", "v_add_nc_u32");
       return assemble(target, text);
     };
     prologue =
-        assemble_for_target("v_lshlrev_b32 v4, 2, v0;" + loads + "ds_write_b32 v4, v6; s_barrier; s_add_u32 s2, s0, " +
+        assemble_for_target("v_lshlrev_b32 v4, 2, v0;" + loads + "ds_write_b32 v4, v6; BARRIER; s_add_u32 s2, s0, " +
                             to_string(offsetof(Snapshot, global)) + R"(
         s_mov_b32 s3, s1; s_mov_b64 s[4:5], s[2:3]; s_mov_b32 s6, 512; s_mov_b32 s7, 0x30027000
         v_mov_b32 v2, s2; v_mov_b32 v3, s3; v_readfirstlane_b32 s8, v0; v_readfirstlane_b32 s9, v7
@@ -85,14 +91,20 @@ struct Frame {
 
 }  // namespace
 
+void replace_all(std::string& text, const std::string& from, const std::string& to) {
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size())
+    text.replace(at, from.size(), to);
+}
+
 std::string Target::name() const { return std::string(hsarr::name_of(gpu)) + "_wave" + to_string(wave_size); }
 
 std::ostream& operator<<(std::ostream& stream, const Target& target) { return stream << target.name(); }
 
 const std::vector<Target>& all_targets() {
   using enum Processor;
-  static const std::vector<Target> targets = {{gfx900},      {gfx906},  {gfx908},      {gfx90a}, {gfx942},
-                                              {gfx1030, 32}, {gfx1030}, {gfx1100, 32}, {gfx1100}};
+  static const std::vector<Target> targets = {{gfx900},  {gfx906},      {gfx908},  {gfx90a},      {gfx942},
+                                              {gfx950},  {gfx1030, 32}, {gfx1030}, {gfx1100, 32}, {gfx1102, 32},
+                                              {gfx1102}, {gfx1151, 32}, {gfx1151}, {gfx1201, 32}, {gfx1201}};
   return targets;
 }
 
@@ -114,7 +126,7 @@ Code assemble(const Target& target, const std::string& text) {
   const TemporaryDirectory folder;
   const RunResult result = run_assembler(target, folder, text, {"-filetype=obj", "-o", folder / "code.o"});
   if (result.status != 0) throw std::runtime_error(result.err);
-  const std::string bytes = run({"llvm-objcopy-19", "-O", "binary", "-j", ".text", folder / "code.o", "-"}).out;
+  const std::string bytes = run({"llvm-objcopy-22", "-O", "binary", "-j", ".text", folder / "code.o", "-"}).out;
   Code code;
   append_bytes(code, std::as_bytes(std::span(bytes)));
   return code;
@@ -138,9 +150,9 @@ std::vector<Code> assemble_each(const Target& target, const std::vector<std::str
       ++counts.back();
     }
   }
-  if (codes.size() != snippets.size()) throw std::runtime_error("llvm-mc-19 did not get through the snippets");
+  if (codes.size() != snippets.size()) throw std::runtime_error("llvm-mc-22 did not get through the snippets");
   for (size_t i = 0; i < codes.size(); ++i) {
-    if (counts[i] != 1 + std::ranges::count(snippets[i], ';')) codes[i].clear();
+    if (counts[i] != 1 + std::ranges::count(with_barriers(target, snippets[i]), ';')) codes[i].clear();
   }
   return codes;
 }

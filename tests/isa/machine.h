@@ -24,12 +24,15 @@ struct Target {
 
 std::ostream& operator<<(std::ostream& stream, const Target& target);
 
-// Every GPU, in each wave size that it has.
+// A GPU of every generation, in each wave size that it has.
 const std::vector<Target>& all_targets();
 
 using Code = std::vector<std::byte>;
 
-// Instructions are separated by newlines or semicolons. Throws what llvm-mc says if it refuses them.
+void replace_all(std::string& text, const std::string& from, const std::string& to);
+
+// Instructions are separated by newlines or semicolons, and BARRIER is the whole of one. Throws what llvm-mc says if it
+// refuses them.
 Code assemble(const Target& target, const std::string& text);
 // Many snippets without labels, at the cost of one. Those that the target lacks come back empty.
 std::vector<Code> assemble_each(const Target& target, const std::vector<std::string>& snippets);

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <set>
@@ -23,7 +24,7 @@ std::set<std::string> names_in(Processor gpu, std::span<const std::byte> code) {
 // Other test files have these: they need different values in each lane, or end the wave.
 bool is_tested_elsewhere(const isa::Opcode& opcode) {
   for (const char* part : {"lane", "permute", "swizzle", "mbcnt", "endpgm", "s_code_end", "v_illegal", "ds_gws",
-                           "image_", "mfma", "wmma"}) {
+                           "image_", "mfma", "wmma", "swmmac", "_tr_", "s_barrier_", "v_interp", "scalef32"}) {
     if (opcode.name.find(part) != std::string_view::npos) return true;
   }
   return false;
@@ -58,7 +59,7 @@ TEST(Operations, AllGiveTheResultsOfTheWorkedExamples) {
     }
   }
   EXPECT_THAT(unused_lines, IsEmpty()) << "llvm-mc accepts these lines for no GPU";
-  EXPECT_THAT(untested, IsEmpty()) << "these operations run, but have no example";
+  EXPECT_TRUE(untested.empty()) << fmt::format("these run, but have no example: {}", fmt::join(untested, ", "));
 }
 
 TEST(Operations, AWrongExampleIsNoticed) {

@@ -9,7 +9,7 @@ endforeach()
 hsarr_hip_program(rocprim_scenarios SOURCE rocprim_scenarios.hip FULL GPUS gfx90a gfx1030
   OPTIONS -std=c++17 -I${PROJECT_SOURCE_DIR})
 
-hsarr_hip_program(intrinsics_scenarios SOURCE intrinsics_scenarios.hip HIP6 GPUS gfx90a gfx942 gfx1100
+hsarr_hip_program(intrinsics_scenarios SOURCE intrinsics_scenarios.hip HIP6 GPUS gfx90a gfx942 gfx1100 gfx1201
   OPTIONS -I${PROJECT_SOURCE_DIR})
 
 hsarr_test(libraries_test SOURCES libraries_test.cpp LIBRARIES test_support)

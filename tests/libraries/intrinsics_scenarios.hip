@@ -118,6 +118,14 @@ __global__ void multiply_tiles(float* c, const _Float16* a, const _Float16* b) {
                                                       *reinterpret_cast<const Factor*>(b + k), sums);
   }
   for (int i = 0; i < 8; ++i) c[(2 * i + group) * kColumns] = sums[i];
+#elif defined(__gfx1201__)
+  using Factor = Vector<_Float16, 8>;
+  Vector<float, 8> sums = {};
+  for (int k = 8 * group; k < kDepth; k += kTile) {
+    sums = __builtin_amdgcn_wmma_f32_16x16x16_f16_w32_gfx12(*reinterpret_cast<const Factor*>(a + k),
+                                                            *reinterpret_cast<const Factor*>(b + k), sums);
+  }
+  for (int i = 0; i < 8; ++i) c[(8 * group + i) * kColumns] = sums[i];
 #elif defined(__gfx90a__) || defined(__gfx942__)
   using Factor = Vector<_Float16, 4>;
   Vector<float, 4> sums = {};

@@ -33,7 +33,7 @@ TEST_P(FullIntrinsics, FencesLaneFunctionsAndGemm) { run_every_scenario("intrins
 
 std::string gpu_name(const testing::TestParamInfo<std::string>& gpu) { return gpu.param; }
 INSTANTIATE_TEST_SUITE_P(, FullLibraries, testing::Values("gfx90a", "gfx1030"), gpu_name);
-INSTANTIATE_TEST_SUITE_P(, FullIntrinsics, testing::Values("gfx90a", "gfx942", "gfx1100"), gpu_name);
+INSTANTIATE_TEST_SUITE_P(, FullIntrinsics, testing::Values("gfx90a", "gfx942", "gfx1100", "gfx1201"), gpu_name);
 
 }  // namespace
 }  // namespace hsarr::test

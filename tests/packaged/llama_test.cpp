@@ -72,7 +72,7 @@ TEST_P(NewestLlama, GivesTheCpusTokensAndAHealthyTrace) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, NewestLlama,
-                         testing::Values(LlamaSetup{"gfx90a", "1", "F16"}, LlamaSetup{"gfx1100", "1", "F16"},
+                         testing::Values(LlamaSetup{"gfx90a", "1", "F16"}, LlamaSetup{"gfx1101", "1", "F16"},
                                          LlamaSetup{"gfx90a", "2", "F16"}, LlamaSetup{"gfx90a", "1", "Q4_K_M"},
                                          LlamaSetup{"gfx1100", "1", "Q4_K_M"}),
                          [](const auto& test) {

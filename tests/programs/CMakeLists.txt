@@ -1,7 +1,9 @@
 add_custom_target(test_programs)
 
 hsarr_code_object(kernels SOURCE hsa/kernels.cl GPUS ${HSARR_GPUS})
-hsarr_code_object(images SOURCE hsa/images.cl GPUS gfx906 gfx90a gfx1030 gfx1100)
+hsarr_code_object(generic_kernels SOURCE hsa/kernels.cl OPTIONS -mcode-object-version=6
+  GPUS gfx9-generic gfx9-4-generic gfx10-3-generic gfx11-generic gfx12-generic)
+hsarr_code_object(images SOURCE hsa/images.cl GPUS gfx906 gfx90a gfx1030 gfx1100 gfx1201)
 hsarr_code_object(external SOURCE hsa/external.cl OPTIONS -Wl,-z,undefs)
 hsarr_code_object(by_value SOURCE hsa/by_value.cl)
 hsarr_code_object(by_value_xnack SOURCE hsa/by_value.cl OPTIONS -mcpu=gfx90a:xnack+)
@@ -10,7 +12,7 @@ hsarr_code_object(idle_kernels SOURCE hsa/idle_kernels.cl)
 add_library(hsa_harness STATIC hsa/harness.cpp)
 target_link_libraries(hsa_harness PUBLIC hsa_headers ${HSARR_ROCR_LIBRARY} Threads::Threads)
 target_compile_options(hsa_harness PUBLIC -O0)
-add_dependencies(hsa_harness kernels images external by_value by_value_xnack)
+add_dependencies(hsa_harness kernels generic_kernels images external by_value by_value_xnack)
 
 add_executable(hsa_scenarios hsa/main.cpp hsa/calls_amd.cpp hsa/calls_core.cpp hsa/copies.cpp hsa/faults.cpp
   hsa/images.cpp hsa/memory.cpp hsa/newer_calls.cpp hsa/packets.cpp hsa/processes.cpp hsa/random.cpp

@@ -1,13 +1,16 @@
+set(every_workload_gpus gfx900 gfx906 gfx908 gfx90a gfx942 gfx1030 gfx1100 gfx1102 gfx1151 gfx1201)
 foreach(name device_printf handshake histogram host_threads linked_list math_double_half scratch sgemm stream_pipeline
     symbols wave_reduce zero_copy)
+  set(gpus ${every_workload_gpus})
+  set(wave64_gpus gfx1102 gfx1151 gfx1201)
+  if(name MATCHES "histogram|scratch|sgemm")
+    list(APPEND gpus gfx1101 gfx1103 gfx1150 gfx1152 gfx1200)
+    list(APPEND wave64_gpus gfx1030)
+  endif()
   hsarr_hip_program(hip5/${name} SOURCE ${name}.hip GPUS gfx90a gfx1030)
-  hsarr_hip_program(hip6/${name} SOURCE ${name}.hip HIP6 GPUS ${HSARR_GPUS})
-endforeach()
-
-# HIP 5.2's header refuses wave64 on gfx1030 if it can tell; the GPU and the compiler have no trouble with it.
-foreach(name histogram scratch sgemm)
-  hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS gfx1030 gfx1100
-    OPTIONS -mwavefrontsize64 -U__gfx1030__)
+  hsarr_hip_program(hip6/${name} SOURCE ${name}.hip HIP6 GPUS ${gpus})
+  # HIP 5.2's header refuses wave64 on gfx1030 if it can tell; the GPU and the compiler have no trouble with it.
+  hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS ${wave64_gpus} OPTIONS -mwavefrontsize64 -U__gfx1030__)
 endforeach()
 hsarr_hip_program(v6/sgemm SOURCE sgemm.hip HIP6 OPTIONS -mcode-object-version=6 -w)
 

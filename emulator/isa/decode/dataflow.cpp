@@ -51,7 +51,8 @@ class FlowFinder {
 
   u8 halves_of(const Operand& operand) const {
     if (is_vector_alu(step_.format)) {
-      const bool is_part = operand.is_vector() && (is_16_bit(operand.type) || operand.bit_count < 32);
+      const bool is_part =
+          operand.is_vector() && !operation_.widths && (is_16_bit(operand.type) || operand.bit_count < 32);
       return is_part ? 1 << operand.first_bit / 16 : kBoth;
     }
     const Shape shape = operation_.shape;
@@ -91,11 +92,11 @@ class FlowFinder {
   void control() {
     if (is_named("s_cbranch_scc")) flow_.reads.add(kSccRegister);
     if (is_named("s_cbranch_vcc")) flow_.reads.add(mask(kVcc));
-    flow_.unit = is_named("branch")            ? Unit::branch
-                 : is_named("s_swappc s_call") ? Unit::call
-                 : is_named("s_setpc")         ? Unit::function_return
-                 : is_named("s_barrier")       ? Unit::barrier
-                                               : Unit::other;
+    flow_.unit = is_named("branch")                                            ? Unit::branch
+                 : is_named("s_swappc s_call")                                 ? Unit::call
+                 : is_named("s_setpc")                                         ? Unit::function_return
+                 : step_.name == "s_barrier" || step_.name == "s_barrier_wait" ? Unit::barrier
+                                                                               : Unit::other;
   }
 
   void scalar() {
@@ -103,7 +104,9 @@ class FlowFinder {
       read(displaced(step_.sources[i], kRelativeSource), registers_for(operation_.sources[i]));
     }
     write(displaced(step_.result, kRelativeResult), registers_for(operation_.result));
-    if (step_.format == Format::sopp || operation_.has(kEndsBlock)) return control();
+    if (operation_.has(kSplitBarrier) && operation_.has(kWritesFlag)) flow_.writes.add(kSccRegister);
+    if (step_.format == Format::sopp || operation_.has(kEndsBlock | kSplitBarrier) || is_named("sleep barrier"))
+      return control();
     arithmetic();
     if (operation_.has(kReadsFlag)) flow_.reads.add(kSccRegister);
     if (operation_.has(kWritesFlag | kWritesExec)) flow_.writes.add(kSccRegister);
@@ -112,33 +115,34 @@ class FlowFinder {
 
   void vector() {
     arithmetic();
-    const bool has_four_sums = step_.name == "v_mqsad_u32_u8";
+    const Widths widths = step_.widths(wave_size_);
     for (unsigned i = 0; i < step_.source_count; ++i) {
-      read(displaced(step_.sources[i], kRelativeSource),
-           has_four_sums && i == 2 ? 4 : registers_for(step_.sources[i].type));
+      read(displaced(step_.sources[i], kRelativeSource), widths.sources[i]);
     }
     read(step_.flag_source, wave_size_ / 32);
     const Operand result = displaced(step_.result, kRelativeResult);
-    write(result, has_four_sums ? 4 : registers_for(result.type));
+    write(result, widths.result);
     write(step_.flag_result, wave_size_ / 32);
     if (operation_.has(kWritesExec) && step_.flag_result.index != kExec) flow_.writes.add(mask(kExec));
-    if (is_named("v_swap")) {
+    if (is_named("_swap")) {
       read(result, 1);
       write(displaced(step_.sources[0], kRelativeSource), 1);
     }
     flow_.crosses_lanes = step_.has_dpp || operation_.has(kCrossesLanes);
-    flow_.keeps_part = flow_.crosses_lanes || result.keeps_rest;
+    flow_.keeps_part = flow_.crosses_lanes || result.keeps_rest || is_named("_cvt_sr_ scalef32");
   }
 
   void matrix() {
     const MatrixShape shape = operation_.matrix;
-    const unsigned sums = shape.sum_words / wave_size_;
+    const Widths widths = step_.widths(wave_size_);
+    const unsigned sums = widths.result;
     flow_.unit = Unit::arithmetic;
     flow_.crosses_lanes = true;
-    read(step_.sources[0], shape.a_registers);
-    read(step_.sources[1], shape.b_registers);
+    read(step_.sources[0], widths.sources[0]);
+    read(step_.sources[1], widths.sources[1]);
     read(shape.is_sparse ? step_.result : step_.sources[2], sums);
     if (shape.is_sparse) flow_.reads.add({static_cast<u16>(step_.sources[2].index % kFirstAccumulator), 1, true});
+    for (const Operand& scale : step_.scales) read(scale, 1);
     write(step_.result, sums);
   }
 
@@ -157,12 +161,22 @@ class FlowFinder {
     if (is_named("time")) return write(step_.result, 2);
     if (step_.format == Format::unknown) return write(step_.result, 1);  // It fetches `lds_direct`.
     address();
-    const unsigned count = operation_.shape.registers();
+    const unsigned count = operation_.widths ? step_.widths(wave_size_).result : operation_.shape.registers();
     const bool stores = operation_.has(kStores);
+    if (is_named("_block")) return block();
     if (stores && !is_named("_lds")) {
       read(step_.format == Format::smem ? step_.result : step_.sources[1], is_named("cmpswap") ? 2 * count : count);
     }
     if (stores ? operation_.atomic && step_.returns : !step_.to_lds) write(step_.result, count);
+  }
+
+  // Of those that M0 chooses, the first unbroken run.
+  void block() {
+    const bool stores = operation_.has(kStores);
+    Operand data = stores ? step_.sources[1] : step_.result;
+    data.index += std::countr_zero(m0_) % 32;
+    const unsigned count = std::countr_one(m0_ >> std::countr_zero(m0_) % 32);
+    stores ? read(data, count) : write(data, count);
   }
 
   void address() {
@@ -193,9 +207,8 @@ class FlowFinder {
   void image() {
     read(step_.base, 4, Role::address);
     read(step_.sources[0], 1, Role::address);
-    const unsigned colours = is_named("gather") ? 4 : std::popcount(field(step_.bits, 8, 4));
-    const bool are_halves = field(step_.bits, is_gfx11(step_.gpu) ? 17 : 63);
-    const unsigned count = are_halves ? (colours + 1) / 2 : colours;
+    const unsigned colours = is_named("gather") ? 4 : std::popcount(step_.image.colours);
+    const unsigned count = step_.image.has_half_data ? (colours + 1) / 2 : colours;
     if (operation_.has(kStores)) read(step_.result, count);
     if (!operation_.has(kStores) || (operation_.atomic && step_.returns)) write(step_.result, count);
   }

@@ -8,7 +8,7 @@ namespace hsarr::isa {
 namespace {
 
 Instruction decode_one(Processor gpu, const InstructionWords& words, u64 pc, const Identity& identity) {
-  constexpr std::array kByFamily{decode_gfx9, decode_gfx10, decode_gfx11};
+  constexpr std::array kByFamily{decode_gfx9, decode_gfx10, decode_gfx11, decode_gfx12};
   return kByFamily.at(static_cast<size_t>(target_of(gpu).family))(gpu, words, pc, identity);
 }
 
@@ -22,7 +22,7 @@ void append_together(const Instruction& first, const Instruction& second, std::v
     return;
   }
   Instruction move = first;
-  move.operation = find_semantics("v_mov_b32");
+  move.operation = find_semantics(first.gpu, "v_mov_b32");
   move.execute = move.operation->execute;
   move.lanes = move.operation->lanes;
   move.source_count = 1;
@@ -76,9 +76,10 @@ Instruction packed_half(const Instruction& packed, bool is_high) {
 
 // A step that fetches the operand `lds_direct` for the one after it.
 Instruction lds_direct_step(const Instruction& user) {
-  const Semantics* operation = find_semantics("lds_direct");
+  const Semantics* operation = find_semantics(user.gpu, "lds_direct");
   Instruction step{.execute = operation->execute, .operation = operation};
   step.result = vector_register(kLdsDirectVector);
+  step.gpu = user.gpu;
   step.size = user.size;
   step.pc = user.pc;
   step.name = user.name;

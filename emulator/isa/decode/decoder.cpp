@@ -17,10 +17,11 @@ bool is_short(Format format) {
          format == Format::unknown;
 }
 
-u64 float_constant(unsigned index, Type type) {
+u64 float_constant(unsigned index, Type type, bool has_bfloats) {
   constexpr std::array<f64, 9> kValues = {0.5, -0.5, 1, -1, 2, -2, 4, -4, 0x1.45f306dc9c882p-3 /* 1 / 2 pi */};
   if (is_64_bit(type)) return to_bits(kValues[index]);
   const auto single = static_cast<f32>(kValues[index]);
+  if (has_bfloats && (type == Type::b16 || type == Type::pair)) return to_bits(single) >> 16;
   return type == Type::f16 || type == Type::pair ? to_half(single) : to_bits(single);
 }
 
@@ -50,10 +51,11 @@ Instruction Decoder::decode() {
     case Format::vop1: case Format::vop2: case Format::vopc: short_vector(); finish_vector(); break;
     case Format::vop3: long_vector(); break;
     case Format::vop3p: packed_vector(); break;
+    case Format::vinterp: interpolation(); break;
     case Format::ds: lds(); break;
     case Format::flat: flat(); break;
     case Format::mubuf: case Format::mtbuf: buffer(); break;
-    case Format::mimg: image(); break;
+    case Format::mimg: case Format::vsample: image(); break;
     case Format::vopd: case Format::unknown: break;
   }
   // clang-format on
@@ -94,7 +96,8 @@ Operand Decoder::source(unsigned code, Type type) {
   }
   if (code <= 192) return constant_operand(code - 128, type);
   if (code <= 208) return constant_operand(u64{192} - code, type);
-  if (code >= 240 && code <= 248) return constant_operand(float_constant(code - 240, type), type);
+  if (code >= 240 && code <= 248)
+    return constant_operand(float_constant(code - 240, type, in_.name.ends_with("_bf16")), type);
   // clang-format off
   switch (code) {
     case 235: return constant_operand(kLdsAperture, type);
@@ -120,10 +123,21 @@ Operand Decoder::data_register(unsigned index, unsigned accumulator_bit) const {
 }
 
 void Decoder::scalar_alu() {
-  const unsigned encoded = std::min(operation_.source_count(), in_.format == Format::sop1 ? 1U : 2U);
-  for (unsigned i = 0; i < encoded; ++i) in_.sources[i] = source(bits(8 * i, 8), operation_.sources[i]);
+  std::array<unsigned, 3> codes = {bits(0, 8), bits(8, 8), kLiteralCode};
+  const unsigned count =
+      operation_.lanes
+          ? operation_.source_count()
+          : std::min(operation_.source_count(), (in_.format == Format::sop1 ? 1U : 2U) + operation_.has(kAccumulates));
+  if (operation_.has(kLiteralSecond)) std::swap(codes[1], codes[2]);
+  if (operation_.has(kAccumulates)) codes.at(count - 1) = bits(16, 7);
+  for (unsigned i = 0; i < count; ++i) in_.sources[i] = source(codes[i], operation_.sources[i]);
   if (in_.format != Format::sopc) in_.result = scalar_result(bits(16, 7));
-  if (operation_.has(kAccumulates)) in_.sources[encoded] = source(bits(16, 7), operation_.result);
+  if (operation_.lanes) {  // Floats, which go the way of a vector instruction.
+    in_.lanes = operation_.lanes;
+    in_.source_count = count;
+    in_.result.type = operation_.result;
+    if (in_.name == "s_cvt_hi_f32_f16") in_.sources[0].first_bit = 16;
+  }
   in_.immediate = static_cast<i32>(bits(8, 8));
 }
 
@@ -145,7 +159,7 @@ void Decoder::lds_operands(bool uses_gds) {
   in_.immediate = static_cast<i32>(bits(0, 16));
   in_.sources = {vector_register(bits(32, 8)), data_register(bits(40, 8), 25), data_register(bits(48, 8), 25)};
   in_.result = data_register(bits(56, 8), 25);
-  if (uses_gds && !in_.name.starts_with("ds_gws")) is_unimplemented_ = true;
+  require_implemented(!uses_gds || in_.name.starts_with("ds_gws"));
 }
 
 // With an address register, which a scratch instruction may turn out to lack.
@@ -161,13 +175,16 @@ void Decoder::flat_operands(Segment segment, unsigned offset_bits) {
 void Decoder::buffer_operands() {
   in_.immediate = static_cast<i32>(bits(0, 12));
   in_.returns = in_.coherent = bits(14);
+  in_.element_format = bits(19, 7);
   in_.result = data_register(bits(40, 8), 55);
   in_.base = scalar_register(4 * bits(48, 5));
   in_.sources = {vector_register(bits(32, 8)), in_.result, source(bits(56, 8), Type::u32)};
   if (has_literal_) is_illegal_ = true;
 }
 
-void Decoder::image_operands(bool coherent, unsigned sampler) {
+// `needs_more`: it asks for a report of failures, or has a short descriptor.
+void Decoder::image_operands(bool coherent, unsigned sampler, bool needs_more) {
+  require_implemented(!needs_more);
   in_.returns = in_.coherent = coherent;
   in_.result = data_register(bits(40, 8), 16);
   in_.base = scalar_register(4 * bits(48, 5));

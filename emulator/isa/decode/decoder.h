@@ -44,7 +44,7 @@ class Decoder {
   void lds_operands(bool uses_gds);
   void flat_operands(Segment segment, unsigned offset_bits);
   void buffer_operands();
-  void image_operands(bool coherent, unsigned sampler);
+  void image_operands(bool coherent, unsigned sampler, bool needs_more);
   void short_operands();
   void short_operands_or_sdwa();
   void vector_operands(unsigned result, std::array<unsigned, 3> sources);
@@ -56,13 +56,14 @@ class Decoder {
   bool has(Target::Feature feature) const { return target_of(in_.gpu).has(feature); }
   bool is_named_for_lds() const { return in_.name.find("_lds_") != std::string_view::npos; }
   Operand source(unsigned code, Type type);
+  Operand scalar_result(unsigned code) const;
+  void require_implemented(bool condition) { is_unimplemented_ |= !condition; }
 
   const InstructionWords& words_;
   const Semantics& operation_;
   Instruction in_;
 
  private:
-  Operand scalar_result(unsigned code) const;
   Operand literal(Type type);
   Operand data_register(unsigned index, unsigned accumulator_bit) const;
 
@@ -70,6 +71,7 @@ class Decoder {
   void scalar_immediate();
   void long_vector();
   void packed_vector();
+  void interpolation();
   void sdwa();
 
   const Dialect dialect_;

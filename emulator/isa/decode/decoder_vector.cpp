@@ -96,6 +96,7 @@ void Decoder::vector_operands(unsigned result, std::array<unsigned, 3> sources) 
 
   if (operation_.has(kScalarResult)) {
     in_.result = scalar_result(result);
+    in_.result.type = operation_.result;
   } else if (operation_.result != Type::none) {
     in_.result = vector_register(result, operation_.result);
   }
@@ -152,12 +153,17 @@ void Decoder::long_vector() {
     in_.sources[i].absolute = !has_carry_field && bits(8 + i);
     if (is_16_bit(in_.sources[i].type) && bits(11 + i)) in_.sources[i].first_bit = 16;
   }
-  if (is_16_bit(operation_.result) && bits(14)) {
+  if (operation_.has(kTruthTable)) {
+    const u64 table = bits(59, 2) << 6 | bits(8, 3) << 3 | bits(61, 3);
+    in_.flag_source = constant_operand(table << 32 | table);
+    for (Operand& source : in_.sources) source.negated = source.absolute = false;
+  }
+  if (is_16_bit(operation_.result) && bits(14) && !operation_.has(kScalarResult)) {
     in_.result.first_bit = 16;
     in_.result.keeps_rest = true;
   }
   in_.clamp = bits(15);
-  in_.output_scale = kOutputScales[bits(59, 2)];
+  in_.output_scale = operation_.has(kTruthTable) ? 1 : kOutputScales[bits(59, 2)];
   if (in_.flag_source.is_vector() || (has_literal_ && !dialect_.has_long_literals)) is_illegal_ = true;
   if (operation_.has(kLiteralSecond | kLiteralThird | kPacked)) is_illegal_ = true;
   finish_vector();
@@ -185,6 +191,19 @@ void Decoder::packed_vector() {
   if (operation_.has(kHighResult)) in_.result.first_bit = 16;
   in_.clamp = bits(15);
   if (has_literal_ && !dialect_.has_long_literals) is_illegal_ = true;
+  finish_vector();
+}
+
+// LLVM takes only vector registers, but the hardware's coordinate may be a scalar too.
+void Decoder::interpolation() {
+  vector_operands(bits(0, 8), {bits(32, 9) | kFirstVectorCode, bits(41, 9), bits(50, 9) | kFirstVectorCode});
+  if (has_literal_) is_illegal_ = true;
+  for (unsigned i = 0; i < in_.source_count; ++i) {
+    in_.sources[i].negated = bits(61 + i);
+    if (is_16_bit(in_.sources[i].type)) in_.sources[i].first_bit = 16 * bits(11 + i);
+  }
+  if (is_16_bit(operation_.result)) in_.result.first_bit = 16 * bits(14);
+  in_.clamp = bits(15);
   finish_vector();
 }
 

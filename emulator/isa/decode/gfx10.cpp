@@ -42,7 +42,8 @@ class Gfx10Decoder final : public Decoder {
 
   void image() override {
     in_.size += 4 * bits(1, 2);  // Addresses in registers that are not consecutive.
-    image_operands(bits(13), bits(53, 5));
+    image_operands(bits(13), bits(53, 5), bits(15, 3) != 0);
+    in_.image = {static_cast<u8>(bits(8, 4)), bits(63) != 0, bits(62) != 0, bits(12) != 0, bits(5) != 0};
   }
 
   void short_vector() override { short_operands_or_sdwa(); }

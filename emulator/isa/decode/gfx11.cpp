@@ -1,20 +1,14 @@
 // The encodings of RDNA 3.
 
 #include "emulator/isa/decode/families.h"
+#include "emulator/isa/decode/rdna3_vector.h"
 
 namespace hsarr::isa {
 namespace {
 
-class Gfx11Decoder final : public Decoder {
+class Gfx11Decoder final : public Rdna3VectorDecoder {
  public:
-  Gfx11Decoder(Processor gpu, const InstructionWords& words, u64 pc, const Identity& identity)
-      : Decoder(gpu,
-                {.swaps_m0_and_null = true,
-                 .has_long_literals = true,
-                 .keeps_other_half = true,
-                 .compares_only_to_exec = true,
-                 .has_dpp_within_rows = true},
-                words, pc, identity) {}
+  using Rdna3VectorDecoder::Rdna3VectorDecoder;
 
   Instruction decode_dual(bool second) {
     const unsigned first_result = bits(56, 8);
@@ -51,25 +45,8 @@ class Gfx11Decoder final : public Decoder {
 
   void image() override {
     in_.size += 4 * bits(0);  // Addresses in registers that are not consecutive.
-    image_operands(bits(14), bits(58, 5));
-  }
-
-  void short_vector() override {
-    short_operands();
-    if (!operation_.has(kPacked)) half_registers();
-  }
-
-  unsigned first_long_source() override { return dpp(bits(32, 9), words_[2]); }
-
-  // In the short formats, the top bit of a 16-bit operand's register number picks the high half.
-  void half_registers() {
-    const auto split = [](Operand& operand) {
-      if (!operand.is_vector() || !is_16_bit(operand.type)) return;
-      operand.first_bit = 16 * field(operand.index, 7);
-      operand.index &= 0x7f;
-    };
-    split(in_.result);
-    std::ranges::for_each(in_.sources, split);
+    image_operands(bits(14), bits(58, 5), bits(15) || bits(53, 2) != 0);
+    in_.image = {static_cast<u8>(bits(8, 4)), bits(17) != 0, bits(16) != 0, bits(7) != 0, bits(4) != 0};
   }
 };
 

@@ -10,6 +10,23 @@ class Gfx9Decoder final : public Decoder {
   Gfx9Decoder(Processor gpu, const InstructionWords& words, u64 pc, const Identity& identity)
       : Decoder(gpu, {.has_lds_direct = !target_of(gpu).has(Target::kUnifiedRegisters)}, words, pc, identity) {}
 
+  // A product, with the eight bytes before it that say where its scales are: in a byte of a register, or in the
+  // exponent of a constant.
+  Instruction decode_scaled(u64 prefix) {
+    for (const unsigned i : {0, 1}) {
+      const unsigned code = field(prefix, 32 + 9 * i, 9);
+      require_implemented(code != kLiteralCode);
+      in_.scales[i] = source(code == kLiteralCode ? 0 : code, Type::u32);
+      in_.scales[i].first_bit =
+          code >= 240 && code <= 248 ? 23 : 8 * (field(prefix, 11 + i) + 2 * field(prefix, 59 + i));
+    }
+    Instruction scaled = decode();
+    scaled.size += 8;
+    scaled.name = scaled.name.find("16x16") != std::string_view::npos ? "v_mfma_scale_f32_16x16x128_f8f6f4"
+                                                                      : "v_mfma_scale_f32_32x32x64_f8f6f4";
+    return scaled;
+  }
+
  private:
   void scalar_memory() override {
     scalar_memory_operands(bits(16));
@@ -43,7 +60,11 @@ class Gfx9Decoder final : public Decoder {
     in_.to_lds = bits(16);
   }
 
-  void image() override { image_operands(bits(13), bits(53, 5)); }
+  void image() override {
+    image_operands(bits(13), bits(53, 5), (bits(16) && !has(Target::kUnifiedRegisters)) || bits(17));
+    in_.image = {static_cast<u8>(bits(8, 4)), bits(63) != 0, bits(15) != 0, bits(12) != 0, bits(14) != 0};
+  }
+
   void short_vector() override { short_operands_or_sdwa(); }
 
   // MFMA says for each operand which register file it is in.
@@ -60,6 +81,12 @@ class Gfx9Decoder final : public Decoder {
 }  // namespace
 
 Instruction decode_gfx9(Processor gpu, const InstructionWords& words, u64 pc, const Identity& identity) {
+  if (identity.opcode.name == "v_mfma_ld_scale_b32") {
+    const InstructionWords next{words[2], words[3]};
+    const Identity product = identify(gpu, next[0] | u64{next[1]} << 32);
+    if (product.opcode.name.ends_with("f8f6f4"))
+      return Gfx9Decoder(gpu, next, pc, product).decode_scaled(words[0] | u64{words[1]} << 32);
+  }
   return Gfx9Decoder(gpu, words, pc, identity).decode();
 }
 

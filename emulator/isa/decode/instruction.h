@@ -12,6 +12,8 @@ namespace hsarr::isa {
 
 // Scalar registers, numbered as gfx10 does.
 constexpr u16 kVcc = 106;
+constexpr u16 kFirstTrapTemporary = 108;
+constexpr u16 kWaveNumber = kFirstTrapTemporary + 8;  // On gfx12, in bits 25 to 29.
 constexpr u16 kM0 = 124;
 constexpr u16 kExec = 126;
 constexpr u16 kDiscard = 128;  // Takes what is written to `null`.
@@ -58,6 +60,13 @@ struct Dpp {
   bool reads_inactive = false;
 };
 
+struct ImageModifiers {
+  u8 colours = 0;  // A bit for each.
+  bool has_half_data = false, has_short_addresses = false;
+  bool is_unnormalised = false;
+  bool has_layer = false;
+};
+
 // What most instructions need comes first, in two cache lines.
 struct alignas(64) Instruction {
   Handler execute = nullptr;
@@ -86,12 +95,20 @@ struct alignas(64) Instruction {
   Format format = Format::unknown;
   u8 size = 4;
   u64 pc = 0;
-  u64 bits = 0;  // The first eight bytes, for fields that only one family of operations has.
-  std::array<u32, 3> extra_words{};
+  u64 bits = 0;                      // The first eight bytes, for fields that only one family of operations has.
+  std::array<u32, 3> extra_words{};  // Of an image instruction: a byte for each further address register.
+  ImageModifiers image;
+  u8 element_format = 0;          // Of a typed buffer instruction.
+  std::array<Operand, 2> scales;  // Of A and B, in a scaled matrix instruction.
   std::string_view name;
   Dpp dpp;
 
   bool can_run() const { return operation != nullptr; }
+  Widths widths(unsigned wave_size) const {
+    if (operation->widths) return operation->widths(*this, wave_size);
+    const auto width = [](const Operand& operand) -> u8 { return is_64_bit(operand.type) ? 2 : 1; };
+    return {width(result), {width(sources[0]), width(sources[1]), width(sources[2])}};
+  }
   u64 next_pc() const { return pc + size; }
 };
 

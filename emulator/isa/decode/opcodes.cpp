@@ -1,17 +1,17 @@
 #include "emulator/isa/decode/opcodes.h"
 
 #include <charconv>
-#include <mutex>
 
 #include "emulator/isa/decode/semantics.h"
+#include "emulator/isa/decode/table_for.h"
 
 namespace hsarr::isa {
 namespace {
 
-// `gpus` has one bit for each Processor.
+// `generations` has one bit for each of kGenerations.
 struct Layout {
   Format format;
-  u32 gpus;
+  u32 generations;
   u32 mask, match;
   u64 opcode_bits;
 };
@@ -19,11 +19,17 @@ struct Layout {
 // Names in the order of their opcodes. A number gives the opcode of the next name.
 struct NameList {
   Format format;
-  u32 gpus;
+  u32 generations;
   std::string_view words;
 };
 
 #include "emulator/isa/decode/opcodes.inc"
+
+static_assert(std::ranges::all_of(kEmulatedTargets,
+                                  [](const Target& target) {
+                                    return std::ranges::count(kGenerations, target.generation) == 1;
+                                  }),
+              "a new generation needs a line in scripts/generate-opcodes");
 
 unsigned gather_bits(u64 bits, u64 mask) {
   unsigned result = 0;
@@ -39,8 +45,9 @@ u64 scatter_bits(unsigned value, u64 mask) {
 
 class OpcodeTable {
  public:
-  explicit OpcodeTable(Processor gpu) {
-    const auto applies = [&](const auto& entry) { return field(entry.gpus, static_cast<unsigned>(gpu)) != 0; };
+  explicit OpcodeTable(Processor gpu) : gpu_(gpu) {
+    const unsigned bit = std::ranges::find(kGenerations, target_of(gpu).generation) - kGenerations.begin();
+    const auto applies = [&](const auto& entry) { return field(entry.generations, bit) != 0; };
     for (const Layout& layout : kLayouts) {
       if (applies(layout)) formats_.push_back({layout, std::vector<Opcode>(1 << std::popcount(layout.opcode_bits))});
     }
@@ -84,7 +91,7 @@ class OpcodeTable {
     unsigned number = 0;
     for (const std::string_view word : words_of(list.words)) {
       if (std::from_chars(word.begin(), word.end(), number).ec == std::errc{}) continue;
-      opcodes[number] = {word, find_semantics(word), list.format,
+      opcodes[number] = {word, find_semantics(gpu_, word), list.format,
                          layout.match | scatter_bits(number, layout.opcode_bits)};
       ++number;
     }
@@ -99,22 +106,14 @@ class OpcodeTable {
     }
   }
 
+  const Processor gpu_;
   std::vector<FormatTable> formats_;
 };
 
-// Never destroyed, since a queue may still be running when the process exits.
-const OpcodeTable& opcode_table(Processor gpu) {
-  static std::array<std::once_flag, kEmulatedTargets.size()> built;
-  static std::array<const OpcodeTable*, kEmulatedTargets.size()> tables;
-  const auto index = static_cast<size_t>(gpu);
-  std::call_once(built.at(index), [&] { tables[index] = new OpcodeTable(gpu); });
-  return *tables[index];
-}
-
 }  // namespace
 
-Identity identify(Processor gpu, u64 bits) { return opcode_table(gpu).identify(bits); }
+Identity identify(Processor gpu, u64 bits) { return table_for<OpcodeTable>(gpu).identify(bits); }
 
-std::vector<Opcode> all_opcodes(Processor gpu) { return opcode_table(gpu).all(); }
+std::vector<Opcode> all_opcodes(Processor gpu) { return table_for<OpcodeTable>(gpu).all(); }
 
 }  // namespace hsarr::isa

@@ -11,7 +11,8 @@
 namespace hsarr::isa {
 
 constexpr bool is_rdna(Processor gpu) { return target_of(gpu).is_rdna(); }
-constexpr bool is_gfx11(Processor gpu) { return target_of(gpu).family == Family::gfx11; }
+constexpr bool is_since_gfx11(Processor gpu) { return target_of(gpu).family >= Family::gfx11; }
+constexpr bool is_gfx12(Processor gpu) { return target_of(gpu).family == Family::gfx12; }
 
 enum class Format : u8 {
   sop1,
@@ -25,12 +26,14 @@ enum class Format : u8 {
   vopc,
   vop3,
   vop3p,
+  vinterp,
   vopd,
   ds,
   flat,
   mubuf,
   mtbuf,
   mimg,
+  vsample,  // gfx12's second encoding for images. Once decoded, they are all mimg.
   unknown,
 };
 

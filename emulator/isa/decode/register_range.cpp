@@ -19,6 +19,7 @@ unsigned end_of_result(const Instruction& step) {
   const Semantics& operation = *step.operation;
   if (is_vector_alu(step.format)) return end_of(step.result, step.result.registers());
   if (step.to_lds || (operation.has(kStores) && !step.returns)) return 0;
+  if (operation.widths) return end_of(step.result, 1);
   return end_of(step.result, operation.shape.registers() * (operation.has(kTwoAddresses) ? 2 : 1));
 }
 
@@ -52,7 +53,7 @@ Instruction within_allocation(const Instruction& plain, unsigned allocated) {
   Instruction step = plain;
   if (!step.can_run()) return step;
   if (end_of_result(step) > allocated) {
-    step.operation = find_semantics("v_nop");
+    step.operation = find_semantics(step.gpu, "v_nop");
     step.execute = step.operation->execute;
     step.source_count = 0;
     step.result = {};

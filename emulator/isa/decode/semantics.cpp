@@ -2,33 +2,9 @@
 
 #include <stdexcept>
 
+#include "emulator/isa/decode/table_for.h"
+
 namespace hsarr::isa {
-namespace {
-
-SemanticsTable all_operations() {
-  SemanticsTable table;
-  add_scalar_operations(table);
-  add_control_operations(table);
-  add_integer_operations(table);
-  add_float_operations(table);
-  add_conversions(table);
-  add_comparisons(table);
-  add_packed_operations(table);
-  add_cross_lane_operations(table);
-  add_scalar_memory_operations(table);
-  add_lds_operations(table);
-  add_flat_operations(table);
-  add_buffer_operations(table);
-  add_format_buffer_operations(table);
-  add_image_operations(table);
-  add_sampling_operations(table);
-  add_matrix_operations(table);
-  add_float8_conversions(table);
-  add_wave_sync_operations(table);
-  return table;
-}
-
-}  // namespace
 
 Semantics Semantics::with(u32 more_traits) const {
   Semantics copy = *this;
@@ -40,6 +16,35 @@ Semantics Semantics::giving(Type new_result) const {
   Semantics copy = *this;
   copy.result = new_result;
   return copy;
+}
+
+// Later operations are made from earlier ones.
+SemanticsTable::SemanticsTable(Processor gpu) : target_(target_of(gpu)) {
+  for (const auto add_group : {add_scalar_operations,
+                               add_control_operations,
+                               add_integer_operations,
+                               add_float_operations,
+                               add_conversions,
+                               add_comparisons,
+                               add_packed_operations,
+                               add_cross_lane_operations,
+                               add_scalar_memory_operations,
+                               add_lds_operations,
+                               add_flat_operations,
+                               add_buffer_operations,
+                               add_format_buffer_operations,
+                               add_image_operations,
+                               add_sampling_operations,
+                               add_matrix_operations,
+                               add_float8_conversions,
+                               add_wave_sync_operations,
+                               add_dot_products,
+                               add_scaled_conversions,
+                               add_scalar_floats,
+                               add_interpolations,
+                               add_barriers}) {
+    add_group(*this);
+  }
 }
 
 void SemanticsTable::add(std::string_view names, std::string_view part, const Semantics& operation) {
@@ -57,9 +62,8 @@ const Semantics* SemanticsTable::find(std::string_view name) const {
 
 const Semantics& SemanticsTable::operator[](std::string_view name) const { return by_name_.at(std::string(name)); }
 
-const Semantics* find_semantics(std::string_view name) {
-  // Never destroyed, since a queue may still be running when the process exits.
-  static const SemanticsTable& table = *new SemanticsTable(all_operations());
+const Semantics* find_semantics(Processor gpu, std::string_view name) {
+  const auto& table = table_for<SemanticsTable>(gpu);
   constexpr std::string_view kDual = "v_dual_";
   return name.starts_with(kDual) ? table.find("v_" + std::string(name.substr(kDual.size()))) : table.find(name);
 }

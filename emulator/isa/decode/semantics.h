@@ -1,6 +1,6 @@
 #pragma once
 
-// What each operation means, by name and for all GPUs. The files in ops/ fill the table.
+// What each operation means, by name. The files in ops/ fill a table for each GPU, and nearly all alike.
 
 #include <array>
 #include <functional>
@@ -10,9 +10,11 @@
 #include <vector>
 
 #include "emulator/isa/numbers.h"
+#include "hsa/targets.h"
 
 namespace hsarr::isa {
 
+struct Conversion;
 struct Gang;
 struct Instruction;
 struct LaneArguments;
@@ -57,8 +59,11 @@ enum Trait : u32 {
   kCrossesLanes = 1 << 23,    // It may read or write other lanes than each active one's own.
   kRelativeSource = 1 << 24,  // M0 is added to the number of that register.
   kRelativeResult = 1 << 25,
-  kWritesBack = 1 << 26,   // A fence that sends what the L2 cache holds on to memory.
-  kInvalidates = 1 << 27,  // A fence that empties the caches.
+  kWritesBack = 1 << 26,    // A fence that sends what the L2 cache holds on to memory.
+  kInvalidates = 1 << 27,   // A fence that empties the caches.
+  kIgnoresMode = 1 << 28,   // Rounds and treats denormals in its own way.
+  kTruthTable = 1 << 29,    // The bits of the modifiers are a table of the result's bit for each three of the sources.
+  kSplitBarrier = 1 << 30,  // Says that a wave has come to a barrier, for which it will wait later.
 };
 
 // How much a lane loads or stores, and where in its registers that is.
@@ -71,14 +76,48 @@ struct alignas(4) Shape {
   unsigned registers() const { return (bytes + 3) / 4; }
 };
 
-// What observers need to know of a matrix operation.
+// How many registers the operands of a vector instruction take.
+struct Widths {
+  u8 result = 0;
+  std::array<u8, 3> sources{};
+};
+
+// The type of a matrix's values.
+enum class Element : u8 {
+  u4,
+  i4,
+  u8,
+  i8,
+  i32,
+  fp4,
+  fp6,
+  bf6,
+  fp8,
+  bf8,
+  cdna3_fp8,
+  cdna3_bf8,
+  f16,
+  bf16,
+  xf32,
+  f32,
+  f64
+};
+
+constexpr bool is_integer(Element element) { return element <= Element::i32; }
+constexpr unsigned width_of(Element element) {
+  constexpr std::array<u8, 17> kWidths = {4, 4, 8, 8, 32, 4, 6, 6, 8, 8, 8, 8, 16, 16, 32, 32, 64};
+  return kWidths[static_cast<size_t>(element)];
+}
+
+// A matrix instruction multiplies `blocks` independent pairs of matrices, of size x depth and depth x size.
 struct MatrixShape {
-  u8 a_registers = 0, b_registers = 0;
-  u16 sum_words = 0;  // In the whole wave.
-  u8 size = 0;        // Rows of the result.
-  bool is_sparse = false;
-  bool has_narrow_factors = false;  // Of fewer bits than a float.
-  bool is_one_block = false;
+  u8 size = 0, depth = 0, blocks = 0;
+  Element a{}, b{}, sum{};
+  bool is_sparse = false;    // Of each four values in a row of A, two are given, and the others are zero.
+  bool has_formats = false;  // The instruction chooses `a` and `b`.
+
+  unsigned terms() const { return is_sparse ? depth / 2 : depth; }
+  bool has_narrow_factors() const { return a < Element::f32; }
 };
 
 // The new value of memory. Few atomics use `compare`.
@@ -94,7 +133,9 @@ struct Semantics {
   Shape shape;
   AtomicFunction atomic = nullptr;
   PatternMove move_by_pattern = nullptr;
+  Widths (*widths)(const Instruction&, unsigned wave_size) = nullptr;  // Null if the operands' types say it.
   MatrixShape matrix{};
+  const Conversion* conversion = nullptr;
 
   bool has(u32 trait) const { return (traits & trait) != 0; }
   unsigned source_count() const { return std::ranges::find(sources, Type::none) - sources.begin(); }
@@ -104,6 +145,10 @@ struct Semantics {
 
 class SemanticsTable {
  public:
+  explicit SemanticsTable(Processor gpu);
+
+  const Target& target() const { return target_; }
+
   // `names` are separated by spaces, since GPU families spell many operations differently. Each * stands for `part`.
   void add(std::string_view names, const Semantics& operation) { add(names, "", operation); }
   void add(std::string_view names, std::string_view part, const Semantics& operation);
@@ -112,10 +157,11 @@ class SemanticsTable {
   const Semantics& operator[](std::string_view name) const;
 
  private:
+  const Target& target_;
   std::map<std::string, Semantics, std::less<>> by_name_;
 };
 
-const Semantics* find_semantics(std::string_view name);
+const Semantics* find_semantics(Processor gpu, std::string_view name);
 
 std::vector<std::string_view> words_of(std::string_view text);
 
@@ -135,7 +181,12 @@ void add_format_buffer_operations(SemanticsTable& table);
 void add_image_operations(SemanticsTable& table);
 void add_sampling_operations(SemanticsTable& table);
 void add_matrix_operations(SemanticsTable& table);
+void add_dot_products(SemanticsTable& table);
 void add_float8_conversions(SemanticsTable& table);
+void add_scaled_conversions(SemanticsTable& table);
+void add_scalar_floats(SemanticsTable& table);
+void add_interpolations(SemanticsTable& table);
+void add_barriers(SemanticsTable& table);
 void add_wave_sync_operations(SemanticsTable& table);
 
 }  // namespace hsarr::isa

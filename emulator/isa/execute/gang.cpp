@@ -74,6 +74,11 @@ void Gang::drop_shorthand() {
   file().prepare_to_change_any();
 }
 
+void Gang::number_waves() {
+  if (squad->in_lockstep) leave_lockstep();
+  for (unsigned i = 0; i < waves.size(); ++i) waves[i].scalars[kWaveNumber] = (first_thread / wave_size + i) << 25;
+}
+
 void Gang::leave_lockstep() {
   squad->leave_lockstep();
   waves = squad->distinct_waves();

@@ -101,6 +101,7 @@ struct Gang {
 
   // Brings every wave and row up to date, and lets the caller change any.
   void drop_shorthand();
+  void number_waves();  // Sets kWaveNumber. Few kernels read it, and waves that have it are not in lockstep.
 
   template <typename T>
   bool agrees_on(const Operand& operand) const {

@@ -4,6 +4,7 @@ namespace hsarr::isa {
 namespace {
 
 constexpr u32 kMostScratchPerWave = 8 << 20;
+constexpr u16 kWorkgroupZAndY = kFirstTrapTemporary + 7, kWorkgroupX = kFirstTrapTemporary + 9;
 
 // The legacy amd_kernel_code_t has these fields in the same places.
 struct KernelDescriptor {
@@ -79,7 +80,8 @@ Kernel::Kernel(const Launch& launch, MemoryView& memory) : launch(launch) {
   first_wave.pc = launch.kernel_object + descriptor.entry_offset;
   first_wave.size = target.is_rdna() && field(descriptor.properties, 10) ? 32 : 64;
   const u32 modes = descriptor.resources1;
-  first_wave.mode.bits = field(modes, 12, 8) | field(modes, 21) << 8 | field(modes, 23) << 9 | field(modes, 26) << 23;
+  first_wave.mode.bits = field(modes, 12, 8) | field(modes, 26) << 23;
+  if (!is_gfx12(launch.gpu)) first_wave.mode.bits |= field(modes, 21) << 8 | field(modes, 23) << 9;
 
   u64 threads = 1;
   workgroup_count = 1;
@@ -94,11 +96,12 @@ Kernel::Kernel(const Launch& launch, MemoryView& memory) : launch(launch) {
       launch.private_segment_size > kMostScratchPerWave / first_wave.size) {
     throw Fault{Stop::Kind::illegal_instruction};
   }
-  lds_size = align_up(launch.group_segment_size, target.lds_granule());
+  lds_size = (launch.group_segment_size + target.lds_granule - 1) / target.lds_granule * target.lds_granule;
   private_size = align_up(launch.private_segment_size, 16);
 
   first_system_scalar = field(descriptor.resources2, 1, 5);
   has_workgroup_info = field(descriptor.resources2, 10);
+  has_ids_in_trap_temporaries = is_gfx12(launch.gpu);
   has_private_base = field(descriptor.properties, 0) && private_size != 0;
   thread_id_dimensions = std::min(field(descriptor.resources2, 11, 2) + 1, 3U);
   packs_thread_ids = target.packs_thread_ids();
@@ -112,8 +115,13 @@ void Kernel::start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned fi
   const unsigned size = leader.size, own_threads = std::min(kRowLanes, threads - first_thread);
   leader.set(kExec, low_bits(size));
   unsigned next = first_system_scalar;
-  for (unsigned axis = 0; axis < 3; ++axis) {
-    if (has_workgroup_id[axis]) leader.scalars[next++] = id[axis];
+  if (has_ids_in_trap_temporaries) {
+    leader.scalars[kWorkgroupX] = id[0];
+    leader.scalars[kWorkgroupZAndY] = id[2] << 16 | field(id[1], 0, 16);
+  } else {
+    for (unsigned axis = 0; axis < 3; ++axis) {
+      if (has_workgroup_id[axis]) leader.scalars[next++] = id[axis];
+    }
   }
   squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
   squad.in_lockstep = true;
@@ -128,6 +136,11 @@ void Kernel::start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned fi
     if (has_private_base) wave.set(0, wave.get<u64>(0) + number * kScratchSpacing);
     if (has_workgroup_info) wave.scalars[next] = u32{number == 0} << 31 | number << 20 | number << 6 | count;
   }
+}
+
+bool Kernel::holds_workgroup_id(unsigned scalar) const {
+  if (has_ids_in_trap_temporaries) return scalar == kWorkgroupX || scalar == kWorkgroupZAndY;
+  return scalar - first_system_scalar < static_cast<unsigned>(std::ranges::count(has_workgroup_id, true));
 }
 
 void Kernel::clear_vectors(Squad& squad) const {

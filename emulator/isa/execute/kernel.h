@@ -22,6 +22,8 @@ struct Kernel {
   unsigned initial_scalars() const { return first_system_scalar + 5; }
   unsigned initial_vectors() const { return packs_thread_ids ? 1 : thread_id_dimensions; }
 
+  bool holds_workgroup_id(unsigned scalar) const;
+
   std::array<u32, 3> workgroup_id(u64 index) const;
   u64 bytes_per_workgroup() const;
 
@@ -30,6 +32,7 @@ struct Kernel {
   AddressRange preloaded;  // The arguments that are in its registers.
   unsigned first_preloaded_scalar = 0, first_system_scalar = 0;
   std::array<bool, 3> has_workgroup_id{};
+  bool has_ids_in_trap_temporaries = false;  // And not after the user's scalars.
   bool has_workgroup_info = false;
   bool has_private_base = false;  // In the first two scalar registers. It is another for each wave.
   unsigned thread_id_dimensions = 1;

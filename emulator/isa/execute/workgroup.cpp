@@ -134,6 +134,8 @@ Workgroup::Progress Workgroup::run(Turn& turn, MemoryView& memory, CodeCache& co
       }
     }
     if (!any_ran && !release_barrier(turn)) return Progress::finished;
+    if (any_ran && is_gfx12(kernel_->launch.gpu) && has_wave_within_barrier() && release_barrier(turn))
+      all_wait = false;
     if (!any_ran && turn.wait_detector) turn.wait_detector->note_barrier(clock_.ticks());
     if (any_ran && all_wait) {
       // What looks like waiting may be a long computation, so each time the workgroup is given longer.
@@ -225,17 +227,38 @@ void Workgroup::run_step_slowly(const Instruction& step, const Dataflow* flow, G
   observers_.tell(&Observer::after, shown);
 }
 
-bool Workgroup::release_barrier(Turn& turn) {
-  bool released = false;
-  for (Squad& squad : squads()) {
-    for (Wave& wave : squad.distinct_waves()) {
-      if (wave.state != Wave::State::at_barrier) continue;
-      wave.state = Wave::State::running;
-      released = true;
+Workgroup::BarrierState Workgroup::barrier_state() const {
+  BarrierState state;
+  for (const Squad& squad : std::span(squads_).first(squad_count_)) {
+    for (const Wave& wave : std::span(squad.waves).first(squad.in_lockstep ? 1 : squad.wave_count)) {
+      const unsigned count = wave.state == Wave::State::ended ? 0 : squad.in_lockstep ? squad.wave_count : 1;
+      state.members += count;
+      if (wave.barrier == Wave::Barrier::signalled) state.signalled += count;
     }
   }
-  if (released && observers_.see_everything()) observers_.tell(&Observer::barrier, turn);
-  return released;
+  return state;
+}
+
+// One that has signalled and runs on may be waiting for what the others do behind the barrier.
+bool Workgroup::has_wave_within_barrier() {
+  const auto is_within = [](const Wave& wave) {
+    return wave.state == Wave::State::running && wave.barrier == Wave::Barrier::signalled;
+  };
+  return std::ranges::any_of(squads(),
+                             [&](Squad& squad) { return std::ranges::any_of(squad.distinct_waves(), is_within); });
+}
+
+bool Workgroup::release_barrier(Turn& turn) {
+  if (const auto [members, signalled] = barrier_state(); members == 0 || signalled < members) return false;
+  for (Squad& squad : squads()) {
+    for (Wave& wave : squad.distinct_waves()) {
+      const bool waits = wave.state == Wave::State::at_barrier;
+      wave.barrier = waits ? Wave::Barrier::ahead : Wave::Barrier::complete;
+      if (waits) wave.state = Wave::State::running;
+    }
+  }
+  if (observers_.see_everything()) observers_.tell(&Observer::barrier, turn);
+  return true;
 }
 
 Stop Workgroup::stop_for(const Fault& fault, Gang& gang) const {

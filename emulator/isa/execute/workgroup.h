@@ -46,6 +46,11 @@ class Workgroup {
   const Observers& observers() const { return observers_; }
   const Instruction& current() const { return *current_; }  // While a step executes.
 
+  struct BarrierState {
+    u32 members = 0, signalled = 0;  // Waves that have not ended, and those of them that have come to the barrier.
+  };
+  BarrierState barrier_state() const;
+
   void list_waves(std::vector<WaveState>& states, MemoryView& memory) const;
 
  private:
@@ -55,6 +60,7 @@ class Workgroup {
   void run_block_slowly(const Block& block, Gang& gang);
   void run_altered_step(const Instruction& plain, Gang& gang);
   void run_step_slowly(const Instruction& step, const Dataflow* flow, Gang& gang);
+  bool has_wave_within_barrier();
   bool release_barrier(Turn& turn);
   Stop stop_for(const Fault& fault, Gang& gang) const;
 

@@ -77,6 +77,9 @@ T reverse_bits(T value) {
   return (bits & 0x5555555555555555) << 1 | (bits >> 1 & 0x5555555555555555);
 }
 
+// A shift register with feedback.
+inline u32 next_random(u32 bits) { return bits << 1 ^ (bits >> 31) * 197; }
+
 // These three give -1 if there is no such bit.
 template <typename T>
 i32 lowest_one(T value) {
@@ -116,15 +119,28 @@ constexpr auto kMin = extreme<T, false>;
 template <typename T>
 constexpr auto kMax = extreme<T, true>;
 
+// IEEE 754-2019's minimumNumber and maximumNumber ignore a NaN of either kind.
+template <std::floating_point T, bool kIsMaximum>
+T extreme_number(T a, T b) {
+  return extreme<T, kIsMaximum>(std::isnan(a) && !std::isnan(b) ? b : a, std::isnan(b) ? a : b);
+}
+
+// Its minimum and maximum pass any on, a signalling one first.
+template <std::floating_point T, bool kIsMaximum>
+T extreme_or_nan(T a, T b) {
+  const T result = extreme<T, kIsMaximum>(a, b);
+  return is_signalling(a) || is_signalling(b) ? result : first_nan_or(result, a, b);
+}
+
 template <typename T, auto First, auto Second = First>
 T chained(T a, T b, T c) {
   return Second(First(a, b), c);
 }
 
-template <typename T>
+template <typename T, auto Min = kMin<T>>
 T median(T a, T b, T c) {
   if constexpr (std::floating_point<T>) {
-    if (std::isnan(a) || std::isnan(b) || std::isnan(c)) return chained<T, kMin<T>>(a, b, c);
+    if (std::isnan(a) || std::isnan(b) || std::isnan(c)) return chained<T, Min>(a, b, c);
   }
   return kMax<T>(kMin<T>(a, b), kMin<T>(kMax<T>(a, b), c));
 }

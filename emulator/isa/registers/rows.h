@@ -53,6 +53,21 @@ inline void store_lane(u32* lane, Words value) {
   lane[kRowStride] = value.high;
 }
 
+// Elements of up to 32 bits that follow one another through a lane's registers. One may straddle two.
+inline u32 packed_element(const u32* lane, unsigned index, unsigned bits) {
+  const u32* word = lane + index * bits / 32 * kRowStride;
+  const unsigned first = index * bits % 32;
+  return field(first + bits > 32 ? load_lane<u64>(word) : *word, first, bits);
+}
+
+// For registers that start as zero.
+inline void add_packed_element(u32* lane, unsigned index, unsigned bits, u32 value) {
+  u32* word = lane + index * bits / 32 * kRowStride;
+  const unsigned first = index * bits % 32;
+  word[0] |= value << first;
+  if (first + bits > 32) word[kRowStride] |= value >> (32 - first);
+}
+
 inline void fill_chunk(u32* chunk, u32 value) {
   HSARR_LANES_ARE_INDEPENDENT
   for (size_t lane = 0; lane < kChunk; ++lane) chunk[lane] = value;

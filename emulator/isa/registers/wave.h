@@ -24,15 +24,22 @@ struct Mode {
   bool indexes_registers() const { return (bits & kIndexesRegisters) != 0; }
   // Rounds to nearest and keeps denormals, as the host does.
   bool is_like_host() const { return field(bits, 0, 8) == 0xf0; }
+  Mode made_like_host() const { return {(bits & ~0xffU) | 0xf0}; }
   bool operator==(const Mode&) const = default;
 };
 
 struct Wave {
   enum class State : u8 { running, at_barrier, ended };
+  enum class Barrier : u8 {
+    ahead,
+    signalled,
+    complete
+  };  // The last: all have signalled, and this one has yet to wait.
 
   u64 pc = 0;
   Mode mode;
   State state = State::running;
+  Barrier barrier = Barrier::ahead;
   bool scc = false;
   u8 size = 64;
   std::optional<u32> waits_since;  // At global wave sync: how many releases there had been.

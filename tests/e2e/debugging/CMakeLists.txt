@@ -1,7 +1,7 @@
 set(options -std=c++17 -I${PROJECT_SOURCE_DIR})
 hsarr_hip_program(hip5/chains SOURCE chains.hip GPUS gfx90a gfx1030 OPTIONS ${options} -g)
 hsarr_hip_program(hip5/unoptimised_chains SOURCE chains.hip FULL OPTIONS ${options} -g -O0)
-hsarr_hip_program(hip6/chains SOURCE chains.hip HIP6 GPUS gfx942 gfx1100 OPTIONS ${options} -g)
+hsarr_hip_program(hip6/chains SOURCE chains.hip HIP6 GPUS gfx942 gfx1151 gfx1201 OPTIONS ${options} -g)
 hsarr_hip_program(hip5/survey SOURCE survey.hip OPTIONS ${options})
 hsarr_hip_program(hip6/survey SOURCE survey.hip HIP6 OPTIONS ${options})
 
@@ -25,6 +25,7 @@ foreach(level O0 O2)
   endforeach()
   variables_code(variables_in_full 19 gfx942 ${level} -gdwarf-4)
   variables_code(variables_in_full 22 gfx1100 ${level})
+  variables_code(variables_in_full 22 gfx1201 ${level})
 endforeach()
 
 hsarr_test(debugging_test SOURCES commands_test.cpp variables_test.cpp why_test.cpp LIBRARIES test_support)

@@ -78,7 +78,8 @@ INSTANTIATE_TEST_SUITE_P(Full, Variables,
                                                       {"22", "gfx90a"},
                                                       {"22", "gfx1030"},
                                                       {"19", "gfx942"},
-                                                      {"22", "gfx1100"}})),
+                                                      {"22", "gfx1100"},
+                                                      {"22", "gfx1201"}})),
                          testing::PrintToStringParamName());
 
 // Clang gives both the address 0.

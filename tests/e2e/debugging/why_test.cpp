@@ -66,7 +66,7 @@ TEST(Why, GoesThroughKernelsLanesLdsAndACopyToTheUpload) {
 
 TEST(FullWhy, DoesSoInUnoptimisedCodeAndOnNewerGpus) {
   expect_whole_relay("hip5/unoptimised_chains", {});
-  for (const char* isa : {"gfx942", "gfx1100"})
+  for (const char* isa : {"gfx942", "gfx1151", "gfx1201"})
     expect_whole_relay("hip6/chains", Arguments{"--isa", isa} + on_runtime("6.3.3"));
 }
 

@@ -17,8 +17,8 @@ struct GpuBuild {
 inline std::ostream& operator<<(std::ostream& stream, const GpuBuild& build) { return stream << build.isa; }
 
 inline const GpuBuild kDefaultBuild{"hip5", "gfx90a"};
-inline const auto kOtherBuilds =
-    testing::Values(GpuBuild{"hip5", "gfx1030"}, GpuBuild{"hip6", "gfx942"}, GpuBuild{"hip6", "gfx1100"});
+inline const auto kOtherBuilds = testing::Values(GpuBuild{"hip5", "gfx1030"}, GpuBuild{"hip6", "gfx942"},
+                                                 GpuBuild{"hip6", "gfx1151"}, GpuBuild{"hip6", "gfx1201"});
 
 inline const Arguments kAllChecks{"--check", "all"};
 

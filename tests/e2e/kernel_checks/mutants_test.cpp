@@ -16,7 +16,7 @@ struct Listed {
 
 std::vector<Listed> instructions_of(const std::string& code_object) {
   const std::regex form(R"(\s+(\S.*?)\s*// ([0-9A-F]+): ([0-9A-F ]+).*)");
-  std::istringstream lines(run({"llvm-objdump-19", "-d", code_object}).out);
+  std::istringstream lines(run({"llvm-objdump-22", "-d", code_object}).out);
   std::vector<Listed> all;
   std::smatch parts;
   for (std::string line; std::getline(lines, line);) {
@@ -95,7 +95,7 @@ TEST_P(FullMutants, AreCaughtWhereTheInstructionMatters) {
   EXPECT_GE(tallies["wait"].caught, 25U);
 }
 INSTANTIATE_TEST_SUITE_P(, FullMutants,
-                         testing::Values(kDefaultBuild, GpuBuild{"hip6", "gfx942"}, GpuBuild{"hip6", "gfx1100"}),
+                         testing::Values(kDefaultBuild, GpuBuild{"hip6", "gfx942"}, GpuBuild{"hip6", "gfx1151"}),
                          testing::PrintToStringParamName());
 
 }  // namespace

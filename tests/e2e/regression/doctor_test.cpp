@@ -33,7 +33,15 @@ TEST(Doctor, RecordsAndReplaysItsSelfTest) {
 }
 
 TEST(FullDoctor, HasAKernelForEachGpu) {
-  for (const auto isa : emulated_names()) expect_healthy(std::string(isa), {"--runtime", runtime_directory("6.3.3")});
+  for (const Target& gpu : kEmulatedTargets) {
+    if (gpu.first_rocm <= "6.3") expect_healthy(std::string(gpu.name), {"--runtime", runtime_directory("6.3.3")});
+  }
+}
+
+TEST(FullDoctor, NamesTheRocmThatAGpuNeeds) {
+  const RunResult result = doctor({"--device", "emulator", "--isa", "gfx950", "--runtime", runtime_directory("6.3.3")});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.out, HasSubstr("too old for gfx950, which needs ROCm 6.4 or later"));
 }
 
 TEST(Doctor, SaysWhyThereIsNoGpu) {
@@ -111,9 +119,9 @@ TEST(Doctor, LeavesOutTheGpusThatAreHidden) {
 }
 
 // The emulator plays none of these, so LLVM stands in for the GPU.
-TEST(Doctor, HasAKernelThatLlvmCanReadForNewerGpus) {
+TEST(Doctor, HasAKernelThatLlvmCanReadForOtherGpus) {
   const TemporaryDirectory folder;
-  for (const std::string processor : {"gfx1033", "gfx1151", "gfx1200", "gfx1201"}) {
+  for (const std::string processor : {"gfx90c", "gfx1010", "gfx1033"}) {
     const Bytes code = self_test::code_object_for(processor);
     write_file(folder / "code", std::string(code.begin(), code.end()));
     EXPECT_THAT(run({"llvm-readelf-19", "-h", folder / "code"}).out, HasSubstr(processor));

@@ -113,7 +113,9 @@ hsa_region_t kernarg_region() { return {host().kernarg.handle}; }  // In ROCr, p
 std::string code_object_path(const std::string& name, hsa_agent_t agent) {
   char isa[64];
   check(hsa_agent_get_info(agent, HSA_AGENT_INFO_NAME, isa));
-  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name + "." + isa + ".co");
+  const char* generic = std::getenv("GENERIC_TARGET");
+  const std::string stem = generic ? "generic_" + name + "." + generic : name + "." + isa;
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(stem + ".co");
 }
 
 std::string code_object(const std::string& name, hsa_agent_t agent) {

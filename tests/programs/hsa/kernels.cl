@@ -19,12 +19,12 @@ kernel void store_pointer(global ulong* slot, ulong disguised, ulong key) { *slo
 kernel void tally(global uint* total, uint amount) { atomic_add(total, amount); }
 
 kernel void await_word(global atomic_uint* word, uint value) {
-  while (atomic_load_explicit(word, memory_order_acquire, memory_scope_all_svm_devices) != value) {
+  while (__opencl_atomic_load(word, memory_order_acquire, memory_scope_all_svm_devices) != value) {
   }
 }
 
 kernel void publish_word(global atomic_uint* word, uint value) {
-  atomic_store_explicit(word, value, memory_order_release, memory_scope_all_svm_devices);
+  __opencl_atomic_store(word, value, memory_order_release, memory_scope_all_svm_devices);
 }
 
 __attribute__((visibility("protected"))) global uint salt_variable = 0xB1A5B1A5;

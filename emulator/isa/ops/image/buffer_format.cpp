@@ -10,8 +10,8 @@ TexelFormat element_format(const Instruction& in, const Wave& wave) {
   const BufferDescriptor buffer(in.gpu, wave, in.base.index);
   if (buffer.data_format == 0) return TexelFormat::raw(4);  // Every lane is out of range.
   if (in.format == Format::mtbuf) {
-    if (is_rdna(in.gpu)) return TexelFormat::of_rdna(in.gpu, field(in.bits, 19, 7), TexelFormat::kInOrder);
-    return {field(in.bits, 19, 4), field(in.bits, 23, 3), TexelFormat::kInOrder};
+    if (is_rdna(in.gpu)) return TexelFormat::of_rdna(in.gpu, in.element_format, TexelFormat::kInOrder);
+    return {field(in.element_format, 0, 4), field(in.element_format, 4, 3), TexelFormat::kInOrder};
   }
   if (is_rdna(in.gpu)) return TexelFormat::of_rdna(in.gpu, buffer.data_format, buffer.format_word);
   return {buffer.data_format, field(buffer.format_word, 12, 3), buffer.format_word};
@@ -50,7 +50,6 @@ void add_format_moves(SemanticsTable& table, const std::string& verb, Handler ex
 void add_format_buffer_operations(SemanticsTable& table) {
   add_format_moves(table, "load", wave_by_wave<move_elements<load_texels>>, kConverts);
   add_format_moves(table, "store", wave_by_wave<move_elements<store_texels>>, kConverts | kStores);
-  table.add("buffer_load_lds_format_x", table["buffer_load_format_x"]);
 }
 
 }  // namespace hsarr::isa

@@ -14,16 +14,17 @@ bool is_image(const u32* words) { return field(words[3], 28, 4) >= k1d; }
 
 TexelFormat image_format(Processor gpu, const u32* words) {
   if (!is_image(words)) return TexelFormat::raw(1);
-  if (is_rdna(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 20, is_gfx11(gpu) ? 8 : 9), words[3]);
+  if (is_gfx12(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 17, 8), words[3]);
+  if (is_rdna(gpu)) return TexelFormat::of_rdna(gpu, field(words[1], 20, is_since_gfx11(gpu) ? 8 : 9), words[3]);
   return {field(words[1], 20, 6), field(words[1], 26, 4), words[3]};
 }
 
-// RDNA gives a pitch only where the depth would be; else rows of a linear image start every 256 bytes.
-u32 rdna_pitch(const Image& image, const u32* words) {
-  const u32 given = field(words[4], 0, 14) + 1, width = image.size[0];
+// RDNA gives a pitch only where the depth would be; else rows of a linear image start every 256 bytes, or 128.
+u32 rdna_pitch(Processor gpu, const Image& image, const u32* words) {
+  const u32 given = field(words[4], 0, is_gfx12(gpu) ? 16 : 14) + 1, width = image.size[0];
   if (!image.is_array && image.dimensions < 3 && given >= width) return given;
   const bool is_linear = field(words[3], 20, 5) == 0;
-  const u32 step = is_linear ? 256 / image.format.bytes() : 1;
+  const u32 step = is_linear ? (is_gfx12(gpu) ? 128 : 256) / image.format.bytes() : 1;
   return (width + step - 1) / step * step;
 }
 
@@ -64,7 +65,8 @@ void update_texels(const Instruction& in, const Gang& wave) {
   texel_addresses(operands, Image(in, wave.waves[0]), wave, addresses);
   const bool is_wide = std::popcount(operands.data.colours) > (in.name.ends_with("cmpswap") ? 2 : 1);
   Instruction sized = in;
-  if (is_wide) sized.operation = find_semantics(std::string(in.name) + "_x2");
+  if (is_wide) sized.operation = find_semantics(in.gpu, std::string(in.name) + "_x2");
+  implemented_if(sized.can_run());
   finish_atomic(sized, wave, addresses.of(wave), route_anywhere(in));
 }
 
@@ -86,18 +88,20 @@ Image::Image(const Instruction& in, const Wave& wave) : format(image_format(in.g
   const u32* words = &wave.scalars[in.base.index];
   if (!is_image(words)) return;
   const unsigned type = field(words[3], 28, 4);
-  const bool has_levels = field(words[3], 12, 8) != 0, is_compressed = field(words[6], 21);
+  const bool has_levels = field(words[3], is_gfx12(in.gpu) ? 15 : 12, is_gfx12(in.gpu) ? 5 : 8) != 0,
+             is_compressed = field(words[6], 21);
   implemented_if(type <= k2dArray && type != kCube && !has_levels && !is_compressed);
 
   const bool rdna = is_rdna(in.gpu);
+  const unsigned size_bits = is_gfx12(in.gpu) ? 16 : 14;
   base = (wave.get<u64>(in.base.index) & low_bits(40)) << 8;
   is_array = type >= k1dArray;
   dimensions = type - (is_array ? k1dArray : k1d) + 1;
   if (is_array) first_layer = rdna ? field(words[4], 16, 13) : field(words[5], 0, 13);
-  size[0] = 1 + (rdna ? field(wave.get<u64>(in.base.index + 1), 30, 14) : field(words[2], 0, 14));
-  size[1] = dimensions > 1 ? 1 + field(words[2], 14, 14) : 1;
+  size[0] = 1 + (rdna ? field(wave.get<u64>(in.base.index + 1), 30, size_bits) : field(words[2], 0, 14));
+  size[1] = dimensions > 1 ? 1 + field(words[2], 14, size_bits) : 1;
   size[2] = is_array || dimensions == 3 ? 1 + std::max(field(words[4], 0, 13), first_layer) - first_layer : 1;
-  pitch = rdna ? rdna_pitch(*this, words) : 1 + field(words[4], 13, 16);
+  pitch = rdna ? rdna_pitch(in.gpu, *this, words) : 1 + field(words[4], 13, 16);
 }
 
 // A tiled image is laid out row by row too, which always fits in what its tiles would take.
@@ -107,20 +111,8 @@ u64 Image::address_of(const TexelPosition& position) const {
   return base + ((u64{first_layer + z} * size[1] + y) * pitch + x) * format.bytes();
 }
 
-ImageOperands::ImageOperands(const Instruction& in, const Gang& wave) : in_(in), wave_(wave) {
-  const bool rdna = is_rdna(in.gpu), gfx11 = is_gfx11(in.gpu);
-  const auto bit = [&](unsigned gfx9, unsigned gfx10, unsigned since_gfx11) {
-    return field(in.bits, gfx11 ? since_gfx11 : rdna ? gfx10 : gfx9) != 0;
-  };
-  data = {in.result.index, field(in.bits, 8, 4), bit(63, 63, 17)};
-  has_short_addresses = bit(15, 62, 16);
-  is_unnormalised = bit(12, 12, 7);
-  has_layer = bit(14, 5, 4);
-  const bool reports_failure =
-      (!target_of(in.gpu).has(Target::kUnifiedRegisters) && bit(16, 16, 53)) || bit(17, 17, 54);
-  const bool has_short_descriptor = rdna && field(in.bits, 15);
-  implemented_if(!reports_failure && !has_short_descriptor);
-}
+ImageOperands::ImageOperands(const Instruction& in, const Gang& wave)
+    : ImageModifiers(in.image), data{in.result.index, colours, has_half_data}, in_(in), wave_(wave) {}
 
 bool ImageOperands::is_variant(std::string_view word) const {
   return (std::string(in_.name) + '_').find('_' + std::string(word) + '_') != std::string::npos;
@@ -146,6 +138,20 @@ void add_image_operations(SemanticsTable& table) {
   table.add("image_store_pck image_store_mip_pck", {wave_by_wave<move_texels<store_bytes>>});
   table.add("image_get_resinfo", {wave_by_wave<query_image>});
   add_atomics(table, "image", wave_by_wave<update_texels>);
+  for (const auto& [gfx12, older] : std::initializer_list<std::pair<std::string, std::string>>{{"add_uint", "add"},
+                                                                                               {"sub_uint", "sub"},
+                                                                                               {"min_int", "smin"},
+                                                                                               {"min_uint", "umin"},
+                                                                                               {"max_int", "smax"},
+                                                                                               {"max_uint", "umax"},
+                                                                                               {"inc_uint", "inc"},
+                                                                                               {"dec_uint", "dec"},
+                                                                                               {"min_flt", "fmin"},
+                                                                                               {"max_flt", "fmax"}}) {
+    for (const char* size : {"", "_x2"})
+      table.add("image_atomic_*", gfx12 + size, table["image_atomic_" + older + size]);
+  }
+  table.add("image_atomic_add_flt", table["image_atomic_add_f32"]);
 }
 
 }  // namespace hsarr::isa

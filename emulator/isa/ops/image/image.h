@@ -26,7 +26,7 @@ struct Image {
 };
 
 // The fields of an image instruction.
-class ImageOperands {
+class ImageOperands : public ImageModifiers {
  public:
   ImageOperands(const Instruction& in, const Gang& wave);
 
@@ -38,9 +38,6 @@ class ImageOperands {
   u32 coordinate(unsigned first, unsigned index, unsigned lane) const;
 
   TexelRegisters data;
-  bool has_short_addresses;
-  bool is_unnormalised;
-  bool has_layer;
 
  private:
   const Instruction& in_;

@@ -71,14 +71,14 @@ TexelFormat::TexelFormat(unsigned layout, unsigned number, u32 selectors)
 TexelFormat TexelFormat::of_rdna(Processor gpu, unsigned code, u32 selectors) {
   unsigned counted = 0;
   for (unsigned layout = 0; layout < kTexelLayouts.size(); ++layout) {
-    const u8 numbers = is_gfx11(gpu) ? kTexelLayouts[layout].gfx11_numbers : kTexelLayouts[layout].gfx10_numbers;
+    const u8 numbers = is_since_gfx11(gpu) ? kTexelLayouts[layout].gfx11_numbers : kTexelLayouts[layout].gfx10_numbers;
     for (unsigned number = 0; number <= kFloat; ++number) {
       if (field(numbers, number) && ++counted == code) return {layout, number, selectors};
     }
   }
   // The formats that only images have.
   constexpr std::array kSrgbLayouts = {1U, 3U, 10U};
-  const unsigned srgb = code - (is_gfx11(gpu) ? 64 : 128), short_pixel = code - (is_gfx11(gpu) ? 68 : 133);
+  const unsigned srgb = code - (is_since_gfx11(gpu) ? 64 : 128), short_pixel = code - (is_since_gfx11(gpu) ? 68 : 133);
   if (srgb < kSrgbLayouts.size()) return {kSrgbLayouts[srgb], kSrgb, selectors};
   implemented_if(short_pixel < 4);
   return {16 + short_pixel, kUnorm, selectors};

@@ -15,6 +15,7 @@ template <typename T> T mask_and_set(T old, T mask, T bits) { return (old & ~mas
 // clang-format on
 
 u32 subtract_to_zero(u32 old, u32 data) { return old < data ? 0 : old - data; }
+u32 subtract_if_enough(u32 old, u32 data) { return old < data ? old : old - data; }
 u32 subtract_or_wrap(u32 old, u32 data, u32 wrap) { return old >= data ? old - data : old + wrap; }
 
 template <auto Widen, auto Narrow>
@@ -69,7 +70,8 @@ constexpr std::array kAtomics = {
     atomic_of<apply<u64, std::minus<>>>("sub_x2 sub_u64", "sub*_u64"),
     atomic_of<reversed<apply<u32, std::minus<>>, u32>>("", "rsub*_u32"),
     atomic_of<reversed<apply<u64, std::minus<>>, u64>>("", "rsub*_u64"),
-    atomic_of<subtract_to_zero>("csub csub_u32", ""),
+    atomic_of<subtract_to_zero>("csub csub_u32 sub_clamp_u32", "sub_clamp*_u32"),
+    atomic_of<subtract_if_enough>("cond_sub_u32", "cond_sub*_u32"),
     atomic_of<subtract_or_wrap>("", "wrap*_b32"),
     atomic_of<increment<u32>>("inc inc_u32", "inc*_u32"),
     atomic_of<increment<u64>>("inc_x2 inc_u64", "inc*_u64"),
@@ -87,6 +89,10 @@ constexpr std::array kAtomics = {
     atomic_of<kMax<u64>>("umax_x2 max_u64", "max*_u64"),
     float_atomic_of<kMax<f32>>("fmax max_f32", "max*_f32"),
     float_atomic_of<kMax<f64>>("fmax_x2 max_f64", "max*_f64"),
+    float_atomic_of<extreme_number<f32, false>>("min_num_f32", "min_num*_f32"),
+    float_atomic_of<extreme_number<f64, false>>("", "min_num*_f64"),
+    float_atomic_of<extreme_number<f32, true>>("max_num_f32", "max_num*_f32"),
+    float_atomic_of<extreme_number<f64, true>>("", "max_num*_f64"),
     atomic_of<kAnd<u32>>("and and_b32", "and*_b32"),
     atomic_of<kAnd<u64>>("and_x2 and_b64", "and*_b64"),
     atomic_of<kOr<u32>>("or or_b32", "or*_b32"),

@@ -52,7 +52,7 @@ BufferLimits limits_of(const Instruction& in, const BufferDescriptor& buffer, u3
 // Some fields mean what they do only for some instructions.
 BufferDescriptor descriptor_as_used(const Instruction& in, const Wave& wave) {
   BufferDescriptor buffer(in.gpu, wave, in.base.index);
-  if (is_gfx11(in.gpu)) {
+  if (is_since_gfx11(in.gpu)) {
     if (in.has_index) buffer.adds_lane_to_index = false;
     if (!in.has_index && !buffer.adds_lane_to_index) buffer.swizzle_size = 0;
   } else if (!is_rdna(in.gpu) && buffer.adds_lane_to_index && !in.operation->has(kConverts)) {
@@ -74,15 +74,16 @@ u64 offset_in_buffer(const BufferDescriptor& buffer, u64 index, u64 offset) {
 template <bool kIsStore>
 void move_dwords(const Instruction& in, const Gang& gang) {
   const unsigned count = in.operation->shape.bytes / 4;
-  kIsStore ? gang.file().prepare_to_read(in.result.index, count)
-           : gang.file().prepare_to_change(in.result.index, count);
+  const unsigned first = in.to_lds ? kSpareVector : in.result.index;
+  kIsStore ? gang.file().prepare_to_read(first, count) : gang.file().prepare_to_change(first, count);
   std::array<Addresses, 4> addresses;
   for (unsigned i = 0; i < count; ++i) buffer_addresses(in, gang, 4 * i, 4, addresses[i]);
   for (unsigned i = 0; i < count; ++i) {
-    u32* row = gang.row(in.result.index + i);
+    u32* row = gang.row(first + i);
     kIsStore ? store(gang, addresses[i].of(gang), route_anywhere(in), {}, row)
              : load(gang, addresses[i].of(gang), route_anywhere(in), {}, row);
   }
+  if (in.to_lds) store_lds_by_lane(gang, in.immediate, gang.row(first), 4 * count);
 }
 
 template <auto Finish>
@@ -91,7 +92,7 @@ void execute_buffer(const Instruction& in, Gang& gang) {
   gang.file().prepare_to_read(in.sources[0].index, unsigned{in.has_index} + unsigned{in.has_offset});
   Addresses addresses;
   const bool are_whole = buffer_addresses(in, gang, 0, operation.shape.bytes, addresses);
-  if (!are_whole && operation.shape.bytes > 4 && !operation.atomic && !in.to_lds) {
+  if (!are_whole && operation.shape.bytes > 4 && !operation.atomic) {
     return operation.has(kStores) ? move_dwords<true>(in, gang) : move_dwords<false>(in, gang);
   }
   Finish(in, gang, addresses.of(gang), route_anywhere(in));
@@ -111,11 +112,11 @@ BufferDescriptor::BufferDescriptor(Processor gpu, const Wave& wave, unsigned fir
   const u64 first = wave.get<u64>(first_register);
   base = first & low_bits(48);
   stride = field(first, 48, 14);
-  const u32 swizzle = first >> (is_gfx11(gpu) ? 62 : 63);
+  const u32 swizzle = first >> (is_since_gfx11(gpu) ? 62 : 63);
   swizzle_size = swizzle == 0 ? 0 : swizzle == 3 ? 16 : 4;
   records = wave.scalars[first_register + 2];
   format_word = wave.scalars[first_register + 3];
-  data_format = is_rdna(gpu) ? field(format_word, 12, is_gfx11(gpu) ? 6 : 7) : field(format_word, 15, 4);
+  data_format = is_rdna(gpu) ? field(format_word, 12, is_since_gfx11(gpu) ? 6 : 7) : field(format_word, 15, 4);
   adds_lane_to_index = field(format_word, 23);
 }
 

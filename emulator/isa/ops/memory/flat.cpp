@@ -4,6 +4,7 @@
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
 #include "emulator/isa/ops/memory/transfer.h"
+#include "emulator/isa/ops/memory/transpose.h"
 
 namespace hsarr::isa {
 namespace {
@@ -58,6 +59,37 @@ void move_flat(const Instruction& in, Gang& gang) {
   execute_flat<flat_addresses, kHasApertures, kIsWrite ? finish_store : finish_load>(in, gang);
 }
 
+// Each eight lanes read a square.
+template <unsigned kElementBits>
+void finish_transposed(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
+  load_transposed(in, gang, addresses, route, kElementBits,
+                  [](unsigned lane, unsigned element) { return Provenance{(lane & ~7U) + element, lane % 8}; });
+}
+
+// Each bit of M0 stands for one of 32 registers, and for the dword that many further on.
+template <auto FindAddresses, bool kHasApertures, bool kIsWrite>
+void move_block(const Instruction& in, Gang& gang) {
+  for (unsigned index = 0; index < gang.waves.size(); ++index) {
+    const Gang wave = gang.only_wave(index);
+    const LaneAddresses first = FindAddresses(in, wave);
+    Addresses starts;  // A load may replace the registers that they came from.
+    for (unsigned lane = 0; lane < wave.lanes; ++lane) starts.set(lane, first[lane]);
+    for_each_lane(wave.waves[0].scalars[kM0], [&](unsigned dword) {
+      LaneAddresses addresses = starts.of(wave);
+      addresses.base += 4 * dword;
+      const Route route{kHasApertures, in.coherent};
+      kIsWrite ? store(wave, addresses, route, {}, wave.row(in.sources[1].index + dword))
+               : load(wave, addresses, route, {}, wave.row(in.result.index + dword));
+    });
+  }
+}
+
+template <auto FindAddresses, bool kHasApertures>
+void add_blocks(SemanticsTable& table, std::string_view prefix) {
+  table.add("*_load_block", prefix, {move_block<FindAddresses, kHasApertures, false>, kRelativeResult});
+  table.add("*_store_block", prefix, {move_block<FindAddresses, kHasApertures, true>, kStores | kRelativeSource});
+}
+
 template <bool kHasApertures>
 void add_segment(SemanticsTable& table, const std::string& prefix) {
   add_loads(table, prefix, move_flat<kHasApertures, false>);
@@ -73,6 +105,10 @@ void add_flat_operations(SemanticsTable& table) {
   add_loads(table, "scratch", execute_flat<scratch_addresses, true, finish_load>);
   add_stores(table, "scratch", execute_flat<scratch_addresses, true, finish_store>);
   add_atomics(table, "scratch", execute_flat<scratch_addresses, true, finish_atomic>);
+  add_blocks<flat_addresses, false>(table, "global");
+  add_blocks<scratch_addresses, true>(table, "scratch");
+  table.add("global_load_tr_b64", transposing(execute_flat<flat_addresses, false, finish_transposed<8>>, 8));
+  table.add("global_load_tr_b128", transposing(execute_flat<flat_addresses, false, finish_transposed<16>>, 16));
   table.add("global_load_dword_addtid global_load_addtid_b32", {execute_flat<addresses_by_lane, false, finish_load>});
   table.add("global_store_dword_addtid global_store_addtid_b32",
             {execute_flat<addresses_by_lane, false, finish_store>, kStores});

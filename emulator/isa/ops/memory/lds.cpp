@@ -4,6 +4,7 @@
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
 #include "emulator/isa/ops/memory/transfer.h"
+#include "emulator/isa/ops/memory/transpose.h"
 
 namespace hsarr::isa {
 namespace {
@@ -132,6 +133,23 @@ void count_active_lanes(const Instruction& in, Gang& gang) {
   }
 }
 
+// Each 16 lanes read a block of 16 columns, row after row, and each lane gets one column.
+template <unsigned kColumnsPerLane>
+Provenance column_of_block(unsigned lane, unsigned row) {
+  return {(lane & ~15U) + (16 * row + lane % 16) / kColumnsPerLane, lane % kColumnsPerLane};
+}
+
+// With six bits, the two blocks of each 32 lanes take turns after four rows.
+Provenance column_of_interleaved_block(unsigned lane, unsigned row) {
+  return {(lane & 32) + row / 4 * 8 + lane / 16 % 2 * 4 + row % 4, lane % 16};
+}
+
+template <unsigned kElementBits, Transposition kTransposition>
+void read_transposed(const Instruction& in, Gang& gang) {
+  load_transposed(in, gang, LaneAddresses(gang, kLdsAperture, gang.row(in.sources[0]), nullptr, in.immediate), kToLds,
+                  kElementBits, kTransposition);
+}
+
 Semantics executed_by(Handler execute, Semantics operation) {
   operation.execute = execute;
   return operation;
@@ -191,6 +209,10 @@ void add_lds_operations(SemanticsTable& table) {
   }
   table.add("ds_read_addtid_b32 ds_load_addtid_b32", {read_by_lane});
   table.add("ds_write_addtid_b32 ds_store_addtid_b32", {write_by_lane, kStores});
+  table.add("ds_read_b64_tr_b4", transposing(read_transposed<4, column_of_block<16>>, 8));
+  table.add("ds_read_b96_tr_b6", transposing(read_transposed<6, column_of_interleaved_block>, 12));
+  table.add("ds_read_b64_tr_b8", transposing(read_transposed<8, column_of_block<8>>, 8));
+  table.add("ds_read_b64_tr_b16", transposing(read_transposed<16, column_of_block<4>>, 8));
   table.add("lds_direct", {read_directly});
   add_lds_atomics(table);
   add_lds_pairs(table, "b32");

@@ -38,7 +38,7 @@ void move_bytes(const Gang& gang, unsigned lane, u64 address, Route route, bool 
                     : gang.memory->read(address, bytes, gang.first_thread + lane);
   }
   // gfx11 reads all of a value from LDS or none of it.
-  if (address < kScratchAperture && !is_write && is_gfx11(gang.gpu())) return;
+  if (address < kScratchAperture && !is_write && is_since_gfx11(gang.gpu())) return;
   const Window window = window_at(gang, address, route, is_write);
   for (size_t i = 0; i < bytes.size() && window.holds(address + i, 1); ++i) {
     std::byte& place = *window.at(address + i, lane);

@@ -15,21 +15,23 @@ struct ScalarTarget {
   u64 size;  // How many of the instruction's bytes are in range.
 };
 
-// Each part of an address loses its two lowest bits before they are added, in 64 bits.
-u64 scalar_offset(const Instruction& in, const Wave& wave) {
-  return u64{wave.read<u32>(in.sources[2]) & ~3U} + (in.immediate & ~3);
+// Each part of an address is aligned, to a dword at most, before they are added in 64 bits.
+u64 aligned(u64 part, u64 size) { return part & -std::min<u64>(size, 4); }
+
+u64 scalar_offset(const Instruction& in, const Wave& wave, u64 size) {
+  return aligned(wave.read<u32>(in.sources[2]), size) + aligned(in.immediate, size);
 }
 
 ScalarTarget by_address(const Instruction& in, const Wave& wave, u64 size) {
-  return {(wave.get<u64>(in.base.index) & ~u64{3}) + scalar_offset(in, wave), size};
+  return {aligned(wave.get<u64>(in.base.index), size) + scalar_offset(in, wave, size), size};
 }
 
 // A dword is in range if its first byte is.
 ScalarTarget by_descriptor(const Instruction& in, const Wave& wave, u64 size) {
   const BufferDescriptor buffer(in.gpu, wave, in.base.index);
-  const u64 offset = scalar_offset(in, wave);
-  const u64 end = align_up(u64{buffer.records} * std::max(buffer.stride, 1U), 4);
-  return {(buffer.base & ~u64{3}) + offset, std::min(size, end - std::min(end, offset))};
+  const u64 offset = scalar_offset(in, wave, size);
+  const u64 end = align_up(u64{buffer.records} * std::max(buffer.stride, 1U), std::min<u64>(size, 4));
+  return {aligned(buffer.base, size) + offset, std::min(size, end - std::min(end, offset))};
 }
 
 unsigned first_lane_of(const Gang& gang, const Wave& wave) { return (&wave - gang.waves.data()) * gang.wave_size; }
@@ -46,9 +48,9 @@ void note_scalar_poll(const Gang& gang, ScalarTarget target) {
   if (gang.turn->wait_detector) gang.turn->wait_detector->note_read(gang, {target.address, target.size});
 }
 
-template <auto Locate, unsigned kDwords>
+template <auto Locate, u64 kSize>
 void load_scalars(const Instruction& in, Gang& gang) {
-  constexpr u64 kSize = 4 * kDwords;
+  constexpr unsigned kDwords = (kSize + 3) / 4;
   if (in.coherent) {
     gang.turn->wait_for_earlier_turns();
     note_scalar_poll(gang, Locate(in, gang.waves[0], kSize));
@@ -63,12 +65,16 @@ void load_scalars(const Instruction& in, Gang& gang) {
       std::ranges::fill(registers, std::byte{0});
       gang.memory->read(address, registers.first(size), gang.first_thread + first_lane_of(gang, wave));
     }
+    if constexpr (kSize < 4) {
+      u32& word = wave.scalars[in.result.index];
+      word = in.operation->shape.is_signed ? signed_field(word, 0, 8 * kSize) : field(word, 0, 8 * kSize);
+    }
   }
 }
 
-template <auto Locate, unsigned kDwords>
-Semantics scalar_load() {
-  return {.execute = load_scalars<Locate, kDwords>, .traits = kKnowsShorthand, .shape = {4 * kDwords}};
+template <auto Locate, u8 kSize>
+Semantics scalar_load(bool is_signed = false) {
+  return {.execute = load_scalars<Locate, kSize>, .traits = kKnowsShorthand, .shape = {kSize, is_signed}};
 }
 
 template <auto Locate>
@@ -98,11 +104,16 @@ void update_by_scalars(const Instruction& in, Gang& gang) {
 
 template <auto Locate>
 void add_scalar_accesses(SemanticsTable& table, const std::string& prefix) {
-  table.add("*_load_dword *_load_b32", prefix, scalar_load<Locate, 1>());
-  table.add("*_load_dwordx2 *_load_b64", prefix, scalar_load<Locate, 2>());
-  table.add("*_load_dwordx4 *_load_b128", prefix, scalar_load<Locate, 4>());
-  table.add("*_load_dwordx8 *_load_b256", prefix, scalar_load<Locate, 8>());
-  table.add("*_load_dwordx16 *_load_b512", prefix, scalar_load<Locate, 16>());
+  table.add("*_load_u8", prefix, scalar_load<Locate, 1>());
+  table.add("*_load_i8", prefix, scalar_load<Locate, 1>(true));
+  table.add("*_load_u16", prefix, scalar_load<Locate, 2>());
+  table.add("*_load_i16", prefix, scalar_load<Locate, 2>(true));
+  table.add("*_load_dword *_load_b32", prefix, scalar_load<Locate, 4>());
+  table.add("*_load_dwordx2 *_load_b64", prefix, scalar_load<Locate, 8>());
+  table.add("*_load_b96", prefix, scalar_load<Locate, 12>());
+  table.add("*_load_dwordx4 *_load_b128", prefix, scalar_load<Locate, 16>());
+  table.add("*_load_dwordx8 *_load_b256", prefix, scalar_load<Locate, 32>());
+  table.add("*_load_dwordx16 *_load_b512", prefix, scalar_load<Locate, 64>());
   table.add("*_store_dword", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {4}});
   table.add("*_store_dwordx2", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {8}});
   table.add("*_store_dwordx4", prefix, {.execute = store_scalars<Locate>, .traits = kStores, .shape = {16}});

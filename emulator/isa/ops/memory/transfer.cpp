@@ -16,10 +16,15 @@ std::byte* find_in_aperture(const Gang& gang, unsigned lane, u64 address, u64 si
   return offset + size <= memory.size() ? memory.data() + offset : nullptr;
 }
 
-void move_lds_by_lane(const Gang& gang, u32 offset, auto move, auto* row) {
+// With more than a dword for each lane, they are four dwords apart.
+void move_lds_by_lane(const Gang& gang, u32 offset, auto move, auto* row, u8 bytes) {
+  const unsigned address_bits = std::bit_width((target_of(gang.gpu()).lds_kib << 10) - 1);
   gang.for_each_part_that_agrees_on({.kind = Operand::Kind::scalar, .index = kM0}, [&](const Gang& part) {
-    const u32 start = field(part.waves[0].scalars[kM0], 0, 16) + offset;
-    move(part, LaneAddresses(part, kLdsAperture, dword_of_each_lane(part), nullptr, start), kToLds, Shape{},
+    const u32 start = field(part.waves[0].scalars[kM0], 0, address_bits) + offset;
+    Rows<1> places;
+    std::transform(dword_of_each_lane(part), dword_of_each_lane(part) + part.lanes, places[0],
+                   [&](u32 place) { return bytes > 4 ? 4 * place : place; });
+    move(part, LaneAddresses(part, kLdsAperture, places[0], nullptr, start), kToLds, Shape{bytes},
          row + (part.first_thread - gang.first_thread));
   });
 }
@@ -50,8 +55,10 @@ const u32* dword_of_each_lane(const Gang& gang) {
   return kByWaveSize[gang.wave_size / 64].data();
 }
 
-void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row) { move_lds_by_lane(gang, offset, store, row); }
-void load_lds_by_lane(const Gang& gang, u32 offset, u32* row) { move_lds_by_lane(gang, offset, load, row); }
+void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row, u8 bytes) {
+  move_lds_by_lane(gang, offset, store, row, bytes);
+}
+void load_lds_by_lane(const Gang& gang, u32 offset, u32* row) { move_lds_by_lane(gang, offset, load, row, 4); }
 
 u64 update(const Gang& gang, unsigned lane, u64 address, const Semantics& operation, u64 data, u64 compare) {
   const unsigned size = operation.shape.bytes;
@@ -95,7 +102,7 @@ void finish_load(const Instruction& in, const Gang& gang, const LaneAddresses& a
   if (!in.to_lds) return load(gang, addresses, route, in.operation->shape, gang.row(in.result));
   Rows<4> loaded;
   load(gang, addresses, route, in.operation->shape, loaded[0]);
-  store_lds_by_lane(gang, in.immediate, loaded[0]);
+  store_lds_by_lane(gang, in.immediate, loaded[0], 4 * in.operation->shape.registers());
 }
 
 void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
@@ -121,14 +128,14 @@ void add_loads(SemanticsTable& table, const std::string& prefix, Handler execute
   const auto add = [&](std::string_view names, Shape shape) {
     for (const auto name : words_of(names)) table.add(prefix + "_load_*", name, load_operation(execute, shape));
   };
-  add("ubyte u8 lds_ubyte lds_u8", {1});
-  add("sbyte i8 lds_sbyte lds_i8", {1, true});
-  add("ushort u16 lds_ushort lds_u16", {2});
-  add("sshort i16 lds_sshort lds_i16", {2, true});
-  add("dword b32 lds_dword lds_b32", {4});
+  add("ubyte u8 lds_ubyte", {1});
+  add("sbyte i8 lds_sbyte", {1, true});
+  add("ushort u16 lds_ushort", {2});
+  add("sshort i16 lds_sshort", {2, true});
+  add("dword b32 lds_dword", {4});
   add("dwordx2 b64", {8});
-  add("dwordx3 b96", {12});
-  add("dwordx4 b128", {16});
+  add("dwordx3 b96 lds_dwordx3", {12});
+  add("dwordx4 b128 lds_dwordx4", {16});
   add("ubyte_d16 d16_u8", {1, false, low});
   add("sbyte_d16 d16_i8", {1, true, low});
   add("short_d16 d16_b16", {2, false, low});

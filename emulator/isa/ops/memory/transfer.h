@@ -11,8 +11,8 @@ namespace hsarr::isa {
 // A row with four times each lane's number in its wave.
 const u32* dword_of_each_lane(const Gang& gang);
 
-// Gives each lane a dword of LDS, from `offset` past where M0 points.
-void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row);
+// Gives each lane a place in LDS, from `offset` past where M0 points.
+void store_lds_by_lane(const Gang& gang, u32 offset, const u32* row, u8 bytes = 4);
 void load_lds_by_lane(const Gang& gang, u32 offset, u32* row);
 
 // Changes 4 or 8 bytes and gives their old value.

@@ -1,4 +1,4 @@
-// Branches, calls, barriers, traps, messages, clocks and hardware registers.
+// Branches, calls, traps, messages, clocks and hardware registers.
 
 #include <atomic>
 
@@ -47,10 +47,7 @@ void call_subroutine(const Instruction& in, Wave& wave) {
   get_pc(in, wave);
 }
 
-template <Wave::State kState>
-void enter_state(const Instruction&, Wave& wave) {
-  wave.state = kState;
-}
+void end_wave(const Instruction&, Wave& wave) { wave.state = Wave::State::ended; }
 
 void trap(const Instruction& in, Gang&) {
   constexpr u32 kDebugTrap = 3;  // ROCr's trap handler returns from it unless a debugger is attached.
@@ -65,7 +62,8 @@ void halt(const Instruction& in, Wave& wave, Gang& gang) {
 }
 
 void sleep_wave(const Instruction& in, Gang& gang) {
-  gang.group->clock().advance(64 * field(in.bits, 0, 7) / kCyclesPerTick);
+  const u32 duration = in.sources[0] ? gang.waves[0].read<u32>(in.sources[0]) : in.immediate;
+  gang.group->clock().advance(64 * field(duration, 0, 7) / kCyclesPerTick);
   gang.turn->note_sleep();
   gang.turn->note_poll(in.pc);
 }
@@ -85,8 +83,8 @@ void read_clock(const Instruction& in, Gang& gang) {
 void send_message(const Instruction& in, Gang& gang) {
   constexpr u32 kInterrupt = 1, kGetDoorbell = 10;
   const Launch& launch = gang.group->kernel().launch;
-  const u32 message = field(in.bits, 0, is_gfx11(in.gpu) ? 8 : 4);
-  if (message == kGetDoorbell && !is_gfx11(in.gpu)) {
+  const u32 message = field(in.bits, 0, is_since_gfx11(in.gpu) ? 8 : 4);
+  if (message == kGetDoorbell && !is_since_gfx11(in.gpu)) {
     for (Wave& wave : gang.waves) wave.scalars[kExec] = launch.doorbell_id;
   }
   if (message != kInterrupt || !launch.interrupt) return;
@@ -103,7 +101,13 @@ void ask_message(const Instruction& in, Gang& gang) {
   for (Wave& wave : gang.waves) wave.set<T>(in.result.index, answer);
 }
 
-enum HardwareRegister : u8 { kModeRegister = 1, kStatus = 2, kMemoryBases = 15, kShaderCycles = 29 };
+enum HardwareRegister : u8 {
+  kModeRegister = 1,
+  kStatus = 2,
+  kMemoryBases = 15,
+  kShaderCycles = 29,
+  kHighShaderCycles = 30
+};
 
 // The others say where a wave runs, or serve debuggers, and read as zero.
 u32 hardware_register(unsigned id, const Wave& wave, const Gang& gang) {
@@ -112,7 +116,8 @@ u32 hardware_register(unsigned id, const Wave& wave, const Gang& gang) {
     case kModeRegister: return wave.mode.bits;
     case kStatus: return u32{wave.scc} | u32{wave.mask(kExec) == 0} << 9 | u32{wave.mask(kVcc) == 0} << 10;
     case kMemoryBases: return kScratchAperture >> 48 | kLdsAperture >> 48 << 16;
-    case kShaderCycles: return field(kCyclesPerTick * ticks_now(gang), 0, 20);
+    case kShaderCycles: return field(kCyclesPerTick * ticks_now(gang), 0, is_gfx12(gang.gpu()) ? 32 : 20);
+    case kHighShaderCycles: return is_gfx12(gang.gpu()) ? kCyclesPerTick * ticks_now(gang) >> 32 : 0;
     default: return 0;
   }
   // clang-format on
@@ -171,9 +176,7 @@ void add_branches(SemanticsTable& table) {
   table.add("s_setpc_b64", in_each_wave<set_pc>(kEndsBlock, Type::u64));
   table.add("s_swappc_b64", in_each_wave<swap_pc>(kEndsBlock, Type::u64).giving(Type::u64));
   table.add("s_call_b64", in_each_wave<call_subroutine>(kEndsBlock).giving(Type::u64));
-  table.add("s_barrier", in_each_wave<enter_state<Wave::State::at_barrier>>(kEndsBlock));
-  table.add("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done",
-            in_each_wave<enter_state<Wave::State::ended>>(kEndsBlock));
+  table.add("s_endpgm s_endpgm_saved s_endpgm_ordered_ps_done", in_each_wave<end_wave>(kEndsBlock));
 }
 
 }  // namespace
@@ -185,6 +188,7 @@ void add_control_operations(SemanticsTable& table) {
             {[](const Instruction&, Gang&) { throw Fault{Stop::Kind::illegal_instruction}; }, kEndsBlock});
   table.add("s_sethalt", in_each_wave<halt>(kEndsBlock));
   table.add("s_sleep", {sleep_wave, kKnowsShorthand});
+  table.add("s_sleep_var", {sleep_wave, kKnowsShorthand, Type::none, {Type::u32}});
   table.add("s_memtime", {read_clock<kCyclesPerTick>, kEndsBlock | kKnowsShorthand, Type::u64});
   table.add("s_memrealtime", {read_clock<1>, kEndsBlock | kKnowsShorthand, Type::u64});
   table.add("s_sendmsg", {send_message, kWritesExec | kKnowsShorthand});
@@ -201,17 +205,22 @@ void add_control_operations(SemanticsTable& table) {
   table.add("s_set_gpr_idx_idx", in_each_wave<set_index>(0, Type::u32));
   table.add("s_set_gpr_idx_mode", in_each_wave<set_indexed_operands>());
 
-  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_invl2 buffer_inv buffer_gl1_inv",
+  table.add("buffer_wbinvl1 buffer_wbinvl1_vol buffer_invl2 buffer_inv buffer_gl1_inv global_inv",
             {fence, kKnowsShorthand | kInvalidates});
-  table.add("buffer_wbl2", {fence, kKnowsShorthand | kWritesBack});
+  table.add("buffer_wbl2 global_wb", {fence, kKnowsShorthand | kWritesBack});
+  table.add("global_wbinv", {fence, kKnowsShorthand | kWritesBack | kInvalidates});
   const Handler do_nothing = [](const Instruction&, Gang&) {};
-  table.add("s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_idle",
-            {do_nothing, kNoEffect | kWaits});
+  table.add(
+      "s_waitcnt s_waitcnt_vscnt s_waitcnt_vmcnt s_waitcnt_expcnt s_waitcnt_lgkmcnt s_waitcnt_depctr s_wait_idle "
+      "s_wait_loadcnt s_wait_storecnt s_wait_samplecnt s_wait_bvhcnt s_wait_expcnt s_wait_dscnt s_wait_kmcnt "
+      "s_wait_loadcnt_dscnt s_wait_storecnt_dscnt",
+      {do_nothing, kNoEffect | kWaits});
   table.add(
       "s_nop v_nop ds_nop s_wait_event s_delay_alu s_clause s_inst_prefetch s_set_inst_prefetch_distance "
       "s_setprio s_wakeup s_version s_incperflevel s_decperflevel s_ttracedata s_ttracedata_imm v_pipeflush v_clrexcp "
       "s_icache_inv s_dcache_inv s_dcache_inv_vol s_dcache_wb s_dcache_wb_vol s_dcache_discard s_dcache_discard_x2 "
-      "s_gl1_inv buffer_gl0_inv s_atc_probe s_atc_probe_buffer "
+      "s_gl1_inv buffer_gl0_inv s_atc_probe s_atc_probe_buffer s_wait_alu "
+      "s_prefetch_inst s_prefetch_inst_pc_rel s_prefetch_data s_prefetch_data_pc_rel s_buffer_prefetch_data "
       "s_cbranch_cdbgsys s_cbranch_cdbguser s_cbranch_cdbgsys_or_user s_cbranch_cdbgsys_and_user",
       {do_nothing, kNoEffect});
 }

@@ -223,13 +223,16 @@ void add_scalar_operations(SemanticsTable& table) {
   table.add("s_cmp_eq_u64", scalar<apply<u64, std::equal_to<>>>());
   table.add("s_cmp_lg_u64", scalar<apply<u64, std::not_equal_to<>>>());
 
-  table.add("s_add_u32", scalar<add_giving_carry>());
-  table.add("s_sub_u32", scalar<subtract_giving_borrow>());
-  table.add("s_addc_u32", scalar<add_with_carry>());
-  table.add("s_subb_u32", scalar<subtract_with_borrow>());
-  table.add("s_add_i32 s_addk_i32", scalar<with_overflow<std::plus<>>>());
-  table.add("s_sub_i32", scalar<with_overflow<std::minus<>>>());
+  table.add("s_add_u32 s_add_co_u32", scalar<add_giving_carry>());
+  table.add("s_sub_u32 s_sub_co_u32", scalar<subtract_giving_borrow>());
+  table.add("s_addc_u32 s_add_co_ci_u32", scalar<add_with_carry>());
+  table.add("s_subb_u32 s_sub_co_ci_u32", scalar<subtract_with_borrow>());
+  table.add("s_add_i32 s_addk_i32 s_add_co_i32 s_addk_co_i32", scalar<with_overflow<std::plus<>>>());
+  table.add("s_sub_i32 s_sub_co_i32", scalar<with_overflow<std::minus<>>>());
   table.add("s_mul_i32 s_mulk_i32", scalar<[](u32 a, i32 b) -> u32 { return a * b; }>());
+  table.add("s_add_nc_u64", scalar<apply<u64, std::plus<>>>());
+  table.add("s_sub_nc_u64", scalar<apply<u64, std::minus<>>>());
+  table.add("s_mul_u64", scalar<apply<u64, std::multiplies<>>>());
   table.add("s_lshl1_add_u32", scalar<shift_and_add<1>>());
   table.add("s_lshl2_add_u32", scalar<shift_and_add<2>>());
   table.add("s_lshl3_add_u32", scalar<shift_and_add<3>>());

@@ -40,6 +40,8 @@ u16 saturate_to_bytes(u32 pair) {
 void add_packing_conversions(SemanticsTable& table) {
   table.add("v_pack_b32_f16", on_halves(vector<pack<to_half, f32>>()));
   table.add("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", vector<pack<half_toward_zero, f32>>());
+  table.add("v_cvt_pk_f16_f32", vector<pack<to_half, f32>>());
+  table.add("v_cvt_pk_bf16_f32", hot<pack<to_bfloat, f32>>());
   table.add("v_cvt_pk_u16_u32", vector<pack<saturate<u16, u32>, u32>>());
   table.add("v_cvt_pk_i16_i32", vector<pack<saturate<i16, i32>, i32>>());
   table.add("v_cvt_pk_u16_f32", vector<pack<to_integer<u16, f32>, f32>>());
@@ -74,6 +76,7 @@ void add_conversions(SemanticsTable& table) {
   const Semantics quieted = hot<[](f32 a) { return first_nan_or(a, a); }>();
   table.add("v_cvt_f32_f16", with_source(0, Type::f16, quieted));
   table.add("v_cvt_f16_f32", quieted.giving(Type::f16));
+  table.add("v_cvt_f32_bf16", hot<[](u16 a) { return from_bfloat(a); }>().with(kIgnoresMode));
   table.add("v_cvt_f16_i16", on_halves(vector<convert<f32, i16>>()));
   table.add("v_cvt_f16_u16", on_halves(vector<convert<f32, u16>>()));
   table.add("v_cvt_i16_f16", on_halves(vector<to_integer<i16, f32>>()));

@@ -47,12 +47,13 @@ void count_lanes_below(const Instruction& in, Gang& gang) {
 }
 
 // Each lane picks from its own row of sixteen, or from the neighbouring row.
-template <unsigned kOtherRow>
+template <unsigned kOtherRow, bool kEachHasSelector = false>
 void permute_rows(const Instruction& in, Gang& gang) {
   const bool reads_inactive = field(in.bits, 11), zero_if_inactive = field(in.bits, 12);
   assign_lanes(in, gang, [&](unsigned lane) {
-    const u32 selectors = gang.read(in.sources[1 + lane / 8 % 2], lane);
-    const unsigned from = ((lane & ~15U) ^ kOtherRow) + field(selectors, 4 * (lane % 8), 4);
+    const u32 selector = kEachHasSelector ? gang.read(in.sources[1], lane)
+                                          : gang.read(in.sources[1 + lane / 8 % 2], lane) >> 4 * (lane % 8);
+    const unsigned from = ((lane & ~15U) ^ kOtherRow) + selector % 16;
     if (reads_inactive || gang.is_active(from)) return gang.read(in.sources[0], from);
     return zero_if_inactive ? 0 : gang.row(in.result)[lane];
   });
@@ -62,19 +63,47 @@ void swap_wave_halves(const Instruction& in, Gang& gang) {
   if (gang.wave_size == 64) assign_lanes(in, gang, [&](unsigned lane) { return gang.read(in.sources[0], lane ^ 32); });
 }
 
+// The lower lanes of the source change places with the upper ones of the destination, in each 2 x kDistance.
+template <unsigned kDistance>
+void swap_lanes(const Instruction& in, Gang& gang) {
+  if (!in.sources[0].is_vector()) throw Fault{Stop::Kind::illegal_instruction};
+  u32 *lower = gang.row(in.sources[0]), *upper = gang.row(in.result);
+  Rows<1> values;
+  const bool reads_inactive = in.format == Format::vop3 && field(in.bits, 11);
+  gang.for_each_active_lane([&](unsigned lane) {
+    const unsigned from = lane ^ kDistance;
+    values[0][lane] = reads_inactive || gang.is_active(from) ? ((lane & kDistance) != 0 ? lower : upper)[from] : 0;
+  });
+  gang.for_each_active_lane([&](unsigned lane) { ((lane & kDistance) != 0 ? upper : lower)[lane] = values[0][lane]; });
+}
+
+void swap_halves(const Instruction& in, Gang& gang) {
+  if (!in.sources[0].is_vector()) throw Fault{Stop::Kind::illegal_instruction};
+  gang.for_each_active_lane([&](unsigned lane) {
+    const auto half = [&](const Operand& operand) { return field(gang.row(operand)[lane], operand.first_bit, 16); };
+    const u32 difference = half(in.result) ^ half(in.sources[0]);
+    for (const Operand* operand : {&in.result, &in.sources[0]})
+      gang.row(*operand)[lane] ^= difference << operand->first_bit;
+  });
+}
+
 u32 value_if_active(const Gang& gang, const Operand& operand, unsigned lane) {
   return gang.is_active(lane) ? gang.row(operand)[lane] : 0;
 }
 
-// The lane that an LDS-style byte address names. RDNA permutes within 32 lanes even in a wave of 64.
+// The lane that an LDS-style byte address names. Until gfx12, RDNA permutes within 32 lanes even in a wave of 64.
 unsigned addressed_lane(const Instruction& in, const Gang& gang, unsigned lane) {
-  const unsigned reach = is_rdna(in.gpu) ? 31 : 63;
+  const unsigned reach = is_rdna(in.gpu) && !is_gfx12(in.gpu) ? 31 : gang.wave_size - 1;
   return (lane & ~reach) + ((gang.row(in.sources[0])[lane] + in.immediate) / 4 & reach);
 }
 
 void pull_from_lanes(const Instruction& in, Gang& gang) {
   assign_lanes(in, gang,
                [&](unsigned lane) { return value_if_active(gang, in.sources[1], addressed_lane(in, gang, lane)); });
+}
+
+void pull_from_any_lanes(const Instruction& in, Gang& gang) {
+  assign_lanes(in, gang, [&](unsigned lane) { return gang.row(in.sources[1])[addressed_lane(in, gang, lane)]; });
 }
 
 void push_to_lanes(const Instruction& in, Gang& gang) {
@@ -144,8 +173,14 @@ void add_cross_lane_operations(SemanticsTable& table) {
   table.add("v_mbcnt_hi_u32_b32", {count_lanes_below<32>, 0, kWord, {kWord, kWord}});
   table.add("v_permlane16_b32", {permute_rows<0>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
   table.add("v_permlanex16_b32", {permute_rows<16>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
+  table.add("v_permlane16_var_b32", {permute_rows<0, true>, kCrossesLanes, kWord, {kWord, kWord}});
+  table.add("v_permlanex16_var_b32", {permute_rows<16, true>, kCrossesLanes, kWord, {kWord, kWord}});
+  table.add("v_permlane16_swap_b32", {swap_lanes<16>, kCrossesLanes, kWord, {kWord}});
+  table.add("v_permlane32_swap_b32", {swap_lanes<32>, kCrossesLanes, kWord, {kWord}});
+  table.add("v_swap_b16", {swap_halves, 0, Type::b16, {Type::b16}});
   table.add("v_permlane64_b32", {swap_wave_halves, kCrossesLanes, kWord, {kWord}});
   table.add("ds_bpermute_b32", {pull_from_lanes, kCrossesLanes});
+  table.add("ds_bpermute_fi_b32", {pull_from_any_lanes, kCrossesLanes});
   table.add("ds_permute_b32", {push_to_lanes, kCrossesLanes});
   table.add("ds_swizzle_b32", {swizzle, kCrossesLanes});
 

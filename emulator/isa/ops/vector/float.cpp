@@ -128,20 +128,23 @@ f64 two_over_pi_segment(f64 angle, u32 segment) {
 template <typename T>
 constexpr T kDivisionScale = sizeof(T) == 4 ? 0x1p64 : 0x1p128;
 
+// The hardware goes by the exponents alone, and not by the quotient as the manuals have it.
 template <typename T>
 Flagged<T> scale_for_division(T value, T denominator, T numerator) {
   using Limits = std::numeric_limits<T>;
-  constexpr T kScale = kDivisionScale<T>;
-  if (numerator == 0 || denominator == 0) return {kInvalid<T>, false};
-  if (biased_exponent(numerator) - biased_exponent(denominator) >= Limits::max_exponent * 3 / 4) {
-    return {value == denominator ? value * kScale : value, true};
-  }
-  if (std::abs(denominator) < Limits::min()) return {value * kScale, false};
-  const bool reciprocal_is_tiny = std::abs(denominator) > 1 / Limits::min();
-  const bool quotient_is_tiny = std::abs(numerator / denominator) < Limits::min();
-  if (reciprocal_is_tiny) return {!quotient_is_tiny || value == denominator ? value / kScale : value, quotient_is_tiny};
-  if (quotient_is_tiny) return {value == numerator ? value * kScale : value, true};
-  return {biased_exponent(numerator) <= Limits::digits ? value * kScale : value, false};
+  constexpr T kUp = kDivisionScale<T>, kDown = 1 / kUp;
+  constexpr int kFarApart = Limits::max_exponent * 3 / 4, kHuge = 2 * Limits::max_exponent - 3;
+  const int above = biased_exponent(numerator), below = biased_exponent(denominator);
+  const bool is_denominator = to_bits(value) == to_bits(denominator);
+  const auto scaled = [&](T of_denominator, T of_numerator) -> Flagged<T> {
+    const T result = value * (is_denominator ? of_denominator : of_numerator);
+    return {numerator == 0 || denominator == 0 ? kInvalid<T> : result, of_denominator != of_numerator};
+  };
+  if (above - below >= kFarApart) return scaled(kUp, 1);
+  if (below == 0) return scaled(kUp, kUp);
+  if (below - above >= kFarApart) return below >= kHuge ? scaled(kDown, 1) : scaled(1, kUp);
+  if (below >= kHuge) return scaled(kDown, kDown);
+  return above <= Limits::digits ? scaled(kUp, kUp) : scaled(1, 1);
 }
 
 template <typename T>
@@ -149,7 +152,7 @@ T fused_and_unscaled(T a, T b, T quotient, bool was_scaled) {
   using Wider = std::conditional_t<sizeof(T) == 4, f64, __float128>;
   if (!was_scaled) return fused(a, b, quotient);
   if (std::abs(quotient) >= 2) return fused(a, b, quotient) * kDivisionScale<T>;
-  // The result is denormal, and must be rounded only as that.
+  // The result may be denormal, and must be rounded only as that.
   return first_nan_or(static_cast<T>((Wider{a} * b + quotient) / kDivisionScale<T>), a, b, quotient);
 }
 
@@ -196,6 +199,10 @@ void add_common_floats(SemanticsTable& table) {
   add("v_mul_*", hot<multiply_floats<T>>());
   add("v_min_*", hot<kMin<T>>());
   add("v_max_*", hot<kMax<T>>());
+  add("v_min_num_*", hot<extreme_number<T, false>>());
+  add("v_max_num_*", hot<extreme_number<T, true>>());
+  add("v_minimum_*", vector<extreme_or_nan<T, false>>());
+  add("v_maximum_*", vector<extreme_or_nan<T, true>>());
   add("v_floor_*", hot<round_down<T>>());
   add("v_ceil_*", vector<round_up<T>>());
   add("v_trunc_*", hot<round_to_zero<T>>());
@@ -214,6 +221,15 @@ void add_common_floats(SemanticsTable& table) {
   table.add("v_div_fmas_*", type, hot<fused_and_unscaled<T>>());
 }
 
+template <auto Min, auto Max>
+void add_extremes_of_three(SemanticsTable& table, const std::string& min, const std::string& max,
+                           const std::string& ending) {
+  add_f32_f16(table, "v_" + min + "3" + ending, vector<chained<f32, Min>>().with(kKeepsHalf));
+  add_f32_f16(table, "v_" + max + "3" + ending, vector<chained<f32, Max>>().with(kKeepsHalf));
+  add_f32_f16(table, "v_" + min + max + ending, vector<chained<f32, Min, Max>>());
+  add_f32_f16(table, "v_" + max + min + ending, vector<chained<f32, Max, Min>>());
+}
+
 // `stem` is "fma" or "mad"; each has four ways of giving its operands.
 void add_multiply_adds(SemanticsTable& table, std::string_view stem, const std::string& type,
                        const Semantics& operation) {
@@ -230,11 +246,11 @@ void add_float_operations(SemanticsTable& table) {
   add_common_floats<f64>(table);
   add_f32_f16(table, "v_sub_*", hot<subtract_floats>());
   add_f32_f16(table, "v_subrev_*", hot<reversed<subtract_floats, f32>>());
-  add_f32_f16(table, "v_min3_*", vector<chained<f32, kMin<f32>>>().with(kKeepsHalf));
-  add_f32_f16(table, "v_max3_*", vector<chained<f32, kMax<f32>>>().with(kKeepsHalf));
+  add_extremes_of_three<kMin<f32>, kMax<f32>>(table, "min", "max", "_*");
+  add_extremes_of_three<extreme_number<f32, false>, extreme_number<f32, true>>(table, "min", "max", "_num_*");
+  add_extremes_of_three<extreme_or_nan<f32, false>, extreme_or_nan<f32, true>>(table, "minimum", "maximum", "_*");
   add_f32_f16(table, "v_med3_*", vector<median<f32>>().with(kKeepsHalf));
-  add_f32_f16(table, "v_minmax_*", vector<chained<f32, kMin<f32>, kMax<f32>>>());
-  add_f32_f16(table, "v_maxmin_*", vector<chained<f32, kMax<f32>, kMin<f32>>>());
+  add_f32_f16(table, "v_med3_num_*", vector<median<f32, extreme_number<f32, false>>>());
   add_f32_f16(table, "v_exp_* v_exp_legacy_*", vector<power_of_two>().with(kApproximate), kFlushes);
   add_f32_f16(table, "v_log_* v_log_legacy_*", vector<logarithm>().with(kApproximate), kFlushes);
   add_f32_f16(table, "v_sin_*", vector<sine>().with(kApproximate));

@@ -1,26 +1,29 @@
 // Conversions from and to floats of eight bits.
 
-#include "emulator/isa/ops/vector/float8.h"
-
+#include "emulator/isa/ops/float_format.h"
 #include "emulator/isa/ops/vector/vector_alu.h"
 
 namespace hsarr::isa {
 namespace {
 
-template <typename Small>
+template <const FloatFormat& kSmall>
+f32 widen_one(u32 bytes) {
+  return kSmall.widen(bytes);
+}
+
+template <const FloatFormat& kSmall>
 u64 widen_two(u32 bytes) {
-  return to_bits(Small::widen(bytes)) | u64{to_bits(Small::widen(bytes >> 8))} << 32;
+  return to_bits(kSmall.widen(bytes)) | u64{to_bits(kSmall.widen(bytes >> 8))} << 32;
 }
 
-template <typename Small, bool kSaturates>
+template <const FloatFormat& kSmall, bool kSaturates>
 u16 narrow_two(f32 low, f32 high) {
-  const auto nearest = [](f64 units) { return std::nearbyint(units); };
-  return Small::narrow(low, kSaturates, nearest) | Small::narrow(high, kSaturates, nearest) << 8;
+  return kSmall.narrow_to_nearest(low, kSaturates) | kSmall.narrow_to_nearest(high, kSaturates) << 8;
 }
 
-template <typename Small, bool kSaturates>
+template <const FloatFormat& kSmall, bool kSaturates>
 u32 narrow_by_chance(f32 value, u32 random) {
-  return Small::narrow(value, kSaturates, [&](f64 units) { return std::floor(units + random * 0x1p-32); });
+  return kSmall.narrow_by_chance(value, kSaturates, random);
 }
 
 // The mode, not the clamp bit, says whether these saturate. A single result goes to the byte that op_sel names.
@@ -43,20 +46,25 @@ Semantics narrowing() {
   return operation.with(kKeepsHalf);
 }
 
-template <typename Small>
+template <const FloatFormat& kSmall>
 void add_float8(SemanticsTable& table, std::string_view name) {
-  table.add("v_cvt_f32_*", name, vector<Small::widen>());
-  table.add("v_cvt_pk_f32_*", name, vector<widen_two<Small>>());
-  table.add("v_cvt_pk_*_f32", name, narrowing<narrow_two<Small, false>, narrow_two<Small, true>>());
+  table.add("v_cvt_f32_*", name, vector<widen_one<kSmall>>());
+  table.add("v_cvt_pk_f32_*", name, vector<widen_two<kSmall>>());
+  table.add("v_cvt_pk_*_f32", name, narrowing<narrow_two<kSmall, false>, narrow_two<kSmall, true>>());
   table.add("v_cvt_sr_*_f32", name,
-            narrowing<narrow_by_chance<Small, false>, narrow_by_chance<Small, true>>().with(kApproximate));
+            narrowing<narrow_by_chance<kSmall, false>, narrow_by_chance<kSmall, true>>().with(kApproximate));
 }
 
 }  // namespace
 
 void add_float8_conversions(SemanticsTable& table) {
-  add_float8<Fp8>(table, "fp8");
-  add_float8<Bf8>(table, "bf8");
+  if (table.target().generation == Generation::cdna3) {
+    add_float8<kCdna3Fp8>(table, "fp8");
+    add_float8<kCdna3Bf8>(table, "bf8");
+  } else {
+    add_float8<kFp8>(table, "fp8");
+    add_float8<kBf8>(table, "bf8");
+  }
 }
 
 }  // namespace hsarr::isa

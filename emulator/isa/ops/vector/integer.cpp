@@ -70,6 +70,18 @@ u32 permute_bytes(u32 high, u32 low, u32 selectors) {
   return result;
 }
 
+template <typename T>
+T by_truth_table(T a, T b, T c, TruthTable table) {
+  const auto pick = [](u32 bits, u32 if_clear, u32 if_set) { return (~bits & if_clear) | (bits & if_set); };
+  const auto by_c = [&](unsigned row) { return pick(c, -field(table.bits, row), -field(table.bits, row + 1)); };
+  return pick(a, pick(b, by_c(0), by_c(2)), pick(b, by_c(4), by_c(6)));
+}
+
+template <typename Byte>
+u16 shift_into_bytes(i32 low, i32 high, u32 count) {
+  return to_bits(saturate<Byte>(shift_right(low, count))) | to_bits(saturate<Byte>(shift_right(high, count))) << 8;
+}
+
 u32 average_bytes(u32 a, u32 b, u32 round_up) {
   u32 result = 0;
   for (unsigned i = 0; i < 32; i += 8) result |= (field(a, i, 8) + field(b, i, 8) + field(round_up, i)) / 2 << i;
@@ -172,7 +184,7 @@ void add_multiplications(SemanticsTable& table, const std::string& sign) {
   table.add("v_mul_hi_*24", to_32, vector<multiply_high_24<T>>());
   table.add("v_mad_*24", to_32, clamping(indexing<multiply_add_24<T>, kProduct24>(), vector<saturated_mad_24<T>>()));
   constexpr auto kWideSum = [](const Pattern& a, const Pattern& b, const WidePattern& c) { return a * b + c.narrow(); };
-  table.add("v_mad_*32", sign + "64_" + sign,
+  table.add("v_mad_*32 v_mad_co_*32", sign + "64_" + sign,
             clamping(indexing<multiply_add_wide<T, Long>, kWideSum>(), vector<saturated_mad_wide<T, Long>>()));
 }
 
@@ -236,7 +248,10 @@ void add_arithmetic(SemanticsTable& table) {
   table.add("v_msad_u8", sum_of_differences<differences<8, true>>());
   table.add("v_qsad_pk_u16_u8", vector<four_sums_of_differences<false>>());
   table.add("v_mqsad_pk_u16_u8", vector<four_sums_of_differences<true>>());
-  table.add("v_mqsad_u32_u8", {four_wide_sums_of_differences, 0, Type::u32, {Type::u64, Type::u32, Type::u32}});
+  table.add("v_mqsad_u32_u8", {.execute = four_wide_sums_of_differences,
+                               .result = Type::u32,
+                               .sources = {Type::u64, Type::u32, Type::u32},
+                               .widths = [](const Instruction&, unsigned) { return Widths{4, {2, 1, 4}}; }});
 }
 
 void add_bitwise(SemanticsTable& table) {
@@ -257,6 +272,9 @@ void add_bitwise(SemanticsTable& table) {
   table.add("v_not_b16", vector<[](u16 a) -> u16 { return ~a; }>());
   table.add("v_xnor_b32", vector<[](u32 a, u32 b) { return ~(a ^ b); }>());
   table.add("v_or3_b32", indexing<chained<u32, kOr<u32>>, [](auto& a, auto& b, auto& c) { return a | b | c; }>());
+  table.add("v_bitop3_b32", hot<by_truth_table<u32>>().with(kTruthTable));
+  table.add("v_bitop3_b16", vector<by_truth_table<u16>>().with(kTruthTable | kKeepsHalf));
+  table.add("v_prng_b32", vector<next_random>());
   table.add("v_xor3_b32", hot<chained<u32, kXor<u32>>>());
   table.add("v_and_or_b32",
             indexing<chained<u32, kAnd<u32>, kOr<u32>>, [](auto& a, auto& b, auto& c) { return (a & b) | c; }>());
@@ -272,6 +290,9 @@ void add_bitwise(SemanticsTable& table) {
   table.add("v_lshlrev_b16", with_source(0, Type::b16, vector<shift_left_by_first<u16>>()));
   table.add("v_lshrrev_b16", with_source(0, Type::b16, vector<shift_right_by_first<u16>>()));
   table.add("v_ashrrev_i16", with_source(0, Type::b16, vector<shift_right_by_first<i16>>()));
+
+  table.add("v_ashr_pk_i8_i32", vector<shift_into_bytes<i8>>().with(kKeepsHalf));
+  table.add("v_ashr_pk_u8_i32", vector<shift_into_bytes<u8>>().with(kKeepsHalf));
 
   table.add("v_bfe_u32", indexing<vector_bit_field<u32>, bit_field_of_pattern>());
   table.add("v_bfe_i32", hot<vector_bit_field<i32>>());

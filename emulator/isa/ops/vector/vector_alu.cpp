@@ -155,10 +155,12 @@ void modify_source(const Operand& operand, bool flushes, size_t lanes, Source& s
 }
 
 [[gnu::noinline]] void scale_and_clamp(const Instruction& in, Mode mode, u32* result, size_t lanes) {
-  const bool scales = in.output_scale != 1 && !mode.is_ieee() && mode.flushes_results(in.result.type);
+  const bool is_modeless = is_gfx12(in.gpu);
+  const bool scales =
+      in.output_scale != 1 && (is_modeless || (!mode.is_ieee() && mode.flushes_results(in.result.type)));
   const auto modify = [&]<typename T>(T x) -> T {
     if (scales) x = x * in.output_scale + 0;
-    if (!in.clamp || (std::isnan(x) && !mode.clamps_nan())) return x;
+    if (!in.clamp || (std::isnan(x) && !mode.clamps_nan() && !is_modeless)) return x;
     return x > 0 ? std::min<T>(x, 1) : 0;
   };
   if (in.result.type == Type::f64) return transform_floats<f64>(result, result, lanes, modify);
@@ -168,7 +170,8 @@ void modify_source(const Operand& operand, bool flushes, size_t lanes, Source& s
 void finish_floats(const Instruction& in, Mode mode, u32* result, size_t lanes) {
   const Type type = in.result.type;
   if (in.clamp || in.output_scale != 1) scale_and_clamp(in, mode, result, lanes);
-  const bool flushes = mode.flushes_results(type) || in.operation->has(kFlushes);
+  const bool flushes =
+      mode.flushes_results(type) || in.operation->has(kFlushes) || (in.output_scale != 1 && is_gfx12(in.gpu));
   if (type != Type::f16) {
     if (flushes) flush_denormals(result, result, lanes, type);
     return;
@@ -207,24 +210,28 @@ class Rounding {
   bool changes_;
 };
 
-void execute_in_full(const Instruction& in, Gang& gang) {
+// From the sources as the registers hold them to the result as it goes there.
+void compute_in_full(const Instruction& in, Mode wave_mode, LaneArguments& arguments, std::array<Rows<2>, 3>& spare) {
   const Semantics& operation = *in.operation;
+  const Mode mode = operation.has(kIgnoresMode) ? wave_mode.made_like_host() : wave_mode;
+  for (unsigned i = 0; i < in.source_count; ++i) {
+    const Type type = in.sources[i].type;
+    const bool flushes = is_float(type) && (mode.flushes_sources(type) || operation.has(kFlushes));
+    modify_source(in.sources[i], flushes, arguments.lanes, arguments.sources[i], spare[i][0]);
+  }
+  const bool rounds = is_float(in.result.type) && !operation.has(kApproximate);
+  const Rounding rounding(rounds ? mode.rounding(in.result.type) : 0);
+  in.lanes(arguments);
+  if (is_float(in.result.type)) finish_floats(in, mode, arguments.result, arguments.lanes);
+}
+
+void execute_in_full(const Instruction& in, Gang& gang) {
   const bool writes_directly = gang.all_active && !in.has_dpp && in.result.bit_count == 32;
   Workspace space(in, gang, writes_directly && gang.writes_whole_rows());
   auto& sources = space.arguments.sources;
   const LaneMask written = in.has_dpp ? apply_dpp(in, gang, sources[0], space.sources[0][0]) : gang.active;
-  for (unsigned i = 0; i < in.source_count; ++i) {
-    const Type type = in.sources[i].type;
-    const bool flushes = is_float(type) && (gang.mode.flushes_sources(type) || operation.has(kFlushes));
-    modify_source(in.sources[i], flushes, gang.lanes, sources[i], space.sources[i][0]);
-  }
   if (writes_directly) space.arguments.result = gang.row(in.result);
-  {
-    const bool rounds = is_float(in.result.type) && !operation.has(kApproximate);
-    const Rounding rounding(rounds ? gang.mode.rounding(in.result.type) : 0);
-    in.lanes(space.arguments);
-    if (is_float(in.result.type)) finish_floats(in, gang.mode, space.arguments.result, gang.lanes);
-  }
+  compute_in_full(in, gang.mode, space.arguments, space.sources);
   if (in.result && !writes_directly) write_result(in.result, gang, space.result[0], written);
   if (in.flag_result) write_flags(in, gang, space.flag_results.data(), written);
 }
@@ -235,6 +242,25 @@ void execute_plainly(const Instruction& in, Gang& gang) {
   in.lanes(space.arguments);
   if (!gang.all_active && in.result) write_result(in.result, gang, space.result[0], gang.active);
   if (in.flag_result) write_flags(in, gang, space.flag_results.data(), gang.active);
+}
+
+void compute_in_scalars(const Instruction& in, Gang& gang) {
+  for (Wave& wave : gang.waves) {
+    std::array<Rows<2>, 3> sources;
+    Rows<1> result;
+    std::array<u8, kChunk> flags;
+    LaneArguments arguments{.result = result[0], .flag_results = flags.data(), .lanes = kChunk};
+    for (unsigned i = 0; i < in.source_count; ++i) {
+      fill_chunk(sources[i][0], wave.read<u32>(in.sources[i]));
+      arguments.sources[i] = {sources[i][0], 0};
+    }
+    compute_in_full(in, gang.mode, arguments, sources);
+    if (in.result) {
+      wave.set(in.result.index, result[0][0]);
+    } else {
+      wave.scc = flags[0] != 0;
+    }
+  }
 }
 
 const Handler kExecuteInFull = widest<execute_in_full>();
@@ -259,6 +285,11 @@ void execute_vector(const Instruction& in, Gang& gang) {
 }  // namespace
 
 const Handler kExecuteVector = widest<execute_vector>();
+
+void execute_in_scalars(const Instruction& in, Gang& gang) {
+  static const Handler kCompute = widest<compute_in_scalars>();
+  kCompute(in, gang);
+}
 
 Semantics vector_operation(Semantics description, LaneFunction lanes) {
   description.execute = kExecuteVector;

@@ -20,6 +20,14 @@ struct LaneArguments {
   size_t lanes;
 };
 
+// A last parameter of this type gets the instruction's truth table, which comes in place of the flags.
+struct TruthTable {
+  u32 bits;
+};
+
+template <typename T>
+constexpr bool kComesWithFlags = std::is_same_v<T, bool> || std::is_same_v<T, TruthTable>;
+
 // Testing against these vectorises at every width, unlike a shift by the lane's number.
 alignas(64) inline constexpr auto kLaneBits = [] {
   std::array<u32, kChunk> bits{};
@@ -48,7 +56,7 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
 
   template <typename T, size_t Index>
   static LaneArguments::Source source_of(const LaneArguments& arguments) {
-    if constexpr (std::is_same_v<T, bool>) {
+    if constexpr (kComesWithFlags<T>) {
       return {arguments.flags, 0};
     } else {
       return arguments.sources[Index];
@@ -57,7 +65,7 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
 
   template <typename T>
   static auto chunk_of(const LaneArguments::Source& source, size_t first) {
-    if constexpr (std::is_same_v<T, bool>) {
+    if constexpr (kComesWithFlags<T>) {
       return source.row[first / kChunk];
     } else {
       return source.row + (first & source.index_mask);
@@ -70,8 +78,12 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
   }
 
   template <typename T>
-  static bool lane_of(u32 flags, size_t lane) {
-    return (flags & kLaneBits[lane]) != 0;
+  static T lane_of(u32 flags, size_t lane) {
+    if constexpr (std::is_same_v<T, bool>) {
+      return (flags & kLaneBits[lane]) != 0;
+    } else {
+      return {flags};
+    }
   }
 
   // The result may be one of the sources, but each lane reads only what it writes itself.
@@ -93,6 +105,8 @@ struct LaneLoop<Function, Result (*)(Sources...)> {
 
 // Executes any operation that has a function of lanes.
 extern const Handler kExecuteVector;
+// The same once for each wave, on scalar operands of up to 32 bits. A comparison sets SCC.
+void execute_in_scalars(const Instruction& in, Gang& gang);
 
 Semantics vector_operation(Semantics description, LaneFunction lanes);
 
