@@ -23,8 +23,11 @@ void device_flags(CLI::App& app, DeviceOptions& options, const std::string& defa
 
   app.option_defaults()->group("Emulator");
   emulator::Settings& settings = options.emulator;
-  option(app, "--isa", options.isa, one_word_of(emulated_names()),
-         fmt::format("The GPU to emulate (default: a trace's, or else {})", settings.isa));
+  Syntax<std::string> gpu_name = one_word_of(emulated_names());
+  gpu_name.placeholder = "NAME";
+  option(app, "--isa", options.isa, gpu_name,
+         fmt::format("The GPU to emulate: {} (default: a trace's, or else {})", fmt::join(emulated_names(), ", "),
+                     settings.isa));
   option(app, "--gpus", options.gpus, whole_number(1, emulator::kMaxGpus), "How many (default: a trace's, or else 1)");
   option(app, "--vram", options.vram_mib, whole_number(kLeastVramMib, kMostVramMib, "MIB"),
          fmt::format("Memory of each (default: a trace's, or else {})", settings.vram_mib));

@@ -26,4 +26,8 @@ target_compile_options(differential_programs PRIVATE -O0 -ffp-contract=off -w)
 # Their odd expressions are the point, and the linter could not read a file that is not generated yet.
 set_target_properties(differential_programs PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
-hsarr_test(differential_test SOURCES differential_test.cpp ${code_objects} LIBRARIES differential_programs isa_machine fmt::fmt-header-only)
+# Clang warns of LDS in a callable copy of the kernel, which nothing calls.
+hsarr_code_object(gemm SOURCE gemm.cl GPUS gfx950 OPTIONS -w)
+hsarr_test(differential_test SOURCES differential_test.cpp gemm_test.cpp ${code_objects}
+  LIBRARIES differential_programs isa_machine fmt::fmt-header-only)
+add_dependencies(differential_test gemm)

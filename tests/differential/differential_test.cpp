@@ -1,17 +1,14 @@
 // Runs each program on the emulator and on the host, with the same inputs, and compares every result.
 
-#include <elf.h>
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
-#include <cstring>
 #include <random>
 #include <set>
 
+#include "tests/differential/loaded_code.h"
 #include "tests/differential/program.h"
-#include "tests/isa/machine.h"
 #include "tests/support/files.h"
-#include "tests/support/process.h"
 
 namespace hsarr::differential {
 
@@ -77,45 +74,11 @@ bool agrees(const Expectation& expected, u64 word) {
   return true;
 }
 
-// A code object without relocations, as it lies in memory.
-class LoadedCode {
- public:
-  explicit LoadedCode(const std::string& path) : symbols_(test::run({"llvm-nm-19", "-P", path}).out) {
-    const std::string file = test::read_file(path);
-    const auto* header = reinterpret_cast<const Elf64_Ehdr*>(file.data());
-    for (const auto& segment :
-         std::span(reinterpret_cast<const Elf64_Phdr*>(&file.at(header->e_phoff)), header->e_phnum)) {
-      if (segment.p_type != PT_LOAD) continue;
-      image_.resize(segment.p_vaddr + segment.p_memsz);
-      std::memcpy(&image_[segment.p_vaddr], &file[segment.p_offset], segment.p_filesz);
-    }
-  }
-
-  void run(const test::Target& target, const Program& program, std::vector<Trial>& trials) {
-    const std::string label = program.name + ".kd R ";
-    const u64 offset = std::stoul(symbols_.substr(symbols_.find(label) + label.size()), nullptr, 16);
-    const auto& descriptor = reinterpret_cast<const test::Descriptor&>(image_.at(offset));
-    test::Machine machine;
-    std::vector<u64> arguments(64, machine.map(trials));
-    const u32 threads = program.is_uniform ? 1 : kWorkgroup;
-    std::vector<u16> packet = {0, 1, static_cast<u16>(threads), 1, 1, 0, kTrials, 0, 1, 0, 1, 0};
-    isa::Dispatch dispatch({.gpu = target.gpu,
-                            .kernel_object = machine.map(image_) + offset,
-                            .kernarg_address = machine.map(arguments),
-                            .grid = {kTrials, 1, 1},
-                            .workgroup = {threads, 1, 1},
-                            .group_segment_size = descriptor.sizes[0],
-                            .private_segment_size = descriptor.sizes[1],
-                            .packet_address = machine.map(packet)},
-                           machine);
-    ASSERT_EQ(test::run_to_end(dispatch), isa::Dispatch::State::finished)
-        << program.name << ": " << dispatch.stop().place.operation;
-  }
-
- private:
-  std::string symbols_;
-  std::vector<std::byte> image_;
-};
+void run_trials(LoadedCode& code, const Program& program, std::vector<Trial>& trials) {
+  test::Machine machine;
+  code.run(machine, program.name, std::vector<u64>(64, machine.map(trials)), kTrials,
+           program.is_uniform ? 1 : kWorkgroup);
+}
 
 // Reports the first difference in each expression.
 void compare(const Program& program, const std::vector<Trial>& trials) {
@@ -135,12 +98,12 @@ void compare(const Program& program, const std::vector<Trial>& trials) {
 class Differential : public testing::TestWithParam<test::Target> {
  protected:
   static void check(const std::string& family) {
-    LoadedCode code(test::built("tests/differential/" + family + "." + GetParam().name() + ".co"));
+    LoadedCode code(GetParam().gpu, test::built("tests/differential/" + family + "." + GetParam().name() + ".co"));
     unsigned checked = 0;
     for (const Program& program : programs()) {
       if (!program.name.starts_with(family)) continue;
       std::vector<Trial> trials = random_trials(program.input);
-      code.run(GetParam(), program, trials);
+      run_trials(code, program, trials);
       compare(program, trials);
       ++checked;
     }

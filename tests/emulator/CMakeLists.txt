@@ -1,4 +1,5 @@
-hsarr_code_object(emulator_kernels SOURCE kernels.cl GPUS ${HSARR_GPUS})
+# Clang 22 warns of LDS in a callable copy of a kernel, which nothing calls.
+hsarr_code_object(emulator_kernels SOURCE kernels.cl GPUS ${HSARR_GPUS} OPTIONS -w)
 hsarr_code_object(odd_symbols SOURCE odd_symbols.cl)
 hsarr_code_object(static_relocations SOURCE odd_symbols.cl OPTIONS -Wl,--emit-relocs)
 

@@ -44,7 +44,7 @@ struct GpuCase {
 class FloatAtomics : public testing::TestWithParam<GpuCase> {};
 INSTANTIATE_TEST_SUITE_P(Emulator, FloatAtomics,
                          testing::Values(GpuCase{"gfx908", 7, 5}, GpuCase{"gfx90a", 5, 5}, GpuCase{"gfx942", 7, 7},
-                                         GpuCase{"gfx1030", 7, 5}, GpuCase{"gfx1100", 7, 5}),
+                                         GpuCase{"gfx1030", 7, 5}, GpuCase{"gfx1100", 7, 5}, GpuCase{"gfx1201", 7, 7}),
                          [](const auto& info) { return info.param.isa; });
 
 TEST_P(FloatAtomics, DependOnTheGrain) {

@@ -38,6 +38,10 @@ kernel void add_atomically(global float* sum, global uint* count, global float* 
   __asm__ volatile("global_atomic_add_f32 %0, %1, %2, off glc\ns_waitcnt vmcnt(0)" : "=v"(*old) : "v"(sum), "v"(2.0f));
 #elif defined(__gfx942__)
   __asm__ volatile("global_atomic_add_f32 %0, %1, %2, off sc0\ns_waitcnt vmcnt(0)" : "=v"(*old) : "v"(sum), "v"(2.0f));
+#elif defined(__gfx1201__)
+  __asm__ volatile("global_atomic_add_f32 %0, %1, %2, off th:TH_ATOMIC_RETURN\ns_wait_loadcnt 0"
+                   : "=v"(*old)
+                   : "v"(sum), "v"(2.0f));
 #elif defined(__gfx1030__)
   __asm__ volatile("global_atomic_fmax %0, %1, %2, off glc\ns_waitcnt vmcnt(0)" : "=v"(*old) : "v"(sum), "v"(7.0f));
 #endif

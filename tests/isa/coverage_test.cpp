@@ -3,6 +3,8 @@
 #include <gtest/gtest.h>
 
 #include <cstdlib>
+#include <map>
+#include <ranges>
 #include <set>
 
 #include "emulator/isa/decode/inspect.h"
@@ -38,7 +40,8 @@ std::set<std::string> families_of(const std::set<std::string>& names) {
   std::set<std::string> families;
   for (const std::string& name : names) {
     size_t end = name.find('_', name.find('_') + 1);
-    if (name.starts_with("v_cvt") || name.starts_with("v_dual")) end = name.find('_', end + 1);
+    if (name.starts_with("v_cvt") || name.starts_with("v_dual") || name.starts_with("v_s_"))
+      end = name.find('_', end + 1);
     families.insert(name.substr(0, end) + "*");
   }
   return families;
@@ -55,12 +58,16 @@ std::string paragraph(std::string text, const std::set<std::string>& names) {
 std::string coverage_section() {
   std::string table = "\n| GPU | Operations | Of which run | Of which approximate |\n|---|---|---|---|\n";
   std::set<std::string> missing, approximate;
-  for (size_t i = 0; i < kEmulatedTargets.size(); ++i) {
-    const auto gpu = static_cast<Processor>(i);
-    Coverage coverage = coverage_of(gpu);
-    table += "| " + std::string(hsarr::name_of(gpu)) + " | " + std::to_string(coverage.existing) + " | " +
-             std::to_string(coverage.running) + " (" + std::to_string(100 * coverage.running / coverage.existing) +
-             "%) | " + std::to_string(coverage.approximate.size()) + " |\n";
+  std::map<Generation, std::string> gpus;
+  for (const hsarr::Target& gpu : kEmulatedTargets) {
+    std::string& names = gpus[gpu.generation];
+    names += (names.empty() ? "" : ", ") + std::string(gpu.name);
+  }
+  for (const std::string& names : std::views::values(gpus)) {
+    Coverage coverage = coverage_of(*emulated_processor(names.substr(0, names.find(','))));
+    table += "| " + names + " | " + std::to_string(coverage.existing) + " | " + std::to_string(coverage.running) +
+             " (" + std::to_string(100 * coverage.running / coverage.existing) + "%) | " +
+             std::to_string(coverage.approximate.size()) + " |\n";
     missing.merge(coverage.missing);
     approximate.merge(coverage.approximate);
   }

@@ -29,5 +29,31 @@ TEST(NewestRuntime, RecordsWhatTheOldestReplaysAlike) {
   }
 }
 
+void expect_replay_to_match(const std::string& isa, const Arguments& command, const Arguments& environment = {}) {
+  const TemporaryDirectory folder;
+  const std::string trace = folder / "trace.hsarr";
+  ASSERT_TRUE(passed(run_hsarr_in_debian("testing", Arguments{"record", "--isa", isa, "-o", trace, "--"} + command,
+                                         {.environment = environment})));
+  EXPECT_TRUE(matched(run_hsarr_in_debian("testing", {"replay", trace, "--check", "all", "--json"}))) << isa;
+  if (!environment.empty()) return;
+  const RunResult under_older = replay(trace);
+  EXPECT_THAT(under_older.out + under_older.err, testing::HasSubstr(isa + ", which needs ROCm 6.4"));
+}
+
+TEST(NewestRuntime, RecordsAndReplaysOnTheLatestGpus) {
+  for (const char* isa : {"gfx950", "gfx1153"}) {
+    for (const char* name : {"async_copies", "dispatch", "global_variables", "kernel_waits_for_kernel", "scratch"})
+      expect_replay_to_match(isa, scenario(name));
+  }
+  for (const char* name : {"histogram", "scratch", "sgemm"})
+    expect_replay_to_match("gfx1152", {built("tests/workloads/hip6/") + name},
+                           {"LD_LIBRARY_PATH=/usr/lib/x86_64-linux-gnu"});
+}
+
+TEST(NewestRuntime, LoadsGenericCodeOnTheGpusOfItsFamily) {
+  for (const char* isa : {"gfx906", "gfx950", "gfx1030", "gfx1100", "gfx1151", "gfx1201"})
+    expect_replay_to_match(isa, scenario("scratch"), {"GENERIC_TARGET=" + std::string(find_target(isa)->generic_name)});
+}
+
 }  // namespace
 }  // namespace hsarr::test

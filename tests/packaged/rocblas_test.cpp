@@ -11,15 +11,20 @@ Arguments exact_gemms(const std::string& library, unsigned other_kernels, const 
   return Arguments{built("tests/packaged/exact_gemms"), library, std::to_string(other_kernels)} + types;
 }
 
+RunResult exact_gemms_on(const std::string& release, const std::string& gpu, const Arguments& command) {
+  return emulate_in_debian(release, gpu,
+                           gpu.starts_with("gfx11") ? Arguments{"env", "GEMMS_ON_GFX11=1"} + command : command);
+}
+
 using FullExactGemms = testing::TestWithParam<std::string>;
 using NewestExactGemms = testing::TestWithParam<std::string>;
 
 TEST_P(FullExactGemms, ComeFromTheBestKernels) {
-  EXPECT_TRUE(succeeded_with(emulate_in_debian("13", GetParam(), exact_gemms(kRocBlas5, 0)), "^252 of 252 GEMMs"));
+  EXPECT_TRUE(succeeded_with(exact_gemms_on("13", GetParam(), exact_gemms(kRocBlas5, 0)), "^252 of 252 GEMMs"));
 }
 
 TEST_P(NewestExactGemms, ComeFromTheBestKernelsAndFromOthers) {
-  const RunResult result = emulate_in_debian("testing", GetParam(), exact_gemms(kRocBlas6, 3));
+  const RunResult result = exact_gemms_on("testing", GetParam(), exact_gemms(kRocBlas6, 3));
   EXPECT_TRUE(succeeded_with(result, "^([5-9]|10)[0-9][0-9] of [0-9]+ GEMMs"));
 }
 

@@ -1,7 +1,7 @@
 add_custom_target(test_programs)
 
 hsarr_code_object(kernels SOURCE hsa/kernels.cl GPUS ${HSARR_GPUS})
-hsarr_code_object(generic_kernels SOURCE hsa/kernels.cl OPTIONS -mcode-object-version=6
+hsarr_code_object(generic_kernels SOURCE hsa/kernels.cl OPTIONS -mcode-object-version=6 -DGENERIC
   GPUS gfx9-generic gfx9-4-generic gfx10-3-generic gfx11-generic gfx12-generic)
 hsarr_code_object(images SOURCE hsa/images.cl GPUS gfx906 gfx90a gfx1030 gfx1100 gfx1201)
 hsarr_code_object(external SOURCE hsa/external.cl OPTIONS -Wl,-z,undefs)

@@ -10,7 +10,8 @@ foreach(name device_printf handshake histogram host_threads linked_list math_dou
   hsarr_hip_program(hip5/${name} SOURCE ${name}.hip GPUS gfx90a gfx1030)
   hsarr_hip_program(hip6/${name} SOURCE ${name}.hip HIP6 GPUS ${gpus})
   # HIP 5.2's header refuses wave64 on gfx1030 if it can tell; the GPU and the compiler have no trouble with it.
-  hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS ${wave64_gpus} OPTIONS -mwavefrontsize64 -U__gfx1030__)
+  hsarr_hip_program(wave64/${name} SOURCE ${name}.hip HIP6 GPUS ${wave64_gpus}
+    OPTIONS -mwavefrontsize64 -DRDNA_WAVE64 -U__gfx1030__)
 endforeach()
 hsarr_hip_program(v6/sgemm SOURCE sgemm.hip HIP6 OPTIONS -mcode-object-version=6 -w)
 

@@ -1,5 +1,11 @@
 // The kernels of the raw HSA scenarios. `mixed` in harness.h is the CPU's version of `scramble`.
 
+// In a generic code object, the library's version would need hidden arguments, which the scenarios do not give.
+#ifdef GENERIC
+#define get_global_id(zero) \
+  (__builtin_amdgcn_workgroup_id_x() * ((constant ushort*)__builtin_amdgcn_dispatch_ptr())[2] + get_local_id(0))
+#endif
+
 static uint scramble(uint word, uint salt) { return word * 2654435761u + salt; }
 
 kernel void mix_words(global uint* to, global const uint* from, uint salt) {

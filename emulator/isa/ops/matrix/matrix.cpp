@@ -19,10 +19,11 @@ std::string name_of_sum(Element sum) {
   return sum == E::f64 ? "f64" : sum == E::i32 ? "i32" : sum == E::f16 ? "f16" : sum == E::bf16 ? "bf16" : "f32";
 }
 
-// Where nobody has published how the hardware rounds, the rule is that of the nearest relative.
+// Where nobody has published how the hardware rounds, the rule is that of the nearest relative. On CDNA 1, the sources
+// disagree.
 bool is_known_to_the_bit(Generation generation, const MatrixShape& shape) {
   if (is_integer(shape.a) || !shape.has_narrow_factors()) return true;
-  return generation != Generation::cdna4 && generation != Generation::rdna3_5 &&
+  return generation != Generation::cdna1 && generation != Generation::cdna4 && generation != Generation::rdna3_5 &&
          !(generation == Generation::cdna3 && shape.is_sparse);
 }
 

@@ -150,9 +150,11 @@ Flagged<T> scale_for_division(T value, T denominator, T numerator) {
 template <typename T>
 T fused_and_unscaled(T a, T b, T quotient, bool was_scaled) {
   using Wider = std::conditional_t<sizeof(T) == 4, f64, __float128>;
-  if (!was_scaled) return fused(a, b, quotient);
-  if (std::abs(quotient) >= 2) return fused(a, b, quotient) * kDivisionScale<T>;
-  // The result may be denormal, and must be rounded only as that.
+  const T sum = fused(a, b, quotient);
+  if (!was_scaled) return sum;
+  if (std::abs(quotient) >= 2) return sum * kDivisionScale<T>;
+  if (std::abs(sum) > std::numeric_limits<T>::min() * kDivisionScale<T>) return sum / kDivisionScale<T>;
+  // The result is denormal, and must be rounded only as that.
   return first_nan_or(static_cast<T>((Wider{a} * b + quotient) / kDivisionScale<T>), a, b, quotient);
 }
 
