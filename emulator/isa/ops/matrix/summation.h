@@ -16,7 +16,7 @@ namespace hsarr::isa {
 template <typename T>
 struct Term {
   T a, b;
-  T power = 0;  // The product of nominal_power of each, by which the hardware aligns it.
+  T power;  // The product of nominal_power of each, by which the hardware aligns it.
 
   T value() const { return a * b; }
 };
