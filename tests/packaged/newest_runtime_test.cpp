@@ -32,8 +32,9 @@ TEST(NewestRuntime, RecordsWhatTheOldestReplaysAlike) {
 void expect_replay_to_match(const std::string& isa, const Arguments& command, const Arguments& environment = {}) {
   const TemporaryDirectory folder;
   const std::string trace = folder / "trace.hsarr";
-  ASSERT_TRUE(passed(run_hsarr_in_debian("testing", Arguments{"record", "--isa", isa, "-o", trace, "--"} + command,
-                                         {.environment = environment})));
+  ASSERT_TRUE(passed(run_hsarr_in_debian(
+      "testing", Arguments{"record", "--device", "emulator", "--isa", isa, "-o", trace, "--"} + command,
+      {.environment = environment})));
   EXPECT_TRUE(matched(run_hsarr_in_debian("testing", {"replay", trace, "--check", "all", "--json"}))) << isa;
   if (!environment.empty()) return;
   const RunResult under_older = replay(trace);
