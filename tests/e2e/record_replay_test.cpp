@@ -86,9 +86,9 @@ Cases full_cases() {
   cases.push_back({"openmp_offload_hsa6", {built("tests/programs/openmp_offload")}, current_driver});
   add(cases, "code_object_v6", {"sgemm"}, workloads_of("v6"), newest);
   const auto add_workloads = [&](const std::string& build, const Names& workloads, const Names& gpus) {
+    const std::string suffix = build == "hip6" ? "" : "_" + build;
     for (const std::string& gpu : gpus) {
-      add(cases, build == "hip6" ? gpu : gpu + "_" + build, workloads, workloads_of(build),
-          newest + Arguments{"--isa", gpu});
+      add(cases, gpu + suffix, workloads, workloads_of(build), newest + Arguments{"--isa", gpu});
     }
   };
   const Names some_workloads = {"histogram", "scratch", "sgemm"};

@@ -273,8 +273,9 @@ TEST_F(Waits, KnowThatGfx12HasACounterForEachKindOfLoad) {
   target = {Processor::gfx1201, 32};
   const std::string loads = "global_load_b32 v1, v8, s[8:9]; ds_load_b32 v2, v8; s_load_b32 s12, s[8:9], 0;";
   for (const auto& [wait, loaded] : {std::pair("loadcnt", "v1"), {"dscnt", "v2"}, {"kmcnt", "s12"}}) {
+    const std::string all_but_operand = loads + "s_wait_" + wait + " 0; v_mov_b32 v3, ";
     for (const std::string used : {"v1", "v2", "s12"}) {
-      EXPECT_EQ(found(loads + "s_wait_" + wait + " 0; v_mov_b32 v3, " + used).size(), used == loaded ? 0 : 1) << wait;
+      EXPECT_EQ(found(all_but_operand + used).size(), used == loaded ? 0 : 1) << wait;
     }
   }
   EXPECT_THAT(found(loads + "s_wait_loadcnt_dscnt 0; v_xor_b32 v3, v1, v2"), IsEmpty());
