@@ -42,9 +42,10 @@ std::string constant_name(const ValueType& type, uint32_t value) {
   return known ? std::string(known->prefix).append(known->name) : hex(value);
 }
 
-std::string describe(schema::End::Reader end) {
-  const uint32_t code = end.getCode();
-  switch (end.getHow()) {
+std::string describe(schema::End::Reader end) { return describe_ending(end.getHow(), end.getCode()); }
+
+std::string describe_ending(schema::End::How how, uint32_t code) {
+  switch (how) {
     case schema::End::How::EXITED:
       return fmt::format("exited with status {}", code);
     case schema::End::How::SIGNALLED: {

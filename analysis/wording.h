@@ -23,6 +23,7 @@ std::string last_line(std::string_view text);  // Printable too.
 // The C name of a constant of one of hsa/value_types.h's enumerations, or else its number.
 std::string constant_name(const ValueType& type, uint32_t value);
 
+std::string describe_ending(schema::End::How how, uint32_t code);
 std::string describe(schema::End::Reader end);          // "exited with status 0"
 std::string describe(schema::Failure::Reader failure);  // "a GPU memory fault on the page at 0x..."
 std::string describe(schema::Copy::Reader copy);        // "copy of 4096 bytes"

@@ -29,6 +29,11 @@ ByteView bytes_of(const T& value) {
   return {reinterpret_cast<const uint8_t*>(&value), sizeof value};
 }
 
+template <typename T>
+std::span<uint8_t> room_of(T& value) {
+  return {reinterpret_cast<uint8_t*>(&value), sizeof value};
+}
+
 // The value at `offset`, with zeros for whatever lies past the end.
 template <typename T>
 T value_at(ByteView bytes, size_t offset = 0) {

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -60,6 +61,25 @@ Bytes read_file(const std::filesystem::path& path) {
     append(bytes, ByteView(piece).first(count));
   }
   return bytes;
+}
+
+void send_with_file(int socket, ByteView message, const File& file) {
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
+  iovec part{const_cast<uint8_t*>(message.data()), message.size()};
+  msghdr whole{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  cmsghdr* header = CMSG_FIRSTHDR(&whole);
+  *header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
+  std::ranges::copy(bytes_of(file.descriptor()), CMSG_DATA(header));
+  TEMP_FAILURE_RETRY(sendmsg(socket, &whole, MSG_NOSIGNAL));
+}
+
+File receive_with_file(int socket, std::span<uint8_t> message) {
+  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
+  iovec part{message.data(), message.size()};
+  msghdr whole{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
+  if (TEMP_FAILURE_RETRY(recvmsg(socket, &whole, MSG_CMSG_CLOEXEC)) != std::ssize(message) || !CMSG_FIRSTHDR(&whole))
+    return {};
+  return File(value_at<int>({CMSG_DATA(CMSG_FIRSTHDR(&whole)), sizeof(int)}));
 }
 
 PendingFile::PendingFile(const std::filesystem::path& target) {

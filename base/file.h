@@ -39,6 +39,10 @@ class File {
 
 Bytes read_file(const std::filesystem::path& path);
 
+// One message on a socket, with an open file. No file is received if the message has another size, or came without one.
+void send_with_file(int socket, ByteView message, const File& file);
+File receive_with_file(int socket, std::span<uint8_t> message);
+
 // A private (0600) file that is written beside its target, and is deleted unless it is committed.
 class PendingFile {
  public:

@@ -42,8 +42,9 @@ struct Sighting {
 
   uint64_t order = 0;  // The number of the one that it answers, or 0.
   Motion motion = Motion::working;
-  bool stores = false;  // Polling work also changed memory.
-  double seconds = 0;   // Of the device's own processor time, since the last sighting.
+  bool stores = false;     // Polling work also changed memory.
+  bool has_moved = false;  // Some work has, since the last answer.
+  double seconds = 0;      // Of the device's own processor time, since the last sighting.
   std::optional<uint64_t> faulted_page;
   uint32_t polled_count = 0;  // 0 if they are not known, or too many.
   std::array<Span, 128> polled{};

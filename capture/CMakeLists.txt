@@ -28,13 +28,17 @@ hsarr_injected_library(hsarr-capture
   calls/packets.cpp
   calls/plain_pointers.cpp
   calls/queue_calls.cpp
+  calls/sharing_calls.cpp
   calls/signal_calls.cpp
   calls/snapshot.cpp
   calls/watcher.cpp
   hooks/call.cpp
   hooks/debugger.cpp
-  hooks/machine.cpp
   hooks/hip_copies.cpp
+  hooks/imports.cpp
+  hooks/launcher.cpp
+  hooks/machine.cpp
+  hooks/mpi_calls.cpp
   hooks/runtime.cpp
   hooks/unknown_slots.cpp
   log/backtrace.cpp
@@ -44,6 +48,7 @@ hsarr_injected_library(hsarr-capture
   memory/changes.cpp
   memory/host_memory.cpp
   memory/loans.cpp
+  memory/mappings.cpp
   memory/memory_recorder.cpp
   memory/outside_writers.cpp
   memory/stale_vram.cpp

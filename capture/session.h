@@ -29,6 +29,7 @@ enum class Request : char {
   // A return address follows, as an offset of 8 bytes, and the path of the file that it is in. The answer is a space,
   // and the function and line if they are known. So the program need not hold the file's symbols, or a reader of DWARF.
   describe_frame,
+  share,  // The hash of an object follows, which other processes can reach.
 };
 constexpr size_t kMaxMessageSize = 4096;
 

@@ -11,6 +11,7 @@
 #include "base/connection.h"
 #include "emulator/observers/accesses.h"
 #include "emulator/observers/flaw.h"
+#include "emulator/observers/shared_accesses.h"
 #include "emulator/playback/tape.h"
 #include "emulator/settings.h"
 
@@ -57,8 +58,9 @@ struct ProgressRecord {
   Work work;
   std::vector<isa::WaveState> waves;
   bool polling = false;  // All the waves were seen to wait for memory to change.
+  std::vector<isa::Poll> polls;
 };
-HSARR_FIELDS(ProgressRecord, work, waves, polling);
+HSARR_FIELDS(ProgressRecord, work, waves, polling, polls);
 
 // One for each finished dispatch, if Settings::report_accesses asks. It is sent before the completion signal.
 struct AccessRecord {
@@ -67,7 +69,16 @@ struct AccessRecord {
 };
 HSARR_FIELDS(AccessRecord, work, accesses);
 
-// What Settings::checking found. They are sent as a dispatch ends, stops, or is asked where its waves are.
+// What Settings::shared asks for. These and the next are sent as a dispatch ends, stops, or is asked where its waves
+// are.
+struct SharingRecord {
+  Work work;
+  std::vector<isa::SharedAccess> accesses;
+  std::map<uint64_t, std::string> operations;  // By pc.
+};
+HSARR_FIELDS(SharingRecord, work, accesses, operations);
+
+// What Settings::checking found.
 struct FlawRecord {
   isa::Flaw flaw;
   Work work, other_work;  // Of its two parties.
@@ -81,8 +92,8 @@ struct ProtectionRecord {
 };
 HSARR_FIELDS(ProtectionRecord, address, size);
 
-using Record =
-    std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, FlawRecord, ProtectionRecord, isa::TapePart>;
+using Record = std::variant<Hello, StopRecord, Receipt, ProgressRecord, AccessRecord, SharingRecord, FlawRecord,
+                            ProtectionRecord, isa::TapePart>;
 
 using EmulatorEnd = Connection<Record, Settings>;
 using EngineEnd = Connection<Settings, Record>;

@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/range.h"
 #include "base/receipt.h"
 #include "emulator/observers/facts.h"
 #include "hsa/targets.h"
@@ -44,9 +45,11 @@ struct Settings {
   bool report_accesses = false;
   bool tapes = false;  // Each dispatch that has a correlation goes on tape, and runs on one thread.
   isa::CheckRequest checking;
-  std::optional<Probes> probes;  // If set, each dispatch gets a Receipt.
-  int connection = -1;           // Takes the records of report.h. With none, problems go to standard error.
-  int monitor = -1;              // An inherited socket that takes the orders of base/motion.h.
+  std::optional<Probes> probes;              // If set, each dispatch gets a Receipt.
+  RangeSet shared;                           // Each access to these addresses is reported.
+  std::optional<uint64_t> polling_dispatch;  // Its ProgressRecord says what it polls there.
+  int connection = -1;                       // Takes the records of report.h. With none, problems go to standard error.
+  int monitor = -1;                          // An inherited socket that takes the orders of base/motion.h.
 
   const Target& target() const { return *find_target(isa); }
   // The CPU reaches all of an APU's memory, which is its own.
@@ -57,6 +60,7 @@ struct Settings {
   std::map<std::string, std::string> environment() const;
 };
 HSARR_FIELDS(Settings, isa, gpus, small_bar, threads, vram_mib, current_driver, only_mapped_memory, chaos,
-             only_faulting_page, report_accesses, tapes, checking, probes, connection, monitor);
+             only_faulting_page, report_accesses, tapes, checking, probes, shared, polling_dispatch, connection,
+             monitor);
 
 }  // namespace hsarr::emulator

@@ -6,6 +6,12 @@ add_library(hsarr_engine STATIC
   checks/flaws.cpp
   checks/kernel_code.cpp
   checks/suppressions.cpp
+  job/conductor.cpp
+  job/hangs.cpp
+  job/races.cpp
+  job/ranks.cpp
+  job/sum.cpp
+  job/touches.cpp
   launch/device.cpp
   recording/origin.cpp
   recording/recording.cpp

@@ -118,7 +118,7 @@ void LiveTrace::drain() {
   attempt([&] { take_records(); });
 }
 
-int LiveTrace::finish(schema::End::How how, uint32_t code) {
+int LiveTrace::finish(schema::End::How how, uint32_t code, const std::vector<uint32_t>& peers) {
   drain();
   if (journal_.stopped() != 0) return journal_.stopped();
   attempt([&] {
@@ -128,6 +128,7 @@ int LiveTrace::finish(schema::End::How how, uint32_t code) {
         std::chrono::duration_cast<std::chrono::microseconds>(std::chrono::steady_clock::now() - started_).count());
     event.initEnd().setHow(how);
     event.getEnd().setCode(code);
+    if (!peers.empty()) event.getEnd().setPeers({peers.data(), peers.size()});
     chunks_.add_event(builder.encode());
     chunks_.finish(position_);
     if (sync_) sync_file(file());

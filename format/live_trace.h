@@ -31,7 +31,7 @@ class LiveTrace {
   void stop(int error, std::string_view cause = {});
 
   // Call when the program has gone. Returns an errno if the recording had stopped early, else 0.
-  int finish(schema::End::How how, uint32_t code);
+  int finish(schema::End::How how, uint32_t code, const std::vector<uint32_t>& peers = {});
 
  private:
   void gather(const JournalRecord& record);

@@ -54,6 +54,9 @@ struct Event {
     hostcallBuffer @31 :UInt64;  # Kernels call the host through the buffer at this address.
     snapshot @32 :Void;          # Writes that follow, of writer `snapshot`, restate all of memory.
     stored @34 :Stored;
+
+    sharing @35 :Sharing;
+    heard @36 :UInt64;  # At this time, the process last had a message from another. Only one that shares logs these.
   }
 }
 
@@ -90,6 +93,14 @@ struct Process {
   pid @4 :UInt32;
   startTime @5 :UInt64;  # Seconds since 1970.
   environment @6 :List(Text);  # ROCm's variables only, as NAME=value.
+
+  # What joins it to other processes.
+  boot @7 :UInt64;       # A hash that is the same for those on one machine.
+  clock @8 :UInt64;      # The machine's monotonic clock when the recording began, in microseconds. 0 in format 1.
+  wallClock @9 :UInt64;  # The same moment, in microseconds since 1970.
+  job @10 :UInt64;       # A hash of the launcher's name for the job, or 0.
+  rank @11 :Int32 = -1;  # As the launcher numbers it.
+  ranks @12 :UInt32;     # How many the launcher started, or 0.
 }
 
 struct Start {
@@ -104,6 +115,7 @@ struct Agent {
   isa @1 :Text;  # As in amdgcn-amd-amdhsa--gfx90a:xnack-. Empty for a CPU.
   name @2 :Text;
   pools @3 :List(Pool);
+  location @4 :UInt64;  # A GPU's PCI domain and address, by which processes that see different lists can be matched.
 }
 
 struct Pool {
@@ -117,6 +129,7 @@ struct Pool {
 struct End {
   how @0 :How;
   code @1 :UInt32;  # The exit status or the signal.
+  peers @2 :List(UInt32);  # The pids of this run's other processes that had one of its shared objects.
 
   enum How {
     lost @0;  # The recorder died with the program, or stopped early.
@@ -164,8 +177,27 @@ struct Allocation {
     device @1;
     locked @2;
     managed @3;  # The program's own memory, announced through the SVM calls. docs/format.md says how it grows.
-    shared @4;   # Another process's or API's memory. Replay makes a private copy.
+    shared @4;   # Another process's or API's memory. Without its trace, replay makes a private copy.
     mapped @5;   # Placed by the vmem calls, which replay reissues.
+  }
+}
+
+struct Sharing {
+  # Other processes can reach this buffer, signal or handle, which an earlier event made.
+  kind @0 :Kind;
+  offers @1 :Bool;   # It is this process's own. No process offers a host file.
+  object @2 :UInt64;  # A hash that is the same in every process that has it.
+  local @3 :UInt64;   # Its address or handle here.
+  size @4 :UInt64;
+  offset @5 :UInt64;  # Of `local` in the object.
+  mayPoll @6 :Bool;   # The process has shared host memory, through which it may hear from others unseen.
+
+  enum Kind {
+    memory @0;  # By the IPC calls.
+    signal @1;
+    dmabuf @2;
+    vmem @3;
+    hostFile @4;  # A shared mapping of host memory, which is locked and which a kernel can reach.
   }
 }
 

@@ -29,7 +29,9 @@ void follow_effect(Event event) {
       for (const auto agent : event.getStart().getAgents()) follow_agent(agent);
       return follow(event.getStart().getRuntime(), event.getStart().getRuntimeVersion());
     case E::END:
-      return follow(event.getEnd());
+      return follow(event.getEnd().getPeers());
+    case E::SHARING:
+      return follow(event.getSharing());
     case E::NOTE:
       return follow(event.getNote().getText());
     case E::FAILURE:

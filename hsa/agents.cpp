@@ -57,6 +57,8 @@ std::vector<AgentInfo> survey_agents(const RuntimeCaller& call) {
     if (attribute_from<uint32_t>(call, kInfo, handle, HSA_AGENT_INFO_DEVICE) == HSA_DEVICE_TYPE_GPU) {
       const auto isa = attribute_from<uint64_t>(call, kInfo, handle, HSA_AGENT_INFO_ISA);
       agent.isa = attribute_from<Name>(call, FunctionId::hsa_isa_get_info_alt, isa, HSA_ISA_INFO_NAME).data();
+      agent.location = uint64_t{attribute_from<uint32_t>(call, kInfo, handle, HSA_AMD_AGENT_INFO_DOMAIN)} << 16 |
+                       attribute_from<uint32_t>(call, kInfo, handle, HSA_AMD_AGENT_INFO_BDFID) % 0x10000;
     }
     // ROCr lists the CPUs first.
     for (const uint64_t pool : handles_from(call, FunctionId::hsa_amd_agent_iterate_memory_pools, handle)) {

@@ -34,6 +34,7 @@ struct AgentInfo {
   std::string isa;  // Empty for a CPU.
   std::string name;
   std::vector<PoolInfo> pools;
+  uint64_t location = 0;  // A GPU's PCI domain, above the 16 bits of its bus, device and function.
 
   bool is_gpu() const { return !isa.empty(); }
 };

@@ -150,18 +150,20 @@ Treatment treatment_of(Action action) {
     case svm_discard:
       return {"substituted", "Keeps only its ordering; what it did to the pages is in the trace."};
     case share:
-      return {"substituted", "The trace is marked: a peer's writes are not in it."};
+      return {"substituted", "Offered to the peers that are replayed with it. Nobody else's writes are in the trace."};
     case attach:
     case detach:
     case vmem_import:
-      return {"substituted", "A private buffer with the recorded contents."};
+      return {"substituted",
+              "The peer's memory, if that is replayed too. Otherwise a private buffer with the recorded contents."};
     case svm_register:
     case svm_prefetch:
       return {"substituted", "Pinned host memory at the recorded address; a prefetch keeps only its ordering."};
     case vmem:
       return {"reissued", "Needs ROCr 6.0 or later, unless it only reserves addresses for managed memory."};
     case signal_attach:
-      return {"substituted", "A private signal with the recorded value."};
+      return {"substituted",
+              "The peer's signal, if that is replayed too. Otherwise a private one with the recorded value."};
     case signal_handler:
       return {"substituted", "What the handler saw and did is in the trace."};
     case value_pointer:

@@ -76,10 +76,21 @@ void check_flag(CLI::App& app, Checks& checks) {
       ->needs(check);
 }
 
+void peers_argument(CLI::App& app, std::vector<std::string>& peers) {
+  app.add_option("PEERS", peers, "The traces of the run's other processes, if they shared memory or signals")
+      ->type_name("");
+}
+
+void job_flags(CLI::App& app, JobOptions& job, const std::string& use_of_rank) {
+  peers_argument(app, job.peers);
+  option(app, "--rank", job.rank, whole_number(0, UINT32_MAX), use_of_rank);
+}
+
 void replay_flags(CLI::App& app, ReplayFlags& options) {
   using enum replay::Schedule;
   replay::Request& request = options.request;
   trace_argument(app, request.trace);
+  job_flags(app, options.job, "The one rank of a job that --code-object and --watch are for");
   json_flag(app, options.json);
   option(app, "-o,--output", options.output, any_text("TRACE"), "Record the replay, with checkpoints");
   option(app, "--code-object", request.code_object, file_name("FILE"),

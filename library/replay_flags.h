@@ -14,6 +14,8 @@ struct ReplayFlags : engine::ReplayOptions {
   bool json = false;
 };
 
+void peers_argument(CLI::App& app, std::vector<std::string>& peers);  // After the trace.
+void job_flags(CLI::App& app, engine::JobOptions& job, const std::string& use_of_rank);
 void replay_flags(CLI::App& app, ReplayFlags& options);
 
 // Throws Error if they are wrong.

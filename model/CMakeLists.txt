@@ -2,6 +2,7 @@ add_library(hsarr_model STATIC
   finding.cpp
   hostcall_listeners.cpp
   idle_sightings.cpp
+  job.cpp
   lifetimes.cpp
   object_histories.cpp
   open_waits.cpp
@@ -10,6 +11,7 @@ add_library(hsarr_model STATIC
   order/signal_model.cpp
   order/work_model.cpp
   progress.cpp
+  rank.cpp
   submission.cpp
   trace_state.cpp
   walk.cpp)

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "base/fields.h"
+#include "base/polled_word.h"
 
 namespace hsarr {
 
@@ -105,9 +105,11 @@ struct Detail {
   std::vector<std::string> operands;       // Of a faulting instruction, as in "v[2:3] = 0x7f...".
   std::vector<std::string> freed_from;     // The host stack of the free, for an address in a freed buffer.
   std::optional<Approximation> approximation;
+  std::optional<uint32_t> other_rank;  // The other party's, if that is another. For a hang, the one that is waited for.
+  std::optional<PolledWord> poll;
 };
 HSARR_FIELDS(Detail, arguments, host_stack, site, waves, other_dispatch, other_event, other_site, count, relative,
-             operands, freed_from, approximation);
+             operands, freed_from, approximation, other_rank, poll);
 
 struct Finding {
   FindingKind kind{};
@@ -125,8 +127,9 @@ struct Finding {
   bool exact = false;  // It was seen right after the operation that made it.
 
   Detail detail;
+  std::optional<uint32_t> rank;  // In a job. Numbers and addresses are those of its trace.
 };
-HSARR_FIELDS(Finding, kind, message, dispatch, kernel, address, event, operation, buffer, values, exact, detail);
+HSARR_FIELDS(Finding, kind, message, dispatch, kernel, address, event, operation, buffer, values, exact, detail, rank);
 
 }  // namespace hsarr
 

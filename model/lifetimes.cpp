@@ -31,6 +31,13 @@ std::optional<LifeEvent> life_event_of(const Function& function, schema::Call::R
   }
 }
 
+LifeEvent life_event_of(schema::Sharing::Reader sharing) {
+  using Kind = schema::Sharing::Kind;
+  if (sharing.getKind() == Kind::VMEM) return {LifeEvent::Stage::is_set_up, ObjectKind::runtime};
+  return {LifeEvent::Stage::is_set_up, sharing.getKind() == Kind::SIGNAL ? ObjectKind::signal : ObjectKind::buffer,
+          sharing.getLocal()};
+}
+
 }  // namespace
 
 std::optional<LifeEvent> life_event_of(Event event) {
@@ -45,6 +52,7 @@ std::optional<LifeEvent> life_event_of(Event event) {
 
     case E::ALLOCATE: return LifeEvent{begins, buffer, event.getAllocate().getAddress()};
     case E::HOSTCALL_BUFFER: return LifeEvent{is_set_up, buffer, event.getHostcallBuffer()};
+    case E::SHARING: return life_event_of(event.getSharing());
     case E::FREE: return LifeEvent{ends, buffer, event.getFree()};
 
     case E::CREATE_SIGNAL: return LifeEvent{begins, signal, event.getCreateSignal().getHandle()};

@@ -19,6 +19,8 @@ class Progress {
   // False too for what can never finish: a copy that was cancelled, or a packet whose queue has gone.
   bool is_unfinished(uint64_t operation) const { return unfinished_.contains(operation); }
 
+  bool has_unfinished() const { return !unfinished_.empty(); }
+
   // Those of the latest report, in order.
   const std::vector<uint64_t>& just_finished() const { return just_finished_; }
   bool just_finished(uint64_t operation) const { return std::ranges::binary_search(just_finished_, operation); }

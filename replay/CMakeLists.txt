@@ -30,6 +30,10 @@ target_link_libraries(hsarr_placement PUBLIC hsarr_format)
 target_link_options(hsarr_placement INTERFACE LINKER:--export-dynamic-symbol=mmap,--export-dynamic-symbol=munmap)
 
 add_executable(hsarr-replayer
+  job/peers.cpp
+  job/shared_objects.cpp
+  job/shared_pages.cpp
+  job/shares.cpp
   memory/calls.cpp
   memory/device_heap.cpp
   memory/executables.cpp

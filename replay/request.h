@@ -11,6 +11,7 @@
 #include "base/range.h"
 #include "base/receipt.h"
 #include "model/finding.h"
+#include "model/job.h"
 #include "model/supply.h"
 
 namespace hsarr::replay {
@@ -46,12 +47,13 @@ HSARR_FIELDS(EarlySupply, event, bytes, operations, precedes_release);
 
 // What a replay assumes in place of the host's stores that the recorder missed, or saw too late.
 struct Mendings {
-  std::vector<Supply> withheld;  // Not to be supplied, since work that is waiting at the time will write it.
-  bool infers_stores = false;    // From the answers of kernels; see turns.h.
-  std::optional<Resets> resets;  // If set, the host is taken to have overwritten output; see overwrites.h.
-  bool guesses = false;          // Assume such overwrites even where there is no sign of them.
+  std::vector<Supply> withheld;      // Not to be supplied, since work that is waiting at the time will write it.
+  bool infers_stores = false;        // From the answers of kernels; see turns.h.
+  std::optional<Resets> resets;      // If set, the host is taken to have overwritten output; see overwrites.h.
+  bool guesses = false;              // Assume such overwrites even where there is no sign of them.
+  bool leaves_shared_pages = false;  // To the kernels, whenever any were in flight; see shared_pages.h.
 };
-HSARR_FIELDS(Mendings, withheld, infers_stores, resets, guesses);
+HSARR_FIELDS(Mendings, withheld, infers_stores, resets, guesses, leaves_shared_pages);
 
 struct Request {
   std::string trace;
@@ -87,11 +89,16 @@ struct Request {
   std::string reference;
   bool runs_originals = false;  // Replace nothing, but look at memory where the replacements' replay would.
   bool writes_reference = false;
+
+  std::optional<Membership> job;  // If the trace is replayed with others.
+  std::vector<Request> peers;     // Those, for the engine.
+  std::optional<int> host_files;  // An inherited file that all of them have.
+  bool lists_shared_uses = false;
 };
 HSARR_FIELDS(Request, trace, code_object, schedule, seed, timeout, monitor, tolerance, full_names, time_kernels,
              takes_turns, check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes,
              mendings, stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals,
-             writes_reference);
+             writes_reference, job, peers, host_files, lists_shared_uses);
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
 
@@ -125,8 +132,19 @@ struct ReplacementReport {
   std::vector<std::string> initialisers;  // The variables that start with another value.
   uint64_t compared_bytes = 0;            // That were compared with the reference.
   bool differs_from_reference = false;    // Outputs do, though every check of the trace passed.
+  bool is_unused = false;                 // The replay came to its end, and nothing of the file stood for anything.
 };
-HSARR_FIELDS(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference);
+HSARR_FIELDS(ReplacementReport, kernels, initialisers, compared_bytes, differs_from_reference, is_unused);
+
+// What a copy or the host did to memory that other ranks have too.
+struct SharedUse {
+  uint64_t stamp = 0;      // On the machine's steady clock, which orders it among those of all ranks.
+  uint64_t operation = 0;  // 0 for the host.
+  uint64_t event = 0;
+  Range bytes;
+  bool writes = false;
+};
+HSARR_FIELDS(SharedUse, stamp, operation, event, bytes, writes);
 
 // Bytes that came from the trace, and that a kernel may have owed; see audit.h.
 struct Doubts {
@@ -181,13 +199,21 @@ struct Result {
   std::vector<Tolerance> sufficient_tolerances;
   std::optional<ReplacementReport> replacement;
 
+  bool supplied_shared_pages = false;  // Mendings::leaves_shared_pages would have made a difference.
+  std::vector<SharedUse> shared_uses;
+
+  // The engine sets these for a job.
+  std::optional<uint32_t> rank;
+  std::string cut_short;      // How this rank ended, if it did so before the others and was killed or crashed.
+  std::vector<Result> ranks;  // Of which this is the sum.
+
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
 HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, diverged_at,
              failure, findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
              possible_resets, could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output,
              kernel_times, runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial,
-             sufficient_tolerances, replacement, error);
+             sufficient_tolerances, replacement, supplied_shared_pages, shared_uses, rank, cut_short, ranks, error);
 
 const char* name(Outcome outcome);
 const char* name(FloatType type);

@@ -12,6 +12,7 @@ std::string findings_text(const Findings& findings) {
   std::string text;
   for (const Finding& finding : findings.listed) {
     text += name(finding.kind);
+    if (finding.rank) text += fmt::format(" in rank {}", *finding.rank);
     if (finding.event) text += fmt::format(" at event {}", *finding.event);
     if (finding.dispatch) text += fmt::format(", dispatch {} of {}", *finding.dispatch, shown_name(finding.kernel));
     text += fmt::format(": {}\n", finding.message);
@@ -23,12 +24,14 @@ std::string findings_text(const Findings& findings) {
 }
 
 Json finding_json(const Finding& finding) {
-  return {{"kind", name(finding.kind)},
-          {"dispatch", or_null(finding.dispatch)},
-          {"kernel", or_null(finding.kernel)},
-          {"address", finding.address ? Json(hex(*finding.address)) : Json()},
-          {"message", printable(finding.message.text())},
-          {"event", or_null(finding.event)}};
+  Json json{{"kind", name(finding.kind)},
+            {"dispatch", or_null(finding.dispatch)},
+            {"kernel", or_null(finding.kernel)},
+            {"address", finding.address ? Json(hex(*finding.address)) : Json()},
+            {"message", printable(finding.message.text())},
+            {"event", or_null(finding.event)}};
+  if (finding.rank) json["rank"] = *finding.rank;
+  return json;
 }
 
 Json findings_json(const Findings& findings) {

@@ -35,6 +35,9 @@ void Stalls::apply(Event event, const TraceState& state) {
     case E::NOTE:
       has_outsiders_ |= event.getNote().getKind() != schema::Note::Kind::REMARK;
       break;
+    case E::SHARING:
+      has_outsiders_ |= event.getSharing().getKind() == schema::Sharing::Kind::SIGNAL;
+      break;
     case E::END:
       succeeded_ = ended_well(event.getEnd());
       break;

@@ -17,11 +17,30 @@ namespace {
 constexpr size_t kBytesAlwaysShown = 32;
 
 // The schema's numbers that are addresses, handles or masks.
-const std::set<std::string_view> kHexadecimalFields = {
-    "address",           "agent",          "completion",   "dependencies",    "destroy_executable",
-    "destroy_queue",     "destroy_signal", "doorbell",     "executable",      "free",
-    "freeze_executable", "handle",         "host_address", "hostcall_buffer", "origin",
-    "pattern",           "pool",           "queue",        "signal"};
+const std::set<std::string_view> kHexadecimalFields = {"address",
+                                                       "agent",
+                                                       "completion",
+                                                       "dependencies",
+                                                       "destroy_executable",
+                                                       "destroy_queue",
+                                                       "destroy_signal",
+                                                       "doorbell",
+                                                       "executable",
+                                                       "free",
+                                                       "freeze_executable",
+                                                       "handle",
+                                                       "host_address",
+                                                       "hostcall_buffer",
+                                                       "origin",
+                                                       "pattern",
+                                                       "pool",
+                                                       "queue",
+                                                       "signal",
+                                                       "local",
+                                                       "object",
+                                                       "boot",
+                                                       "job",
+                                                       "location"};
 
 std::string snake_case(capnp::Text::Reader name) {
   std::string result;

@@ -102,6 +102,7 @@ WatchedOperation prepare_copy(Recording& recording, schema::Copy::Builder copy) 
     if (signals.contains(signal)) operation.gate.dependencies.push_back({signal});
   }
   recording.memory.prepare_copy(operation, copy);
+  recording.log.add_heard();
   return operation;
 }
 

@@ -191,7 +191,12 @@ bool handle_fault(uint64_t address, bool is_write) {
 void on_copy_to_vram(Range range) {
   Recorder* recorder = active;
   if (!recorder || Recorder::this_thread_holds_lock() || !recorder->guard_covers(range.begin)) return;
-  recorder->record([&](Recording& recording) { recording.memory.bar().note_stored(range); });
+  recorder->record([&](Recording& recording) {
+    recording.memory.bar().note_stored(range);
+    // A peer's kernel may read it before this process makes another call.
+    const Allocation* allocation = recording.memory.allocations().at(range.begin);
+    if (allocation && allocation->is_shared) recording.memory.bar().close_all();
+  });
 }
 
 bool guard_may_cover(uint64_t address, size_t size) {
@@ -238,7 +243,9 @@ std::optional<int> exit_status;
 void start_recording(const char* socket_path) {
   auto* recorder = new Recorder(socket_path);
   recorder->record([&](Recording& recording) {
-    recording.log.add([&](Builder event) { describe_process(event.initProcess(), recording.log.settings().run); });
+    recording.log.add([&](Builder event) {
+      describe_process(event.initProcess(), recording.log.settings().run, recording.log.clock_at_start());
+    });
     recording.look_for_debugger();
   });
   recorded_process = getpid();

@@ -44,12 +44,15 @@ void on_allocate(Recorder& recorder, Call& call);
 void on_free(Recorder& recorder, Call& call);
 void on_lock(Recorder& recorder, Call& call);
 void on_unlock(Recorder& recorder, Call& call);
-void on_share(Recorder& recorder, Call& call);
-void on_attach(Recorder& recorder, Call& call);
 void on_vmem(Recorder& recorder, Call& call);
-void note_peer(Recording& recording);
 // Adds an allocation, and logs it as the effect of `call`, if there is one.
 Allocation& announce(Recording& recording, const Call* call, Allocation wanted, uint64_t pool = 0, uint32_t flags = 0);
+
+// sharing_calls.cpp
+void on_share(Recorder& recorder, Call& call);
+void on_attach(Recorder& recorder, Call& call);
+void log_sharing(Recorder& recorder, const Call& call);  // Of one that has been logged.
+void log_shared_host_memory(Recording& recording);       // Before a kernel of the program's.
 
 // managed_memory.cpp
 void on_svm_register(Recorder& recorder, Call& call);

@@ -4,6 +4,7 @@
 
 #include "capture/calls/handlers.h"
 #include "capture/hooks/runtime.h"
+#include "capture/memory/mappings.h"
 
 namespace hsarr::capture {
 namespace {
@@ -97,6 +98,10 @@ void before_address_free(Recording& recording, Range range) {
 Allocation& announce(Recording& recording, const Call* call, Allocation wanted, uint64_t pool, uint32_t flags) {
   if (wanted.kind != Kind::LOCKED) wanted.host_address = wanted.range.begin;
   Allocation& allocation = recording.memory.add(std::move(wanted));
+  if (Bytes first; (allocation.kind == Kind::LOCKED || allocation.kind == Kind::MANAGED) &&
+                   try_read(allocation.host_address, 1, first) && may_be_shared(allocation.host_address)) {
+    recording.objects.file_backed.insert(allocation.range.begin);
+  }
   const auto describe = [&](Builder event) {
     auto effect = event.initAllocate();
     effect.setAddress(allocation.range.begin);
@@ -112,11 +117,6 @@ Allocation& announce(Recording& recording, const Call* call, Allocation wanted, 
     recording.log.add(describe);
   }
   return allocation;
-}
-
-void note_peer(Recording& recording) {
-  recording.log.note(schema::Note::Kind::UNSEEN,
-                     "Memory or signals were shared with another process or API, whose writes are not in the trace.");
 }
 
 void on_allocate(Recorder& recorder, Call& call) {
@@ -192,24 +192,6 @@ void on_unlock(Recorder& recorder, Call& call) {
   record_return(recorder, call);
 }
 
-void on_share(Recorder& recorder, Call& call) {
-  if (call.function().position_of("queue")) forward_to_real_queue(recorder, call);
-  record_after(recorder, call);
-  if (call.succeeded()) recorder.record([&](Recording& recording) { note_peer(recording); });
-}
-
-void on_attach(Recorder& recorder, Call& call) {
-  call.forward();
-  if (!call.succeeded()) return record_after(recorder, call);
-  recorder.record([&](Recording& recording) {
-    note_peer(recording);
-    const uint64_t size = call.is(FunctionId::hsa_amd_ipc_memory_attach) ? call["len"] : call.pointee("size");
-    const Range range = Range::of(call.pointee("ptr"), size);
-    announce(recording, &call, {range, Kind::SHARED, true});
-    recording.memory.save_contents(range);
-  });
-}
-
 void on_vmem(Recorder& recorder, Call& call) {
   if (call.is(FunctionId::hsa_amd_vmem_map)) return on_vmem_map(recorder, call);
   if (call.is(FunctionId::hsa_amd_vmem_unmap)) return on_vmem_unmap(recorder, call);
@@ -224,8 +206,8 @@ void on_vmem(Recorder& recorder, Call& call) {
     if (call.succeeded() && call.is(FunctionId::hsa_amd_vmem_handle_create)) {
       recording.objects.new_vmem.create(call.pointee("memory_handle"));
     }
-    if (call.function().action == Action::vmem_import && call.succeeded()) note_peer(recording);
   });
+  if (call.function().action == Action::vmem_import) log_sharing(recorder, call);
 }
 
 }  // namespace hsarr::capture

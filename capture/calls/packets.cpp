@@ -52,6 +52,7 @@ void prepare(Recording& recording, const Packet& packet, WatchedOperation& opera
       if (kernel && kernel->calls_host) find_hostcall_buffer(recording, *kernel, kernargs);
     }
     memory.prepare_kernel(operation, kernel, kernargs);
+    if (!is_runtime_kernel(kernel)) log_shared_host_memory(recording);
     if (kernel) note_plain_pointers(recording, *kernel, kernargs);
   } else if (packet.kind() == Packet::Kind::pm4) {
     memory.bar().close_all();
@@ -80,6 +81,7 @@ uint64_t record_packet(Recording& recording, const ProxyQueue& queue, const Pack
   std::erase_if(operation.gate.dependencies, [&](const Dependency& other) { return !signals.contains(other.signal); });
   Bytes& kernargs = recording.fresh_kernargs();
   prepare(recording, packet, operation, kernargs);
+  recording.log.add_heard();
   const bool with_stack = operation.is_kernel && recording.log.settings().backtraces;
   recording.log.add_packet(operation, packet, kernargs, with_stack ? recording.log.host_stack() : ByteView());
   recording.log.sync();

@@ -182,7 +182,7 @@ void on_signal_create(Recorder& recorder, Call& call) {
     if (!recording.objects.signals.insert(handle).second && attaches) return;
     describe_signal(event, handle, call["attributes"]);
   });
-  if (attaches && call.succeeded()) recorder.record([&](Recording& recording) { note_peer(recording); });
+  if (attaches) log_sharing(recorder, call);
 }
 
 void on_signal_batch(Recorder& recorder, Call& call) {

@@ -20,6 +20,8 @@ constexpr auto kIdlePause = 50000us;
 // These two return whether anything changed.
 bool scan_for_messages(Recording& recording) {
   bool changed = recording.scan_pointed_signals();
+  if (!recording.work.has_kernels() && recording.memory.bar().has_open_shared_pages())
+    recording.memory.bar().close_all();
   if (!recording.work.has_kernels() || !recording.memory.is_shared_with_kernels()) return changed;
   changed |= recording.memory.bar().close_all();
   changed |= recording.memory.host().scan_for_messages();

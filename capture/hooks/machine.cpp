@@ -4,9 +4,13 @@
 #include <hsa/hsa_ext_amd.h>
 #include <unistd.h>
 
+#include <fstream>
+
 #include "base/debug_log.h"
 #include "base/file.h"
+#include "base/microseconds.h"
 #include "base/text.h"
+#include "capture/hooks/launcher.h"
 #include "capture/hooks/runtime.h"
 #include "hsa/rocm_variables.h"
 
@@ -23,9 +27,21 @@ void set_texts(const std::vector<std::string_view>& texts, Init init) {
   for (size_t i = 0; i < count; ++i) list.set(i, std::string(texts[i]));
 }
 
+void describe_place_in_job(schema::Process::Builder process, uint64_t clock) {
+  std::array<char, 64> boot{};
+  std::ifstream("/proc/sys/kernel/random/boot_id").read(boot.data(), boot.size());
+  process.setBoot(checksum_of(bytes_of(boot)));
+  process.setClock(clock);
+  process.setWallClock(microseconds_on(CLOCK_REALTIME) - (microseconds_on(CLOCK_MONOTONIC) - clock));
+  const Launcher launcher = launcher_of_process();
+  process.setJob(launcher.job);
+  process.setRanks(launcher.ranks);
+  if (launcher.rank) process.setRank(static_cast<int32_t>(*launcher.rank));
+}
+
 }  // namespace
 
-void describe_process(schema::Process::Builder process, uint64_t run) {
+void describe_process(schema::Process::Builder process, uint64_t run, uint64_t clock) {
   process.setRun(fmt::format("{:016x}", run));
   process.setRecorder("hsarr " HSARR_VERSION);
   process.setPid(getpid());
@@ -33,6 +49,7 @@ void describe_process(schema::Process::Builder process, uint64_t run) {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
   process.setHost(host.data());
+  describe_place_in_job(process, clock);
 
   const Bytes line = read_file("/proc/self/cmdline");
   std::vector<std::string_view> command;
@@ -73,6 +90,7 @@ void Machine::describe(schema::Start::Builder start) const {
     agents[i].setHandle(agents_[i].handle);
     agents[i].setIsa(agents_[i].isa);
     agents[i].setName(agents_[i].name);
+    agents[i].setLocation(agents_[i].location);
     auto pools = agents[i].initPools(agents_[i].pools.size());
     for (size_t j = 0; j < pools.size(); ++j) {
       const PoolInfo& pool = agents_[i].pools[j];

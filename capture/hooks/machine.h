@@ -7,7 +7,7 @@
 
 namespace hsarr::capture {
 
-void describe_process(schema::Process::Builder process, uint64_t run);
+void describe_process(schema::Process::Builder process, uint64_t run, uint64_t clock);
 
 class Machine {
  public:

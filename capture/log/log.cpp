@@ -10,6 +10,7 @@
 
 #include "base/debug_log.h"
 #include "base/text.h"
+#include "capture/hooks/launcher.h"
 #include "capture/log/backtrace.h"
 #include "capture/preload/preload.h"
 #include "format/layout.h"
@@ -35,18 +36,11 @@ struct Poll {
 thread_local std::array<Poll, 8> recent_polls;
 thread_local size_t next_poll = 0;
 
-uint32_t launcher_rank() {
-  for (const char* name : {"OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK", "RANK", "SLURM_PROCID"}) {
-    if (const char* rank = std::getenv(name)) return std::strtoul(rank, nullptr, 10);
-  }
-  return 0;
-}
-
 File connect_to(const char* path) {
   File connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
   sockaddr_un address{.sun_family = AF_UNIX};
   std::strncpy(address.sun_path, path, sizeof address.sun_path - 1);
-  const session::Hello hello{static_cast<uint32_t>(getpid()), launcher_rank()};
+  const session::Hello hello{static_cast<uint32_t>(getpid()), launcher_of_process().rank.value_or(0)};
   if (TEMP_FAILURE_RETRY(connect(connection.descriptor(), reinterpret_cast<sockaddr*>(&address), sizeof address)) ||
       send(connection.descriptor(), &hello, sizeof hello, MSG_NOSIGNAL) != sizeof hello) {
     throw_errno("cannot reach `hsarr record`");
@@ -55,16 +49,10 @@ File connect_to(const char* path) {
 }
 
 MappedMemory receive_journal(const File& connection, session::Settings& settings) {
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))];
-  iovec part{&settings, sizeof settings};
-  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  if (TEMP_FAILURE_RETRY(recvmsg(connection.descriptor(), &message, MSG_CMSG_CLOEXEC)) != sizeof settings ||
-      !CMSG_FIRSTHDR(&message)) {
-    throw Error("`hsarr record` could not make a trace file");
-  }
-  const File trace(value_at<int>({CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(int)}));
+  const File trace = receive_with_file(connection.descriptor(), room_of(settings));
+  if (!trace) throw Error("`hsarr record` could not make a trace file");
   layout::FileHeader header;
-  trace.read_at(0, {reinterpret_cast<uint8_t*>(&header), sizeof header});
+  trace.read_at(0, room_of(header));
   MappedMemory mapping(trace, 0, kPageSize + header.journal_size);
   madvise(mapping.data(), mapping.size(), MADV_DONTFORK);
   return mapping;
@@ -87,6 +75,18 @@ void Log::stop(int error, std::string_view cause) {
 void Log::announce_exit(int status) {
   const char message[] = {static_cast<char>(session::Request::exit), static_cast<char>(status)};
   TEMP_FAILURE_RETRY(send(connection_.descriptor(), message, sizeof message, MSG_NOSIGNAL));
+}
+
+void Log::announce_share(uint64_t object) {
+  Bytes message{static_cast<uint8_t>(session::Request::share)};
+  hsarr::append(message, bytes_of(object));
+  TEMP_FAILURE_RETRY(send(connection_.descriptor(), message.data(), message.size(), MSG_NOSIGNAL));
+}
+
+void Log::add_heard() {
+  const uint64_t heard = hsarr_last_heard();
+  if (std::exchange(last_heard_, heard) == heard) return;
+  add([&](schema::Event::Builder event) { event.setHeard(heard - stopwatch_.started()); });
 }
 
 uint32_t Log::thread_number() {

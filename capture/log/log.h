@@ -26,6 +26,9 @@ class Log final : public MemoryLog {
   void stop(int error, std::string_view cause);
   void disconnect() { connection_ = {}; }  // For a forked child, so that the parent's exit is seen.
   void announce_exit(int status);          // Needs no lock.
+  void announce_share(uint64_t object);
+  uint64_t clock_at_start() const { return stopwatch_.started(); }
+  void add_heard();  // If a message has come from another process since the last call.
 
   // Adds the event that fill(schema::Event::Builder) makes.
   template <typename Fill>
@@ -110,6 +113,7 @@ class Log final : public MemoryLog {
   uint32_t threads_ = 0;
   uint64_t asked_at_ = 0;
   uint64_t checks_ = 0;
+  uint64_t last_heard_ = 0;
   uint64_t snapshot_due_at_ = settings_.window / 2;
   uint64_t checkpoint_budget_;
   EventBuilder builder_;

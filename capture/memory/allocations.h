@@ -34,9 +34,10 @@ struct Allocation {
   uint64_t host_address = 0;  // Of the first byte.
   unsigned holds = 1;         // Locks on it, and one for ever if it was allocated or announced as managed.
 
-  bool escaped = false;  // Its address lies in memory, where any kernel may find it.
-  bool ignored = false;  // A hostcall buffer, which replay serves by itself.
-  bool coarse = false;   // Managed memory of which the program made some part coarse-grained.
+  bool escaped = false;    // Its address lies in memory, where any kernel may find it.
+  bool ignored = false;    // A hostcall buffer, which replay serves by itself.
+  bool is_shared = false;  // VRAM that another process can reach.
+  bool coarse = false;     // Managed memory of which the program made some part coarse-grained.
   // GCC's kernargs, where the host clears what a running kernel prints. That can escape a comparison, so it is not
   // checked.
   bool is_mailbox = false;
@@ -57,7 +58,7 @@ struct Allocation {
   Range from_host(Range part) const { return Range::of(part.begin - host_address + range.begin, part.size()); }
 
   // Whether no work can have written it yet.
-  bool is_new_to_gpu() const { return kind == Kind::DEVICE && !variables && !escaped && users.empty(); }
+  bool is_new_to_gpu() const { return kind == Kind::DEVICE && !variables && !escaped && !is_shared && users.empty(); }
 
   // Whether a kernel may find it without being given it.
   bool is_findable() const { return escaped || lent_since != 0; }

@@ -132,6 +132,7 @@ bool BarGuard::may_cover(Range range) {
 bool BarGuard::open(uint64_t address, bool is_write) {
   const uint64_t page = align_down(address, kPageSize);
   Allocation* allocation = allocations_.first_overlapping(Range::of(page, kPageSize));
+  if (const Window* known = find_containing(open_, page); known && known->is_read_only && is_write) close_all();
   if (!allocation || !guarded_.overlaps(Range::of(page, 1)) || find_containing(open_, page)) return false;
   if (open_.size() >= kMaxWindows) close_all();
 
@@ -143,21 +144,29 @@ bool BarGuard::open(uint64_t address, bool is_write) {
 
   Window window{pages};
   window.contested = allocation->named_by_unfinished(work_) || (allocation->escaped && work_.has_kernels());
+  window.is_read_only = allocation->is_shared && !is_write;
   const bool is_upload = is_write && below && allocation->is_new_to_gpu();
   if (!is_upload) {
     protect(pages, PROT_READ);
     read(pages, window.before);
     stale_.release(pages);  // A store of the byte that is already there will not be seen.
   }
-  protect(pages, PROT_READ | PROT_WRITE);
+  if (!window.is_read_only) protect(pages, PROT_READ | PROT_WRITE);
   readable_.remove(pages);
 
-  if (!claim_fault_for_copy(allocation->range)) note_stored(pages & allocation->range);
+  if (!window.is_read_only && !claim_fault_for_copy(allocation->range)) note_stored(pages & allocation->range);
 
   // What the program is about to read is a result. It stops being one if any work may still change it.
   if (!is_write && work_.size() == 0) check(window, *allocation);
   if (std::has_single_bit(++faults_)) debug_log("capture: the guard has taken fault {}, at {:#x}", faults_, address);
-  return open_.emplace(page, std::move(window)).first->second.contested;
+  return open_.emplace(page, std::move(window)).first->second.contested || allocation->is_shared;
+}
+
+bool BarGuard::has_open_shared_pages() const {
+  return std::ranges::any_of(open_, [&](const auto& entry) {
+    const Allocation* allocation = allocations_.first_overlapping(entry.second.range);
+    return allocation && allocation->is_shared;
+  });
 }
 
 void BarGuard::note_stored(Range range) {
@@ -208,7 +217,7 @@ bool BarGuard::close_all(Writer if_contested) {
   bool changed = false;
   for (auto& [address, window] : std::exchange(open_, {})) {
     protect(window.range, PROT_READ);
-    changed |= log_changes(window, window.contested ? if_contested : Writer::HOST);
+    if (!window.is_read_only) changed |= log_changes(window, window.contested ? if_contested : Writer::HOST);
     protect(window.range, PROT_NONE);
   }
   return changed;

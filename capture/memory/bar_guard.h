@@ -29,9 +29,10 @@ class BarGuard {
   bool covers(uint64_t address);
   bool may_cover(Range range);
 
-  bool open(uint64_t address, bool is_write);  // True if work in flight may use the page.
+  bool open(uint64_t address, bool is_write);  // True if work in flight, or another process, may use the page.
   void note_stored(Range range);               // The CPU may have stored there, whether or not anything changed.
   bool has_open_pages() const { return !open_.empty() || !always_open_.empty(); }
+  bool has_open_shared_pages() const;
   bool close_all(Writer if_contested = Writer::HOST_OR_RUNNING);  // True if anything had changed.
 
   // Reads guarded or unguarded VRAM, leaving no mark in the trace. Later loads from those pages may go unseen.
@@ -40,8 +41,9 @@ class BarGuard {
  private:
   struct Window {
     Range range;
-    Bytes before;            // Empty if nobody but the host can have written there, so that all of it is input.
-    bool contested = false;  // The device may be writing there too, or has since the last check.
+    Bytes before;               // Empty if nobody but the host can have written there, so that all of it is input.
+    bool contested = false;     // The device may be writing there too, or has since the last check.
+    bool is_read_only = false;  // Whatever changes there is another process's doing.
   };
 
   bool read(Range range, Bytes& into);

@@ -42,9 +42,6 @@ void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit vi
   for_each_word(kernargs.subspan(align_down(described, 4)), 4, [&](uint64_t word, size_t) { visit(word, any); });
 }
 
-// HIP's kernels for copies and fills keep no pointer.
-bool is_runtime_kernel(const Kernel* kernel) { return kernel && kernel->symbol.starts_with("__amd_rocclr_"); }
-
 }  // namespace
 
 Allocation& MemoryRecorder::add(Allocation allocation) {

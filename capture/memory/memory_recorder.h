@@ -10,6 +10,9 @@
 
 namespace hsarr::capture {
 
+// HIP's kernels for copies and fills keep no pointer.
+inline bool is_runtime_kernel(const Kernel* kernel) { return kernel && kernel->symbol.starts_with("__amd_rocclr_"); }
+
 class ProcessSurroundings final : public Surroundings {
  public:
   std::chrono::duration<double> time() override { return std::chrono::steady_clock::now().time_since_epoch(); }

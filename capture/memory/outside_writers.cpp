@@ -1,8 +1,8 @@
 #include "capture/memory/outside_writers.h"
 
-#include <fcntl.h>
-
 #include <fstream>
+
+#include "capture/memory/mappings.h"
 
 namespace hsarr::capture {
 namespace {
@@ -11,14 +11,6 @@ using namespace std::chrono_literals;
 
 // Each of these interfaces maps its queue into the process.
 constexpr std::string_view kAsynchronousInput[] = {"/[aio]", "[io_uring]", "/dev/infiniband/", "/dev/cxi", "[vfio"};
-
-bool may_be_shared(uint64_t address) {
-  constexpr uint64_t kFileOrSharedPage = uint64_t{1} << 61;
-  const File pagemap(open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC));
-  uint64_t entry = 0;
-  const auto offset = static_cast<off_t>(address / kPageSize * sizeof entry);
-  return pread(pagemap.descriptor(), &entry, sizeof entry, offset) != sizeof entry || (entry & kFileOrSharedPage) != 0;
-}
 
 }  // namespace
 

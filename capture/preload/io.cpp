@@ -1,20 +1,24 @@
 // A system call on a protected page fails with EFAULT instead of faulting. So input and output that involve guarded
-// memory go through a buffer of our own, and the copy takes the fault.
+// memory go through a buffer of our own, and the copy takes the fault. Input also shows when another process has
+// spoken.
 
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <climits>
 #include <cstdio>
 #include <cstring>
 #include <optional>
 #include <span>
 
+#include "base/microseconds.h"
 #include "capture/preload/next.h"
 
 namespace hsarr::preload {
@@ -44,12 +48,25 @@ std::optional<HiddenWriter> writer_behind(int file, iovec part) {
   return is_direct ? std::optional<HiddenWriter>(std::in_place) : std::nullopt;
 }
 
+std::atomic<bool> is_listening;
+std::atomic<uint64_t> last_heard;
+
+// The runtime and the recorder have sockets of their own.
+void note_input(int file) {
+  if (!is_listening || hsarr_thread.runtime_depth != 0 || hsarr_thread.holds_lock) return;
+  const int error = errno;
+  struct stat status{};
+  if (fstat(file, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISCHR(status.st_mode)) hsarr_note_heard();
+  errno = error;
+}
+
 // `transfer` returns a count of units.
 template <typename Transfer>
-auto input(void* buffer, size_t size, size_t unit, Transfer transfer) {
+auto input(int file, void* buffer, size_t size, size_t unit, Transfer transfer) {
   return with_bounce(is_guarded(buffer, size), size, [&](char* bounce) {
     const auto count = transfer(bounce ? bounce : buffer);
     if (bounce && count > 0) std::memcpy(buffer, bounce, std::min(size, count * unit));
+    note_input(file);
     return count;
   });
 }
@@ -57,7 +74,7 @@ auto input(void* buffer, size_t size, size_t unit, Transfer transfer) {
 template <typename Transfer>
 ssize_t input_from(int file, void* buffer, size_t size, Transfer transfer) {
   const std::optional disk = writer_behind(file, {buffer, size});
-  return input(buffer, size, 1, transfer);
+  return input(file, buffer, size, 1, transfer);
 }
 
 template <typename Transfer>
@@ -89,8 +106,9 @@ ssize_t scatter(int file, const iovec* list, Count count, Transfer transfer) {
   const Parts parts = parts_of(list, count);
   const std::optional disk = parts.empty() ? std::nullopt : writer_behind(file, parts.front());
   return with_bounce_for(parts, [&](iovec bounce) {
-    if (!bounce.iov_base) return transfer(list, count);
-    const ssize_t received = transfer(&bounce, 1);
+    const ssize_t received = bounce.iov_base ? transfer(&bounce, 1) : transfer(list, count);
+    note_input(file);
+    if (!bounce.iov_base) return received;
     std::span left(static_cast<const char*>(bounce.iov_base),
                    std::min<size_t>(std::max<ssize_t>(received, 0), bounce.iov_len));
     for (const iovec part : parts) {
@@ -124,6 +142,10 @@ msghdr with_parts(msghdr message, const iovec* parts, size_t count) {
 
 using namespace hsarr::preload;
 
+HSARR_EXPORT void hsarr_start_listening() { is_listening = true; }
+HSARR_EXPORT void hsarr_note_heard() { last_heard = hsarr::microseconds_on(CLOCK_MONOTONIC); }
+HSARR_EXPORT uint64_t hsarr_last_heard() { return last_heard; }
+
 HSARR_EXPORT ssize_t read(int file, void* buffer, size_t size) {
   return input_from(file, buffer, size, [&](void* to) { return HSARR_NEXT(read)(file, to, size); });
 }
@@ -137,11 +159,11 @@ HSARR_EXPORT ssize_t pread64(int file, void* buffer, size_t size, off64_t offset
 }
 
 HSARR_EXPORT ssize_t recv(int socket, void* buffer, size_t size, int flags) {
-  return input(buffer, size, 1, [&](void* to) { return HSARR_NEXT(recv)(socket, to, size, flags); });
+  return input(socket, buffer, size, 1, [&](void* to) { return HSARR_NEXT(recv)(socket, to, size, flags); });
 }
 
 HSARR_EXPORT ssize_t recvfrom(int socket, void* buffer, size_t size, int flags, sockaddr* sender, socklen_t* length) {
-  return input(buffer, size, 1,
+  return input(socket, buffer, size, 1,
                [&](void* to) { return HSARR_NEXT(recvfrom)(socket, to, size, flags, sender, length); });
 }
 
@@ -178,7 +200,10 @@ HSARR_EXPORT ssize_t recvmsg(int socket, msghdr* message, int flags) {
 }
 
 HSARR_EXPORT size_t fread(void* buffer, size_t unit, size_t count, FILE* file) {
-  return input(buffer, unit * count, unit, [&](void* to) { return HSARR_NEXT(fread)(to, unit, count, file); });
+  const int error = errno, descriptor = fileno(file);  // A stream in memory has none.
+  errno = error;
+  return input(descriptor, buffer, unit * count, unit,
+               [&](void* to) { return HSARR_NEXT(fread)(to, unit, count, file); });
 }
 
 HSARR_EXPORT ssize_t write(int file, const void* buffer, size_t size) {

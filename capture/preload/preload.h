@@ -45,6 +45,12 @@ void hsarr_install_guard(const hsarr::preload::Guard* guard);
 // The runtime's own threads do not count, nor do resting ones. It is 0 if the program is known to be at work.
 uint64_t hsarr_host_activity();
 
+// When the program last had a message from another process, in microseconds on the monotonic clock: a read from a
+// socket or a pipe, or whatever else is noted. It is 0 until one comes after the first of these calls.
+void hsarr_start_listening();
+void hsarr_note_heard();
+uint64_t hsarr_last_heard();
+
 // These add 1 or -1, for the two classes below.
 void hsarr_count_rests(int change);
 void hsarr_count_hidden_writers(int change);

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <functional>
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -66,6 +67,8 @@ struct Objects {
   std::multimap<uint64_t, uint64_t> locks;          // From each lock's host address to its allocation.
   std::map<uint64_t, uint64_t> plain_reservations;  // The size of each that is ordinary host memory.
   NewVmem new_vmem;
+  std::set<uint64_t> file_backed;  // Allocations that may be of a shared mapping, until a kernel can reach them.
+  uint64_t sharing_calls = 0;
   std::vector<uint64_t> hostcall_buffers;
   uint64_t checkpoint_signal = 0, snapshot_signal = 0;  // The recorder's own.
   std::optional<OverdueDispatch> overdue;

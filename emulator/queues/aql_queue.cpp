@@ -191,6 +191,9 @@ Queue::Step AqlQueue::start_dispatch() {
       .looks_for_rest = settings.monitor >= 0,
   };
   if (settings.report_accesses) launch.observations.push_back(accesses_.emplace().observation());
+  shared_accesses_.reset();
+  if (!settings.shared.empty() && correlation() != 0) shared_accesses_.emplace(settings.shared).observe(launch);
+  if (shared_accesses_ && settings.polling_dispatch == correlation()) shared_accesses_->watch_polls(launch);
   gpu_.checker.start(correlation(), launch, gpu_.memory);
   const isa::AddressSpace* memory = &gpu_.memory;
   if (settings.only_faulting_page) memory = &forgiving_memory_;
@@ -243,7 +246,18 @@ void AqlQueue::describe() const {
   if (!dispatch_) return;
   if (taping_) taping_->finish();
   report_flaws(gpu_.checker.take_flaws(correlation()));
-  gpu_.reporter.report(ProgressRecord{work(), dispatch_->waves(), dispatch_->rest().has_value()});
+  report_shared_accesses();
+  ProgressRecord progress{work(), dispatch_->waves(), dispatch_->rest().has_value()};
+  for (const auto& [workgroup, polls] :
+       shared_accesses_ ? shared_accesses_->polls : decltype(shared_accesses_->polls)())
+    std::ranges::copy(polls, std::back_inserter(progress.polls));
+  gpu_.reporter.report(progress);
+}
+
+void AqlQueue::report_shared_accesses() const {
+  if (!shared_accesses_ || shared_accesses_->accesses.empty()) return;
+  gpu_.reporter.report(
+      SharingRecord{work(), std::exchange(shared_accesses_->accesses, {}), shared_accesses_->operations});
 }
 
 void AqlQueue::report_findings(isa::Dispatch::State state) {
@@ -252,6 +266,7 @@ void AqlQueue::report_findings(isa::Dispatch::State state) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
     gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses()});
   }
+  report_shared_accesses();
   // What a dispatch that has stopped would have written is not missing from its results.
   const bool has_stopped = state == isa::Dispatch::State::stopped;
   report_flaws(has_stopped ? gpu_.checker.take_flaws(correlation()) : gpu_.checker.end(correlation()));

@@ -48,6 +48,7 @@ class AqlQueue final : public Queue {
   uint64_t correlation() const { return packet_->as<hsa_kernel_dispatch_packet_t>().reserved2; }
   void report_findings(isa::Dispatch::State state);
   void report_flaws(std::vector<isa::Flaw> flaws) const;
+  void report_shared_accesses() const;
   void stop_dispatch(const isa::Stop& stop);
 
   bool acquire_scratch(const hsa_kernel_dispatch_packet_t& packet);
@@ -73,6 +74,7 @@ class AqlQueue final : public Queue {
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::AccessLog> accesses_;
+  mutable std::optional<isa::SharedAccessLog> shared_accesses_;  // Reporting takes what it holds.
   std::unique_ptr<isa::Taping> taping_;
 
   std::optional<isa::Dispatch> dispatch_;

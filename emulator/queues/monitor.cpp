@@ -27,9 +27,10 @@ void Monitor::take(Order order) {
 
 bool Monitor::after_round(bool any_advanced) {
   if (question_ && (!any_advanced || question_->kind == Order::Kind::describe)) {
-    if (question_->kind != Order::Kind::describe && renew_stale_rests()) return true;
+    if (question_->kind != Order::Kind::describe && renew_stale_rests()) return has_moved_ = true;
     Sighting answer = survey();
     answer.order = std::exchange(question_, std::nullopt)->number;
+    answer.has_moved = std::exchange(has_moved_, false);
     send(answer);
   } else if (const uint64_t now = timestamp(); now >= next_look_at_time_) {
     next_look_at_time_ = now + kNanosecondsPerLookAtTime;

@@ -35,6 +35,7 @@ class Monitor {
   const Queues& queues_;
   Hold hold_ = Hold::polling;
   std::optional<Order> question_;
+  bool has_moved_ = false;
   double reported_seconds_ = 0;
   uint64_t next_look_at_time_ = 0;
 };

@@ -45,7 +45,8 @@ class Briefer {
     follow_reads(event);
     const std::optional<LifeEvent> life = life_event_of(event);
     if (life && life->kind == ObjectKind::image) unseen_writer_ = "the runtime writes images itself";
-    if (event.isNote() && event.getNote().getKind() == schema::Note::Kind::UNSEEN)
+    if ((event.isNote() && event.getNote().getKind() == schema::Note::Kind::UNSEEN) ||
+        (event.isSharing() && event.getSharing().getKind() != schema::Sharing::Kind::HOST_FILE))
       unseen_writer_ = "something outside the trace may write it";
     if (event.isAllocate()) allocate(event.getAllocate());
     if (event.isLoadCode()) add({.address = event.getLoadCode().getAddress(), .size = event.getLoadCode().getSize()});

@@ -34,16 +34,6 @@ File listen_at(const fs::path& path) {
   return listener;
 }
 
-void send_file(const File& connection, session::Settings settings, const File& file) {
-  alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))]{};
-  iovec part{&settings, sizeof settings};
-  msghdr message{.msg_iov = &part, .msg_iovlen = 1, .msg_control = control, .msg_controllen = sizeof control};
-  cmsghdr* header = CMSG_FIRSTHDR(&message);
-  *header = {CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS};
-  std::ranges::copy(bytes_of(file.descriptor()), CMSG_DATA(header));
-  sendmsg(connection.descriptor(), &message, MSG_NOSIGNAL);
-}
-
 }  // namespace
 
 Recording::Recording(const Device& device, std::string pattern, session::Settings settings, Replacing replacing)
@@ -106,7 +96,7 @@ void Recording::admit() {
   try {
     auto [name, trace, replaced] = names_.start(hello, settings_.sync);
     debug_log("record: process {} writes to {}", pid, trace->path().string());
-    send_file(connection, settings_, trace->file());
+    send_with_file(connection.descriptor(), bytes_of(settings_), trace->file());
     Client& client = clients_.emplace_back(std::move(connection), pid, name, std::move(trace));
     if (settings_.window != 0) client.window.emplace(client.trace, settings_.sync);
   } catch (const std::exception& error) {
@@ -126,13 +116,15 @@ void Recording::listen_to(Client& client) {
     }
     if (request == session::Request::describe_frame)
       describe_frame(client, std::string_view(message.data(), size).substr(1));
+    if (request == session::Request::share) take_share(client, value_at<uint64_t>(bytes_of(message), 1));
     if (request == session::Request::exit) client.status = message[1];
   }
   if (size == 0 || errno != EAGAIN) client.connection = {};
   if (!client.window) return client.trace->drain();
   client.window->drain();
   if (!awaits_journal) return;
-  if (const File* file = client.window->switch_journal()) return send_file(client.connection, settings_, *file);
+  if (const File* file = client.window->switch_journal())
+    return send_with_file(client.connection.descriptor(), bytes_of(settings_), *file);
   send(client.connection.descriptor(), "", 1, MSG_NOSIGNAL);
 }
 
@@ -153,11 +145,25 @@ void Recording::take_warning(Client& client, session::Request request, std::stri
   warnings_.push_back({client.name, printable(text)});
 }
 
+void Recording::take_share(Client& client, uint64_t object) {
+  if (client.shared.empty()) {
+    warnings_.push_back(
+        {client.name, "It shares memory or signals with other processes. A replay needs their traces too."});
+  }
+  client.shared.insert(object);
+  for (Client& other : clients_) {
+    if (other.pid == client.pid || !other.connection || !other.shared.contains(object)) continue;
+    other.peers.insert(client.pid);
+    client.peers.insert(other.pid);
+  }
+}
+
 void Recording::conclude(Client& client, How how, uint32_t code) {
   client.window.reset();
   std::unique_ptr<LiveTrace> trace = std::move(client.trace);
   if (!trace) return;
-  if (trace->finish(how, code) != 0) stop_causes_.push_back({client.name, trace->stop_cause()});
+  if (trace->finish(how, code, {client.peers.begin(), client.peers.end()}) != 0)
+    stop_causes_.push_back({client.name, trace->stop_cause()});
   trace.reset();
   names_.end(*client.name);
 }

@@ -47,6 +47,8 @@ class Recording {
     std::optional<Window> window;
     size_t warnings = 0;
     std::optional<uint8_t> status;  // As it announced.
+    std::set<uint64_t> shared;      // Objects.
+    std::set<uint32_t> peers;
   };
   // Kept apart until the end, when the trace has its last name.
   struct Message {
@@ -60,6 +62,7 @@ class Recording {
   void listen_to(Client& client);
   void describe_frame(const Client& client, std::string_view request);
   void take_warning(Client& client, session::Request request, std::string_view text);
+  void take_share(Client& client, uint64_t object);
   void conclude(Client& client, schema::End::How how, uint32_t code = 0);
 
   const Device& device_;

@@ -128,8 +128,8 @@ void CorpusTester::replay_and_judge(Verdict& verdict) {
 // Stops at a surprise, and at a fault or a hang, which a GPU should not be put through more often than need be.
 void CorpusTester::replay(Trial& trial) const {
   replay::Result& result = trial.verdict.result;
-  const ReplayRunner runner(trial.request.trace, settings_.device);
-  const auto good_runtime = runner_under(settings_.good_runtime, trial.request.trace, settings_.device);
+  const ReplayRunner runner(trial.request, settings_.device);
+  const auto good_runtime = runner_under(settings_.good_runtime, trial.request, settings_.device);
   InvestigationOptions asked{.checks = settings_.checks, .witnesses = {good_runtime.get()}};
   if (trial.before && trial.before->id == trial.file.id && trial.before->measurement.failure.empty()) {
     asked.witnesses.uncomputed_in_baseline = trial.before->measurement.supplied_bytes;

@@ -153,10 +153,10 @@ void mark_as_diverged(const ReplayRunner& runner, replay::Request request, Doubt
 
 }  // namespace
 
-std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const std::filesystem::path& trace,
+std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const replay::Request& request,
                                            DeviceOptions options) {
   options.runtime = runtime;
-  return runtime.empty() ? nullptr : std::make_unique<ReplayRunner>(trace, options);
+  return runtime.empty() ? nullptr : std::make_unique<ReplayRunner>(request, options);
 }
 
 void settle_doubts(const ReplayRunner& runner, const replay::Request& request, const Witnesses& witnesses,

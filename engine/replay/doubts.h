@@ -17,7 +17,7 @@ inline uint64_t uncomputed_bytes(const replay::Result& result) {
 }
 
 // A runner like the one for `options`, under another runtime. Null if none is named.
-std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const std::filesystem::path& trace,
+std::unique_ptr<ReplayRunner> runner_under(const std::filesystem::path& runtime, const replay::Request& request,
                                            DeviceOptions options);
 
 // A result without a failure loses its doubts, becomes `diverged`, or keeps them and becomes `unverified`. A

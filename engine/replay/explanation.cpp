@@ -124,6 +124,7 @@ void explain_hang(KernelCode& code, const OperationFacts& facts, const emulator:
   std::ranges::stable_sort(groups, {}, &WaveGroup::at_barrier);
   if (groups.empty()) return;
   const Site& site = failure.detail.site.emplace(groups.front().site);
+  if (!progress.polls.empty()) return;  // explain_waits() says more.
   const char* doing = groups.front().at_barrier ? "waits" : progress.polling ? "spins" : "is still running";
   const uint64_t waiting = std::ranges::count(progress.waves, true, &isa::WaveState::at_barrier);
   failure.message.add(

@@ -68,30 +68,36 @@ void compare_sides(const ReplayRunner& good, const ReplayRunner& other, replay::
   }
 }
 
-}  // namespace
-
-void locate_divergence(const replay::Request& request, const DeviceOptions& options,
-                       const std::filesystem::path& good_runtime, replay::Result& result) {
+void locate_in_rank(const replay::Request& request, const DeviceOptions& options,
+                    const std::filesystem::path& good_runtime, replay::Result& result) {
   if (!divergence_of(result) || request.schedule != replay::Schedule::serial) return;
-  const ReplayRunner runner(request.trace, options);
+  const ReplayRunner runner(request, options);
 
   // A bad copy would give a dispatch other inputs. Replacing kernels cannot have caused one.
   if (request.code_object.empty()) {
-    const replay::Result strict = runner.run({.trace = request.trace,
-                                              .timeout = request.timeout,
-                                              .tolerance = request.tolerance,
-                                              .check_copies = true,
-                                              .mendings = result.mendings});
+    replay::Request checking = bare_request(request);
+    checking.check_copies = true;
+    const replay::Result strict = runner.run(checking);
     if (const Finding* failure = divergence_of(strict); failure && failure->exact) {
       result.failure = *failure;
       return;
     }
   }
-  if (result.failure->exact || (request.code_object.empty() && good_runtime.empty())) return;
+  // The replay of a job cannot be recorded.
+  if (result.failure->exact || request.job || (request.code_object.empty() && good_runtime.empty())) return;
 
   DeviceOptions good = options;
   if (!good_runtime.empty()) good.runtime = good_runtime;
   compare_sides(ReplayRunner(request.trace, good), runner, request, result);
+}
+
+}  // namespace
+
+void locate_divergence(const replay::Request& request, const DeviceOptions& options,
+                       const std::filesystem::path& good_runtime, replay::Result& result) {
+  revise_ranks(request, result, [&](const replay::Request& rank, replay::Result& own) {
+    locate_in_rank(rank, options, good_runtime, own);
+  });
 }
 
 }  // namespace hsarr::engine

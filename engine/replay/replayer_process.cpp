@@ -41,7 +41,11 @@ replay::Result refusal(FindingKind kind, std::string message) {
 }
 
 ReplayerProcess::ReplayerProcess(const ReplaySetup& setup)
-    : request_(setup.request), settings_(setup.settings), tapes_(setup.tapes) {
+    : request_(setup.request),
+      settings_(setup.settings),
+      tapes_(setup.tapes),
+      conductor_(setup.conductor),
+      place_(setup.place) {
   settings_.tapes = tapes_ != nullptr;
   if (tapes_) tapes_->start_over();
   request_.stale_vram = setup.device.stale_vram();
@@ -59,6 +63,10 @@ ReplayerProcess::ReplayerProcess(const ReplaySetup& setup)
     settings_.monitor = kMonitor;
     to_emulator_ = std::move(emulator[0]);
   }
+  if (conductor_) {
+    request_.host_files = kFirstSharedFile + command.shared_files.size();
+    command.shared_files.push_back(conductor_->host_files().descriptor());
+  }
   process_.emplace(command);
 }
 
@@ -68,9 +76,24 @@ replay::Answer ReplayerProcess::next_answer() {
     std::optional<replay::Answer> answer = replayer().receive();
     if (!answer) return end(std::nullopt);
     if (auto* result = std::get_if<replay::Result>(&*answer)) return end(std::move(*result));
+    if (serve_rank(*answer)) continue;
     if (!std::holds_alternative<Hello>(*answer)) return std::move(*answer);
     send(request_);  // It asks again if it must start again.
   }
+}
+
+// False if it is not for the conductor.
+bool ReplayerProcess::serve_rank(const replay::Answer& answer) {
+  if (const auto* standing = std::get_if<replay::Yield>(&answer)) {
+    send(conductor_->yield(place_, *standing));
+  } else if (const auto* offer = std::get_if<replay::Offer>(&answer)) {
+    conductor_->offer(*offer, receive_file_of(*offer, replayer()));
+  } else if (const auto* take = std::get_if<replay::Take>(&answer)) {
+    conductor_->answer(*take, replayer());
+  } else {
+    return false;
+  }
+  return true;
 }
 
 void ReplayerProcess::wait_for_replayer() {

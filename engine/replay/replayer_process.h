@@ -4,6 +4,7 @@
 // connections to it and to its emulator.
 
 #include "emulator/report.h"
+#include "engine/job/conductor.h"
 #include "engine/launch/device.h"
 #include "replay/messages.h"
 
@@ -23,7 +24,9 @@ struct ReplaySetup {
   replay::Request request;
   emulator::Settings settings = device.settings();  // A real GPU ignores them.
   Environment environment = device.own_environment();
-  TapeSink* tapes = nullptr;  // If set, the emulator makes them.
+  TapeSink* tapes = nullptr;       // If set, the emulator makes them.
+  Conductor* conductor = nullptr;  // Of a job, with the replayer's place in that.
+  size_t place = 0;
 };
 
 class ReplayerProcess {
@@ -41,12 +44,15 @@ class ReplayerProcess {
  private:
   replay::EngineEnd replayer() const { return replay::EngineEnd(to_replayer_.descriptor()); }
   void wait_for_replayer();
+  bool serve_rank(const replay::Answer& answer);
   void serve_emulator();
   replay::Result end(std::optional<replay::Result> sent);
 
   replay::Request request_;
   emulator::Settings settings_;
   TapeSink* tapes_;
+  Conductor* conductor_;
+  size_t place_;
   File to_replayer_, to_emulator_;
   std::optional<Process> process_;
   std::vector<emulator::Record> records_;

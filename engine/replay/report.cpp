@@ -46,6 +46,13 @@ void add_detail(const Detail& detail, Json& json) {
   if (detail.other_event)
     json["other"] = {{"dispatch", or_null(detail.other_dispatch)}, {"event", *detail.other_event}};
   if (detail.other_site) json["other"].update(site_json(*detail.other_site));
+  if (detail.other_rank) json["other"]["rank"] = *detail.other_rank;
+  if (const auto& poll = detail.poll) {
+    constexpr const char* kRelations[] = {"unknown", "equal", "other_than", "at_least", "at_most"};
+    json["poll"] = {{"value", poll->value},
+                    {"relation", kRelations[static_cast<size_t>(poll->relation)]},
+                    {"awaited", poll->relation == PolledWord::Relation::unknown ? Json() : Json(poll->awaited)}};
+  }
 }
 
 Json failure_json(const Finding& failure) {
@@ -106,25 +113,28 @@ Json to_json(const std::vector<Finding>& findings) {
 }
 
 Json to_json(const replay::Result& result, DeviceKind device) {
-  return {{"outcome", name(result.outcome)},
-          {"device", name(device)},
-          {"dispatches", result.dispatches},
-          {"checks", {{"passed", result.checks_passed}, {"failed", result.checks_failed}}},
-          {"digest", result.digest},
-          {"reproduced", result.reproduced},
-          {"partial", result.partial},
-          {"recorded_fault", result.recorded_fault ? Json(analysis::hex(*result.recorded_fault)) : Json()},
-          {"failure", result.failure ? failure_json(*result.failure) : Json()},
-          {"findings", to_json(result.findings)},
-          {"hints", to_json(result.hints)},
-          {"supplied_bytes", result.supplied_bytes},
-          {"replacement", result.replacement ? replacement_json(*result.replacement) : Json()},
-          {"doubtful_bytes", result.failure ? 0 : result.doubts.bytes},
-          {"notes", result.notes},
-          {"device_output", result.device_output},
-          {"runtime", printable(result.runtime)},
-          {"runtime_version", printable(result.runtime_version)},
-          {"gpus", result.gpus}};
+  Json json{{"outcome", name(result.outcome)},
+            {"device", name(device)},
+            {"dispatches", result.dispatches},
+            {"checks", {{"passed", result.checks_passed}, {"failed", result.checks_failed}}},
+            {"digest", result.digest},
+            {"reproduced", result.reproduced},
+            {"partial", result.partial},
+            {"recorded_fault", result.recorded_fault ? Json(analysis::hex(*result.recorded_fault)) : Json()},
+            {"failure", result.failure ? failure_json(*result.failure) : Json()},
+            {"findings", to_json(result.findings)},
+            {"hints", to_json(result.hints)},
+            {"supplied_bytes", result.supplied_bytes},
+            {"replacement", result.replacement ? replacement_json(*result.replacement) : Json()},
+            {"doubtful_bytes", result.failure ? 0 : result.doubts.bytes},
+            {"notes", result.notes},
+            {"device_output", result.device_output},
+            {"runtime", printable(result.runtime)},
+            {"runtime_version", printable(result.runtime_version)},
+            {"gpus", result.gpus}};
+  if (result.rank) json["rank"] = *result.rank;
+  for (const replay::Result& rank : result.ranks) json["ranks"].push_back(to_json(rank, device));
+  return json;
 }
 
 Json to_json(const Repeats& repeats) {

@@ -105,7 +105,30 @@ Message runtime_advice(const fs::path& path) {
   return kRuntimeAdvice;
 }
 
+// One stranger's trace keeps a whole job off the GPU.
+fs::path least_trusted_of(const replay::Request& request) {
+  const auto strangers = std::ranges::find_if_not(request.peers, is_own_trace, &replay::Request::trace);
+  return strangers == request.peers.end() ? request.trace : strangers->trace;
+}
+
+void require_use(const std::string& code_object, const std::vector<ReplayOutput>& outputs) {
+  bool is_unused = false;
+  for (const ReplayOutput& output : outputs) {
+    if (!output.result.replacement) continue;
+    if (!output.result.replacement->is_unused) return;
+    is_unused = true;
+  }
+  if (!is_unused) return;
+  throw Error(
+      fmt::format("no kernel of {} stands for one that the trace dispatches; `hsarr info` lists those, and "
+                  "--in-place-of chooses among those of one name",
+                  code_object));
+}
+
 }  // namespace
+
+ReplayRunner::ReplayRunner(const replay::Request& request, const DeviceOptions& options)
+    : ReplayRunner(least_trusted_of(request), options) {}
 
 ReplayRunner::ReplayRunner(const fs::path& trace, const DeviceOptions& options)
     : ReplayRunner(completed_from(trace, options)) {}
@@ -118,73 +141,107 @@ fs::path ReplayRunner::scratch_file(std::string_view purpose) const {
 
 // With --code-object the original kernels run first. They show which bytes of unknown writer are really the host's, so
 // that the trace cannot cover for a replacement that writes nothing, and what belongs where the program never looked.
-ReplayOutput ReplayRunner::run_after_originals(ReplaySetup setup) const {
-  replay::Request& request = setup.request;
-  if (request.code_object.empty()) return ReplaySession(setup).finish();
-  request.reference = scratch_file("reference");
-  replay::Request originals = request;
-  originals.schedule = replay::Schedule::serial;
-  originals.wanted_memory = {};
-  originals.list_supplies = originals.runs_originals = originals.writes_reference = true;
-  const auto run_originals = [&] { return ReplaySession({device_, originals}).finish().result; };
-  request.allowed_supplies = run_originals().supplies;
-  ReplayOutput output = ReplaySession(setup).finish();
-  replay::Result& result = output.result;
+std::vector<ReplayOutput> ReplayRunner::run_after_originals(std::vector<ReplaySetup> setups) const {
+  const auto replacing =
+      std::ranges::find_if(setups, [](const ReplaySetup& setup) { return !setup.request.code_object.empty(); });
+  if (replacing == setups.end()) return replay_together(std::move(setups));
+  std::vector<ReplaySetup> originals;
+  for (ReplaySetup& setup : setups) {
+    const bool replaces = !setup.request.code_object.empty();
+    if (replaces) setup.request.reference = scratch_file("reference");
+    replay::Request& request = originals.emplace_back(ReplaySetup{device_, setup.request}).request;
+    request.schedule = replay::Schedule::serial;
+    request.wanted_memory = {};
+    request.list_supplies = true;
+    request.runs_originals = request.writes_reference = replaces;
+  }
+  std::vector<ReplayOutput> first = replay_together(originals);
+  require_use(replacing->request.code_object, first);
+  for (size_t place = 0; place < setups.size(); ++place) {
+    setups[place].request.allowed_supplies = std::move(first[place].result.supplies);
+    originals[place].request.writes_reference = false;
+  }
+  std::vector<ReplayOutput> outputs = replay_together(setups);
+  require_use(replacing->request.code_object, outputs);
 
-  const auto differs = [](const replay::Result& run) {
-    return run.outcome == replay::Outcome::diverged && run.replacement && run.replacement->differs_from_reference;
+  const auto differs = [](const ReplayOutput& run) {
+    const replay::Result& result = run.result;
+    return result.outcome == replay::Outcome::diverged && result.replacement &&
+           result.replacement->differs_from_reference;
   };
-  originals.writes_reference = false;
-  if (differs(result) && differs(run_originals())) {
+  const std::vector<ReplayOutput> again =
+      std::ranges::any_of(outputs, differs) ? replay_together(originals) : std::vector<ReplayOutput>();
+  for (size_t place = 0; place < setups.size(); ++place) {
+    if (!setups[place].request.reference.empty()) fs::remove(setups[place].request.reference);
+    if (!differs(outputs[place]) || !differs(again[place])) continue;
+    replay::Result& result = outputs[place].result;
     result.notes.push_back(fmt::format(
         "The original kernels' outputs vary from run to run, so this proves nothing: {}.", result.failure->message));
     result.outcome = replay::Outcome::unverified;
     result.checks_failed = 0;
     result.failure.reset();
   }
-  fs::remove(request.reference);
-  return output;
+  return outputs;
 }
 
 // The machine's ROCr gets the first attempt, since it may be the thing under test.
 template <typename Attempt>
-ReplayOutput ReplayRunner::under_fitting_runtime(const replay::Request& request, Attempt attempt) const {
+std::vector<ReplayOutput> ReplayRunner::under_fitting_runtime(const std::string& trace, Attempt attempt) const {
   const bool began_bundled = device_.uses_bundled_runtime();
-  ReplayOutput output = attempt();
-  replay::Result& result = output.result;
-  if (result.runtime_lacking && !began_bundled && device_.switch_to_bundled_runtime(result.runtime_version)) {
-    debug_log("launch: {}", result.failure->message);
-    output = attempt();
+  std::vector<ReplayOutput> outputs = attempt();
+  const auto lacking =
+      std::ranges::find_if(outputs, [](const ReplayOutput& output) { return output.result.runtime_lacking; });
+  if (lacking != outputs.end() && !began_bundled &&
+      device_.switch_to_bundled_runtime(lacking->result.runtime_version)) {
+    debug_log("launch: {}", lacking->result.failure->message);
+    outputs = attempt();
   }
-  if (device_.uses_bundled_runtime()) {
-    result.notes.emplace_back(
-        "This machine has no ROCr that suits the trace, so the one that came with hsarr was used.");
+  for (ReplayOutput& output : outputs) {
+    if (device_.uses_bundled_runtime()) {
+      output.result.notes.emplace_back(
+          "This machine has no ROCr that suits the trace, so the one that came with hsarr was used.");
+    }
+    if (output.result.runtime_lacking) output.result.failure->message.add(runtime_advice(trace));
   }
-  if (result.runtime_lacking) result.failure->message.add(runtime_advice(request.trace));
-  return output;
+  return outputs;
+}
+
+std::vector<ReplayOutput> ReplayRunner::run_all(std::vector<ReplaySetup> setups) const {
+  return under_fitting_runtime(setups.front().request.trace, [&] {
+    for (ReplaySetup& setup : setups) setup.environment = device_.own_environment();
+    return run_after_originals(setups);
+  });
 }
 
 ReplayOutput ReplayRunner::run(const replay::Request& request, const emulator::Settings& settings,
                                TapeSink* tapes) const {
-  return under_fitting_runtime(
-      request, [&] { return run_after_originals({device_, request, settings, device_.own_environment(), tapes}); });
+  std::vector<ReplaySetup> setups;
+  for (replay::Request& rank : ranks_of(request)) setups.push_back({device_, std::move(rank)});
+  const size_t place = place_of(request);
+  setups[place].settings = settings;
+  setups[place].tapes = tapes;
+  return std::move(run_all(std::move(setups))[place]);
 }
 
 ReplayOutput ReplayRunner::record(const replay::Request& request, const emulator::Settings& settings,
                                   const fs::path& output) const {
-  return under_fitting_runtime(request, [&] {
+  if (request.job) throw Error("-o records the replay of one process, and this is a job of several; leave it out");
+  const auto attempt = [&] {
     Recording recording(device_, output, {.checkpoints = true});
-    ReplayOutput replayed =
-        run_after_originals({device_, request, settings, recording.prepare(device_.own_environment())});
-    const bool hung = replayed.result.outcome == replay::Outcome::hang;
+    std::vector<ReplayOutput> replayed =
+        run_after_originals({{device_, request, settings, recording.prepare(device_.own_environment())}});
+    const bool hung = replayed.front().result.outcome == replay::Outcome::hang;
     const Recording::Outcome outcome = recording.finish({.timed_out = hung});
     for (const std::string& problem : outcome.problems) throw Error(problem);
     for (const fs::path& recorded : outcome.traces) inherit_origin(recorded, request.trace);
     return replayed;
-  });
+  };
+  return std::move(under_fitting_runtime(request.trace, attempt).front());
 }
 
 replay::Request bare_request(const replay::Request& request) {
+  Requests peers;
+  std::ranges::transform(request.peers, std::back_inserter(peers), bare_request);
   return {.trace = request.trace,
           .schedule = request.schedule,
           .seed = request.seed,
@@ -193,7 +250,9 @@ replay::Request bare_request(const replay::Request& request) {
           .takes_turns = request.takes_turns,
           .mendings = request.mendings,
           .stop_before_event = request.stop_before_event,
-          .passes_waits = request.passes_waits};
+          .passes_waits = request.passes_waits,
+          .job = request.job,
+          .peers = std::move(peers)};
 }
 
 }  // namespace hsarr::engine

@@ -4,6 +4,7 @@
 
 #include <atomic>
 
+#include "engine/job/ranks.h"
 #include "engine/replay/session.h"
 
 namespace hsarr::engine {
@@ -12,12 +13,17 @@ class ReplayRunner {
  public:
   // Chooses a GPU that suits the trace, or else the emulator, set up as the trace needs.
   ReplayRunner(const std::filesystem::path& trace, const DeviceOptions& options);
+  ReplayRunner(const replay::Request& request, const DeviceOptions& options);  // Its peers count too.
 
   const Device& device() const { return device_; }
 
-  // Throws Error if the trace is unreadable. Any number of threads may call these at once.
+  // Throws Error if the trace is unreadable. Any number of threads may call these at once. A request's peers play
+  // along, with the device's own settings.
   replay::Result run(const replay::Request& request) const { return run(request, device_.settings()).result; }
   ReplayOutput run(const replay::Request& request, const emulator::Settings& settings, TapeSink* tapes = nullptr) const;
+
+  // Each rank of a job with a setup of its own.
+  std::vector<ReplayOutput> run_all(std::vector<ReplaySetup> setups) const;
 
   // Also records the replay, with checkpoints.
   ReplayOutput record(const replay::Request& request, const emulator::Settings& settings,
@@ -29,9 +35,9 @@ class ReplayRunner {
  private:
   explicit ReplayRunner(const DeviceOptions& options);
 
-  ReplayOutput run_after_originals(ReplaySetup setup) const;
+  std::vector<ReplayOutput> run_after_originals(std::vector<ReplaySetup> setups) const;
   template <typename Attempt>
-  ReplayOutput under_fitting_runtime(const replay::Request& request, Attempt attempt) const;
+  std::vector<ReplayOutput> under_fitting_runtime(const std::string& trace, Attempt attempt) const;
 
   Device device_;
   mutable std::atomic<uint64_t> files_ = 0;

@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
+#include "engine/replay/report.h"
+
 namespace hsarr::engine {
 
 ReplaySession::ReplaySession(ReplaySetup setup) : setup_(std::move(setup)) { start(); }
@@ -83,6 +87,41 @@ ReplayOutput ReplaySession::finish() {
   });
   return {*result_, process_ ? std::exchange(process_->records(), {}) : std::vector<emulator::Record>(),
           std::exchange(*differences_, Differences(setup_.device.nameless_file())), std::move(memory).take_file()};
+}
+
+std::vector<ReplayOutput> replay_together(std::vector<ReplaySetup> setups) {
+  std::vector<ReplayOutput> outputs;
+  if (setups.size() == 1) {
+    outputs.push_back(ReplaySession(std::move(setups.front())).finish());
+    return outputs;
+  }
+  Conductor conductor(setups.size());
+  const auto replay_rank = [&](size_t place) {
+    ReplaySetup& setup = setups[place];
+    setup.conductor = &conductor;
+    setup.place = place;
+    setup.settings.gpus = std::clamp(setup.request.job->job_gpus, setup.settings.gpus, emulator::kMaxGpus);
+    try {
+      ReplayOutput output = ReplaySession(setup).finish();
+      conductor.leave(place,
+                      stopped_early(output.result) || setup.request.job->went_first || setup.request.stop_before_event);
+      output.result.rank = setup.request.job->rank;
+      return output;
+    } catch (...) {
+      conductor.leave(place, true);
+      throw;
+    }
+  };
+  std::vector<std::future<ReplayOutput>> ranks;
+  ranks.reserve(setups.size());
+  try {
+    while (ranks.size() < setups.size()) ranks.push_back(std::async(std::launch::async, replay_rank, ranks.size()));
+  } catch (...) {
+    for (size_t place = ranks.size(); place < setups.size(); ++place) conductor.leave(place, true);
+    throw;
+  }
+  std::ranges::transform(ranks, std::back_inserter(outputs), &std::future<ReplayOutput>::get);
+  return outputs;
 }
 
 }  // namespace hsarr::engine

@@ -67,4 +67,7 @@ class ReplaySession {
   std::optional<Differences> differences_;
 };
 
+// From start to end: one trace, or the ranks of a job, in order.
+std::vector<ReplayOutput> replay_together(std::vector<ReplaySetup> setups);
+
 }  // namespace hsarr::engine

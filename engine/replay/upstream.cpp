@@ -39,6 +39,19 @@ void Upstream::take(Event event) {
     const Range range = Range::of(event.getWrite().getAddress(), data.getSize());
     overwrite(range);
     if (!trace_.has(data)) withheld_.add(range);
+  } else if (event.isSharing()) {
+    shared_.add(Range::of(event.getSharing().getLocal(), event.getSharing().getSize()));
+  }
+  if (!event.isNone() && !shared_.empty()) let_peers_write();
+}
+
+void Upstream::let_peers_write() {
+  const auto peers = accesses_.find(kPeers);
+  if (peers == accesses_.end()) return;
+  for (const isa::Inexact& inexact : peers->second.inexact) {
+    Spread& spread = spreads_[inexact.operation];
+    spread.operation = inexact;
+    for (const Range range : shared_.within()) spread.bytes.add(range);
   }
 }
 

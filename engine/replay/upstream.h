@@ -19,6 +19,8 @@ struct Sources {
 class Upstream {
  public:
   using Accesses = std::unordered_map<uint64_t, isa::Accesses>;  // By operation.
+  // Stands for the other ranks of a job. What they ran may reach any shared byte at any time.
+  static constexpr uint64_t kPeers = UINT64_MAX;
 
   Upstream(const TraceReader& trace, const Accesses& accesses) : trace_(trace), accesses_(accesses) {}
 
@@ -34,6 +36,7 @@ class Upstream {
   };
 
   void take_dispatch(const isa::Accesses& accesses);
+  void let_peers_write();
   void take_copy(schema::Copy::Reader copy);
   void overwrite(Range range);
 
@@ -41,6 +44,7 @@ class Upstream {
   const Accesses& accesses_;
   std::map<std::string, Spread> spreads_;  // By the operation's name.
   RangeSet withheld_, from_withheld_;
+  RangeSet shared_;
 };
 
 }  // namespace hsarr::engine

@@ -45,10 +45,11 @@ class Reruns {
   Reruns(replay::Request request, const DeviceOptions& options)
       : request_(std::move(request)),
         options_(on_emulator(options)),
-        own_(request_.trace, options),
-        emulated_(request_.trace, options_),
+        own_(request_, options),
+        emulated_(request_, options_),
         maker_(maker_of(request_.trace)) {
     request_.timeout *= kTrialSlowdown;
+    for (replay::Request& peer : request_.peers) peer.timeout = request_.timeout;
     request_.time_kernels = false;
     request_.sends_differences = true;
     request_.tolerance.reset();  // The user's may be of the wrong type.
@@ -67,19 +68,29 @@ class Reruns {
   ReplayOutput under_chaos(uint64_t seed) const {
     DeviceOptions options = options_;
     options.emulator.chaos = seed;
-    const ReplayRunner runner(request_.trace, options);
+    const ReplayRunner runner(request_, options);
     return runner.run(request_, runner.device().settings());
   }
 
   ReplayOutput tracking(Upstream::Accesses& accesses) const {
-    emulator::Settings tracked = settings();
-    tracked.report_accesses = true;
-    ReplayOutput run = under(tracked);
-    for (emulator::Record& record : std::exchange(run.records, {})) {
-      auto* seen = std::get_if<emulator::AccessRecord>(&record);
-      if (seen) accesses[seen->work.correlation] = std::move(seen->accesses);
+    std::vector<ReplaySetup> setups;
+    for (replay::Request& rank : ranks_of(request_)) {
+      setups.emplace_back(ReplaySetup{emulated_.device(), std::move(rank)}).settings.report_accesses = true;
     }
-    return run;
+    std::vector<ReplayOutput> runs = emulated_.run_all(std::move(setups));
+    ReplayOutput& own = runs[place_of(request_)];
+    isa::Accesses of_peers;
+    for (ReplayOutput& run : runs) {
+      for (emulator::Record& record : std::exchange(run.records, {})) {
+        auto* seen = std::get_if<emulator::AccessRecord>(&record);
+        if (seen && &run == &own) accesses[seen->work.correlation] = std::move(seen->accesses);
+        if (!seen || &run == &own) continue;
+        std::ranges::copy_if(seen->accesses.inexact, std::back_inserter(of_peers.inexact),
+                             [&](const isa::Inexact& step) { return std::ranges::count(of_peers.inexact, step) == 0; });
+      }
+    }
+    accesses[Upstream::kPeers] = std::move(of_peers);
+    return std::move(own);
   }
 
  private:
@@ -235,13 +246,14 @@ void explain_divergence(const Reruns& reruns, replay::Result& result) {
 
 }  // namespace
 
-void allow_for_variation(replay::Request request, const DeviceOptions& options, replay::Result& result) {
-  request.mendings = result.mendings;
-  if (result.outcome == replay::Outcome::fault && result.recorded_fault) {
-    compare_faults(Reruns(std::move(request), options), result);
-  } else if (result.outcome == replay::Outcome::diverged && result.failure->kind == FindingKind::divergence) {
-    explain_divergence(Reruns(std::move(request), options), result);
-  }
+void allow_for_variation(const replay::Request& request, const DeviceOptions& options, replay::Result& whole) {
+  revise_ranks(request, whole, [&](const replay::Request& rank, replay::Result& result) {
+    if (result.outcome == replay::Outcome::fault && result.recorded_fault) {
+      compare_faults(Reruns(rank, options), result);
+    } else if (result.outcome == replay::Outcome::diverged && result.failure->kind == FindingKind::divergence) {
+      explain_divergence(Reruns(rank, options), result);
+    }
+  });
 }
 
 }  // namespace hsarr::engine

@@ -10,6 +10,6 @@ namespace hsarr::engine {
 
 // Replays again on the emulator, if that can change the verdict. A divergence that such variation explains becomes
 // `unsupported`, and a memory fault that another wave would have made on the recorded page becomes the recorded one.
-void allow_for_variation(replay::Request request, const DeviceOptions& options, replay::Result& result);
+void allow_for_variation(const replay::Request& request, const DeviceOptions& options, replay::Result& whole);
 
 }  // namespace hsarr::engine

@@ -17,10 +17,11 @@ bool has_failed(const replay::Result& result) {
 // Gives the first replay that failed, or else the last. That is also the one that -o records.
 replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions& options, Repeats& repeats) {
   const auto good_runtime =
-      runner_under(options.good_runtime, options.request.trace, device_for(options.checks, options.device));
+      runner_under(options.good_runtime, options.request, device_for(options.checks, options.device));
   analysis::StagedFile output(options.output);
   replay::Result shown;
   for (replay::Request request = options.request; repeats.runs < options.repeat.value_or(1); ++request.seed) {
+    for (replay::Request& peer : request.peers) peer.seed = request.seed;
     const bool is_open = repeats.failures == 0;
     replay::Result result =
         investigate(runner, request, {options.checks, is_open ? output.path() : "", {}, {good_runtime.get()}, is_open});
@@ -37,11 +38,12 @@ replay::Result replay_repeatedly(const ReplayRunner& runner, const ReplayOptions
 
 }  // namespace
 
-ReplayVerdict judge_trace(const ReplayOptions& options) {
+ReplayVerdict judge_trace(ReplayOptions options) {
+  options.request = join(options.request, options.job);
   analysis::require_distinct(options.output, options.request.trace);
   analysis::require_distinct(options.output, options.request.code_object, "code object");
   const DeviceOptions device = device_for(options.checks, options.device);
-  const ReplayRunner runner(options.request.trace, device);
+  const ReplayRunner runner(options.request, device);
   Repeats repeats;
   replay::Result result = replay_repeatedly(runner, options, repeats);
   if (!options.request.code_object.empty() || !options.good_runtime.empty()) {

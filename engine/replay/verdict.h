@@ -10,6 +10,7 @@ namespace hsarr::engine {
 struct ReplayOptions {
   DeviceOptions device;
   replay::Request request;
+  JobOptions job;
   std::filesystem::path output;
   std::filesystem::path good_runtime;
   Checks checks;
@@ -23,7 +24,7 @@ struct ReplayVerdict {
 };
 
 // Throws Error for unreadable input.
-ReplayVerdict judge_trace(const ReplayOptions& options);
+ReplayVerdict judge_trace(ReplayOptions options);
 
 nlohmann::ordered_json to_json(const ReplayVerdict& verdict);
 

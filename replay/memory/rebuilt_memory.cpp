@@ -85,6 +85,8 @@ void RebuiltMemory::allocate(schema::Allocation::Reader allocation) {
   if (region.range.empty()) return;
   region.kind == Kind::DEVICE ? require_vacant(region.range) : make_room(region.range);
   const auto pool = [&] { return context_.handles.at("pool", allocation.getPool()); };
+  const auto backing = backings_.find(region.range.begin);
+  if (backing != backings_.end()) region.kind = Kind::LOCKED;  // Only a lock takes the pages of a file.
   switch (region.kind) {
     case Kind::DEVICE:
       blocks_.acquire(region.range, pool(), allocation.getFlags(), shares_blocks_ && allocation.getFlags() == 0);
@@ -103,7 +105,8 @@ void RebuiltMemory::allocate(schema::Allocation::Reader allocation) {
       kept_.remove(region.range);
       break;
     case Kind::LOCKED:
-      lock(region, allocation.getHostAddress(), allocation.getPool() == 0 ? Live::none : pool());
+      lock(region, backing != backings_.end() ? backing->second.host_range.begin : allocation.getHostAddress(),
+           allocation.getPool() == 0 ? Live::none : pool());
       break;
     case Kind::MAPPED:
       if (mapped_.within(region.range) != std::vector{region.range}) {
@@ -118,6 +121,26 @@ void RebuiltMemory::allocate(schema::Allocation::Reader allocation) {
     allow_access(allocation.getAddress(), context_.machine.gpus());
 }
 
+void RebuiltMemory::attach(Range allocation, Range block, const std::array<uint32_t, 8>& ipc_handle) {
+  if (!block.contains(allocation)) throw malformed("takes more memory at {:#x} than its peer has", allocation.begin);
+  make_room(block);
+  const Placement placement(block);
+  const std::vector<Live>& gpus = context_.machine.gpus();
+  uint64_t address = 0;
+  runtime_.require(hsa_amd_ipc_memory_attach, ipc_handle.data(), block.size(), gpus.size(), gpus.data(), &address);
+  if (address != block.begin) {
+    throw unsupported(
+        fmt::format("this runtime did not attach a peer's memory at {:#x}, where the trace needs it", block.begin));
+  }
+  regions_[allocation.begin] = {.range = allocation, .kind = Kind::SHARED, .attached_block = block.begin};
+}
+
+void RebuiltMemory::back_with(uint64_t address, Range host_range, const File& file, uint64_t offset) {
+  if (host_range.begin % kPageSize != offset % kPageSize)
+    throw malformed("maps a file at the odd address {:#x}", address);
+  backings_[address] = {host_range, &file, offset};
+}
+
 void RebuiltMemory::allocate_host(Region& region, Live pool, uint32_t flags) {
   if (!context_.machine.is_host_pool(pool)) throw malformed("takes host memory from a GPU's pool");
   allocate_at(runtime_, pool, region.range, flags & ~kForAllGpus);
@@ -127,15 +150,25 @@ void RebuiltMemory::allocate_host(Region& region, Live pool, uint32_t flags) {
 
 uint32_t RebuiltMemory::allow_access(uint64_t address, std::vector<Live> agents) {
   const Region* region = find_containing(regions_, address);
+  if (region && region->attached_block != 0) return HSA_STATUS_SUCCESS;  // Every GPU has it already.
   if (region && region->kind != Kind::MAPPED && !region->host) address = blocks_.widen_access(region->range, agents);
   return runtime_.status_of(hsa_amd_agents_allow_access, agents.size(), agents.data(), nullptr, address);
 }
 
+std::pair<const File&, uint64_t> RebuiltMemory::file_behind(Range host_range) const {
+  for (const auto& [address, backing] : backings_) {
+    if (backing.host_range.contains(host_range))
+      return {*backing.file, backing.offset + (host_range.begin - backing.host_range.begin)};
+  }
+  return {plain_, host_range.begin};
+}
+
 MappedMemory RebuiltMemory::view_of(Range host_range) {
   require_plain(host_range);
-  const Range pages = host_range.widened(kPageSize);
-  require_room_in(plain_, pages.size());
-  return {plain_, pages.begin, pages.size()};
+  const auto [file, offset] = file_behind(host_range);
+  const Range pages = Range::of(offset, host_range.size()).widened(kPageSize);
+  require_room_in(file, pages.size());
+  return {file, pages.begin, pages.size()};
 }
 
 // The pool, if there is one, gives the memory its grain.
@@ -173,8 +206,11 @@ void RebuiltMemory::free(uint64_t address) {
   if (!node) return;
   const Region& region = node.mapped();
   patches_.erase(patches_.lower_bound(region.range.begin), patches_.lower_bound(region.range.end));
+  backings_.erase(address);
   if (region.kind == Kind::LOCKED) {
     runtime_.require(hsa_amd_memory_unlock, region.host);
+  } else if (region.attached_block != 0) {
+    runtime_.require(hsa_amd_ipc_memory_detach, region.attached_block);
   } else if (region.host) {
     runtime_.require(hsa_amd_memory_pool_free, region.host);
   } else if (region.kind != Kind::MAPPED) {
@@ -286,7 +322,8 @@ Bytes RebuiltMemory::read_live(Range range) {
   for_each_part(range, [&](Range part, const Region* region) {
     uint8_t* into = &bytes[part.begin - range.begin];
     if (!region) {
-      plain_.read_at(part.begin, {into, part.size()});
+      const auto [file, offset] = file_behind(part);
+      file.read_at(offset, {into, part.size()});
     } else if (region->host) {
       std::memcpy(into, host_pointer(part), part.size());
     } else {
@@ -315,7 +352,8 @@ void RebuiltMemory::store(uint64_t address, ByteView bytes) {
   for_each_part(Range::of(address, bytes.size()), [&](Range part, const Region* region) {
     const ByteView from = bytes.subspan(part.begin - address, part.size());
     if (!region) {
-      plain_.write_at(part.begin, from);
+      const auto [file, offset] = file_behind(part);
+      file.write_at(offset, from);
     } else if (uint8_t* to = host_pointer(part)) {
       // Reading first keeps untouched pages from taking up memory.
       if (!std::ranges::equal(from, std::span(to, from.size()))) copy_bytes(from, to);

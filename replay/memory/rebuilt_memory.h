@@ -18,6 +18,13 @@ class RebuiltMemory final : public Contents {
   // Call before freeing managed memory that grows or shrinks. What is allocated in its place then has its bytes.
   void keep_contents(Range range);
 
+  // For memory that is shared. A peer's `block` comes to lie around the allocation; and host memory lies in a file,
+  // from an offset on. That must be said before it is allocated.
+  Range block_at(uint64_t address) const { return blocks_.block_at(address); }
+  void attach(Range allocation, Range block, const std::array<uint32_t, 8>& ipc_handle);
+  void back_with(uint64_t address, Range host_range, const File& file, uint64_t offset);
+  bool is_backed(uint64_t address) const { return backings_.contains(address); }
+
   // For memory that other calls place: code objects and vmem mappings.
   void make_room(Range range);
   void adopt(Range range);
@@ -53,6 +60,12 @@ class RebuiltMemory final : public Contents {
     uint8_t* host = nullptr;  // Of its first byte; null for VRAM.
     MappedMemory view;        // Of a locked region.
     Range recorded_host;
+    uint64_t attached_block = 0;
+  };
+  struct Backing {
+    Range host_range;
+    const File* file;
+    uint64_t offset;
   };
   struct Patch {
     uint64_t recorded;
@@ -64,6 +77,7 @@ class RebuiltMemory final : public Contents {
   void require_vacant(Range range) const;
   void allocate_host(Region& region, Live pool, uint32_t flags);
   void lock(Region& region, uint64_t host_address, Live pool);
+  std::pair<const File&, uint64_t> file_behind(Range host_range) const;  // And the offset in it.
   MappedMemory view_of(Range host_range);
   template <typename Visit>
   void for_each_part(Range range, Visit visit);
@@ -81,6 +95,7 @@ class RebuiltMemory final : public Contents {
   bool shares_blocks_;
   File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
   RangeSet kept_;  // Of `plain_`, by keep_contents().
+  std::map<uint64_t, Backing> backings_;  // By allocation.
   uint8_t* staging_ = nullptr;
   Patches patches_;  // Where a live handle was written in place of a recorded one.
 };

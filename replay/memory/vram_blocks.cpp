@@ -58,8 +58,12 @@ void VramBlocks::release(Range range) {
 }
 
 bool VramBlocks::hold(Range range) const {
-  const Block* block = find_containing(blocks_, range.begin);
-  return block && block->range.contains(range);
+  return !block_at(range.begin).empty() && block_at(range.begin).contains(range);
+}
+
+Range VramBlocks::block_at(uint64_t address) const {
+  const Block* block = find_containing(blocks_, address);
+  return block ? block->range : Range();
 }
 
 uint64_t VramBlocks::widen_access(Range allocation, std::vector<Live>& agents) {

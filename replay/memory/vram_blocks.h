@@ -22,7 +22,8 @@ class VramBlocks {
   void acquire(Range range, Live pool, uint32_t flags, bool shared);
   void release(Range range);
 
-  bool hold(Range range) const;  // Whether one block does.
+  bool hold(Range range) const;            // Whether one block does.
+  Range block_at(uint64_t address) const;  // Empty if there is none.
 
   // Access is granted to a whole block, and to take it away takes an allocation that fills the block. Returns the
   // block's address, and adds to `agents` those that keep their access.

@@ -285,17 +285,13 @@ void Replacements::finished(const ScheduledOperation& operation) {
   if (node && node.mapped().module) copy_out(*node.mapped().module);
 }
 
-void Replacements::require_use() const {
+void Replacements::note_if_unused() {
   const auto concerns_the_file = [](const KernelFate& kernel) {
     return kernel.fate != Fate::absent && kernel.fate != Fate::namesake;
   };
-  if (!plan_ || has_changed_anything_ || std::ranges::any_of(context_.result.replacement->kernels, concerns_the_file)) {
-    return;
-  }
-  throw Error(
-      fmt::format("no kernel of {} stands for one that the trace dispatches; `hsarr info` lists those, and "
-                  "--in-place-of chooses among those of one name",
-                  context_.request.code_object));
+  if (!plan_) return;
+  ReplacementReport& report = *context_.result.replacement;
+  report.is_unused = !has_changed_anything_ && std::ranges::none_of(report.kernels, concerns_the_file);
 }
 
 }  // namespace hsarr::replay

@@ -31,8 +31,8 @@ class Replacements {
 
   bool has_changed_anything() const { return has_changed_anything_; }
 
-  // Throws Error if the file has nothing for any dispatch, since the replay would then say nothing about it.
-  void require_use() const;
+  // If the file has nothing for any dispatch, the replay says nothing about it.
+  void note_if_unused();
   // A part of the file that should have taken effect and could not.
   const std::optional<Finding>& first_left_out() const { return left_out_; }
 

@@ -29,6 +29,7 @@ Seconds DeviceLookout::take_sightings() {
   while (const std::optional<Sighting> received = connection_->receive(Blocking::no)) {
     const Sighting& sighting = *received;
     worked += Seconds(sighting.seconds);
+    has_moved_ |= sighting.has_moved;
     // Some runtimes lose a fault now and then.
     if (sighting.faulted_page) runtime_.report_fault(*sighting.faulted_page);
     if (sighting.order == 0 || sighting.order != orders_) continue;

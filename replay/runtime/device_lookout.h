@@ -25,6 +25,7 @@ class DeviceLookout final : public Lookout {
   Motion motion() const override;
   bool only_polls() const override { return motion() == Motion::polling && !answer_->stores; }
   RangeSet polled() const override;
+  bool take_movement() { return std::exchange(has_moved_, false); }  // Whether work was seen to change memory.
 
  private:
   Seconds take_sightings();
@@ -36,6 +37,7 @@ class DeviceLookout final : public Lookout {
   std::optional<Sighting> answer_;  // To a question that was asked after the last stir.
   uint64_t orders_ = 0;
   bool is_asking_ = false;
+  bool has_moved_ = false;
   bool holds_work_ = false;  // The device does, since its last answer.
   std::optional<Clock::time_point> quiet_since_;
   Clock::time_point last_look_, first_pause_;

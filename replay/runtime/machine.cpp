@@ -35,10 +35,9 @@ Value agent_attribute(Runtime& runtime, const AgentInfo& agent, hsa_amd_agent_in
   return value;
 }
 
-std::string pci_address(Runtime& runtime, const AgentInfo& agent) {
-  const auto place = agent_attribute<uint32_t>(runtime, agent, HSA_AMD_AGENT_INFO_BDFID);
-  return fmt::format("{:04x}:{:02x}:{:02x}.{}", agent_attribute<uint32_t>(runtime, agent, HSA_AMD_AGENT_INFO_DOMAIN),
-                     place >> 8 & 0xff, place >> 3 & 0x1f, place & 7);
+std::string pci_address(uint64_t location) {
+  return fmt::format("{:04x}:{:02x}:{:02x}.{}", location >> 16, location >> 8 & 0xff, location >> 3 & 0x1f,
+                     location & 7);
 }
 
 }  // namespace
@@ -51,7 +50,7 @@ Machine::Machine(Runtime& runtime) : runtime_(runtime) {
       continue;
     }
     gpu_names_[agent.handle] =
-        fmt::format("GPU {} ({}, {})", gpus.size(), processor_of(agent.isa), pci_address(runtime, agent));
+        fmt::format("GPU {} ({}, {})", gpus.size(), processor_of(agent.isa), pci_address(agent.location));
     if (gpus.empty()) first_gpu_name_ = gpu_names_[agent.handle];
     debug_log("replay: {} is {}", gpu_names_[agent.handle], agent.isa);
     gpus.push_back({agent, agent_attribute<std::array<char, 64>>(runtime, agent, HSA_AMD_AGENT_INFO_UUID).data()});
@@ -87,24 +86,38 @@ Stop Machine::mismatch(schema::Start::Reader start, const Survey& survey) const 
       some_hidden ? ", leaving out those that HIP_VISIBLE_DEVICES or its kin hide" : ""));
 }
 
-void Machine::match(schema::Start::Reader start, const Survey& survey, Handles& handles) {
+// `preferred` counts among those of this processor.
+std::optional<size_t> Machine::vacant_agent(std::string_view processor, size_t preferred,
+                                            const std::vector<bool>& taken) const {
+  std::vector<size_t> alike;
+  for (size_t index = 0; index < agents_.size(); ++index) {
+    if (processor_of(agents_[index].isa) == processor) alike.push_back(index);
+  }
+  for (size_t step = 0; step < alike.size(); ++step) {
+    if (const size_t index = alike[(preferred + step) % alike.size()]; !taken[index]) return index;
+  }
+  return std::nullopt;
+}
+
+void Machine::match(schema::Start::Reader start, const Survey& survey, const Membership& job, Handles& handles) {
   handles.unbind_all("agent");
   handles.unbind_all("pool");
   gpus_.clear();
   working_gpus_.clear();
   std::vector<bool> taken(agents_.size());
-  // The agents that did work choose first.
-  for (const bool working : {true, false}) {
+  // Those that ran a job's kernels choose first, and then the others that did work.
+  for (const int need : {2, 1, 0}) {
     for (const auto recorded : start.getAgents()) {
-      if (survey.working_agents.contains(recorded.getHandle()) != working) continue;
+      const bool working = survey.working_agents.contains(recorded.getHandle());
+      const auto numbered = job.gpus.find(recorded.getHandle());
+      if ((numbered != job.gpus.end() ? 2 : working) != need) continue;
       const std::string_view processor = processor_of(view(recorded.getIsa()));
-      size_t index = 0;
-      while (index < agents_.size() && (taken[index] || processor_of(agents_[index].isa) != processor)) ++index;
-      if (index == agents_.size() && !processor.empty()) {
+      const std::optional<size_t> vacant = vacant_agent(processor, need == 2 ? numbered->second : 0, taken);
+      if (!vacant && !processor.empty()) {
         if (working) throw mismatch(start, survey);
         continue;
       }
-      if (index == agents_.size()) index = 0;  // One CPU can stand for several.
+      const size_t index = vacant.value_or(0);  // One CPU can stand for several.
       taken[index] = true;
       const AgentInfo& agent = agents_[index];
       handles.bind("agent", recorded.getHandle(), Live{agent.handle});

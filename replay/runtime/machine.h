@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/job.h"
 #include "replay/runtime/handles.h"
 #include "replay/runtime/runtime.h"
 #include "replay/runtime/survey.h"
@@ -12,8 +13,9 @@ class Machine {
   // Leaves out the GPUs that HIP_VISIBLE_DEVICES hides, since they may be someone else's.
   explicit Machine(Runtime& runtime);
 
-  // Binds the agents and pools. Throws Stop if an agent that did work has no counterpart.
-  void match(schema::Start::Reader start, const Survey& survey, Handles& handles);
+  // Binds the agents and pools. Throws Stop if an agent that did work has no counterpart. Ranks that had a GPU
+  // each get one each, if there are enough.
+  void match(schema::Start::Reader start, const Survey& survey, const Membership& job, Handles& handles);
 
   Live system_pool() const { return Live{system_pool_of(agents_)}; }
   Live first_vram_pool() const;
@@ -26,6 +28,8 @@ class Machine {
 
  private:
   Stop mismatch(schema::Start::Reader start, const Survey& survey) const;
+  std::optional<size_t> vacant_agent(std::string_view processor, size_t preferred,
+                                     const std::vector<bool>& taken) const;
 
   Runtime& runtime_;
   std::vector<AgentInfo> agents_;

@@ -7,6 +7,13 @@
 
 namespace hsarr::replay {
 
+// A trace that is replayed alone is a job of one.
+inline Membership membership_of(const Request& request, const Survey& survey) {
+  if (request.job) return *request.job;
+  const Job alone({survey.rank});
+  return alone.membership(alone.ranks().front());
+}
+
 // Where a replay stands in its trace, and what it has found so far. It needs no runtime.
 struct Playback {
   Playback(const Request& request, TraceReader& trace, const Survey& survey)
@@ -19,6 +26,7 @@ struct Playback {
   const Request& request;
   TraceReader& trace;
   const Survey& survey;
+  const Membership job = membership_of(request, survey);
 
   TraceState state{trace};  // Before the event that is being replayed.
   Progress progress;        // Of the recording, with that event.

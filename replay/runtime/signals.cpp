@@ -28,10 +28,20 @@ void RuntimeSignal::change(schema::SignalChange::Reader change) {
 }
 
 void Signals::create(schema::Signal::Reader signal) {
-  const uint64_t attributes = signal.getAttributes() & HSA_AMD_SIGNAL_AMD_GPU_ONLY;
-  auto live = std::make_shared<RuntimeSignal>(context_.runtime, signal.getValue(), attributes);
-  context_.handles.bind("signal", signal.getHandle(), live->handle());
-  signals_[signal.getHandle()] = std::move(live);
+  const uint64_t kept = HSA_AMD_SIGNAL_AMD_GPU_ONLY | (context_.job.has_peers ? HSA_AMD_SIGNAL_IPC : 0);
+  add(signal.getHandle(),
+      std::make_shared<RuntimeSignal>(context_.runtime, signal.getValue(), signal.getAttributes() & kept));
+}
+
+void Signals::attach(uint64_t recorded, const std::array<uint32_t, 8>& ipc_handle) {
+  Live handle{};
+  context_.runtime.require(hsa_amd_ipc_signal_attach, ipc_handle.data(), &handle);
+  add(recorded, std::make_shared<RuntimeSignal>(context_.runtime, handle));
+}
+
+void Signals::add(uint64_t recorded, std::shared_ptr<RuntimeSignal> live) {
+  context_.handles.bind("signal", recorded, live->handle());
+  signals_[recorded] = std::move(live);
 }
 
 void Signals::destroy(uint64_t recorded) {

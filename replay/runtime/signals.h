@@ -10,6 +10,7 @@ namespace hsarr::replay {
 class RuntimeSignal final : public Signal {
  public:
   RuntimeSignal(Runtime& runtime, int64_t value, uint64_t attributes);
+  RuntimeSignal(Runtime& runtime, Live handle) : runtime_(runtime), handle_(handle) {}
   RuntimeSignal(const RuntimeSignal&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): every runtime has this function.
   ~RuntimeSignal() override { runtime_.call(hsa_signal_destroy, handle_); }
@@ -31,6 +32,7 @@ class Signals {
   explicit Signals(Context& context) : context_(context) {}
 
   void create(schema::Signal::Reader signal);
+  void attach(uint64_t recorded, const std::array<uint32_t, 8>& ipc_handle);  // In place of the one that was created.
   void destroy(uint64_t recorded);
   void destroy_all();
   std::shared_ptr<RuntimeSignal> find(uint64_t recorded) const;
@@ -42,6 +44,8 @@ class Signals {
   void give_back(std::unique_ptr<Signal> signal) { spare_.push_back(std::move(signal)); }
 
  private:
+  void add(uint64_t recorded, std::shared_ptr<RuntimeSignal> live);
+
   Context& context_;
   std::unordered_map<uint64_t, std::shared_ptr<RuntimeSignal>> signals_;
   std::vector<std::unique_ptr<Signal>> spare_;

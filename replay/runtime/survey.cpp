@@ -60,6 +60,14 @@ void Survey::need(uint64_t address, uint64_t size) {
   addresses.add(Range{range.begin - kPageSize, range.end + kPageSize}.widened(kVramBlock) & kUserSpace);
 }
 
+// A peer's buffer comes with the whole block that it lies in, which may begin anywhere.
+void Survey::need_block_around(schema::Allocation::Reader shared) {
+  const Range range = Range::of(shared.getAddress(), shared.getSize());
+  if (range.empty()) return;
+  addresses.add(Range{range.begin - std::min(range.begin, kVramBlock), range.end + kVramBlock}.widened(kPageSize) &
+                kUserSpace);
+}
+
 void Survey::follow_work(Event event) {
   if (progress_.apply(event)) {
     just_finished_ = {};
@@ -90,6 +98,7 @@ void Survey::take(Event event) {
   using E = schema::Event;
   ++events;
   follow_work(event);
+  rank.apply(event, progress_);
   end_time = std::max(end_time, event.getTime());
   switch (event.which()) {
     case E::PROCESS:
@@ -110,6 +119,7 @@ void Survey::take(Event event) {
     case E::ALLOCATE:
       if (event.getAllocate().getKind() > schema::Allocation::Kind::MAPPED) throw unknown("memory");
       need(event.getAllocate().getAddress(), event.getAllocate().getSize());
+      if (event.getAllocate().getKind() == schema::Allocation::Kind::SHARED) need_block_around(event.getAllocate());
       working_agents.insert(agent_by_pool_[event.getAllocate().getPool()]);
       allocation_sizes.insert(event.getAllocate().getSize());
       break;

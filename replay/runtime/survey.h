@@ -7,7 +7,7 @@
 #include <unordered_set>
 
 #include "format/trace_reader.h"
-#include "model/progress.h"
+#include "model/rank.h"
 
 namespace hsarr::replay {
 
@@ -47,6 +47,8 @@ struct Survey {
   bool starts_late = false;  // From a snapshot, as a trimmed or windowed trace does.
   bool has_xnack = false;    // Kernels could use any memory of the process.
 
+  Rank rank;
+
   std::optional<RecordedFailure> failure;
   schema::End::How ending = schema::End::How::LOST;
   uint32_t ending_code = 0;
@@ -64,6 +66,7 @@ struct Survey {
  private:
   void take(Event event);
   void need(uint64_t address, uint64_t size);
+  void need_block_around(schema::Allocation::Reader shared);
   void follow_work(Event event);
   void tell_apart(const RangeSet& operations, Range memory);
   void contest(Range range);

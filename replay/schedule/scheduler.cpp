@@ -12,8 +12,8 @@ constexpr uint64_t kKernargAlignment = 16;
 
 }  // namespace
 
-Scheduler::Scheduler(Playback& playback, Lookout& lookout, Executor& executor)
-    : playback_(playback), lookout_(lookout), executor_(executor) {
+Scheduler::Scheduler(Playback& playback, Lookout& lookout, Executor& executor, Company& company)
+    : playback_(playback), lookout_(lookout), executor_(executor), company_(company) {
   if (schedule_ == Schedule::random) idle_sightings_ = idle_sightings(playback.trace);
 }
 
@@ -56,16 +56,9 @@ bool Scheduler::start_another(Standing standing) {
   return true;
 }
 
-// Nothing can start. True if what is left needs later events, and throws Stop if those cannot help it.
+// Nothing can start. True if what is left needs later events.
 bool Scheduler::leaves_work_behind(const Errand& errand, Standing standing) {
-  if (lanes_.running() == 0) {
-    const ScheduledOperation* due = errand.due;
-    if (!due || errand.may_leave_waiting_work()) return true;
-    throw Stop{
-        Outcome::hang,
-        due->failure(FindingKind::hang,
-                     explain_gate(lanes_, *due).after(due->describe() + " finished in the recording, but here "))};
-  }
+  if (lanes_.running() == 0) return !errand.due || errand.may_leave_waiting_work();
   const bool may_be_waiting = standing.waits || lookout_.motion() == Motion::unknown;
   if (!standing.is_served && may_be_waiting && errand.goal != Goal::end) return true;
   if (!standing.waits || !errand.may_leave_waiting_work() || !may_be_released()) return false;
@@ -73,10 +66,26 @@ bool Scheduler::leaves_work_behind(const Errand& errand, Standing standing) {
   return true;
 }
 
+// Throws Stop if nothing can help the work.
 void Scheduler::wait(Errand& errand, Standing standing) {
+  if (standing.waits && awaits_peers()) return lookout_.stir();
+  if (const ScheduledOperation* due = errand.due; lanes_.running() == 0) {
+    throw Stop{
+        Outcome::hang,
+        due->failure(FindingKind::hang,
+                     explain_gate(lanes_, *due).after(due->describe() + " finished in the recording, but here "))};
+  }
+  if (standing.waits || lookout_.motion() == Motion::unknown) company_.let_look();
   if (standing.waits) keep_waiting();
   if (is_overdue()) throw timed_out();
   lookout_.pause(errand.pauses++);
+}
+
+void Scheduler::look_again() {
+  lookout_.stir();
+  is_looking_again_ = true;
+  run_all_or_give_way();
+  is_looking_again_ = false;
 }
 
 void Scheduler::add(ScheduledOperation operation) {

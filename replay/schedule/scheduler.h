@@ -8,6 +8,8 @@
 //
 // A kernel may spin on the host or on a later kernel. One that had not finished at this point of the recording is
 // overtaken when it is seen to wait: by the lookout, or else by taking long. One that had is due, and must finish.
+// Work that ran beside that of other GPUs or ranks may wait for it, so where no lookout can tell, it is overtaken at
+// once.
 //
 // A random schedule lets later work pass what is due, for as long as the program could not have known that it was over.
 
@@ -15,6 +17,7 @@
 
 #include "replay/runtime/playback.h"
 #include "replay/runtime/stop.h"
+#include "replay/schedule/company.h"
 #include "replay/schedule/lanes.h"
 #include "replay/schedule/prospects.h"
 
@@ -35,7 +38,7 @@ class Scheduler {
     virtual const GpuError* error() = 0;
   };
 
-  Scheduler(Playback& playback, Lookout& lookout, Executor& executor);
+  Scheduler(Playback& playback, Lookout& lookout, Executor& executor, Company& company);
 
   // For the trace's events, each once Playback::progress has it.
   void add(ScheduledOperation operation);
@@ -52,6 +55,8 @@ class Scheduler {
   // These two are for a step that may be what a due operation waits for, since the recorder can see it late.
   void run_all_or_give_way() { run(Goal::all, IfStuck::give_way); }
   void catch_up_or_give_way() { run(goal_before_host(), IfStuck::give_way); }
+  // For when another rank may have released the work.
+  void look_again();
   // Waits for all that can run, due or not.
   void finish() { run(Goal::end); }
   // Takes up what has finished, without waiting.
@@ -131,6 +136,8 @@ class Scheduler {
   bool work_waits();
   bool may_be_released();
   void overtake();
+  bool has_company(const ScheduledOperation& operation);
+  bool awaits_peers();
   void keep_waiting();
   bool is_overdue();
   ScheduledOperation& blamed();
@@ -140,6 +147,7 @@ class Scheduler {
   Playback& playback_;
   Lookout& lookout_;
   Executor& executor_;
+  Company& company_;
   const Schedule schedule_ = playback_.request.schedule;
   Prospects prospects_{playback_};
   Lanes lanes_;
@@ -147,6 +155,7 @@ class Scheduler {
   bool may_have_due_ = false;
   unsigned fruitless_polls_ = 0;  // Reports in a row of work that only polls, and that the replay cannot help.
   bool last_wants_alone_ = false;
+  bool is_looking_again_ = false;
   std::unordered_map<const Signal*, int> signal_users_;
   RangeSet kernargs_;                               // Of the operations since nothing was last left.
   std::vector<std::unique_ptr<Signal>> abandoned_;  // The GPU may yet write to them.

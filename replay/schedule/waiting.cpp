@@ -34,15 +34,29 @@ bool Scheduler::work_waits() {
     }
     const Seconds recorded = std::chrono::microseconds(playback_.time - std::min(playback_.time, operation.time));
     const Seconds grace = std::min(std::max(kLeastGrace, kSlowdown * recorded), Seconds(playback_.request.timeout) / 2);
-    waits &= operation.time_taken >= grace || (operation.overtaken && !is_due(operation));
+    waits &= operation.time_taken >= grace || (!is_due(operation) && (operation.overtaken || has_company(operation)));
   });
   if (!waits && motion != Motion::unknown) lookout_.distrust_rest();
   return waits;
 }
 
+bool Scheduler::has_company(const ScheduledOperation& operation) {
+  return operation.dispatch &&
+         (company_.may_change({}) ||
+          (playback_.survey.rank.gpus.size() > 1 && prospects_.meets_other_gpu(operation.number, operation.queue)));
+}
+
+// Work that polls may only be slow, so it gets some time before the other ranks may run ahead.
+bool Scheduler::awaits_peers() {
+  const bool may_be_slow =
+      lanes_.running() != 0 && lookout_.motion() == Motion::polling && fruitless_polls_ < kFruitlessPolls;
+  return !may_be_slow && company_.may_change(lanes_.running() != 0 ? lookout_.polled() : RangeSet()) &&
+         company_.await();
+}
+
 // Work that polls may only be slow. It is taken to wait if the trace has something for it.
 bool Scheduler::may_be_released() {
-  if (lookout_.motion() != Motion::polling) return true;
+  if (lookout_.motion() != Motion::polling || company_.may_change(lookout_.polled())) return true;
   std::set<uint64_t> busy_queues;
   for (const auto& [queue, lane] : lanes_.by_queue()) {
     if (!lane.running.empty()) {
@@ -58,17 +72,19 @@ bool Scheduler::may_be_released() {
   return may;
 }
 
+// Kernels of two ranks that release each other for ever must run out of time.
 void Scheduler::overtake() {
-  lanes_.for_each_front([](ScheduledOperation& operation) {
+  lanes_.for_each_front([&](ScheduledOperation& operation) {
     operation.overtaken = true;
-    operation.time_taken = {};
+    if (!is_looking_again_) operation.time_taken = {};
   });
 }
 
 bool Scheduler::waits_for_host() const {
   return std::ranges::any_of(lookout_.polled().within(), [&](Range range) {
     const Buffer* buffer = playback_.state.buffer_at(range.begin);
-    return buffer && buffer->executable == 0 && buffer->kind != schema::Allocation::Kind::DEVICE;
+    return buffer && buffer->executable == 0 && buffer->kind != schema::Allocation::Kind::DEVICE &&
+           buffer->kind != schema::Allocation::Kind::SHARED;
   });
 }
 
@@ -122,10 +138,12 @@ Stop Scheduler::timed_out() {
 // For work that waits, where the replay has nothing to give it. A loop that polls may yet give up by itself.
 void Scheduler::keep_waiting() {
   if (lookout_.motion() == Motion::stuck) throw stuck();
+  if (lookout_.motion() == Motion::unknown && company_.has_forsaken({})) throw stuck();
   if (lookout_.motion() != Motion::polling) return;
   fruitless_polls_ = lookout_.only_polls() ? fruitless_polls_ + 1 : 0;
+  if (fruitless_polls_ > kFruitlessPolls && company_.has_forsaken(lookout_.polled())) throw stuck();
   // A user who raises the timeout above the default means to wait.
-  if (fruitless_polls_ >= kFruitlessPolls && playback_.survey.was_interrupted() &&
+  if (fruitless_polls_ > kFruitlessPolls && playback_.survey.was_interrupted() &&
       playback_.request.timeout <= Request().timeout && !prospects_.finishes(blamed().number)) {
     playback_.note(
         fmt::format("The waves only polled, and the trace has nothing left to release them, so the replay "

@@ -11,7 +11,7 @@ void Session::replay(Event event) {
   if (event.hasCall()) replay_call(event);
   switch (event.which()) {
     case E::START:
-      return context_.machine.match(event.getStart(), context_.survey, context_.handles);
+      return context_.machine.match(event.getStart(), context_.survey, context_.job, context_.handles);
     case E::STOP:
       return release_everything();
     case E::NOTE:
@@ -38,8 +38,10 @@ void Session::replay(Event event) {
     case E::WRITE:
       return write(event.getWrite());
     case E::CHECK:
-      if (!turns_.postpones(event.getCheck())) check(event.getCheck());
+      if (shares_.is_decisive(event.getCheck()) && !turns_.postpones(event.getCheck())) check(event.getCheck());
       return;
+    case E::SHARING:
+      return shared_objects_.share();
     case E::HOSTCALL_BUFFER:
       return hostcalls_.add_buffer(event.getHostcallBuffer());
 
@@ -100,8 +102,11 @@ void Session::allocate(Event event) {
   const auto allocation = event.getAllocate();
   const Range range = Range::of(allocation.getAddress(), allocation.getSize());
   if (hostcalls_.lacks_listener()) scheduler_.run_all();
-  memory_.allocate(allocation);
-  contested_.watch(range);
+  const Share* shared = shares_.joined_allocation();
+  const bool is_file = shared && shared->kind == Share::Kind::HOST_FILE;
+  if (is_file) shared_pages_.map(*shared);
+  shared && !is_file ? shared_objects_.attach(*shared, range) : memory_.allocate(allocation);
+  if (!is_file) contested_.watch(range);
   hostcalls_.saw_allocation(event);
   watch_.allocated(range);
 }
@@ -110,6 +115,7 @@ void Session::free(const Buffer& buffer) {
   const Range range = buffer.range;
   scheduler_.catch_up();
   reference_.before_release(buffer);
+  shared_pages_.forget(range);
   contested_.forget(range);
   overwrites_.forget(range);
   hostcalls_.forget(range);
@@ -141,8 +147,14 @@ void Session::destroy_executable(uint64_t executable) {
 void Session::write(schema::Write::Reader write) {
   const Range range = Range::of(write.getAddress(), write.getData().getSize());
   if (write.getData().getWithheld() && !context_.trace.has(write.getData())) return;  // New VRAM is zero already.
-  if (has_unknown_writer(write)) {
+  const Buffer* buffer = context_.state.buffer_at(range.begin);
+  const bool is_peers = buffer && buffer->kind == schema::Allocation::Kind::SHARED && shares_.is_joined(range);
+  if (is_peers && write.getWriter() == schema::Write::Writer::SNAPSHOT) return;  // The peer's replay has put it there.
+  if (shared_pages_.hold(range)) {
+    write_shared_pages(write);
+  } else if (has_unknown_writer(write)) {
     turns_.supply(write);
+    shared_objects_.host_wrote(range);
   } else {
     scheduler_.catch_up_or_give_way();
     contested_.look_at(range);
@@ -151,8 +163,17 @@ void Session::write(schema::Write::Reader write) {
     contested_.absorb(range);
     audit_.host_writes();
     scheduler_.note_host_step(context_.state.events());
+    shared_objects_.host_wrote(range);
   }
   write.getWriter() == schema::Write::Writer::SNAPSHOT ? watch_.restated(range) : watch_.written(range);
+}
+
+void Session::write_shared_pages(schema::Write::Reader write) {
+  for (const Range stored : shared_pages_.state(write).within()) {
+    audit_.host_writes();
+    scheduler_.note_host_step(context_.state.events());
+    shared_objects_.host_wrote(stored);
+  }
 }
 
 void Session::check(schema::Check::Reader check) {
@@ -165,7 +186,7 @@ void Session::check(schema::Check::Reader check) {
   contested_.look_at(range);
   const Bytes actual = replacements_.read_result(range);
   reference_.saw_result(check, actual);
-  checker_.check(check, actual, !contested_.only_supplied(range));
+  checker_.check(check, actual, !contested_.only_supplied(range) && !shared_pages_.has_supplied(range));
 }
 
 void Session::change_signal(Event event) {
@@ -178,6 +199,7 @@ void Session::change_signal(Event event) {
     scheduler_.uses_signal(signal.get()) ? scheduler_.run_all() : scheduler_.keep_order();
   }
   signal->change(change);
+  peers_.note_change();
   scheduler_.note_host_step(context_.state.events());
   scheduler_.signal_changed();
 }
@@ -205,6 +227,7 @@ void Session::release_everything() {
     engines_.destroy_queue(queue);
   }
   scheduler_.abandon(0);
+  shared_pages_.forget({0, UINT64_MAX});
   contested_.forget({0, UINT64_MAX});
   overwrites_.forget({0, UINT64_MAX});
   hostcalls_.forget({0, UINT64_MAX});
@@ -215,6 +238,7 @@ void Session::release_everything() {
 }
 
 void Session::start(ScheduledOperation& operation) {
+  peers_.note_change();
   if (operation.copy) return engines_.start_copy(operation);
   Packet packet = replacements_.packet_for(operation);
   if (operation.dispatch && wants_alone(operation))
@@ -239,6 +263,8 @@ void Session::finished(ScheduledOperation& operation) {
   if (operation.copy && context_.request.check_copies) check_copy(operation);
   contested_.finished(operation);
   watch_.finished(operation);
+  shared_objects_.finished(operation);
+  peers_.note_change();
   if (operation.dispatch) count_dispatch(operation);
   if (operation.done) signals_.give_back(std::move(operation.done));
 }

@@ -120,6 +120,9 @@ Answer carry_out(Session& session, Command command) {
   show_full_names(request.full_names);
   TraceReader trace(request.trace);
   const Survey survey(trace);
+  // A rank's own fault is worth a try, since it may not need its peers.
+  if (const Membership job = membership_of(request, survey); !job.missing.empty() && !job.has_fault)
+    throw unsupported(job.missing);
   reserve_or_start_again(survey, argc, argv);
   set_runtime_variables(survey);
   auto& session = *new Session(request, trace, survey, engine);

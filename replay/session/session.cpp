@@ -29,8 +29,10 @@ void Session::step_to(uint64_t operation) {
 bool Session::arrive() {
   if (!has_event()) return false;
   if (std::exchange(has_arrived_, true)) return !is_stopped_;
+  shares_.advance_to(event());
   hostcalls_.advance_to(event());
   turns_.advance_to(event());
+  peers_.await_turn_for(event(), scheduler_);
   for (const auto& postponed : turns_.take_checks(event())) check(postponed->getRoot<schema::Check>());
   is_stopped_ = stops_here();
   return !is_stopped_;
@@ -60,6 +62,7 @@ void Session::pass() {
 Result Session::finish() {
   while (arrive()) pass();
   turns_.end_look();
+  if (!context_.request.stop_before_event) peers_.await_end(scheduler_);
   scheduler_.finish();
   for (const auto& postponed : turns_.take_checks()) check(postponed->getRoot<schema::Check>());
   const Request& request = context_.request;
@@ -69,7 +72,7 @@ Result Session::finish() {
     reference_.before_release_of_all();
   }
   scheduler_.check_for_error();
-  if (!request.stop_before_event) replacements_.require_use();
+  if (!request.stop_before_event) replacements_.note_if_unused();
   return conclude(std::nullopt);
 }
 
@@ -118,12 +121,16 @@ Result Session::conclude(std::optional<Stop> stop) {
   }
   // The recorder misses a store that the kernel overwrites at once.
   const bool may_lack_store = stop && stop->outcome == Outcome::hang && !stuck_in_recording &&
-                              scheduler_.waits_for_host() && context_.request.code_object.empty();
+                              scheduler_.waits_for_host() && !context_.request.allowed_supplies &&
+                              context_.request.code_object.empty();
   give_verdict(context_,
                {.stop = std::move(stop),
                 .divergence = only_outputs_differ ? checker_.first_other_output() : checker_.first_divergence(),
-                .timing_mattered = contested_.timing_mattered() || hostcalls_.fell_out_of_step() || may_lack_store,
+                .timing_mattered = contested_.timing_mattered() ||
+                                   (context_.result.supplied_shared_pages && !context_.request.allowed_supplies) ||
+                                   hostcalls_.fell_out_of_step() || may_lack_store,
                 .stuck_in_recording = stuck_in_recording,
+                .waits_for_outsider = peers_.may_wait_for_outsider(context_.lookout.polled()),
                 .doubt = replacements_.first_left_out() ? replacements_.first_left_out() : checker_.first_undecided(),
                 .outputs_uncompared = !reference_.covers_everything()});
   return context_.result;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "replay/job/shared_pages.h"
 #include "replay/memory/calls.h"
 #include "replay/memory/executables.h"
 #include "replay/memory/hostcalls.h"
@@ -75,6 +76,7 @@ class Session : private Scheduler::Executor {
   void free(const Buffer& buffer);
   void freeze_executable(uint64_t executable);
   void write(schema::Write::Reader write);
+  void write_shared_pages(schema::Write::Reader write);
   void check(schema::Check::Reader check);
   void change_signal(Event event);
   void submit_packet(Event event);
@@ -101,10 +103,14 @@ class Session : private Scheduler::Executor {
   RebuiltMemory memory_{context_};
   Signals signals_{context_};
   Engines engines_{context_, memory_, signals_};
-  Scheduler scheduler_{context_, context_.lookout, *this};
+  Shares shares_{context_};
+  Peers peers_{context_, shares_, engine_};
+  SharedObjects shared_objects_{context_, shares_, peers_, memory_, signals_};
+  Scheduler scheduler_{context_, context_.lookout, *this, peers_};
   Executables executables_{context_, memory_};
   Replacements replacements_{context_, memory_};
   Audit audit_{context_, memory_, scheduler_};
+  SharedPages shared_pages_{context_, shares_, peers_, memory_, scheduler_, audit_};
   Contested contested_{context_, memory_, audit_};
   Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
   Turns turns_{context_, memory_, scheduler_, contested_, audit_};

@@ -40,7 +40,7 @@ bool Session::is_at_rest() {
   // That kernel sets counters in the GPU, for the cooperative launch that follows it.
   const bool has_set_wave_sync = last_kernel_ && last_kernel_->starts_with(kHipWaveSyncKernel);
   return scheduler_.lanes().empty() && turns_.is_settled() && hostcalls_.is_settled() && !has_set_wave_sync &&
-         !calls_.has_unmapped_memory() && memory_.is_all_in_reach();
+         !calls_.has_unmapped_memory() && memory_.is_all_in_reach() && !shared_pages_.are_in_use();
 }
 
 std::optional<Saved> Session::save() {
@@ -82,10 +82,12 @@ void Session::restore(Saved saved) {
   while (has_event() && context_.state.events() < saved.position.event) {
     follow_in_model([&](Event event) {
       context_.progress.apply(event);
+      shares_.advance_to(event);
       if (shapes_objects(event)) replay(event);
     });
   }
   has_arrived_ = true;
+  if (has_event()) shares_.advance_to(event());
   is_stopped_ = has_event() && stops_here();
   SessionState state{*this};
   decode(std::move(saved.state), state);

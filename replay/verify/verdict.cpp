@@ -34,23 +34,27 @@ bool lacked_plain_memory(const Context& context) {
 // What the trace lacks that the failure may be due to, or nothing.
 std::string excuse_for(const Context& context, const Evidence& evidence) {
   const Result& result = context.result;
+  const std::string& unseen = context.job.outsiders.empty() ? context.survey.unseen : context.job.outsiders;
+  if (result.outcome == Outcome::hang && evidence.waits_for_outsider && !evidence.timing_mattered) {
+    return "The work waits for memory that it shares with a peer, and needs that peer's trace too.";
+  }
   if (result.outcome != Outcome::fault) {
     return evidence.timing_mattered ? "The trace depends on timing: the host and a running kernel exchanged data, and "
                                       "the recorder did not see every step."
-                                    : context.survey.unseen;
+                                    : unseen;
   }
   if (lacked_plain_memory(context)) {
     return "The program ran with XNACK, which lets the GPU use plain host memory, and such memory is not in the trace. "
            "To record it, take it from hipMallocManaged or hipHostMalloc, or pass it to hipHostRegister.";
   }
-  return context.survey.failure ? "" : context.survey.unseen;
+  return context.survey.failure ? "" : unseen;
 }
 
 // A failure proves nothing when the trace lacks part of what the work depended on.
 void excuse(Context& context, const Evidence& evidence) {
   Result& result = context.result;
   const bool excusable = result.outcome == Outcome::diverged || result.outcome == Outcome::fault ||
-                         (result.outcome == Outcome::hang && !result.reproduced);
+                         (result.outcome == Outcome::hang && (!result.reproduced || evidence.waits_for_outsider));
   if (!excusable || result.failure->kind == FindingKind::status) return;
   const std::string reason = excuse_for(context, evidence);
   if (reason.empty() || result.outcome == Outcome::fault) {
@@ -119,6 +123,11 @@ void give_verdict(Context& context, Evidence evidence) {
   if (result.outcome == Outcome::hang) result.reproduced = evidence.stuck_in_recording && survey.was_interrupted();
   result.reproduced |= explains_recorded_hang(context, evidence);
   excuse(context, evidence);
+  if (!context.job.missing.empty() && result.outcome != Outcome::fault) {
+    result.outcome = Outcome::unsupported;
+    result.failure = unsupported(context.job.missing).failure;
+    result.reproduced = false;
+  }
   if (result.outcome == Outcome::fault && explains_recorded_hang(context, evidence)) {
     context.note(
         "The recorded program hung, and this fault is why: the work never finished there either, and the runtime did "

@@ -85,6 +85,7 @@ bool Overwrites::is_reset(uint64_t address, Moment moment) const {
 
 // The host can have written VRAM only where the trace says that it did, or to a flag nearby.
 void Overwrites::watch(Range buffer) {
+  if (memory_.is_backed(buffer.begin)) return;  // Peers write there too.
   const bool is_whole = memory_.host_pointer(buffer) ||
                         (buffer.size() < kSizesAlwaysWatched.end && context_.survey.contested.overlaps(buffer));
   for (const Range range : is_whole ? std::vector{buffer} : context_.survey.contested.within(buffer)) {

@@ -83,7 +83,7 @@ class PretendGpu : public replay::Lookout, public replay::Scheduler::Executor {
 class PretendReplay {
  public:
   PretendReplay(const std::string& path, replay::Request asked, PretendGpu& gpu)
-      : request(std::move(asked)), trace(path), scheduler(playback, gpu, gpu) {}
+      : request(std::move(asked)), trace(path), scheduler(playback, gpu, gpu, nobody) {}
 
   template <typename Visit>
   void run(Visit visit) {
@@ -100,6 +100,7 @@ class PretendReplay {
   TraceReader trace;
   const replay::Survey survey{trace};
   replay::Playback playback{request, trace, survey};
+  replay::Company nobody;
   replay::Scheduler scheduler;
 
  private:

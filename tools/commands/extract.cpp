@@ -20,7 +20,7 @@ analysis::BufferPlan sliced(const ExtractOptions& options, const ReplayRunner& r
   replay::Request request = options.request;
   request.stop_before_event = plan.start_event + 1;
   RangeSet touched;
-  const auto note = [&](uint64_t operation, const analysis::KernelAccesses& accesses) {
+  const auto note = [&](size_t, uint64_t operation, const analysis::KernelAccesses& accesses) {
     for (const auto* ranges : {&accesses.reads, &accesses.writes, &accesses.atomic_reads, &accesses.atomic_writes}) {
       for (const Range range : operation == plan.operation ? *ranges : std::vector<Range>()) touched.add(range);
     }

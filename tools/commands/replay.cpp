@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
 
@@ -22,7 +22,8 @@ int replay_trace(const library::ReplayFlags& options) {
     if (verdict.device == DeviceKind::emulator && options.request.code_object.empty() &&
         has_value_to_follow(verdict.result)) {
       fmt::print("`hsarr why {0}` follows that back to where it began, and `hsarr debug {0}` steps through it.\n",
-                 printable(options.request.trace));
+                 printable(fmt::format("{}{}{}", options.request.trace, options.job.peers.empty() ? "" : " ",
+                                       fmt::join(options.job.peers, " "))));
     }
   }
   if (const std::string complaint = why_inconclusive(verdict.result); !complaint.empty()) warn("{}", complaint);

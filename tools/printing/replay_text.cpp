@@ -53,6 +53,17 @@ std::string replacement_text(const replay::ReplacementReport& report) {
   return text;
 }
 
+std::string ranks_text(const std::vector<replay::Result>& ranks) {
+  std::string text;
+  for (const replay::Result& rank : ranks) {
+    text += fmt::format("rank {}: {}, {}, {} passed, {} failed{}\n", *rank.rank, name(rank.outcome),
+                        counted(rank.dispatches, "dispatch", "dispatches"), counted(rank.checks_passed, "check"),
+                        rank.checks_failed,
+                        rank.failure ? "\n  " + printable(rank.failure->message.clauses().front()) : "");
+  }
+  return text;
+}
+
 }  // namespace
 
 int exit_status(const replay::Result& result) {
@@ -77,13 +88,15 @@ std::string finding_text(const Finding& finding) {
 std::string replay_text(const replay::Result& result, DeviceKind device) {
   std::string text;
   for (const std::string& line : result.device_output) text += fmt::format("device output: {}\n", line);
-  text +=
-      fmt::format("{}: {} on the {}, {} passed, {} failed\n", name(result.outcome),
-                  counted(result.dispatches, "dispatch", "dispatches"), device == DeviceKind::gpu ? "GPU" : "emulator",
-                  counted(result.checks_passed, "check"), result.checks_failed);
+  text += fmt::format("{}: {}{} on the {}, {} passed, {} failed\n", name(result.outcome),
+                      counted(result.dispatches, "dispatch", "dispatches"),
+                      result.ranks.empty() ? "" : " of " + counted(result.ranks.size(), "rank"),
+                      device == DeviceKind::gpu ? "GPU" : "emulator", counted(result.checks_passed, "check"),
+                      result.checks_failed);
   if (result.failure) text += "  " + message_text(*result.failure);
   if (result.reproduced) text += "  This is the failure that was recorded.\n";
   if (result.failure) text += detail_text(result.failure->detail);
+  if (result.failure) text += ranks_text(result.ranks);
   for (const Finding& finding : result.findings) text += finding_text(finding);
   for (const Finding& hint : result.hints) text += "hint: " + message_text(hint) + detail_text(hint.detail);
   if (result.replacement) text += replacement_text(*result.replacement);
