@@ -43,12 +43,14 @@ add_library(hsarr_analysis STATIC
   export/perfetto.cpp
   export/timeline.cpp
   info/growth.cpp
+  info/job_summary.cpp
   info/summary.cpp
   info/summary_report.cpp
   output_file.cpp
   races/fences.cpp
   races/handshakes.cpp
   races/races.cpp
+  races/releases.cpp
   races/shadow_memory.cpp
   races/stated_memory.cpp
   reduce/code_scrubber.cpp

@@ -66,8 +66,9 @@ HSARR_FIELDS(ProgressRecord, work, waves, polling, polls);
 struct AccessRecord {
   Work work;
   isa::Accesses accesses;
+  Range time;  // In which it ran.
 };
-HSARR_FIELDS(AccessRecord, work, accesses);
+HSARR_FIELDS(AccessRecord, work, accesses, time);
 
 // What Settings::shared asks for. These and the next are sent as a dispatch ends, stops, or is asked where its waves
 // are.

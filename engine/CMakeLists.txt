@@ -58,9 +58,11 @@ hsarr_runtime_host(hsarr-self-test)
 # Apart, since it brings the instruction set along, which the public library does without.
 add_library(hsarr_debugging STATIC
   debug/breakpoints.cpp
+  debug/crossings.cpp
   debug/debugger.cpp
   debug/history.cpp
   debug/loaded_code.cpp
+  debug/peer_writes.cpp
   debug/stepping.cpp
   debug/tape_shelf.cpp
   debug/thread_view.cpp

@@ -5,6 +5,7 @@ add_library(hsarr_model STATIC
   job.cpp
   lifetimes.cpp
   object_histories.cpp
+  open_job.cpp
   open_waits.cpp
   order/ordering.cpp
   order/place_set.cpp

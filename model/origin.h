@@ -10,7 +10,7 @@ namespace hsarr {
 // clang-format off
 #define HSARR_ORIGIN_KINDS(KIND)                                                             \
   /* On its way. */                                                                          \
-  KIND(access) KIND(computation) KIND(load) KIND(store) KIND(atomic) KIND(copy)              \
+  KIND(access) KIND(computation) KIND(load) KIND(store) KIND(atomic) KIND(copy) KIND(peer)   \
   /* Where it began. */                                                                      \
   KIND(upload) KIND(fill) KIND(argument) KIND(constant) KIND(launch) KIND(unwritten) KIND(outside)
 // clang-format on
@@ -30,6 +30,7 @@ struct OriginStep {
   std::optional<uint64_t> address;  // In global memory.
   std::string value;
   std::string message;
+  std::optional<uint32_t> rank;  // In a job.
 };
 
 struct Origins {

@@ -50,8 +50,9 @@ void record_flags(CLI::App& app, RecordOptions& options) {
 
 void emulate_flags(CLI::App& app, EmulateOptions& options) { device_flags(app, options.device, "emulator"); }
 
-void trace_flags(CLI::App& app, TraceOptions& options) {
+void job_reading_flags(CLI::App& app, JobReadingOptions& options) {
   trace_argument(app, options.trace);
+  peers_argument(app, options.job.peers);
   json_flag(app, options.json);
 }
 
@@ -70,6 +71,7 @@ void diff_flags(CLI::App& app, DiffOptions& options) {
 
 void export_flags(CLI::App& app, ExportOptions& options) {
   trace_argument(app, options.request.trace);
+  peers_argument(app, options.job.peers);
   option(app, "--format", options.format, one_word_of({"perfetto", "cpp", "html"}),
          "A timeline for ui.perfetto.dev, a C++ project, or a page for a bug report")
       ->required();
@@ -115,12 +117,13 @@ void trim_flags(CLI::App& app, TrimOptions& options) {
 
 void minimize_flags(CLI::App& app, MinimizeFlags& options) {
   reduction_flags(app, options);
+  peers_argument(app, options.job.peers);
   json_flag(app, options.json);
   app.add_flag("--scrub", options.scrub,
                "Zero the data that the failure does not need, and drop what names the sender");
   check_flag(app, options.checks);
   CLI::Option* test = option(app, "--test", options.test, any_text("CMD"),
-                             "A shell command that exits with 0 if the trace in $1 still fails");
+                             "A shell command that exits with 0 if the trace in $1, or the job in $@, still fails");
   CLI::Option* against = option(app, "--against", options.against, any_text("DIR"),
                                 "Failing means other results on the ROCr in this folder")
                              ->excludes(test);
@@ -136,6 +139,7 @@ void minimize_flags(CLI::App& app, MinimizeFlags& options) {
 }
 
 void history_flags(CLI::App& app, HistoryFlags& options) {
+  job_flags(app, options.job, "The rank of a job to look at (default: the one that fails)");
   option(app, "--history", options.history_mib, whole_number(0, 1 << 30, "MIB"),
          fmt::format("Memory for the dispatches' inputs; past that, going back takes another replay (default: {})",
                      options.history_mib));
@@ -220,9 +224,9 @@ class CommandLine {
     add("why", "Follow a faulting address or a wrong value back to where it began", why, why_flags);
     add("debug", "Step through a trace's kernels, forwards and backwards", debug, debug_flags);
     add("emulate", "Run a program on the emulator, recording nothing", emulate, emulate_flags);
-    add("info", "Summarise a trace and its kernels", info, trace_flags);
+    add("info", "Summarise a trace and its kernels", info, job_reading_flags);
     add("dump", "Print every event of a trace", dump, dump_flags);
-    add("check", "Look for damage, and for misuse of HSA, without replaying", check, trace_flags);
+    add("check", "Look for damage, and for misuse of HSA, without replaying", check, job_reading_flags);
     add("diff", "Find the first difference in work, order or results between two traces", diff, diff_flags);
     add("export", "Write a trace as a timeline, a stand-alone reproducer or a report", export_trace, export_flags);
     add("extract", "Write a trace's code objects, disassembly and buffers as files", extract, extract_flags);

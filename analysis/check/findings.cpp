@@ -8,6 +8,15 @@
 
 namespace hsarr::analysis {
 
+void Findings::add(Findings more, std::optional<uint32_t> rank) {
+  for (Finding& finding : more.listed) {
+    finding.rank = rank;
+    add(std::move(finding));
+  }
+  unlisted += more.unlisted;
+  for (const std::string& note : more.notes) notes.push_back(rank ? fmt::format("rank {}: {}", *rank, note) : note);
+}
+
 std::string findings_text(const Findings& findings) {
   std::string text;
   for (const Finding& finding : findings.listed) {

@@ -22,6 +22,7 @@ struct Findings {
       ++unlisted;
     }
   }
+  void add(Findings more, std::optional<uint32_t> rank);
 };
 
 std::string findings_text(const Findings& findings);

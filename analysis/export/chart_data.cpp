@@ -13,10 +13,16 @@ constexpr size_t kMaxNames = 10'000;
 
 class ChartCollector : public TimelineSink {
  public:
-  explicit ChartCollector(size_t limit) : limit_(limit) {}
+  ChartCollector(size_t limit, size_t ranks) : limit_(limit), point_limit_(std::max<size_t>(limit / 10 / ranks, 4)) {}
+
+  void begin(std::optional<uint32_t> rank) override {
+    rank_ = rank;
+    of_earlier_ranks_ = all_points();
+    points_.clear();
+  }
 
   void span(const Span& span) override {
-    const Track track{span.track.kind, std::min(span.track.number, kMaxTracksOfAKind - 1)};
+    const std::pair track(rank_, Track{span.track.kind, std::min(span.track.number, kMaxTracksOfAKind - 1)});
     const auto name =
         names_.emplace(names_.size() < kMaxNames || names_.contains(span.name) ? span.name : "other", names_.size());
     const int64_t dispatch = span.dispatch ? static_cast<int64_t>(*span.dispatch) : -1;
@@ -26,14 +32,14 @@ class ChartCollector : public TimelineSink {
 
   void memory(double time, const MemoryUse& use) override {
     add(points_, {time, use});
-    while (points_.size() > limit_ / 10) {
+    while (points_.size() > point_limit_) {
       point_spacing_ = 2 * point_spacing_ + 1;
       for (const Point& point : std::exchange(points_, {})) add(points_, point);
     }
   }
 
   void failure(double time, const std::string& what) override {
-    if (failure_.is_null()) failure_ = {{"time", time}, {"what", what}};
+    if (failure_.is_null() || time < failure_["time"].get<double>()) failure_ = {{"time", time}, {"what", what}};
   }
 
   Json json() const {
@@ -47,10 +53,11 @@ class ChartCollector : public TimelineSink {
         rows.push_back({tenths(bar.begin), tenths(bar.end) - tenths(bar.begin), bar.name, bar.kind, bar.dispatch,
                         bar.count, int{bar.finished}});
       }
-      tracks.push_back({{"name", track.name()}, {"bars", std::move(rows)}});
+      const std::string heading = track.first ? "Rank " + std::to_string(*track.first) + ": " : "";
+      tracks.push_back({{"name", heading + track.second.name()}, {"bars", std::move(rows)}});
     }
     Json memory = Json::array();
-    for (const auto& [time, use] : points_)
+    for (const auto& [time, use] : all_points())
       memory.push_back({tenths(time), use.device_bytes, use.host_bytes, use.buffers});
     return {{"names", names}, {"tracks", std::move(tracks)}, {"memory", std::move(memory)}, {"failure", failure_}};
   }
@@ -99,21 +106,41 @@ class ChartCollector : public TimelineSink {
     points.push_back(point);
   }
 
-  size_t limit_;
+  // The sum of the ranks so far.
+  std::vector<Point> all_points() const {
+    std::vector<Point> sums;
+    MemoryUse earlier, own;
+    auto next_earlier = of_earlier_ranks_.begin(), next_own = points_.begin();
+    while (next_earlier != of_earlier_ranks_.end() || next_own != points_.end()) {
+      const bool is_own =
+          next_earlier == of_earlier_ranks_.end() || (next_own != points_.end() && next_own->time < next_earlier->time);
+      const Point& point = is_own ? *next_own++ : *next_earlier++;
+      (is_own ? own : earlier) = point.use;
+      MemoryUse sum = own;
+      sum.buffers += earlier.buffers;
+      sum.host_bytes += earlier.host_bytes;
+      sum.device_bytes += earlier.device_bytes;
+      sums.push_back({point.time, sum});
+    }
+    return sums;
+  }
+
+  size_t limit_, point_limit_;
+  std::optional<uint32_t> rank_;
   std::map<std::string, size_t> names_;
-  std::map<Track, std::vector<Bar>> bars_;
+  std::map<std::pair<std::optional<uint32_t>, Track>, std::vector<Bar>> bars_;
   size_t bar_count_ = 0;
   double resolution_ = 0;
-  std::vector<Point> points_;
+  std::vector<Point> points_, of_earlier_ranks_;
   double point_spacing_ = 0;
   Json failure_;
 };
 
 }  // namespace
 
-Json chart_data(TraceReader& trace, size_t limit) {
-  ChartCollector collector(limit);
-  trace_timeline(trace, collector);
+Json chart_data(const Members& members, size_t limit) {
+  ChartCollector collector(limit, members.size());
+  trace_timeline(members, collector);
   return collector.json();
 }
 

@@ -42,14 +42,19 @@ void add_failure(pugi::xml_node parent, const Finding& failure, const std::strin
   }
 }
 
-void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& verdict) {
+void add_verdict(pugi::xml_node parent, const Members& members, const std::vector<Summary>& summaries,
+                 const Verdict& verdict) {
   const std::string outcome = verdict.result ? name(verdict.result->outcome) : "not replayed";
   const size_t findings = verdict.result ? verdict.result->findings.size() : 0;
   pugi::xml_node box = add_element(parent, "section");
   box.append_attribute("class") = ("verdict " + (findings == 0 ? outcome : "diverged")).c_str();
   add_element(box, "h2", "Verdict: " + outcome + (findings == 0 ? "" : ", with " + counted(findings, "finding")));
   add_element(box, "p", printable(verdict.circumstances));
-  if (!summary.failure.empty()) add_element(box, "p", fmt::format("The recorded run met {}.", summary.failure));
+  for (size_t place = 0; place < members.size(); ++place) {
+    const std::string where = members[place].rank ? fmt::format(", in rank {}", *members[place].rank) : "";
+    if (!summaries[place].failure.empty())
+      add_element(box, "p", fmt::format("The recorded run met {}{}.", summaries[place].failure, where));
+  }
   if (!verdict.result) return;
 
   const replay::Result& result = *verdict.result;
@@ -67,13 +72,15 @@ void add_verdict(pugi::xml_node parent, const Summary& summary, const Verdict& v
   for (const std::string& note : result.notes) add_element(box, "p", printable(note));
 }
 
-void add_facts(pugi::xml_node parent, const Summary& summary) {
+void add_rows(pugi::xml_node parent, const SummaryRows& rows) {
   pugi::xml_node list = add_element(parent, "dl");
-  for (const auto& [label, values] : summary_rows(summary)) {
+  for (const auto& [label, values] : rows) {
     add_element(list, "dt", label);
     for (const std::string& value : values) add_element(list, "dd", value);
   }
 }
+
+void add_facts(pugi::xml_node parent, const Summary& summary) { add_rows(parent, summary_rows(summary)); }
 
 void add_kernels(pugi::xml_node parent, const Summary& summary) {
   const Json kernels = summary_json(summary)["kernels"];
@@ -123,15 +130,26 @@ std::string script_safe(const Json& json) {
 
 }  // namespace
 
-std::string html_report(TraceReader& trace, const Summary& summary, const Verdict& verdict) {
-  const std::string file_name = std::filesystem::path(summary.path).filename();
+std::string html_report(const Members& members, const std::vector<Summary>& summaries, const Verdict& verdict,
+                        const Job* job) {
+  const std::string file_name =
+      std::filesystem::path(summaries[0].path).filename().native() + (job ? " and its peers" : "");
+  const auto for_each_rank = [&](auto add_part) {
+    return markup([&](pugi::xml_node root) {
+      for (size_t place = 0; place < members.size(); ++place) {
+        if (members[place].rank) add_element(root, "h3", fmt::format("Rank {}", *members[place].rank));
+        add_part(root, summaries[place]);
+      }
+    });
+  };
+  const std::string of_job = job ? markup([&](pugi::xml_node root) { add_rows(root, job_rows(*job, summaries)); }) : "";
   const std::map<std::string_view, std::string> parts = {
       {"title", markup([&](pugi::xml_node root) { add_element(root, "title", file_name); })},
       {"heading", markup([&](pugi::xml_node root) { add_element(root, "h1", file_name); })},
-      {"verdict", markup([&](pugi::xml_node root) { add_verdict(root, summary, verdict); })},
-      {"facts", markup([&](pugi::xml_node root) { add_facts(root, summary); })},
-      {"kernels", markup([&](pugi::xml_node root) { add_kernels(root, summary); })},
-      {"charts", script_safe(chart_data(trace))}};
+      {"verdict", markup([&](pugi::xml_node root) { add_verdict(root, members, summaries, verdict); })},
+      {"facts", of_job + for_each_rank(add_facts)},
+      {"kernels", for_each_rank(add_kernels)},
+      {"charts", script_safe(chart_data(members))}};
   // In the page, a part's name stands between two @.
   std::string page;
   for (const std::string_view piece : split(kReportPage, "@")) page += parts.contains(piece) ? parts.at(piece) : piece;

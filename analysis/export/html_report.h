@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/info/summary.h"
+#include "analysis/info/job_summary.h"
 #include "model/origin.h"
 #include "replay/request.h"
 
@@ -13,6 +13,7 @@ struct Verdict {
 };
 
 // One page that needs no other file and no network. Its size is bounded, however long the trace.
-std::string html_report(TraceReader& trace, const Summary& summary, const Verdict& verdict);
+std::string html_report(const Members& members, const std::vector<Summary>& summaries, const Verdict& verdict,
+                        const Job* job = nullptr);
 
 }  // namespace hsarr::analysis

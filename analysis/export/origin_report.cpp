@@ -16,16 +16,18 @@ const char* name_of(OriginStep::Kind kind) {
   return kNames.at(static_cast<size_t>(kind));
 }
 
+std::string rank_of(const OriginStep& step) { return step.rank ? fmt::format("rank {}: ", *step.rank) : ""; }
+
 std::string heading_of(const OriginStep& step) {
   if (!step.dispatch) return "";
-  std::string dispatch = fmt::format("dispatch {} ({})", *step.dispatch, shown_name(step.kernel));
+  std::string dispatch = fmt::format("{}dispatch {} ({})", rank_of(step), *step.dispatch, shown_name(step.kernel));
   if (!step.site) return dispatch;
   return fmt::format("{}, workgroup {}, thread {}", dispatch, coordinates_text(step.site->workgroup),
                      step.site->thread);
 }
 
 std::string line_of(const OriginStep& step) {
-  if (!step.dispatch) return step.message + '\n';
+  if (!step.dispatch) return rank_of(step) + step.message + '\n';
   if (!step.site) return fmt::format("  {}\n", step.message);
   const Site& site = *step.site;
   return site.source.empty()
@@ -72,6 +74,7 @@ Json origins_json(const Origins& origins) {
                      {"address", step.address ? Json(hex(*step.address)) : Json()},
                      {"value", or_null(step.value)},
                      {"message", step.message}});
+    if (step.rank) steps.back()["rank"] = *step.rank;
   }
   return {{"subject", origins.subject}, {"steps", steps}, {"notes", origins.notes}};
 }

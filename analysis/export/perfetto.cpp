@@ -10,9 +10,6 @@
 namespace hsarr::analysis {
 namespace {
 
-constexpr int kHostProcess = 1;
-constexpr int kGpuProcess = 2;
-
 // To the nanosecond, and before a length is taken, so that neighbours still do not overlap.
 double rounded(double microseconds) { return std::round(microseconds * 1000) / 1000; }
 
@@ -20,8 +17,15 @@ class PerfettoWriter : public TimelineSink {
  public:
   explicit PerfettoWriter(const std::filesystem::path& path) : file_(path) {
     file_.write(R"({"displayTimeUnit":"ns","traceEvents":[)");
-    add({{"ph", "M"}, {"name", "process_name"}, {"pid", kHostProcess}, {"args", {{"name", "Host"}}}});
-    add({{"ph", "M"}, {"name", "process_name"}, {"pid", kGpuProcess}, {"args", {{"name", "GPU (estimated times)"}}}});
+  }
+
+  void begin(std::optional<uint32_t> rank) override {
+    tracks_.clear();
+    host_process_ = gpu_process_ + 1;
+    gpu_process_ = host_process_ + 1;
+    const std::string heading = rank ? "Rank " + std::to_string(*rank) + ": " : "";
+    for (const auto& [process, name] : {std::pair(host_process_, "Host"), {gpu_process_, "GPU (estimated times)"}})
+      add({{"ph", "M"}, {"name", "process_name"}, {"pid", process}, {"args", {{"name", heading + name}}}});
   }
 
   void commit() {
@@ -54,20 +58,20 @@ class PerfettoWriter : public TimelineSink {
   void memory(double time, const MemoryUse& use) override {
     add({{"ph", "C"},
          {"name", "Bytes of memory"},
-         {"pid", kGpuProcess},
+         {"pid", gpu_process_},
          {"ts", time},
          {"args", {{"device", use.device_bytes}, {"host", use.host_bytes}}}});
   }
 
   void failure(double time, const std::string& what) override {
-    add({{"ph", "i"}, {"name", what}, {"pid", kGpuProcess}, {"tid", 0}, {"ts", time}, {"s", "g"}});
+    add({{"ph", "i"}, {"name", what}, {"pid", gpu_process_}, {"tid", 0}, {"ts", time}, {"s", "g"}});
   }
 
  private:
-  static Json event_on(Track track, std::string_view phase, std::string_view name, double time) {
+  Json event_on(Track track, std::string_view phase, std::string_view name, double time) const {
     return {{"ph", phase},
             {"name", name},
-            {"pid", track.kind == Track::Kind::thread ? kHostProcess : kGpuProcess},
+            {"pid", track.kind == Track::Kind::thread ? host_process_ : gpu_process_},
             {"tid", static_cast<int>(track.kind) * 1'000'000 + track.number},
             {"ts", rounded(time)}};
   }
@@ -85,15 +89,16 @@ class PerfettoWriter : public TimelineSink {
 
   OutputFile file_;
   std::string_view separator_ = "\n";
+  int host_process_ = 0, gpu_process_ = 0;
   std::set<Track> tracks_;
   uint64_t flows_ = 1;
 };
 
 }  // namespace
 
-void export_perfetto(TraceReader& trace, const std::filesystem::path& path) {
+void export_perfetto(const Members& members, const std::filesystem::path& path) {
   PerfettoWriter writer(path);
-  trace_timeline(trace, writer);
+  trace_timeline(members, writer);
   writer.commit();
 }
 

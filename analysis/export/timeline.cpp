@@ -18,8 +18,9 @@ constexpr size_t kMaxCauses = 8;
 
 class TimelineMaker {
  public:
-  TimelineMaker(TraceReader& trace, TimelineSink& sink) : sink_(sink), state_(trace) {
-    for (const Event event : trace.events()) {
+  TimelineMaker(const Member& member, TimelineSink& sink) : sink_(sink), state_(member.trace), start_(member.start) {
+    sink.begin(member.rank);
+    for (const Event event : member.trace.events()) {
       add(event);
       state_.apply(event);
       if (event.isAllocate() || event.isFree() || event.isStop()) sink_.memory(now_, state_.memory_use());
@@ -42,7 +43,7 @@ class TimelineMaker {
   };
 
   void add(Event event) {
-    now_ = std::max(now_, static_cast<double>(event.getTime()));
+    now_ = std::max(now_, static_cast<double>(start_) + static_cast<double>(event.getTime()));
     if (event.hasCall()) add_call(event);
     if (event.isPacket()) add_packet(event);
     if (event.isCopy()) submit(event, {Span::Kind::copy, {Track::Kind::copies}, describe(event.getCopy())});
@@ -170,6 +171,7 @@ class TimelineMaker {
 
   TimelineSink& sink_;
   TraceState state_;
+  uint64_t start_;
   Progress progress_;
   double now_ = 0;
   std::map<uint32_t, std::vector<Span>> open_calls_;  // By thread.
@@ -187,6 +189,8 @@ std::string Track::name() const {
   return fmt::format("{} {}", kNames[static_cast<size_t>(kind)], number);
 }
 
-void trace_timeline(TraceReader& trace, TimelineSink& sink) { TimelineMaker(trace, sink); }
+void trace_timeline(const Members& members, TimelineSink& sink) {
+  for (const Member& member : members) TimelineMaker(member, sink);
+}
 
 }  // namespace hsarr::analysis

@@ -3,13 +3,14 @@
 // A trace over time: what threads called, what queues ran, and how much memory was held.
 //
 // A trace knows when an operation was submitted and by when it had finished, not when the GPU ran it. Operations that
-// were found finished together share out the time in their order. Times are microseconds since the recording began.
+// were found finished together share out the time in their order. Times are microseconds since the recording began,
+// or that of a job's first rank.
 
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "format/trace_reader.h"
+#include "model/open_job.h"
 #include "model/trace_state.h"
 
 namespace hsarr::analysis {
@@ -48,11 +49,12 @@ class TimelineSink {
  public:
   virtual ~TimelineSink() = default;
 
-  virtual void span(const Span& span) = 0;  // Those of one track come in order of their ends.
+  virtual void begin(std::optional<uint32_t> rank) = 0;  // What follows is of one trace.
+  virtual void span(const Span& span) = 0;               // Those of one track come in order of their ends.
   virtual void memory(double time, const MemoryUse& use) = 0;
   virtual void failure(double time, const std::string& what) = 0;
 };
 
-void trace_timeline(TraceReader& trace, TimelineSink& sink);
+void trace_timeline(const Members& members, TimelineSink& sink);
 
 }  // namespace hsarr::analysis

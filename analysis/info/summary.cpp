@@ -77,6 +77,10 @@ class Summarizer {
         return add_process(event.getProcess());
       case E::START:
         return add_start(event.getStart());
+      case E::SHARING:
+        shared_.insert(event.getSharing().getObject());
+        summary_.shared_objects = shared_.size();
+        break;
       case E::NOTE:
         return add_note(event.getNote());
       case E::PACKET:
@@ -126,6 +130,7 @@ class Summarizer {
     summary_.environment = printable_list(process.getEnvironment());
     summary_.host = printable(view(process.getHost()));
     summary_.pid = process.getPid();
+    if (process.getRank() >= 0) summary_.launchers_rank = process.getRank();
     summary_.start_time = process.getStartTime();
   }
 
@@ -211,6 +216,7 @@ class Summarizer {
   GrowthWatch growth_;
   std::map<std::pair<const Function*, uint32_t>, uint64_t> errors_;  // Calls, by function and status.
   Summary summary_;
+  std::set<uint64_t> shared_;
   std::map<const CodeFile*, std::shared_ptr<const CodeObject>> code_objects_;
   std::map<const CodeFile*, std::map<uint64_t, size_t>> kernels_;  // By descriptor, the index in summary_.kernels.
 };

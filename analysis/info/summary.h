@@ -54,6 +54,7 @@ struct Summary {
   std::vector<std::string> environment;
   std::string host;
   uint32_t pid = 0;
+  std::optional<uint32_t> launchers_rank;
   uint64_t start_time = 0;  // Seconds since 1970.
   uint64_t duration = 0;    // Microseconds.
   std::string runtime;
@@ -76,6 +77,7 @@ struct Summary {
   uint64_t dispatches = 0;
   uint64_t copies = 0;
   uint64_t checks = 0;
+  uint64_t shared_objects = 0;  // That other processes could reach.
 
   MemoryUse peak_memory;
   MemoryUse memory_at_first_dispatch;
@@ -89,8 +91,10 @@ struct Summary {
 
 Summary summarize(TraceReader& trace, const CodeInspector& inspect);
 
-// Lines under their labels, for people. The kernels are not among them.
-std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const Summary& summary);
+// Lines under their labels, for people.
+using SummaryRows = std::vector<std::pair<std::string, std::vector<std::string>>>;
+SummaryRows summary_rows(const Summary& summary);  // The kernels are not among them.
+std::string rows_text(SummaryRows rows);
 
 std::string summary_text(const Summary& summary);
 Json summary_json(const Summary& summary);

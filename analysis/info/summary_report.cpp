@@ -111,8 +111,8 @@ Json kernel_json(const KernelSummary& entry) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const Summary& summary) {
-  std::vector<std::pair<std::string, std::vector<std::string>>> all;
+SummaryRows summary_rows(const Summary& summary) {
+  SummaryRows all;
   const auto rows = [&](std::string_view label, const std::vector<std::string>& values) {
     if (!values.empty() && !values[0].empty()) all.emplace_back(label, values);
   };
@@ -123,7 +123,12 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
   row("Incomplete", summary.shortfall);
   row("Program", fmt::format("{}", fmt::join(summary.command, " ")));
   row("Recorded", date_text(summary.start_time));
-  row("Host", summary.host.empty() ? "" : fmt::format("{}, process {}", summary.host, summary.pid));
+  const std::string rank = summary.launchers_rank ? fmt::format(", rank {}", *summary.launchers_rank) : "";
+  row("Host", summary.host.empty() ? "" : fmt::format("{}, process {}{}", summary.host, summary.pid, rank));
+  if (summary.shared_objects != 0) {
+    row("Shared", counted(summary.shared_objects, "buffer or signal", "buffers or signals") +
+                      "; if another process used any, a replay needs its trace too");
+  }
   row("Runtime", fmt::format("{}{}{}", summary.runtime_version, summary.runtime.empty() ? "" : ", ", summary.runtime));
   rows("GPUs", summary.gpus);
   row("Ending", fmt::format("{}, after {:.3f} s", summary.ending, summary.duration / 1e6));
@@ -145,11 +150,16 @@ std::vector<std::pair<std::string, std::vector<std::string>>> summary_rows(const
   return all;
 }
 
-std::string summary_text(const Summary& summary) {
+std::string rows_text(SummaryRows rows) {
   std::string text;
-  for (auto& [label, values] : summary_rows(summary)) {
+  for (auto& [label, values] : rows) {
     for (const std::string& value : values) text += fmt::format("{:<10} {}\n", std::exchange(label, ""), value);
   }
+  return text;
+}
+
+std::string summary_text(const Summary& summary) {
+  std::string text = rows_text(summary_rows(summary));
   if (!summary.kernels.empty()) text += "\nDispatches Kernel\n";
   for (const KernelSummary& entry : summary.kernels) text += kernel_text(entry);
   return text;
@@ -185,6 +195,7 @@ Json summary_json(const Summary& summary) {
           {"dispatches", summary.dispatches},
           {"copies", summary.copies},
           {"checks", summary.checks},
+          {"shared_objects", summary.shared_objects},
           {"memory",
            {{"peak", memory_json(summary.peak_memory)},
             {"first_dispatch", memory_json(summary.memory_at_first_dispatch)},

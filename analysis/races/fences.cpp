@@ -67,10 +67,11 @@ class FenceChecker {
     const uint64_t gpu = state_.agent_of(recorded.getQueue());
     Caches& caches = caches_[gpu];
     if (packet.acquire_scope() != HSA_FENCE_SCOPE_NONE || packet.kind() == Packet::Kind::pm4) caches.stale.clear();
-    if (const auto ran = seen_.kernels.find(recorded.getOperation()); ran != seen_.kernels.end()) {
-      take_dispatch(recorded, ran->second, gpu);
-    }
-    if (packet.release_scope() == HSA_FENCE_SCOPE_SYSTEM || packet.kind() == Packet::Kind::pm4) {
+    const auto ran = seen_.kernels.find(recorded.getOperation());
+    if (ran != seen_.kernels.end()) take_dispatch(recorded, ran->second, gpu);
+    // A kernel's own fence is taken to be of system scope, as at a barrier between GPUs.
+    const bool releases_itself = ran != seen_.kernels.end() && ran->second.fenced;
+    if (releases_itself || packet.release_scope() == HSA_FENCE_SCOPE_SYSTEM || packet.kind() == Packet::Kind::pm4) {
       caches.unreleased.clear();
       caches.unreleased_bytes = {};
     } else if (packet.release_scope() == HSA_FENCE_SCOPE_AGENT) {

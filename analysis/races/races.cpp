@@ -7,6 +7,7 @@
 #include "analysis/decode/packets.h"
 #include "analysis/races/handshakes.h"
 #include "analysis/races/ranges.h"
+#include "analysis/races/releases.h"
 #include "analysis/races/shadow_memory.h"
 #include "analysis/races/stated_memory.h"
 #include "analysis/wording.h"
@@ -209,6 +210,11 @@ class RaceFinder {
     }
     if (sets_flag_for_host(submitted, accesses)) handshakes_.add(party, Handshakes::kPollingHost);
     if (changes_signal(accesses)) handshakes_.add(party, Handshakes::kWhoeverWaits);
+    if (!accesses.atomic_reads.empty()) pollers_[operation.number] = party;
+    for (auto [release, end] = late_releases_.equal_range(operation.number); release != end; ++release) {
+      const auto waiter = pollers_.find(release->second.waiter);
+      if (waiter != pollers_.end()) shake_hands(party, waiter->second, release->second.flag);
+    }
   }
 
   // Plain stores count too, if the kernel has a fence, or stores one word and does nothing else.
@@ -306,11 +312,14 @@ class RaceFinder {
     if (!writes && is_one_word(range)) waiters_.emplace(range.begin, party);
     for (const ShadowMemory::Conflict& conflict : conflicts(atomic_, party, range, writes)) {
       if (writes && conflict.earlier_wrote) continue;
-      const PartyId releaser = writes ? party : conflict.earlier, acquirer = writes ? conflict.earlier : party;
-      const bool only_counts =
-          parties_[acquirer].counters.overlaps(conflict.range) && !is_host(releaser) && !parties_[releaser].fenced;
-      if (!only_counts) handshakes_.add(releaser, acquirer);
+      shake_hands(writes ? party : conflict.earlier, writes ? conflict.earlier : party, conflict.range);
     }
+  }
+
+  void shake_hands(PartyId releaser, PartyId acquirer, Range flag) {
+    const bool only_counts =
+        parties_[acquirer].counters.overlaps(flag) && !is_host(releaser) && !parties_[releaser].fenced;
+    if (!only_counts) handshakes_.add(releaser, acquirer);
   }
 
   // All the host's stores that race with one operation make one suspect.
@@ -407,6 +416,8 @@ class RaceFinder {
   ShadowMemory counted_{kMaxReaders};  // Of counters alone: counting is its writing, and plain loads are its reading.
   ShadowMemory atomic_{SIZE_MAX};      // A reader forgotten here would make a false race.
   std::multimap<uint64_t, PartyId> waiters_;  // By the word that each has read atomically since the host stored there.
+  const std::unordered_multimap<uint64_t, Release> late_releases_ = late_releases(seen_);
+  std::unordered_map<uint64_t, PartyId> pollers_;  // By operation.
   StatedMemory stated_{trace_};
   Handshakes handshakes_;
   bool invented_order_ = false;

@@ -14,6 +14,7 @@ namespace hsarr::analysis {
 struct KernelAccesses {
   std::vector<Range> reads, writes, atomic_reads, atomic_writes;
   bool fenced = false;
+  Range time;  // In which it ran in the replay, on any clock.
 };
 
 // What a replay saw, and the trace alone cannot tell.

@@ -1,104 +1,67 @@
 #include "analysis/reduce/minimize.h"
 
+#include "analysis/decode/packets.h"
 #include "analysis/reduce/rewriter.h"
 #include "analysis/reduce/slice.h"
+#include "model/walk.h"
 
 namespace hsarr::analysis {
 namespace {
 
-class Minimizer {
+using Selection = std::vector<bool>;  // By step.
+
+// One trace of those that are made smaller together. Its steps follow those of the parts before it.
+class Part {
  public:
-  Minimizer(TraceReader& trace, const Clues& clues, Trials& trials)
-      : trace_(trace), clues_(clues), trials_(trials), steps_(steps_of(trace, clues.footprints)) {
+  Part(const Member& member, const Clues& clues, Selection& kept)
+      : member_(member), clues_(clues), steps_(steps_of(trace_, clues.footprints)), first_(kept.size()) {
     for (const Step& step : steps_) {
-      if (step.event == clues.culprit) culprit_ = kept_.size();
-      kept_.push_back(step.kind != Step::Kind::setup && (step.kind != Step::Kind::check || clues.needs_checks));
-    }
-    if (clues.value) keep_sources_of(*clues.value);
-  }
-
-  bool run() {
-    // With all its data in place, a dispatch cannot take over the failure by finding zeros where its input was.
-    if (!reduce_steps(true)) {
-      pruning_ = Rewriter::Pruning::off;
-      if (!reduce_steps(true)) return false;
-    }
-    do {
-      reduce_steps(false);
-    } while (drop_one_dispatch());
-    if (std::exchange(pruning_, Rewriter::Pruning::on) == Rewriter::Pruning::off) first_failing({kept_});
-    return true;
-  }
-
- private:
-  using Selection = std::vector<bool>;  // By step.
-
-  // Its last writer stays even if the bytes would be the same without it. What runs later cannot matter.
-  void keep_sources_of(const KeptValue& value) {
-    const Range bytes = Range::of(value.address, value.bytes.size());
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      const Step& own = steps_[step];
-      kept_[step] = kept_[step] && own.event < value.event;
-      const bool writes_them =
-          std::ranges::any_of(own.footprint.writes, [&](Range range) { return range.overlaps(bytes); });
-      if (kept_[step] && writes_them && own.footprint.exact) culprit_ = step;
+      const size_t position = kept.size() - first_;
+      // A value's last writer stays even if the bytes would be the same without it. What runs later cannot matter.
+      kept.push_back(step.kind != Step::Kind::setup && (step.kind != Step::Kind::check || clues.needs_checks) &&
+                     (!clues.value || step.event < clues.value->event));
+      if (step.event == clues.culprit || (kept.back() && writes_value(step))) culprit_ = position;
     }
   }
 
-  bool is_dispatch(size_t step) const { return steps_[step].kind == Step::Kind::dispatch; }
-
-  // Searches among the kept dispatches, or among the other kept steps.
-  bool reduce_steps(bool dispatches) {
-    std::vector<Subset> tiers = slice_backwards(steps_, kept_, culprit_);
-    Selection fixed = kept_;
-    for (Subset& tier : tiers) {
-      std::erase_if(tier, [&](size_t step) { return is_dispatch(step) != dispatches; });
-      for (const size_t step : tier) fixed[step] = false;
-    }
-    const auto try_subsets = [&](const std::vector<Subset>& subsets) {
-      std::vector<Selection> selections(subsets.size(), fixed);
-      for (size_t i = 0; i < subsets.size(); ++i) {
-        for (const size_t step : subsets[i]) selections[i][step] = true;
+  // Adds its kept dispatches, or its other kept steps, but never the culprit.
+  void add_candidates(const Selection& kept, bool dispatches, std::vector<Subset>& tiers) const {
+    const auto own = kept.begin() + static_cast<ptrdiff_t>(first_);
+    const std::vector<Subset> sliced = slice_backwards(steps_, {own, own + std::ssize(steps_)}, culprit_);
+    tiers.resize(sliced.size());
+    for (size_t tier = 0; tier < sliced.size(); ++tier) {
+      for (const size_t step : sliced[tier]) {
+        if ((steps_[step].kind == Step::Kind::dispatch) == dispatches) tiers[tier].push_back(first_ + step);
       }
-      return first_failing(selections);
-    };
-    return reduce(tiers, try_subsets, {.width = trials_.width()}).has_value();
+    }
   }
 
-  // The search assumes that more steps never hide a failure, and some do.
-  bool drop_one_dispatch() {
-    bool dropped = false;
-    for (size_t step = 0; step < steps_.size(); ++step) {
-      if (!kept_[step] || !is_dispatch(step) || step == culprit_) continue;
-      Selection without = kept_;
-      without[step] = false;
-      dropped |= first_failing({without}).has_value();
-    }
-    return dropped;
+  // Dispatches of several ranks are twins if each is its rank's nth of one kernel.
+  struct Twins {
+    Subset steps;
+    uint64_t time = 0;
+  };
+  void add_twins(std::map<std::pair<std::string, size_t>, Twins>& all) const {
+    TraceState state(trace_);
+    std::map<std::string, size_t> counts;
+    walk_steps(trace_, steps_, [&](Event event, uint64_t, const Step* step) {
+      if (step && step->kind == Step::Kind::dispatch && static_cast<size_t>(step - steps_.data()) != culprit_) {
+        const std::string kernel = state.kernel_name(kernel_object_of(event.getPacket()));
+        Twins& twins = all[{kernel, counts[kernel]++}];
+        twins.steps.push_back(first_ + (step - steps_.data()));
+        twins.time = std::max(twins.time, member_.start + event.getTime());
+      }
+      state.apply(event);
+    });
   }
 
-  std::optional<size_t> first_failing(const std::vector<Selection>& selections) {
-    if (selections[0] == kept_ && confirmed_ == pruning_) return 0;
-    std::vector<Trials::Writer> writers;
-    writers.reserve(selections.size());
-    for (const Selection& selection : selections) {
-      writers.emplace_back([&](const std::filesystem::path& path) { write(selection, path); });
-    }
-    const std::optional<size_t> failing = trials_.first_failing(writers);
-    if (failing) {
-      kept_ = selections[*failing];
-      confirmed_ = pruning_;
-    }
-    return failing;
-  }
-
-  void write(const Selection& selection, const std::filesystem::path& path) {
-    Rewriter rewriter(trace_, path, pruning_);
+  void write(const Selection& selection, const std::filesystem::path& path, Rewriter::Pruning pruning) const {
+    Rewriter rewriter(trace_, path_of_rank(path, member_.rank), pruning);
     walk_steps(trace_, steps_, [&](Event event, uint64_t number, const Step* step) {
       if (clues_.value && number >= clues_.value->event) return;
-      if (step ? !selection[step - steps_.data()] : !is_failing_barrier(event, number)) {
+      if (step ? !selection[first_ + (step - steps_.data())] : !is_failing_barrier(event, number)) {
         rewriter.offer(event, step);
-      } else if (event.isWrite() && has_unknown_writer(event.getWrite())) {
+      } else if (event.isWrite() && may_hold_results(event.getWrite(), number)) {
         add_host_stores(rewriter, event.getWrite(), number);
       } else {
         rewriter.keep(event, step ? step->footprint : Footprint{});
@@ -115,27 +78,140 @@ class Minimizer {
     rewriter.finish();
   }
 
+ private:
+  bool writes_value(const Step& step) const {
+    const Range bytes = clues_.value ? Range::of(clues_.value->address, clues_.value->bytes.size()) : Range();
+    return step.footprint.exact &&
+           std::ranges::any_of(step.footprint.writes, [&](Range range) { return range.overlaps(bytes); });
+  }
+
+  bool may_hold_results(schema::Write::Reader write, uint64_t number) const {
+    return has_unknown_writer(write) || std::ranges::any_of(clues_.shared_pages, [&](const Share& share) {
+             return share.local.contains(write.getAddress()) && share.events.contains(number);
+           });
+  }
+
   bool is_failing_barrier(Event event, uint64_t number) const { return number == clues_.culprit && event.isPacket(); }
 
   // The rest of such a write would plant what a dispatch that is left out computed.
-  void add_host_stores(Rewriter& rewriter, schema::Write::Reader write, uint64_t number) {
+  void add_host_stores(Rewriter& rewriter, schema::Write::Reader write, uint64_t number) const {
     if (const std::optional<HostStores> stores = host_stores(trace_, write, number, clues_.supplies)) {
       rewriter.add_write(write.getAddress(), stores->bytes, write.getWriter(), stores->mask);
     }
   }
 
-  TraceReader& trace_;
+  const Member& member_;
+  TraceReader& trace_ = member_.trace;
   const Clues& clues_;
-  Trials& trials_;
   std::vector<Step> steps_;
-  Selection kept_;
+  size_t first_;
   std::optional<size_t> culprit_;
+};
+
+class Minimizer {
+ public:
+  Minimizer(const Members& members, const std::vector<Clues>& clues, Trials& trials) : trials_(trials) {
+    for (size_t place = 0; place < members.size(); ++place) parts_.emplace_back(members[place], clues[place], kept_);
+  }
+
+  bool run() {
+    // With all its data in place, a dispatch cannot take over the failure by finding zeros where its input was.
+    const auto begin = [&] { return (parts_.size() == 1 || reduce_twins()) && reduce_steps(true); };
+    if (!begin()) {
+      pruning_ = Rewriter::Pruning::off;
+      if (!begin()) return false;
+    }
+    do {
+      reduce_steps(false);
+    } while (drop_one_dispatch());
+    if (std::exchange(pruning_, Rewriter::Pruning::on) == Rewriter::Pruning::off) first_failing({kept_});
+    return true;
+  }
+
+ private:
+  std::vector<Subset> candidates(bool dispatches) const {
+    std::vector<Subset> tiers;
+    for (const Part& part : parts_) part.add_candidates(kept_, dispatches, tiers);
+    return tiers;
+  }
+
+  // for_each_step(candidate, visit) calls visit with each step that the candidate stands for.
+  bool search(const std::vector<Subset>& tiers, auto for_each_step) {
+    Selection fixed = kept_;
+    for (const Subset& tier : tiers) {
+      for (const size_t candidate : tier) for_each_step(candidate, [&](size_t step) { fixed[step] = false; });
+    }
+    const auto try_subsets = [&](const std::vector<Subset>& subsets) {
+      std::vector<Selection> selections(subsets.size(), fixed);
+      for (size_t i = 0; i < subsets.size(); ++i) {
+        for (const size_t candidate : subsets[i])
+          for_each_step(candidate, [&](size_t step) { selections[i][step] = true; });
+      }
+      return first_failing(selections);
+    };
+    return reduce(tiers, try_subsets, {.width = trials_.width()}).has_value();
+  }
+
+  // Searches among the kept dispatches, or among the other kept steps.
+  bool reduce_steps(bool dispatches) {
+    return search(candidates(dispatches), [](size_t step, auto visit) { visit(step); });
+  }
+
+  // The kernels of a collective wait for each other, so they can only go together.
+  bool reduce_twins() {
+    std::map<std::pair<std::string, size_t>, Part::Twins> by_kernel;
+    for (const Part& part : parts_) part.add_twins(by_kernel);
+    std::vector<Part::Twins> all;
+    Subset latest_first;
+    for (auto& [kernel, twins] : by_kernel) {
+      latest_first.push_back(all.size());
+      all.push_back(std::move(twins));
+    }
+    std::ranges::stable_sort(latest_first, std::greater(), [&](size_t twins) { return all[twins].time; });
+    return search({latest_first}, [&](size_t twins, auto visit) { std::ranges::for_each(all[twins].steps, visit); });
+  }
+
+  // The search assumes that more steps never hide a failure, and some do.
+  bool drop_one_dispatch() {
+    std::set<size_t> in_order;
+    for (const Subset& tier : candidates(true)) in_order.insert(tier.begin(), tier.end());
+    bool dropped = false;
+    for (const size_t step : in_order) {
+      Selection without = kept_;
+      without[step] = false;
+      dropped |= first_failing({without}).has_value();
+    }
+    return dropped;
+  }
+
+  std::optional<size_t> first_failing(const std::vector<Selection>& selections) {
+    if (selections[0] == kept_ && confirmed_ == pruning_) return 0;
+    std::vector<Trials::Writer> writers;
+    writers.reserve(selections.size());
+    for (const Selection& selection : selections) {
+      writers.emplace_back([&](const std::filesystem::path& path) {
+        for (const Part& part : parts_) part.write(selection, path, pruning_);
+      });
+    }
+    const std::optional<size_t> failing = trials_.first_failing(writers);
+    if (failing) {
+      kept_ = selections[*failing];
+      confirmed_ = pruning_;
+    }
+    return failing;
+  }
+
+  Trials& trials_;
+  Selection kept_;
+  std::vector<Part> parts_;
   Rewriter::Pruning pruning_ = Rewriter::Pruning::on;
   std::optional<Rewriter::Pruning> confirmed_;  // How `kept_` was written when it last failed.
 };
 
 }  // namespace
 
-bool minimize(TraceReader& trace, const Clues& clues, Trials& trials) { return Minimizer(trace, clues, trials).run(); }
+bool minimize(const Members& members, const std::vector<Clues>& clues, Trials& trials) {
+  return Minimizer(members, clues, trials).run();
+}
 
 }  // namespace hsarr::analysis

@@ -5,6 +5,7 @@
 #include "analysis/reduce/steps.h"
 #include "analysis/reduce/supplies.h"
 #include "analysis/reduce/trials.h"
+#include "model/open_job.h"
 
 namespace hsarr::analysis {
 
@@ -22,9 +23,11 @@ struct Clues {
   Supplies supplies;
   bool needs_checks = false;  // Whether the failure may lie in the results.
   std::optional<KeptValue> value;
+  std::vector<Share> shared_pages;  // Writes to these state what other ranks' kernels computed, too.
 };
 
 // Leaves the result as the best of `trials`. False if no trace that it wrote failed, not even one with every step.
-bool minimize(TraceReader& trace, const Clues& clues, Trials& trials);
+// There are clues for each member. The trials of a job have a file for each, as path_of_rank() names them.
+bool minimize(const Members& members, const std::vector<Clues>& clues, Trials& trials);
 
 }  // namespace hsarr::analysis

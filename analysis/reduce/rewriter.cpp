@@ -74,6 +74,7 @@ void Rewriter::keep(Event event, const Footprint& footprint) {
 
 void Rewriter::offer(Event event, const Step* step) {
   if (follow_object(event, step)) {
+    if (event.isSharing()) need_shared(event.getSharing());
   } else if (is_submission(event)) {
     submit(event, false);
   } else if (is_image_transfer(event)) {
@@ -151,6 +152,7 @@ void Rewriter::offer_ordering(Event event) {
       [[fallthrough]];
     case E::FAILURE:
     case E::SNAPSHOT:
+    case E::HEARD:
       return write(event);
     default:
       break;
@@ -296,6 +298,13 @@ void Rewriter::need(const ObjectHistories::Pointer& object) {
 
 void Rewriter::need_memory(Range range) {
   for (const ObjectHistories::Pointer& holder : objects_.holders_of(range)) need(holder);
+}
+
+// A peer may use it, though no step here does.
+void Rewriter::need_shared(schema::Sharing::Reader sharing) {
+  if (sharing.getKind() != schema::Sharing::Kind::SIGNAL) return need_memory(Range::of(sharing.getLocal(), 1));
+  need_signal(sharing.getLocal());
+  order_.pin(sharing.getLocal());
 }
 
 void Rewriter::need_signal(uint64_t handle) {

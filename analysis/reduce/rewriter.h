@@ -54,6 +54,7 @@ class Rewriter {
 
   void need(const ObjectHistories::Pointer& object);
   void need_memory(Range range);
+  void need_shared(schema::Sharing::Reader sharing);
   void need_signal(uint64_t handle);
   void need_all_named_in(ByteView bytes, size_t step);
 

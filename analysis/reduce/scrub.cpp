@@ -75,7 +75,19 @@ void walk_payloads(TraceReader& trace, Visit visit) {
   });
 }
 
-void make_anonymous(schema::Event::Builder event) {
+// What joins the ranks of a job is hashes and numbers.
+void keep_place_in_job(schema::Process::Reader from, schema::Process::Builder to) {
+  to.setRun(from.getRun());
+  to.setPid(from.getPid());
+  to.setBoot(from.getBoot());
+  to.setClock(from.getClock());
+  to.setWallClock(from.getWallClock());
+  to.setJob(from.getJob());
+  to.setRank(from.getRank());
+  to.setRanks(from.getRanks());
+}
+
+void make_anonymous(schema::Event::Builder event, bool is_rank) {
   if (!event.isNone()) event.disownCall();  // It may hold options and names.
   if (event.isNote()) event.getNote().setText("The recording had a note here, whose text was scrubbed.");
   if (event.isProcess()) {
@@ -86,8 +98,10 @@ void make_anonymous(schema::Event::Builder event) {
     event.getStart().disownRuntime();
     for (auto agent : event.getStart().getAgents()) {
       if (agent.getIsa().size() == 0) agent.disownName();  // A CPU's model.
+      if (!is_rank) agent.setLocation(0);
     }
   }
+  if (event.isEnd() && !is_rank) event.getEnd().disownPeers();
   if (event.isPacket()) event.getPacket().disownStack();
   event.disownStack();
   if (event.isCheck()) {
@@ -124,7 +138,7 @@ std::vector<Piece> secret_pieces(TraceReader& trace, uint64_t size) {
 }
 
 // Writes the trace with no secrets but those of the `spared` pieces.
-void write_scrubbed(TraceReader& trace, const std::vector<Piece>& pieces, const Subset& spared,
+void write_scrubbed(TraceReader& trace, const std::vector<Piece>& pieces, const Subset& spared, bool is_rank,
                     const std::filesystem::path& path) {
   std::map<uint64_t, std::vector<Range>> spared_by_event;
   for (const size_t piece : spared) spared_by_event[pieces[piece].event].push_back(pieces[piece].bytes);
@@ -136,7 +150,8 @@ void write_scrubbed(TraceReader& trace, const std::vector<Piece>& pieces, const 
       std::fill_n(&payload.secrets[range.begin], range.size(), 0);
     std::ranges::transform(payload.bytes, payload.secrets, payload.bytes.begin(), std::bit_xor());
     writer.copy(event, trace, [&](schema::Event::Builder copy) {
-      make_anonymous(copy);
+      make_anonymous(copy, is_rank);
+      if (is_rank && event.isProcess()) keep_place_in_job(event.getProcess(), copy.getProcess());
       if (payload.bytes.empty()) return;
       if (copy.isWrite()) writer.store(copy.getWrite().initData(), payload.bytes);
       if (copy.isCopy()) copy.getCopy().setPattern(value_at<uint32_t>(payload.bytes));
@@ -215,12 +230,12 @@ bool may_shrink_further(const std::optional<Reduction>& reduction) {
   return reduction && reduction->finished && !reduction->needed.empty();
 }
 
-bool scrub_data(const std::filesystem::path& best, Trials& trials) {
+bool scrub_data(const std::filesystem::path& best, bool is_rank, Trials& trials) {
   for (const uint64_t size : kDataPieceSizes) {
     TraceReader trace(best);  // Stays what it is, since a better trace takes only its name.
     const std::vector<Piece> pieces = secret_pieces(trace, size);
     const auto reduction = reduce_pieces(pieces.size(), kRoundsPerSize, trials, [&](const Subset& spared, auto& path) {
-      write_scrubbed(trace, pieces, spared, path);
+      write_scrubbed(trace, pieces, spared, is_rank, path);
     });
     if (!reduction && size == kDataPieceSizes[0]) return false;
     if (!may_shrink_further(reduction)) break;
@@ -246,6 +261,35 @@ void scrub_code(const std::filesystem::path& best, Trials& trials) {
     if (!may_shrink_further(reduce_pieces(pieces.size(), rounds, trials, write))) return;
   }
 }
+
+// Trials of one rank's trace, beside the best of the others.
+class TrialsOfRank final : public Trials {
+ public:
+  TrialsOfRank(Trials& all, const std::filesystem::path& best, const RankNumbers& ranks, std::optional<uint32_t> own)
+      : all_(all), best_(best), ranks_(ranks), own_(own) {}
+
+  size_t width() const override { return all_.width(); }
+
+  std::optional<size_t> first_failing(const std::vector<Writer>& traces) override {
+    std::vector<Writer> jobs;
+    jobs.reserve(traces.size());
+    for (const Writer& write : traces) {
+      jobs.emplace_back([&](const std::filesystem::path& path) {
+        for (const std::optional<uint32_t> rank : ranks_) {
+          if (rank != own_) std::filesystem::copy_file(path_of_rank(best_, rank), path_of_rank(path, rank));
+        }
+        write(path_of_rank(path, own_));
+      });
+    }
+    return all_.first_failing(jobs);
+  }
+
+ private:
+  Trials& all_;
+  const std::filesystem::path& best_;
+  const RankNumbers& ranks_;
+  std::optional<uint32_t> own_;
+};
 
 void describe_code(TraceReader& trace, schema::Code::Reader code, std::vector<std::string>& lines) {
   const Bytes elf = trace.read(code.getFile());
@@ -278,9 +322,12 @@ std::string describe_payload(Event event, const TraceState& state, const Payload
 
 }  // namespace
 
-bool scrub(const std::filesystem::path& best, Trials& trials) {
-  if (!scrub_data(best, trials)) return false;
-  scrub_code(best, trials);
+bool scrub(const std::filesystem::path& best, const RankNumbers& ranks, Trials& trials) {
+  for (const std::optional<uint32_t> rank : ranks) {
+    TrialsOfRank own(trials, best, ranks, rank);
+    if (!scrub_data(path_of_rank(best, rank), rank.has_value(), own)) return false;
+    scrub_code(path_of_rank(best, rank), own);
+  }
   return true;
 }
 

@@ -55,11 +55,13 @@ std::optional<Shared> shared_by(const Call& call) {
   }
 }
 
-// These are the names that Linux gives to anonymous, POSIX and System V shared memory.
+// These are the names that Linux gives to anonymous, POSIX and System V shared memory. ROCm's libraries have some of
+// their own.
 bool has_shared_host_memory() {
   return std::ranges::any_of(process_mappings(), [](const ProcessMapping& mapping) {
     const std::string& name = mapping.name;
-    return mapping.is_shared_and_writable &&
+    const bool is_rocms = name.find("hsakmt_") != name.npos || name.starts_with("/dev/shm/rocm_smi");
+    return mapping.is_shared_and_writable && !is_rocms &&
            (name == "/dev/zero" || name.starts_with("/dev/shm/") || name.starts_with("/SYSV"));
   });
 }

@@ -191,6 +191,7 @@ Queue::Step AqlQueue::start_dispatch() {
       .looks_for_rest = settings.monitor >= 0,
   };
   if (settings.report_accesses) launch.observations.push_back(accesses_.emplace().observation());
+  started_at_ = timestamp();
   shared_accesses_.reset();
   if (!settings.shared.empty() && correlation() != 0) shared_accesses_.emplace(settings.shared).observe(launch);
   if (shared_accesses_ && settings.polling_dispatch == correlation()) shared_accesses_->watch_polls(launch);
@@ -264,7 +265,8 @@ void AqlQueue::report_findings(isa::Dispatch::State state) {
   if (taping_) taping_->finish();
   if (accesses_) {
     const auto packet = packet_->as<hsa_kernel_dispatch_packet_t>();
-    gpu_.reporter.report(AccessRecord{{gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses()});
+    gpu_.reporter.report(AccessRecord{
+        {gpu_.index, packet.reserved2, packet.kernel_object}, accesses_->accesses(), {started_at_, timestamp()}});
   }
   report_shared_accesses();
   // What a dispatch that has stopped would have written is not missing from its results.

@@ -74,6 +74,7 @@ class AqlQueue final : public Queue {
   isa::WaveSync wave_sync_{};  // Only the one cooperative queue of a GPU uses it.
   ForgivingMemory forgiving_memory_{gpu_.memory, gpu_.settings.only_faulting_page.value_or(0)};
   std::optional<isa::AccessLog> accesses_;
+  uint64_t started_at_ = 0;
   mutable std::optional<isa::SharedAccessLog> shared_accesses_;  // Reporting takes what it holds.
   std::unique_ptr<isa::Taping> taping_;
 

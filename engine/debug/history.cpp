@@ -27,6 +27,16 @@ DeviceOptions on_one_emulated_thread(DeviceOptions options) {
   return options;
 }
 
+replay::Request request_for(const HistoryOptions& options) {
+  replay::Request own = options.request;
+  own.takes_turns = own.list_supplies = true;
+  replay::Request request = join(own, options.job);
+  if (!request.job || options.job.rank) return request;
+  options.heartbeat("Replaying the job");
+  const replay::Result whole = investigate(ReplayRunner(request, on_one_emulated_thread(options.device)), request);
+  return focus_on(ranks_of(request), place_of_failure(whole));
+}
+
 // The metadata has no types.
 analysis::Type guessed_type(const analysis::DecodedArgument& argument) {
   using analysis::builtin_type;
@@ -42,15 +52,17 @@ analysis::Type guessed_type(const analysis::DecodedArgument& argument) {
 
 History::History(HistoryOptions options)
     : options_(std::move(options)),
-      runner_(options_.request.trace, on_one_emulated_thread(options_.device)),
-      request_(options_.request),
+      request_(request_for(options_)),
+      runner_(request_, on_one_emulated_thread(options_.device)),
       shelf_(
           options_.history_mib * kMiB, [this] { runner_.run(request_, runner_.device().settings(), &shelf_); },
           [this](size_t count) { beat(fmt::format("Replaying dispatch {}", count)); }),
-      trace_(options_.request.trace) {
-  request_.takes_turns = request_.list_supplies = true;
-  result_ = investigate(runner_, request_, {.checks = options_.checks, .is_for_people = true, .tapes = &shelf_});
-  request_.mendings = result_.mendings;
+      trace_(request_.trace) {
+  Touches* touches = request_.job ? &touches_.emplace(request_) : nullptr;
+  const replay::Result whole = investigate(
+      runner_, request_, {.checks = options_.checks, .is_for_people = true, .tapes = &shelf_, .touches = touches});
+  result_ = part_of(whole, place_of(request_));
+  request_ = mended(request_, whole);
   if (result_.outcome == replay::Outcome::unsupported && shelf_.labels().empty())
     throw Unsupported(result_.failure->message.text());
   survey();
@@ -250,6 +262,21 @@ std::string History::describe(uint64_t address, uint64_t event) const {
   return fmt::format(
       "offset {} of {}{}", address - buffer->range.begin, buffer->describe(),
       buffer->freed.value_or(UINT64_MAX) < event ? fmt::format(", which event {} freed", *buffer->freed) : "");
+}
+
+std::optional<PeerWrite> History::peer_write(uint64_t address, uint64_t event, uint64_t operation) const {
+  return touches_ ? engine::peer_write(*touches_, place_of(request_), address, event, operation) : std::nullopt;
+}
+
+History& History::of_rank(size_t place) {
+  if (place == place_of(request_)) return *this;
+  if (!peers_.contains(place)) {
+    HistoryOptions options = options_;
+    options.checks = {};
+    options.job.rank = number_of_rank(place);
+    peers_[place] = std::make_unique<History>(std::move(options));
+  }
+  return *peers_[place];
 }
 
 std::optional<size_t> History::failing_dispatch() const {

@@ -1,7 +1,7 @@
 #pragma once
 
 // One replay on the emulator, kept so that any of its dispatches can be run again. Looking at it cannot change its
-// outcome, since that is settled before anyone looks.
+// outcome, since that is settled before anyone looks. Of a job, it has one rank's dispatches.
 
 #include <list>
 
@@ -9,6 +9,7 @@
 #include "analysis/variables/value.h"
 #include "emulator/playback/player.h"
 #include "engine/debug/loaded_code.h"
+#include "engine/debug/peer_writes.h"
 #include "engine/debug/tape_shelf.h"
 #include "engine/debug/writers.h"
 #include "engine/replay/investigation.h"
@@ -22,6 +23,7 @@ struct HistoryOptions {
   uint64_t history_mib = kDefaultHistoryMib;
   // Called often during long work, with what is being done. It may throw Interrupted, which loses nothing.
   std::function<void(std::string_view)> heartbeat = [](std::string_view) {};
+  JobOptions job;  // With no rank, it is of the one that fails.
 };
 
 // A dispatch in which some instruction ran.
@@ -92,6 +94,11 @@ class History {
   const Buffer* buffer_at(uint64_t address, uint64_t event) const;
   std::string describe(uint64_t address, uint64_t event) const;
 
+  // See peer_writes.h. Another rank's history takes another replay.
+  std::optional<PeerWrite> peer_write(uint64_t address, uint64_t event, uint64_t operation) const;
+  uint32_t number_of_rank(size_t place) const { return touches_->job().ranks()[place].number; }
+  History& of_rank(size_t place);
+
   // Nothing unless a wave faulted, trapped or hung.
   std::optional<size_t> failing_dispatch() const;
   std::optional<Whereabouts> place_of_failure();
@@ -102,8 +109,10 @@ class History {
   const Bytes& untouched_block(const Launched& dispatch, Range block);
 
   const HistoryOptions options_;
-  const ReplayRunner runner_;
   replay::Request request_;
+  const ReplayRunner runner_;
+  std::optional<Touches> touches_;
+  std::map<size_t, std::unique_ptr<History>> peers_;
   TapeShelf shelf_;
   replay::Result result_;
 

@@ -16,14 +16,14 @@ using StepKind = OriginStep::Kind;
 constexpr size_t kRoundsOfLoad = 2;
 constexpr size_t kMostWordsBetweenDispatches = 16;
 
-constexpr std::string_view kValue = "\x01";  // Text from a trace is printable, so it has no such character.
-
-Bytes value_in(const isa::Spot& spot) {
-  return spot.value ? Bytes(bytes_of(*spot.value).begin(), bytes_of(*spot.value).begin() + spot.size) : Bytes();
-}
-
 bool agrees(const isa::Spot& spot, const Writers::Effect& effect) {
   return !spot.value || effect.value.empty() || spot.part(effect.bytes).value == value_at<uint32_t>(effect.value);
+}
+
+bool stores_another_value(const Making& making, const isa::Spot& spot) {
+  return making.kind == Making::Kind::stored && spot.value &&
+         Range::of(making.address, making.value.size()).contains(spot.range()) &&
+         !std::ranges::equal(ByteView(making.value).subspan(spot.address - making.address, spot.size), value_in(spot));
 }
 
 }  // namespace
@@ -114,8 +114,8 @@ void Tracker::learn_type(const Bytes& value, isa::Type type) {
   if (type != isa::Type::none) types_.emplace(value, type);
 }
 
-void Tracker::follow_from_outside(const isa::Spot& spot, size_t before_writer) {
-  search_writers({spot}, before_writer);
+void Tracker::follow_from_outside(const isa::Spot& spot, size_t before_writer, uint64_t event) {
+  if (!crosses({spot}, event, 0, {before_writer, {}})) search_writers({spot}, before_writer);
 }
 
 void Tracker::follow_within(size_t dispatch, const isa::Spot& spot, isa::Cursor before) {
@@ -226,7 +226,7 @@ void Tracker::take_effect(const Lead& lead, size_t index, const Writers::Effect&
   if (writer.kind != Writer::Kind::copy) return;
   Lead earlier = lead;
   earlier.spot.address = effect.source;
-  search_writers(earlier, index);
+  if (!crosses(earlier, writer.event, writer.operation, {index, {}})) search_writers(earlier, index);
 }
 
 void Tracker::enter(size_t writer, std::vector<Lead> leads) {
@@ -249,6 +249,9 @@ void Tracker::enter(size_t writer, std::vector<Lead> leads) {
 }
 
 void Tracker::queue(Lead lead, isa::Cursor before) {
+  if (lead.spot.space == Space::global && !lead.has_come_in &&
+      crosses(lead, launched().event, launched().operation, {time_of_visit_, before}))
+    return;
   const std::optional<isa::Cursor> next = lineage_->rewind(lead.spot, before);
   if (next) {
     leads_.emplace(*next, std::move(lead));
@@ -260,7 +263,10 @@ void Tracker::queue(Lead lead, isa::Cursor before) {
 void Tracker::run_visit() {
   while (!leads_.empty() && lineage_->effort() < effort_left_) {
     auto next = leads_.extract(leads_.begin());
-    if (const std::optional<Making> making = lineage_->last_making(next.mapped().spot, next.key())) {
+    const std::optional<Making> making = lineage_->last_making(next.mapped().spot, next.key());
+    if (making && next.mapped().was_seen_by_peer && stores_another_value(*making, next.mapped().spot)) {
+      queue(std::move(next.mapped()), making->cursor);
+    } else if (making) {
       take(next.mapped(), *making);
     } else {
       queue(std::move(next.mapped()), {next.key().turn});
@@ -294,7 +300,7 @@ bool Tracker::is_plain_move(const Making& making) const {
 // Gives the lead for its inputs.
 Tracker::Lead Tracker::list_making(const Lead& lead, const Making& making) {
   Lead next = lead;
-  next.has_come_in = next.is_doubted = false;
+  next.has_come_in = next.is_doubted = next.was_seen_by_peer = false;
   const bool is_plain = is_plain_move(making), is_load = making.kind == Making::Kind::loaded;
   const auto place = [&] { return place_text(visited_, making.space, making.address); };
   if (!is_plain || !lead.user) next.user = std::make_shared<Making>(making);
@@ -431,7 +437,7 @@ void Tracker::reach_start(Lead lead) {
   }
 }
 
-Origins Tracker::finish(std::string subject) {
+Origins Tracker::finish_in_rank() {
   for (run_visit(); leads_.empty() && !waiting_.empty(); run_visit()) {
     std::multimap<double, std::pair<size_t, Lead>, std::greater<>> by_weight;
     std::set<std::pair<size_t, uint64_t>> distinct;
@@ -468,12 +474,13 @@ Origins Tracker::finish(std::string subject) {
                     "and the dispatch of a step.",
                     launched().number));
   }
-  Origins origins{std::move(subject), {}, std::move(notes_)};
+  Origins origins{.notes = std::move(notes_)};
   for (auto& [time, listed] : steps_) {
     auto& [step, value] = listed;
     step.value = value.empty() ? "" : number_text(value);
     if (const size_t place = step.message.find(kValue); place != step.message.npos)
       step.message.replace(place, kValue.size(), value.empty() ? "it" : step.value);
+    step.rank = history_.result().rank;
     origins.steps.push_back(std::move(step));
   }
   return origins;

@@ -10,6 +10,10 @@
 
 namespace hsarr::engine {
 
+inline Bytes value_in(const isa::Spot& spot) {
+  return spot.value ? Bytes(bytes_of(*spot.value).begin(), bytes_of(*spot.value).begin() + spot.size) : Bytes();
+}
+
 class Tracker {
  public:
   Tracker(History& history, uint64_t effort) : history_(history), effort_left_(effort) {}
@@ -19,15 +23,17 @@ class Tracker {
   std::string place_text(size_t dispatch, isa::Space space, uint64_t address) const;
 
   // Where to start.
-  void follow_from_outside(const isa::Spot& spot, size_t before_writer);
+  void follow_from_outside(const isa::Spot& spot, size_t before_writer, uint64_t event);
   void follow_within(size_t dispatch, const isa::Spot& spot, isa::Cursor before);
   void follow_making(size_t dispatch, const isa::Making& making);
   void follow_inputs(size_t dispatch, const isa::Making& access, std::string message);
 
   void note(const std::string& text);
-  Origins finish(std::string subject);
+  Origins finish(std::string subject);  // It goes on in the other ranks of a job.
 
  private:
+  static constexpr std::string_view kValue = "\x01";  // Text from a trace is printable, so it has no such character.
+
   // A value that is still to be explained.
   struct Lead {
     isa::Spot spot;
@@ -41,6 +47,13 @@ class Tracker {
     bool is_doubted = false;          // Not every writer that covers it is the one that was seen.
     size_t listed_before = SIZE_MAX;  // A place among the writers. Its steps come after those of its user.
     isa::Type type = isa::Type::none;
+    bool was_seen_by_peer = false;  // Which may have been before the last store.
+  };
+
+  // A value that another rank wrote.
+  struct Crossing {
+    PeerWrite write;
+    Lead lead;
   };
 
   // How often a load or an atomic has been met in this dispatch.
@@ -53,6 +66,9 @@ class Tracker {
 
   using Time = std::pair<size_t, isa::Cursor>;  // The first is a place among the writers.
 
+  Origins finish_in_rank();
+  bool crosses(const Lead& lead, uint64_t event, uint64_t operation, Time time);
+  void take_over(const Crossing& crossing);
   void search_writers(Lead lead, size_t before_writer, std::optional<uint64_t> except_operation = std::nullopt);
   void take_effect(const Lead& lead, size_t writer, const Writers::Effect& effect);
   void enter(size_t writer, std::vector<Lead> leads);
@@ -90,6 +106,7 @@ class Tracker {
   std::map<Bytes, isa::Type> types_;  // By value, as some instruction took it.
   std::set<std::string> listed_;
   std::vector<std::string> notes_;
+  std::vector<Crossing> crossings_;
   uint64_t passed_over_ = 0, dropped_ = 0;
 };
 

@@ -12,10 +12,11 @@ namespace {
 
 constexpr uint64_t kMostBytes = 32;
 
-void follow_bytes(Tracker& tracker, Range bytes, size_t before_writer) {
+void follow_bytes(Tracker& tracker, Range bytes, size_t before_writer, uint64_t event) {
   if (bytes.size() > kMostBytes) tracker.note(fmt::format("Only the first {} bytes are followed.", kMostBytes));
   for_each_piece(bytes & Range::of(bytes.begin, kMostBytes), 4, 0, [&](Range word) {
-    tracker.follow_from_outside({.address = word.begin, .size = static_cast<uint8_t>(word.size())}, before_writer);
+    tracker.follow_from_outside({.address = word.begin, .size = static_cast<uint8_t>(word.size())}, before_writer,
+                                event);
   });
 }
 
@@ -54,7 +55,7 @@ Origins origins_of_failure(History& history, uint64_t effort) {
   Tracker tracker(history, effort);
   if (failure.kind == FindingKind::divergence) {
     const uint64_t event = result.diverged_at.value_or(UINT64_MAX);
-    follow_bytes(tracker, Range::of(*failure.address, 1), history.writers().before_event(event));
+    follow_bytes(tracker, Range::of(*failure.address, 1), history.writers().before_event(event), event);
     return tracker.finish(
         fmt::format("the first byte that differs ({}: {})", history.describe(*failure.address, event), failure.values));
   }
@@ -92,7 +93,7 @@ Origins origins_of_bytes(History& history, Range bytes, std::optional<uint64_t> 
         fmt::format("{:#x} is in no buffer{}, and nothing wrote there; `hsarr dump` shows the recorded addresses",
                     bytes.begin, dispatch_number ? " by then" : ""));
   }
-  follow_bytes(tracker, bytes, end);
+  follow_bytes(tracker, bytes, end, buffer ? std::min(event, buffer->freed.value_or(UINT64_MAX) - 1) : event);
   const std::string place = buffer ? history.describe(bytes.begin, std::min(event, buffer->freed.value_or(event)))
                                    : fmt::format("{:#x}", bytes.begin);
   return tracker.finish(fmt::format("the value at {}{}", place,

@@ -37,7 +37,7 @@ std::string awaited_text(const PolledWord& word) {
 std::string ending_text(const Rank& rank) {
   using How = schema::End::How;
   if (rank.ending == How::LOST) return "has a trace that breaks off";
-  if (rank.ending == How::GONE) return "was killed, or left with a status that only its parent saw";
+  if (rank.ending == How::GONE) return "was killed (or called _exit)";
   return (rank.ending == How::EXITED ? "" : "was ") + analysis::describe_ending(rank.ending, rank.ending_code);
 }
 

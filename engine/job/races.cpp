@@ -124,7 +124,7 @@ class RaceSearch {
   std::vector<std::map<uint64_t, size_t>> last_over_by_{ranks_.size()};
   std::vector<std::shared_ptr<const Knowledge>> knowledge_{ranks_.size(), std::make_shared<Knowledge>(ranks_.size())};
   std::vector<std::shared_ptr<const Knowledge>> knowledge_at_;  // By touch.
-  std::vector<std::optional<size_t>> latest_{ranks_.size()};
+  std::vector<std::optional<size_t>> latest_ = std::vector<std::optional<size_t>>(ranks_.size());
   std::set<std::pair<size_t, uint64_t>> started_;
   analysis::ShadowMemory shadow_{kMostReaders};
   std::map<std::pair<std::pair<size_t, uint64_t>, std::pair<size_t, uint64_t>>, size_t> by_instructions_;

@@ -6,14 +6,18 @@
 
 namespace hsarr::engine {
 
+Paths JobOptions::with(const std::filesystem::path& trace) const {
+  Paths traces{trace};
+  traces.insert(traces.end(), peers.begin(), peers.end());
+  return traces;
+}
+
 replay::Request join(replay::Request request, const JobOptions& options) {
   if (options.peers.empty()) {
     if (options.rank) throw Error("--rank chooses among the traces of a job; give them all, or leave it out");
     return request;
   }
-  Paths traces{request.trace};
-  traces.insert(traces.end(), options.peers.begin(), options.peers.end());
-  const Job job = Job::of(traces);
+  const Job job = Job::of(options.with(request.trace));
   const auto chosen = options.rank ? std::ranges::find(job.ranks(), *options.rank, &Rank::number) : job.ranks().begin();
   if (chosen == job.ranks().end())
     throw Error(fmt::format("none of these traces is of rank {}; `hsarr info` lists their ranks", *options.rank));
@@ -57,6 +61,16 @@ Paths traces_of(const replay::Request& request) {
 
 const replay::Result& part_of(const replay::Result& whole, size_t place) {
   return whole.ranks.empty() ? whole : whole.ranks.at(place);
+}
+
+size_t place_of_failure(const replay::Result& whole) {
+  if (!whole.failure) return 0;
+  const Finding& failure = *whole.failure;
+  const auto place_of_rank = [&](std::optional<uint32_t> rank) {
+    return static_cast<size_t>(std::ranges::find(whole.ranks, rank, &replay::Result::rank) - whole.ranks.begin());
+  };
+  const size_t place = place_of_rank(failure.rank);
+  return whole.ranks.empty() || whole.ranks[place].failure ? place : place_of_rank(failure.detail.other_rank);
 }
 
 replay::Request mended(const replay::Request& request, const replay::Result& whole) {

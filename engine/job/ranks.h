@@ -15,6 +15,8 @@ using Requests = std::vector<replay::Request>;  // Of each rank, in order, and w
 struct JobOptions {
   std::vector<std::string> peers;
   std::optional<uint32_t> rank;
+
+  Paths with(const std::filesystem::path& trace) const;  // All the traces.
 };
 
 // The request for the chosen rank, or else the first. The code object is for all unless one is chosen. Throws Error
@@ -29,6 +31,7 @@ Paths traces_of(const replay::Request& request);
 // The result of a job, from those of its ranks. Of one trace, its own.
 replay::Result sum_of(std::vector<replay::Result> ranks);
 const replay::Result& part_of(const replay::Result& whole, size_t place);
+size_t place_of_failure(const replay::Result& whole);  // If a rank has gone, that of one which waits for it.
 
 // With the mendings that a replay of it has found.
 replay::Request mended(const replay::Request& request, const replay::Result& whole);

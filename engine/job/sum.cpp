@@ -33,7 +33,7 @@ auto weight_of(const Result& rank, const std::vector<Result>& ranks) {
 // Those that wait for a rank that has gone are only its victims.
 void blame_rank_that_went(const Result& gone, Result& whole) {
   const std::string fact = fmt::format("rank {} {}, while the others went on", *gone.rank, gone.cut_short);
-  if (whole.outcome != Outcome::hang) {
+  if (whole.outcome != Outcome::hang || whole.failure->rank == gone.rank) {
     if (whole.outcome != Outcome::fault) whole.notes.insert(whole.notes.begin(), "In the recording, " + fact + ".");
     return;
   }

@@ -148,7 +148,8 @@ void Recording::take_warning(Client& client, session::Request request, std::stri
 void Recording::take_share(Client& client, uint64_t object) {
   if (client.shared.empty()) {
     warnings_.push_back(
-        {client.name, "It shares memory or signals with other processes. A replay needs their traces too."});
+        {client.name,
+         "It can share memory or signals with other processes. If it did, a replay needs their traces too."});
   }
   client.shared.insert(object);
   for (Client& other : clients_) {

@@ -34,18 +34,20 @@ const Finding* failure_in(const replay::Result& result) {
 
 }  // namespace
 
-FailureTest::FailureTest(const ReductionOptions& options, const FailureCriteria& criteria, const ReplayRunner& runner)
-    : options_(options),
+FailureTest::FailureTest(Paths traces, const ReductionOptions& options, const FailureCriteria& criteria,
+                         const ReplayRunner& runner)
+    : traces_(std::move(traces)),
+      options_(options),
       criteria_(criteria),
       runner_(runner),
-      timeout_(criteria.timeout ? *criteria.timeout : default_timeout(options.trace)) {
+      timeout_(criteria.timeout ? *criteria.timeout : default_timeout(traces_.front())) {
   const bool deterministic = runner.device().kind() == DeviceKind::emulator &&
                              runner.device().settings().threads == 1 && criteria.test.empty();
   retries_ = criteria.retries.value_or(deterministic ? 0 : kRetriesIfFlaky);
   if (!criteria.against.empty()) {
     DeviceOptions other = options.device;
     other.runtime = criteria.against;
-    other_runtime_.emplace(options.trace, other);
+    other_runtime_.emplace(request_for(traces_), other);
   }
   for (unsigned attempt = 0; !learn(); ++attempt) {
     if (attempt == retries_) throw Error(fmt::format("{} does not fail: {}", options.trace.string(), description_));
@@ -55,23 +57,27 @@ FailureTest::FailureTest(const ReductionOptions& options, const FailureCriteria&
 // Leaves in the description how the trace fails, or why not.
 bool FailureTest::learn() {
   if (!criteria_.test.empty()) {
-    const bool satisfied = satisfies_command(options_.trace);
+    const bool satisfied = satisfies_command(traces_);
     description_ =
         satisfied ? "the --test command succeeds" : "the --test command must exit with 0 for it, and does not";
     if (!satisfied) return false;
   }
-  replay::Request request = request_for(options_.trace);
-  request.list_supplies = true;
+  Requests ranks = ranks_of(request_for(traces_));
+  for (replay::Request& rank : ranks) rank.list_supplies = rank.lists_shared_uses = true;
   ++replays_;
-  clues_ = {.needs_checks = !criteria_.test.empty() || other_runtime_};
-  InvestigationOptions asked = asking_for(clues_.footprints, options_.dependencies);
-  asked.checks = criteria_.checks;
-  const replay::Result result = investigate(runner_, request, asked);
-  clues_.supplies = supplies_of(result);
+  clues_.assign(ranks.size(), {.needs_checks = !criteria_.test.empty() || other_runtime_});
+  InvestigationOptions asked{.checks = criteria_.checks};
+  if (options_.dependencies == Dependencies::accesses) {
+    asked.on_accesses = [&](size_t place, uint64_t operation, const analysis::KernelAccesses& accesses) {
+      clues_[place].footprints[operation] = footprint_of(accesses);
+    };
+  }
+  const replay::Result result = investigate(runner_, focus_on(std::move(ranks), 0), asked);
+  learn_clues(result);
   if (!criteria_.value.empty()) learn_value(result);
   if (!criteria_.test.empty() || !criteria_.value.empty()) return true;
   if (other_runtime_) {
-    const bool differs = differs_on_other_runtime(options_.trace, result);
+    const bool differs = differs_on_other_runtime(traces_, result);
     description_ = fmt::format("the two runtimes give {} results", differs ? "different" : "the same");
     return differs;
   }
@@ -83,21 +89,45 @@ bool FailureTest::learn() {
                                outcome_text(result));
     return false;
   }
-  signature_ = signature_of(*failure);
+  signature_ = signature_of(*failure, result);
   description_ = failure->message.text();
-  // An unwritten value is found only where it is used, which may be where the host looks at it.
-  clues_.needs_checks = failure->kind == FindingKind::uninit;
-  const std::optional<uint64_t> last =
-      failure->kind == FindingKind::uninit ? std::max(failure->event, failure->detail.other_event) : failure->event;
-  clues_.culprit = failure->operation ? last : std::nullopt;
+  learn_culprits(*failure, result);
   return true;
+}
+
+void FailureTest::learn_clues(const replay::Result& whole) {
+  const Job job = Job::of(traces_);
+  for (size_t place = 0; place < clues_.size(); ++place) {
+    analysis::Clues& clues = clues_[place];
+    clues.supplies = supplies_of(part_of(whole, place));
+    for (const replay::SharedUse& use : part_of(whole, place).shared_uses) {
+      if (use.operation == 0) clues.supplies[use.event].add(use.bytes);
+    }
+    std::ranges::copy_if(job.ranks()[place].shares, std::back_inserter(clues.shared_pages), [&](const Share& share) {
+      return share.kind == Share::Kind::HOST_FILE && job.is_joined(share.object);
+    });
+  }
+}
+
+void FailureTest::learn_culprits(const Finding& failure, const replay::Result& whole) {
+  // An unwritten value is found only where it is used, which may be where the host looks at it.
+  const bool is_uninit = failure.kind == FindingKind::uninit;
+  for (size_t place = 0; place < clues_.size(); ++place) {
+    const std::optional<uint32_t> rank = part_of(whole, place).rank;
+    clues_[place].needs_checks = is_uninit;
+    if (rank == failure.rank && failure.operation) {
+      clues_[place].culprit = is_uninit ? std::max(failure.event, failure.detail.other_event) : failure.event;
+    } else if (rank && rank == failure.detail.other_rank) {
+      clues_[place].culprit = failure.detail.other_event;
+    }
+  }
 }
 
 // As the bytes are when their buffer goes, or else before the failure, or at the end.
 void FailureTest::learn_value(const replay::Result& whole) {
   const Range bytes = criteria_.value;
   const uint64_t limit = stopped_early(whole) ? whole.failure->event.value_or(0) : UINT64_MAX;
-  TraceReader trace(options_.trace);
+  TraceReader trace(traces_.front());
   TraceState state(trace);
   std::optional<uint64_t> last;
   walk(trace, state, [&](Event) {
@@ -110,49 +140,56 @@ void FailureTest::learn_value(const replay::Result& whole) {
     throw Error(fmt::format("the {} at {:#x} are in no buffer of the replay; `hsarr dump` shows the recorded addresses",
                             analysis::counted(bytes.size(), "byte"), bytes.begin));
   }
-  replay::Request request = request_for(options_.trace);
+  replay::Request request = request_for(traces_);
   request.stop_before_event = last;
   request.wanted_memory = {bytes};
   File memory;
   ++replays_;
   const replay::Result result = investigate(runner_, request, {.memory = &memory});
-  clues_.value = {*last, bytes.begin, Bytes(bytes.size())};
-  if (!memory.read_at(0, clues_.value->bytes))
+  clues_.front().value = {*last, bytes.begin, Bytes(bytes.size())};
+  if (!memory.read_at(0, clues_.front().value->bytes))
     throw Error(fmt::format("the replay does not get as far as those bytes: {}", outcome_text(result)));
 }
 
-bool FailureTest::fails(const fs::path& trace) const {
-  if (!criteria_.test.empty()) return satisfies_command(trace);
+bool FailureTest::fails(const Paths& traces) const {
+  if (!criteria_.test.empty()) return satisfies_command(traces);
   ++replays_;
-  const replay::Result result = investigate(runner_, request_for(trace), {.checks = criteria_.checks});
-  if (other_runtime_) return differs_on_other_runtime(trace, result);
-  if (clues_.value) return !result.failure && result.checks_failed == 0;
-  const auto is_same = [&](const Finding& failure) { return signature_of(failure) == signature_; };
+  const replay::Result result = investigate(runner_, request_for(traces), {.checks = criteria_.checks});
+  if (other_runtime_) return differs_on_other_runtime(traces, result);
+  if (clues_.front().value) return !result.failure && result.checks_failed == 0;
+  const auto is_same = [&](const Finding& failure) { return signature_of(failure, result) == signature_; };
   return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
 }
 
-FailureTest::Signature FailureTest::signature_of(const Finding& failure) const {
+FailureTest::Signature FailureTest::signature_of(const Finding& failure, const replay::Result& whole) const {
   // Waves that hang are caught anywhere in their loop.
   const Site site = failure.kind == FindingKind::hang ? Site() : failure.detail.site.value_or(Site());
   // A GPU's waves come in any order, so the same overrun may fault on another page.
   const uint64_t page = runner_.device().kind() == DeviceKind::gpu ? 0 : failure.address.value_or(0) / kPageSize;
-  return {failure.kind, failure.operation, page, {site.kernel_offset, site.workgroup, site.thread}};
+  const Detail& detail = failure.detail;
+  const auto peer = std::ranges::find(whole.ranks, detail.other_rank, &replay::Result::rank);
+  const bool peer_waits = failure.kind == FindingKind::hang && peer != whole.ranks.end() && peer->failure;
+  return {failure.kind, failure.operation, page,        {site.kernel_offset, site.workgroup, site.thread},
+          failure.rank, detail.other_rank, detail.poll, peer_waits ? peer->failure->operation : std::nullopt};
 }
 
-replay::Request FailureTest::request_for(const fs::path& trace) const { return {.trace = trace, .timeout = timeout_}; }
+replay::Request FailureTest::request_for(const Paths& traces) const {
+  return join({.trace = traces.front(), .timeout = timeout_}, {{traces.begin() + 1, traces.end()}});
+}
 
-bool FailureTest::satisfies_command(const fs::path& trace) const {
-  const std::string script =
-      criteria_.test.find("$1") == std::string::npos ? criteria_.test + " \"$1\"" : criteria_.test;
-  Command command{.arguments = {"sh", "-c", script, "sh", fs::absolute(trace)}, .capture_output = true};
+bool FailureTest::satisfies_command(const Paths& traces) const {
+  const std::string& test = criteria_.test;
+  const bool names_traces = test.find("$1") != std::string::npos || test.find("$@") != std::string::npos;
+  Command command{.arguments = {"sh", "-c", names_traces ? test : test + " \"$@\"", "sh"}, .capture_output = true};
+  for (const fs::path& trace : traces) command.arguments.push_back(fs::absolute(trace));
   command.timeout = Seconds(criteria_.timeout.value_or(kTimeoutForCommand));
   ++replays_;
   return run(command).status == 0;
 }
 
-bool FailureTest::differs_on_other_runtime(const fs::path& trace, const replay::Result& here) const {
+bool FailureTest::differs_on_other_runtime(const Paths& traces, const replay::Result& here) const {
   ++replays_;
-  const replay::Result there = investigate(*other_runtime_, request_for(trace));
+  const replay::Result there = investigate(*other_runtime_, request_for(traces));
   const auto ending = [](const replay::Result& result) {
     const bool stopped = stopped_early(result) || (result.failure && result.failure->kind == FindingKind::status);
     return stopped ? fmt::format("{} {}", name(result.failure->kind), result.failure->operation.value_or(0)) : "";

@@ -22,15 +22,16 @@ struct FailureCriteria {
 class FailureTest {
  public:
   // Replays the whole trace to see how it fails. Throws Error if it does not.
-  FailureTest(const ReductionOptions& options, const FailureCriteria& criteria, const ReplayRunner& runner);
+  FailureTest(Paths traces, const ReductionOptions& options, const FailureCriteria& criteria,
+              const ReplayRunner& runner);
 
   const std::string& description() const { return description_; }
-  const analysis::Clues& clues() const { return clues_; }
+  const std::vector<analysis::Clues>& clues() const { return clues_; }  // For each rank.
   unsigned retries() const { return retries_; }
   uint64_t replays() const { return replays_; }
 
   // Any number of threads may call this at once.
-  bool fails(const std::filesystem::path& trace) const;
+  bool fails(const Paths& traces) const;
 
  private:
   struct Signature {
@@ -38,18 +39,25 @@ class FailureTest {
     std::optional<uint64_t> operation;
     uint64_t page = 0;
     std::tuple<int64_t, std::array<uint32_t, 3>, uint32_t> site;
+    std::optional<uint32_t> rank, other_rank;
+    // Without its peer's work, any rank would hang. So it must poll alike, and that peer must stand where it did.
+    std::optional<PolledWord> poll;
+    std::optional<uint64_t> peers_operation;
 
     bool operator==(const Signature&) const = default;
   };
 
-  Signature signature_of(const Finding& failure) const;
+  Signature signature_of(const Finding& failure, const replay::Result& whole) const;
 
   bool learn();
+  void learn_clues(const replay::Result& whole);
+  void learn_culprits(const Finding& failure, const replay::Result& whole);
   void learn_value(const replay::Result& whole);
-  replay::Request request_for(const std::filesystem::path& trace) const;
-  bool satisfies_command(const std::filesystem::path& trace) const;
-  bool differs_on_other_runtime(const std::filesystem::path& trace, const replay::Result& here) const;
+  replay::Request request_for(const Paths& traces) const;
+  bool satisfies_command(const Paths& traces) const;
+  bool differs_on_other_runtime(const Paths& traces, const replay::Result& here) const;
 
+  const Paths traces_;  // In the order of their ranks.
   const ReductionOptions& options_;
   const FailureCriteria& criteria_;
   const ReplayRunner& runner_;
@@ -60,7 +68,7 @@ class FailureTest {
   Signature signature_;
   mutable std::optional<std::pair<std::string, std::string>> endings_;  // On the two runtimes. Set before any trial.
   std::string description_;
-  analysis::Clues clues_;
+  std::vector<analysis::Clues> clues_;
 };
 
 }  // namespace hsarr::engine

@@ -7,6 +7,7 @@
 namespace hsarr::engine {
 
 struct MinimizeOptions : ReductionOptions, FailureCriteria {
+  JobOptions job;
   bool scrub = false;
   std::optional<unsigned> jobs;
 };
@@ -14,8 +15,8 @@ struct MinimizeOptions : ReductionOptions, FailureCriteria {
 struct Minimized {
   const FailureTest& test;
   DeviceKind device;
-  std::filesystem::path file;  // Where it can be read now. Empty if the search was interrupted before it had any.
-  bool is_final;               // Otherwise the search was interrupted, and the file stays where it is.
+  Paths files;    // One for each rank, where it can be read now. None if the search was interrupted before it had any.
+  bool is_final;  // Otherwise the search was interrupted, and the files stay where they are.
 };
 
 // Calls `show` with what it has made, also before Interrupted leaves it.

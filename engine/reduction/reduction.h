@@ -21,6 +21,8 @@ struct ReductionOptions {
   Dependencies dependencies = Dependencies::accesses;
 };
 
+analysis::Footprint footprint_of(const analysis::KernelAccesses& accesses);
+
 // An inquiry that fills `footprints`, if those are wanted and the device can tell.
 InvestigationOptions asking_for(analysis::Footprints& footprints, Dependencies dependencies);
 

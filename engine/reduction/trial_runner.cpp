@@ -26,35 +26,43 @@ TrialRunner::~TrialRunner() { replace_progress_line(""); }
 
 std::optional<size_t> TrialRunner::first_failing(const std::vector<Writer>& traces) {
   show_progress();
-  std::vector<fs::path> paths;
+  std::vector<Paths> paths;
   std::vector<std::future<bool>> verdicts;
   for (const Writer& write : traces) {
-    write(paths.emplace_back(runner_.scratch_file("trial").concat(".hsarr")));
+    const fs::path whole = runner_.scratch_file("trial").concat(".hsarr");
+    write(whole);
+    paths.push_back(paths_of_ranks(whole, settings_.ranks));
     verdicts.push_back(std::async(std::launch::async, &TrialRunner::fails_with_retries, this, paths.back()));
   }
   std::optional<size_t> first;
   for (size_t i = 0; i < paths.size(); ++i) {
     if (verdicts[i].get() && !first) adopt(paths[*(first = i)]);
-    fs::remove(paths[i]);
+    for (const fs::path& path : paths[i]) fs::remove(path);
   }
   return first;
 }
 
-bool TrialRunner::fails_with_retries(const fs::path& trace) {
+bool TrialRunner::fails_with_retries(const Paths& traces) {
   for (unsigned attempt = 0; attempt <= settings_.retries; ++attempt) {
     ++trials_;
-    if (fails_(trace)) return true;
+    if (fails_(traces)) return true;
   }
   return false;
 }
 
-void TrialRunner::adopt(const fs::path& trace) {
-  PendingFile best(settings_.best);
-  fs::copy_file(trace, best.path(), fs::copy_options::overwrite_existing);
-  best.commit();
+void TrialRunner::adopt(const Paths& traces) {
+  std::deque<PendingFile> best;
+  uint64_t dispatches = 0, bytes = 0;
+  for (size_t place = 0; place < traces.size(); ++place) {
+    best.emplace_back(path_of_rank(settings_.best, settings_.ranks[place]));
+    fs::copy_file(traces[place], best.back().path(), fs::copy_options::overwrite_existing);
+    dispatches += count_dispatches(traces[place]);
+    bytes += fs::file_size(traces[place]);
+  }
+  for (PendingFile& file : best) file.commit();
   has_best_ = true;
-  best_text_ = fmt::format("{}, {}", analysis::counted(count_dispatches(trace), "dispatch", "dispatches"),
-                           analysis::size_text(fs::file_size(trace)));
+  best_text_ =
+      fmt::format("{}, {}", analysis::counted(dispatches, "dispatch", "dispatches"), analysis::size_text(bytes));
 }
 
 void TrialRunner::show_progress() {

@@ -6,16 +6,18 @@
 
 #include "analysis/reduce/trials.h"
 #include "engine/replay/runner.h"
+#include "model/open_job.h"
 
 namespace hsarr::engine {
 
 // While it lives, Ctrl-C and SIGTERM make the next trial throw Interrupted.
 class TrialRunner : public analysis::Trials {
  public:
-  using Fails = std::function<bool(const std::filesystem::path& trace)>;  // Called on several threads.
+  using Fails = std::function<bool(const Paths& traces)>;  // Called on several threads.
 
   struct Settings {
     std::filesystem::path best;  // Replaced whole, and only by a trace that has failed.
+    RankNumbers ranks;           // It has a file for each.
     size_t jobs = 1;
     unsigned retries = 0;  // Of a trace that does not fail.
   };
@@ -29,8 +31,8 @@ class TrialRunner : public analysis::Trials {
   bool has_best() const { return has_best_; }
 
  private:
-  bool fails_with_retries(const std::filesystem::path& trace);
-  void adopt(const std::filesystem::path& trace);
+  bool fails_with_retries(const Paths& traces);
+  void adopt(const Paths& traces);
   void show_progress();
 
   const ReplayRunner& runner_;

@@ -11,10 +11,14 @@ namespace hsarr::engine {
 struct CorpusEntry {
   std::filesystem::path path;
   std::string name;  // The path below the folder that was named, which stays the same when the corpus moves.
+  std::vector<std::string> peers;  // The other traces of its job.
+
+  std::vector<std::filesystem::path> paths() const;
 };
 
-// Each file named and each *.hsarr below each folder, once, in an order that is the same on every machine. Throws
-// Error if a path does not exist or a folder cannot be listed.
+// Each file named and each *.hsarr below each folder, once, in an order that is the same on every machine. The traces
+// of a run whose processes shared something make one entry. Throws Error if a path does not exist or a folder cannot be
+// listed.
 std::vector<CorpusEntry> find_traces(const std::vector<std::string>& paths);
 
 // Every count-th trace. Shard 0 is shard `count`, so that jobs may be numbered from 0 or from 1.
@@ -31,7 +35,7 @@ struct TraceFile {
   bool faulted = false;
 };
 
-// Reads all of the file. Throws Error if any of it is damaged.
-TraceFile read_trace_file(const std::filesystem::path& path);
+// Reads all of its files. Throws Error if any is damaged.
+TraceFile read_trace_file(const CorpusEntry& entry);
 
 }  // namespace hsarr::engine

@@ -95,14 +95,14 @@ Verdict CorpusTester::test(const CorpusEntry& trace) {
 }
 
 void CorpusTester::replay_and_judge(Verdict& verdict) {
-  const TraceFile file = read_trace_file(verdict.trace.path);
+  const TraceFile file = read_trace_file(verdict.trace);
   verdict.id = file.id;
 
   replay::Request request = settings_.request;
   request.trace = verdict.trace.path;
 
   Trial trial{.verdict = verdict,
-              .request = request,
+              .request = join(request, {verdict.trace.peers}),
               .repeats = settings_.repeat.value_or(request.time_kernels ? kTimedRepeats : 1),
               .file = file,
               .listed = expectations_.find(verdict.trace),

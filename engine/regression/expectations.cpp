@@ -32,7 +32,11 @@ std::string_view without_comment(std::string_view line) {
 }  // namespace
 
 bool Expectation::applies_to(const CorpusEntry& trace) const {
-  const std::string path = std::filesystem::absolute(trace.path).lexically_normal();
+  return std::ranges::any_of(trace.paths(), [&](const std::filesystem::path& file) { return names(file); });
+}
+
+bool Expectation::names(const std::filesystem::path& file) const {
+  const std::string path = std::filesystem::absolute(file).lexically_normal();
   const int flags = pattern.find('/') == pattern.npos ? FNM_PATHNAME : 0;  // Or `t*` would take in all of /tmp.
   for (size_t slash = 0; slash != path.npos; slash = path.find('/', slash + 1)) {
     const char* ending = path.c_str() + slash + (pattern.starts_with('/') ? 0 : 1);

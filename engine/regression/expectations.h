@@ -16,7 +16,8 @@ struct Expectation {
   std::string outcome;  // The name of a replay::Outcome, or "pass" or "fail".
   size_t line = 0;
 
-  bool applies_to(const CorpusEntry& trace) const;
+  bool applies_to(const CorpusEntry& trace) const;  // To a job, if it names any of its traces.
+  bool names(const std::filesystem::path& file) const;
 };
 
 // Whether `actual` is the outcome named, or one of those that "pass" or "fail" stands for.

@@ -26,6 +26,7 @@ constexpr const char* kNothingRan = "no trace was replayed; check the paths and 
 nlohmann::json verdict_json(const Verdict& verdict, DeviceKind device) {
   nlohmann::json json = to_json(verdict.result, device);
   json.update({{"path", verdict.trace.path},
+               {"peers", verdict.trace.peers},
                {"name", printable(verdict.trace.name)},
                {"id", verdict.id},
                {"outcome", verdict.outcome()},
@@ -123,7 +124,8 @@ std::string table_header() { return "RESULT  OUTCOME      EXPECTED     DISPATCHE
 std::string table_row(const Verdict& verdict) {
   return fmt::format("{:6}  {:11}  {:11}  {:10}  {:7.2f}  {}\n{}", verdict.passed() ? "ok" : "FAIL", verdict.outcome(),
                      printable(verdict.expected), verdict.result.dispatches, verdict.seconds,
-                     printable(verdict.trace.path.native()), as_lines(verdict.problems, "        "));
+                     printable(verdict.trace.path.native()) + (verdict.trace.peers.empty() ? "" : " and its peers"),
+                     as_lines(verdict.problems, "        "));
 }
 
 Baseline::Baseline(const std::vector<std::string>& files) {

@@ -57,8 +57,8 @@ void ObservedReplay::take(emulator::Record record, size_t place, const Investiga
     sharing.push_back(std::move(*shared));
   } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
     const auto& [reads, writes, atomic_reads, atomic_writes, fenced, inexact] = seen->accesses;
-    analysis::KernelAccesses ranges{as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
-                                    as_ranges(atomic_writes), fenced};
+    analysis::KernelAccesses ranges{
+        as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads), as_ranges(atomic_writes), fenced, seen->time};
     if (options.on_accesses) options.on_accesses(place, seen->work.correlation, ranges);
     if (options.checks.has(isa::Check::races)) accesses.kernels[seen->work.correlation] = std::move(ranges);
   }

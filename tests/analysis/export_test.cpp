@@ -36,7 +36,7 @@ TEST(Perfetto, DrawsWorkInItsOrderWithAnArrowForEachSignal) {
   script.dispatch(one, {.kernel = "look_up"});
   TraceReader trace(script.finish());
   const TemporaryDirectory folder;
-  analysis::export_perfetto(trace, folder / "out.json");
+  analysis::export_perfetto({{trace}}, folder / "out.json");
 
   const json events = json::parse(test::read_file(folder / "out.json")).at("traceEvents");
   const std::vector<json> slices = with_phase(events, "X");
@@ -61,7 +61,7 @@ TEST(ChartData, StaysWithinItsLimitAndKeepsEveryDispatchAndThePeak) {
     finish_through(script, {script.dispatch(queue)});
   }
   TraceReader trace(script.finish());
-  const analysis::Json data = analysis::chart_data(trace, 200);
+  const analysis::Json data = analysis::chart_data({{trace}}, 200);
   const auto& bars = data.at("tracks").at(0).at("bars");
   EXPECT_THAT(bars.size(), testing::AllOf(testing::Ge(50), testing::Le(200)));
   uint64_t dispatches = 0;
@@ -93,7 +93,7 @@ TEST(HtmlReport, ShowsTheVerdictAndKeepsATracesTextAsText) {
   const replay::Result result{.outcome = replay::Outcome::fault,
                               .failure = Finding{FindingKind::memory_fault, hostile, 7, hostile},
                               .device_output = {hostile}};
-  const std::string page = html_report(trace, summary, {result, hostile});
+  const std::string page = analysis::html_report({{trace}}, {summary}, {result, hostile});
   EXPECT_THAT(page, HasSubstr("Verdict: fault"));
   EXPECT_THAT(page, HasSubstr("memory_fault in dispatch 7, &lt;/script&gt;&lt;img src=x&gt;@facts@"));
   EXPECT_THAT(page, Not(HasSubstr("<img")));

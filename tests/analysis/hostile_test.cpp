@@ -70,7 +70,7 @@ TEST(HostileTrace, GivesAnAnswerOrNamesTheDamage) {
     TraceReader trace(path);
     with_findings += !analysis::lint(trace).listed.empty();
     const auto summary = analysis::summarize(trace, [](std::string_view, ByteView) { return analysis::CodeFacts{}; });
-    ASSERT_NE(summary_text(summary) + summary_json(summary).dump() + analysis::chart_data(trace).dump(), "");
+    ASSERT_NE(summary_text(summary) + summary_json(summary).dump() + analysis::chart_data({{trace}}).dump(), "");
     for (const bool json : {false, true}) analysis::dump(trace, {.json = json, .data = true}, nowhere.get());
     try {
       comparison_json(analysis::compare(original, trace)).dump();

@@ -54,13 +54,14 @@ TEST(Processes, StreamsAndStatusAreTheProgramsOwn) {
   EXPECT_THAT(recording.result.err, testing::HasSubstr("problem\n"));
 }
 
-// What the peer wrote is not in the exporter's trace, which is no reason to cry divergence.
-TEST(Processes, MemorySharedWithAPeerNeverDivergesFalsely) {
+TEST(Processes, WhatAChildWritesToItsParentsMemoryIsComputed) {
   const Recording recording(scenario("ipc_memory"));
   ASSERT_TRUE(passed(recording.result));
   for (const fs::directory_entry& trace : fs::directory_iterator(recording.folder.path())) {
-    const RunResult result = replay(trace.path());
-    EXPECT_EQ(result.json()["outcome"], trace.path() == recording.trace ? "unsupported" : "match") << result;
+    EXPECT_EQ(replay(trace.path()).json()["outcome"], "unsupported");
+    if (trace.path() != recording.trace) {
+      EXPECT_TRUE(matched(replay(recording.trace, {trace.path()})));
+    }
   }
 }
 

@@ -56,9 +56,11 @@ void check(TraceReader& trace) {
   findings_json(findings).dump();
 }
 
-void export_html(TraceReader& trace) { html_report(trace, analysis::summarize(trace, tools::inspect_code), {}); }
+void export_html(TraceReader& trace) {
+  analysis::html_report({{trace}}, {analysis::summarize(trace, tools::inspect_code)}, {});
+}
 
-void export_perfetto(TraceReader& trace) { analysis::export_perfetto(trace, OutputFolder().path / "timeline"); }
+void export_perfetto(TraceReader& trace) { analysis::export_perfetto({{trace}}, OutputFolder().path / "timeline"); }
 
 void export_cpp(TraceReader& trace) { analysis::write_reproducer(trace, {}, OutputFolder().path); }
 

@@ -38,6 +38,7 @@ int replay_trace(const library::ReplayFlags& options);
 struct HistoryFlags {
   DeviceOptions device;
   replay::Request request;
+  JobOptions job;
   uint64_t history_mib = kDefaultHistoryMib;
 };
 
@@ -77,8 +78,12 @@ struct TraceOptions {
   std::filesystem::path trace;
   bool json = false;
 };
-int info(const TraceOptions& options);
-int check(const TraceOptions& options);
+
+struct JobReadingOptions : TraceOptions {
+  JobOptions job;
+};
+int info(const JobReadingOptions& options);
+int check(const JobReadingOptions& options);
 
 struct DumpOptions : TraceOptions {
   bool data = false;
@@ -96,6 +101,7 @@ int diff(const DiffOptions& options);
 struct ExportOptions {
   DeviceOptions device;
   replay::Request request;
+  JobOptions job;
   std::filesystem::path output;
   std::string format;
   bool no_replay = false;

@@ -20,7 +20,7 @@ int replay_trace(const library::ReplayFlags& options) {
           "A match shows that the results are the recorded ones. `--check all` looks for bugs inside the kernels.\n");
     }
     if (verdict.device == DeviceKind::emulator && options.request.code_object.empty() &&
-        has_value_to_follow(verdict.result)) {
+        has_value_to_follow(part_of(verdict.result, place_of_failure(verdict.result)))) {
       fmt::print("`hsarr why {0}` follows that back to where it began, and `hsarr debug {0}` steps through it.\n",
                  printable(fmt::format("{}{}{}", options.request.trace, options.job.peers.empty() ? "" : " ",
                                        fmt::join(options.job.peers, " "))));

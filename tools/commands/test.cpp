@@ -30,6 +30,12 @@ void note_baseline(const Baseline& baseline, const TestReport& report, bool whol
   }
 }
 
+Paths paths_in(const std::vector<CorpusEntry>& corpus) {
+  Paths all;
+  for (const CorpusEntry& entry : corpus) std::ranges::copy(entry.paths(), std::back_inserter(all));
+  return all;
+}
+
 // A path that cannot be written must not come to light after hours of replays. A new baseline may replace the old.
 void require_new_outputs(const TestOptions& options, const std::vector<CorpusEntry>& corpus) {
   for (const std::filesystem::path output : {options.junit, options.save}) {
@@ -37,7 +43,7 @@ void require_new_outputs(const TestOptions& options, const std::vector<CorpusEnt
     if (output.extension() == ".hsarr") {  // As when the shell makes `--save *.hsarr` name the first trace.
       throw Error(fmt::format("{} is the name of a trace; name another file for the results", output.string()));
     }
-    for (const CorpusEntry& trace : corpus) analysis::require_distinct(output, trace.path);
+    for (const std::filesystem::path& trace : paths_in(corpus)) analysis::require_distinct(output, trace);
     analysis::require_distinct(output, options.expect, "--expect file");
     analysis::require_writable(output);
   }
@@ -56,10 +62,10 @@ void write_results(const std::filesystem::path& path, const std::string& text) {
 
 // `test` never falls back to the emulator, where a broken GPU would look like a pass.
 void require_own_traces(const std::vector<CorpusEntry>& corpus) {
-  for (const CorpusEntry& trace : corpus) {
-    if (std::error_code absent; !std::filesystem::exists(trace.path, absent) || is_own_trace(trace.path)) continue;
+  for (const std::filesystem::path& trace : paths_in(corpus)) {
+    if (std::error_code absent; !std::filesystem::exists(trace, absent) || is_own_trace(trace)) continue;
     throw Error(fmt::format("{} was not recorded by you on this machine; if you trust the traces, pass --device gpu",
-                            printable(trace.path.native())));
+                            printable(trace.native())));
   }
 }
 

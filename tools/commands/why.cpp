@@ -8,8 +8,8 @@
 namespace hsarr::tools {
 
 int why(const WhyOptions& options) {
-  warn_of_damage(options.request.trace);
-  History history({options.device, options.request, {}, options.history_mib, show_progress_or_stop});
+  std::ranges::for_each(options.job.with(options.request.trace), warn_of_damage);
+  History history({options.device, options.request, {}, options.history_mib, show_progress_or_stop, options.job});
   const std::optional<Finding>& failure = history.result().failure;
   if (options.dispatch && options.address.empty() && (!failure || failure->dispatch != options.dispatch)) {
     throw Error(fmt::format("dispatch {} does not fail; give --address too, for the bytes as it leaves them",

@@ -123,6 +123,7 @@ class Adapter {
                  {.timeout = parsed.request.timeout, .tolerance = parsed.request.tolerance},
                  parsed.checks,
                  options.history_mib};
+      options.job = parsed.job;
     }
     options.request.trace = trace;
     options.heartbeat = [this](std::string_view) { channel_.throw_if_paused(); };

@@ -98,6 +98,10 @@ int debug_in_terminal(engine::HistoryOptions options, const std::vector<std::str
     clear_progress();
     fmt::print("{}", text);
   });
+  if (const std::optional<uint32_t> rank = debugger.history().result().rank) {
+    clear_progress();
+    fmt::print("This is rank {} of the job. --rank chooses another.\n", *rank);
+  }
   if (!is_batch) interpreter.execute("start");
   if (is_attended) fmt::print("`continue` runs to the failure or the end, and `help` lists the commands.\n");
   bool has_failed = false;
