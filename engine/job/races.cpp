@@ -63,6 +63,7 @@ class RaceSearch {
         learn_from(std::prev(after)->second, own);
       // A shared signal may have passed on more than that.
       if (shares_signals_ && latest_[rank]) learn_from(*latest_[rank], own);
+      if (flags_for_hosts_[rank]) learn_from(*flags_for_hosts_[rank], own);
     }
   }
 
@@ -97,6 +98,13 @@ class RaceSearch {
     if (touch.operation == 0) return;
     knowledge_[touch.rank] = known;
     latest_[touch.rank] = index;
+    if (may_be_polled_by_host(touch)) flags_for_hosts_[touch.rank] = index;
+  }
+
+  // A single word in host memory that no kernel polls, as of HIP's events between processes.
+  bool may_be_polled_by_host(const Touch& touch) const {
+    return touch.writes && touch.place.size() <= sizeof(uint64_t) && !flags_.overlaps(touch.place) &&
+           touches_.view_at(touch.rank, touch.address, touch.event)->share->kind == Share::Kind::HOST_FILE;
   }
 
   // An atomic store is often the same instruction as a plain one, so only the loads tell what is a flag.
@@ -124,7 +132,8 @@ class RaceSearch {
   std::vector<std::map<uint64_t, size_t>> last_over_by_{ranks_.size()};
   std::vector<std::shared_ptr<const Knowledge>> knowledge_{ranks_.size(), std::make_shared<Knowledge>(ranks_.size())};
   std::vector<std::shared_ptr<const Knowledge>> knowledge_at_;  // By touch.
-  std::vector<std::optional<size_t>> latest_ = std::vector<std::optional<size_t>>(ranks_.size());
+  using TouchOfEach = std::vector<std::optional<size_t>>;
+  TouchOfEach latest_ = TouchOfEach(ranks_.size()), flags_for_hosts_ = latest_;
   std::set<std::pair<size_t, uint64_t>> started_;
   analysis::ShadowMemory shadow_{kMostReaders};
   std::map<std::pair<std::pair<size_t, uint64_t>, std::pair<size_t, uint64_t>>, size_t> by_instructions_;

@@ -5,6 +5,7 @@
 #include "engine/checks/addresses.h"
 #include "engine/checks/kernel_code.h"
 #include "model/submission.h"
+#include "model/walk.h"
 
 namespace hsarr::engine {
 
@@ -20,10 +21,13 @@ Touches::Touches(const replay::Request& request) : job_(Job::of(traces_of(reques
 // A rank that was never seen to get a message, or that may poll host memory, may have had one at any time.
 void Touches::read_times(const Rank& rank, OfRank& own) {
   TraceReader trace(rank.trace);
+  TraceState state(trace);
   Progress progress;
-  uint64_t number = 0, heard = 0;
+  uint64_t heard = 0;
+  std::set<uint64_t> unannounced;
   bool gets_messages = false, may_poll = false;
-  for (const Event event : trace.events()) {
+  walk(trace, state, [&](Event event) {
+    const uint64_t number = state.events();
     const uint64_t now = rank.start + event.getTime();
     if (event.isHeard()) heard = std::max(heard, rank.start + event.getHeard());
     if (event.isSharing() && (heard == 0 || !event.getSharing().getOffers())) heard = now;
@@ -32,10 +36,16 @@ void Touches::read_times(const Rank& rank, OfRank& own) {
     if (is_submission(event))
       own.timings[operation_of(event)] = {.event = number, .submitted = now, .heard = heard == 0 ? now : heard};
     if (event.isWrite()) own.store_times[number] = now;
-    for (const uint64_t operation : progress.apply(event) ? progress.just_finished() : std::vector<uint64_t>())
-      own.timings[operation].finished = now;
-    ++number;
-  }
+    if (is_submission(event)) unannounced.insert(operation_of(event));
+    for (const uint64_t operation : progress.apply(event) ? progress.just_finished() : std::vector<uint64_t>()) {
+      if (unannounced.erase(operation) != 0) own.timings[operation].finished = now;
+    }
+    // This kernel sets HIP's events between processes, which a peer's host may see before this recorder sees anything.
+    if (state.is_dispatch(event) &&
+        state.kernel_name(kernel_object_of(event.getPacket())) == "__amd_rocclr_streamOpsWrite") {
+      for (const uint64_t operation : std::exchange(unannounced, {})) own.timings[operation].finished = now;
+    }
+  });
   if (gets_messages && !may_poll) return;
   for (auto& [operation, timing] : own.timings) timing.heard = timing.submitted;
 }

@@ -47,9 +47,12 @@ Scheduler::Standing Scheduler::assess() {
   return {.is_served = !may_serve || executor_.serve(), .waits = work_waits()};
 }
 
-// Only a concurrent schedule starts an operation beside work that is getting on.
+// Only a concurrent schedule starts an operation beside work that is known to be getting on.
 bool Scheduler::start_another(Standing standing) {
-  const std::optional<Choice> choice = standing.waits || schedule_ == Schedule::concurrent ? choose() : std::nullopt;
+  const bool takes_any = standing.waits || schedule_ == Schedule::concurrent;
+  const bool may_wait_unseen = lookout_.motion() == Motion::unknown && playback_.survey.rank.gpus.size() > 1;
+  const std::optional<Choice> choice =
+      takes_any || may_wait_unseen ? choose(/*only_for_idle_gpus=*/!takes_any) : std::nullopt;
   if (!choice) return false;
   if (standing.waits) overtake();
   start(lanes_.unpark(choice->queue, choice->index));
@@ -124,7 +127,14 @@ bool Scheduler::can_follow(const ScheduledOperation& operation) {
   return lanes_.running() < capacity;
 }
 
-std::optional<Scheduler::Choice> Scheduler::choose() {
+bool Scheduler::has_idle_gpu(uint64_t queue) const {
+  const uint64_t gpu = playback_.state.agent_of(queue);
+  return gpu != 0 && std::ranges::none_of(lanes_.by_queue(), [&](const auto& lane) {
+           return !lane.second.running.empty() && (lane.first == 0 || playback_.state.agent_of(lane.first) == gpu);
+         });
+}
+
+std::optional<Scheduler::Choice> Scheduler::choose(bool only_for_idle_gpus) {
   if (lanes_.parked() == 0) return std::nullopt;
   std::vector<Choice> ready;
   for (const auto& [queue, lane] : lanes_.by_queue()) {
@@ -133,6 +143,7 @@ std::optional<Scheduler::Choice> Scheduler::choose() {
       if (lane.parked[i].gate_is_open()) ready.push_back({queue, i, lane.parked[i].number});
     }
   }
+  if (only_for_idle_gpus) std::erase_if(ready, [&](const Choice& choice) { return !has_idle_gpu(choice.queue); });
   if (ready.empty()) return std::nullopt;
   return schedule_ == Schedule::random ? ready[random_() % ready.size()] : std::ranges::min(ready, {}, &Choice::number);
 }

@@ -124,7 +124,8 @@ class Scheduler {
   void wait(Errand& errand, Standing standing);
 
   bool can_follow(const ScheduledOperation& operation);
-  std::optional<Choice> choose();
+  bool has_idle_gpu(uint64_t queue) const;
+  std::optional<Choice> choose(bool only_for_idle_gpus);
   void add_ready_packets(uint64_t queue, const Lane& lane, std::vector<Choice>& ready);
   void start(ScheduledOperation parked);
   bool reap();

@@ -42,6 +42,12 @@ TEST(Jobs, ASharedSignalOrdersTheQueuesOfTwoRanks) {
   expect_computed_match(job.traces);
 }
 
+TEST(Jobs, HipEventsOrderRanks) {
+  const RecordedJob job("events");
+  ASSERT_TRUE(passed(job.result));
+  EXPECT_TRUE(matched(replay_job(job.traces, {"--check", "races"})));
+}
+
 // There the replayers cannot see that a kernel waits, and have only the HSA API.
 TEST(Jobs, ReplayOnWhatLooksLikeAGpu) {
   for (const char* scenario : {"kernel_barriers", "one_process"}) {

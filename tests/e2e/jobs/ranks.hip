@@ -129,6 +129,24 @@ SCENARIO(kernel_barriers) {
   end(world);
 }
 
+// The hosts meet only to say that each has recorded its event, which its GPU may not have reached.
+SCENARIO(events) {
+  const World world;
+  const Blocks blocks = share_vram(world);
+  hipEvent_t own;
+  hipIpcEventHandle_t handle;
+  CHECK(hipEventCreateWithFlags(&own, hipEventInterprocess | hipEventDisableTiming));
+  CHECK(hipIpcGetEventHandle(&handle, own));
+  hipEvent_t peers;
+  CHECK(hipIpcOpenEventHandle(&peers, world.gather(handle)[1 - world.rank()]));
+  const Barrier by_events = [&](int) {
+    CHECK(hipEventRecord(own));
+    world.barrier();
+    CHECK(hipStreamWaitEvent(nullptr, peers, 0));
+  };
+  all_reduce(blocks, by_events, of_hosts(world), 10);
+}
+
 // The sums are right, but only because each rank pauses for long enough.
 SCENARIO(missing_barrier) {
   const World world;
