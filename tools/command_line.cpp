@@ -84,6 +84,7 @@ void export_flags(CLI::App& app, ExportOptions& options) {
 
 void extract_flags(CLI::App& app, ExtractOptions& options) {
   trace_argument(app, options.request.trace);
+  peers_argument(app, options.job.peers);
   output_flag(app, options.output, "DIR", "The folder to write to");
   option(app, "--dispatch", options.dispatch, whole_number(),
          "Save its buffers before and after it (default: all buffers, at the failure or the end)");

@@ -85,6 +85,17 @@ void find_races(TraceReader& trace) {
   engine::brief(trace, {isa::Check::bounds, isa::Check::uninit});
 }
 
+// Beside a twin that takes all that it offers.
+void join_job(TraceReader& trace) {
+  std::vector<Rank> ranks(2, Rank(trace));
+  ++ranks[1].pid;
+  for (Share& share : ranks[1].shares) share.offers = false;
+  const Job job(ranks);
+  for (const Rank& rank : job.ranks()) job.membership(rank);
+  job.views();
+  job.notes();
+}
+
 void trim(TraceReader& trace) {
   const auto zeros = [](uint64_t, const std::vector<Range>& ranges) -> std::optional<File> {
     uint64_t size = 0;
@@ -116,7 +127,8 @@ void leave_out_steps(TraceReader& trace) {
 
 std::span<const Analysis> analyses() {
   static constexpr Analysis kAll[] = {info,       dump<false>, dump<true>, check,      export_html, export_perfetto,
-                                      export_cpp, extract,     explain,    find_races, trim,        leave_out_steps};
+                                      export_cpp, extract,     explain,    find_races, trim,        leave_out_steps,
+                                      join_job};
   return kAll;
 }
 

@@ -113,6 +113,7 @@ int export_cpp(const ExportOptions& options);  // Its part for --format cpp.
 struct ExtractOptions {
   DeviceOptions device;
   replay::Request request;
+  JobOptions job;
   std::filesystem::path output;
   std::optional<uint64_t> dispatch;
   std::string type = "u8";

@@ -14,20 +14,33 @@ namespace {
 using analysis::made_folder;
 using replay::Outcome;
 
+// The trace that is named first, with its peers.
+replay::Request request_for(const ExtractOptions& options) {
+  Requests ranks = ranks_of(join(options.request, options.job));
+  const size_t named = std::ranges::find(ranks, options.request.trace, &replay::Request::trace) - ranks.begin();
+  return focus_on(ranks, named % ranks.size());
+}
+
+replay::Result own_result(const ReplayRunner& runner, const replay::Request& request,
+                          const InvestigationOptions& asked = {}) {
+  return part_of(investigate(runner, request, asked), place_of(request));
+}
+
 // Only the emulator says what a dispatch touches.
 analysis::BufferPlan sliced(const ExtractOptions& options, const ReplayRunner& runner, analysis::BufferPlan plan) {
   if (options.whole_buffers || !has_arenas(plan)) return plan;
   replay::Request request = options.request;
   request.stop_before_event = plan.start_event + 1;
   RangeSet touched;
-  const auto note = [&](size_t, uint64_t operation, const analysis::KernelAccesses& accesses) {
+  const auto note = [&](size_t place, uint64_t operation, const analysis::KernelAccesses& accesses) {
+    if (place != place_of(request)) return;
     for (const auto* ranges : {&accesses.reads, &accesses.writes, &accesses.atomic_reads, &accesses.atomic_writes}) {
       for (const Range range : operation == plan.operation ? *ranges : std::vector<Range>()) touched.add(range);
     }
   };
   // One that stops early has touched only a part.
   if (runner.device().kind() == DeviceKind::emulator &&
-      stopped_early(investigate(runner, request, {.on_accesses = note})))
+      stopped_early(own_result(runner, request, {.on_accesses = note})))
     touched = {};
   slice_arenas(plan, touched);
   return plan;
@@ -41,7 +54,7 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
 
   for (const auto& buffer : plan.buffers) request.wanted_memory.push_back(buffer.range);
   File memory;
-  replay::Result result = investigate(runner, request, {.memory = &memory});
+  replay::Result result = own_result(runner, request, {.memory = &memory});
   const char* moment = after ? "after" : "before";
   if (stopped_early(result)) {
     fmt::print("No buffers {} dispatch {}. The replay ends in {}\n", moment, plan.dispatch, outcome_text(result));
@@ -60,7 +73,9 @@ replay::Result save_buffers(const ExtractOptions& options, const ReplayRunner& r
 
 }  // namespace
 
-int extract(const ExtractOptions& options) {
+int extract(const ExtractOptions& given) {
+  ExtractOptions options = given;
+  options.request = request_for(given);
   using analysis::BufferChoice;
   warn_of_damage(options.request.trace);
   TraceReader trace(options.request.trace);
@@ -71,7 +86,7 @@ int extract(const ExtractOptions& options) {
   fmt::print("Code objects\n");
   for (const std::string& line : code) fmt::print("  {}\n", line);
 
-  const ReplayRunner runner(options.request.trace, options.device);
+  const ReplayRunner runner(options.request, options.device);
   if (chosen) {
     const analysis::BufferPlan plan = sliced(options, runner, *chosen);
     const replay::Result before = save_buffers(options, runner, plan, false);
@@ -80,7 +95,7 @@ int extract(const ExtractOptions& options) {
   }
 
   // The moment of most interest: just before the dispatch that fails, or else after the last.
-  const replay::Result whole = investigate(runner, options.request);
+  const replay::Result whole = own_result(runner, options.request);
   fmt::print("The whole replay gives {}\n", outcome_text(whole));
   if (whole.outcome == Outcome::unsupported) return kExitUnsupported;
   const uint64_t dispatches = count_dispatches(trace.path());

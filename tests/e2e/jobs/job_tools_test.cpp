@@ -95,6 +95,20 @@ TEST(JobTools, MinimizeKeepsThePeersKernelBehindSharedHostMemory) {
   expect_why_to_cross(traces_in(folder.path()));
 }
 
+TEST(JobTools, ExtractHasWhatThePeerComputed) {
+  const RecordedJob job("kernel_barriers");
+  const TemporaryDirectory folder;
+  const RunResult result = run_hsarr(Arguments{"extract", "--device", "emulator", "-o", folder.path()} + job.traces);
+  ASSERT_EQ(result.status, 0) << result;
+  const int32_t last_sum = 1300 + 2300;  // Of the first lane.
+  int found = 0;
+  for (const auto& file : std::filesystem::recursive_directory_iterator(folder.path())) {
+    found += file.path().extension() == ".bin" &&
+             read_file(file.path()).starts_with(std::string(reinterpret_cast<const char*>(&last_sum), sizeof last_sum));
+  }
+  EXPECT_GT(found, 0) << result;
+}
+
 TEST(JobTools, TestTakesARunAsOneCase) {
   const RecordedJob one("kernel_barriers"), other("kernel_barriers", 3);
   const RunResult result =

@@ -147,6 +147,21 @@ TEST(Jobs, OnlyAllTheTracesOfOneRunAreTaken) {
   EXPECT_THAT(checked.out, HasSubstr("process " + absent));
 }
 
+TEST(Jobs, RanksHaveTheirLaunchersNumbers) {
+  const TemporaryDirectory folder;
+  const std::vector<std::pair<Arguments, std::string>> launchers{
+      {{"PMI_RANK=3", "PMI_SIZE=4"}, "3"},
+      {{"SLURM_PROCID=5", "SLURM_STEP_NUM_TASKS=8"}, "5"},
+      {{"TORCHELASTIC_RUN_ID=none", "RANK=6", "WORLD_SIZE=8", "PMIX_RANK=0", "SLURM_PROCID=0"}, "6"}};
+  for (const auto& [variables, rank] : launchers) {
+    ASSERT_TRUE(passed(
+        run_hsarr(Arguments{"record", "--device", "emulator", "-o", folder / "%r.hsarr", "--"} + scenario("dispatch"),
+                  {.environment = variables})));
+    EXPECT_THAT(run_hsarr({"info", folder / (rank + ".hsarr")}).out, HasSubstr(", rank " + rank));
+    EXPECT_TRUE(matched(replay(folder / (rank + ".hsarr")))) << "it shares nothing, and so needs no peer";
+  }
+}
+
 TEST(FullJobs, AllReduceMatchesUnderHip6) {
   for (const char* scenario : {"kernel_barriers", "shared_host_memory"}) {
     const RecordedJob job(scenario, 2, on_runtime("6.3.3"), ranks_program("hip6"));
