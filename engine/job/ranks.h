@@ -31,6 +31,7 @@ Paths traces_of(const replay::Request& request);
 // The result of a job, from those of its ranks. Of one trace, its own.
 replay::Result sum_of(std::vector<replay::Result> ranks);
 const replay::Result& part_of(const replay::Result& whole, size_t place);
+void part_of(replay::Result&& whole, size_t place) = delete;
 size_t place_of_failure(const replay::Result& whole);  // If a rank has gone, that of one which waits for it.
 
 // With the mendings that a replay of it has found.

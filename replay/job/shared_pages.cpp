@@ -62,7 +62,7 @@ RangeSet SharedPages::state(schema::Write::Reader write) {
 
   scheduler_.run_all_or_give_way();
   if (!statement.is_hosts && scheduler_.motion() == Motion::unknown) let_kernels_catch_up(statement, ledger);
-  const RangeSet stored = enter(statement, ledger);
+  RangeSet stored = enter(statement, ledger);
   write_ledger(ledger);
   if (stored.empty()) return {};
   Bytes mask(align_up(statement.bytes.size(), 8) / 8);

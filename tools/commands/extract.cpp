@@ -23,7 +23,8 @@ replay::Request request_for(const ExtractOptions& options) {
 
 replay::Result own_result(const ReplayRunner& runner, const replay::Request& request,
                           const InvestigationOptions& asked = {}) {
-  return part_of(investigate(runner, request, asked), place_of(request));
+  const replay::Result whole = investigate(runner, request, asked);
+  return part_of(whole, place_of(request));
 }
 
 // Only the emulator says what a dispatch touches.
