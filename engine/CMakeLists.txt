@@ -20,6 +20,7 @@ add_library(hsarr_engine STATIC
   reduction/failure_test.cpp
   reduction/minimizing.cpp
   reduction/reduction.cpp
+  reduction/shortcut.cpp
   reduction/trial_runner.cpp
   reduction/trimming.cpp
   regression/corpus.cpp

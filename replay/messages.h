@@ -1,9 +1,9 @@
 #pragma once
 
 // What the engine and a replayer say to each other. The replayer starts with Hello, and gets a Request. It answers that
-// and each later command with Paused or Saved, or else with its Result, after which it exits. Any number of Piece and
-// Difference may come before an answer. So may, in a job, a Yield, which gets a Cue; an Offer; and a Take, which gets
-// an Offer.
+// and each later command with Paused or Saved, or else with its Result, after which it exits. Any number of Piece,
+// Difference and Headway may come before an answer. So may, in a job, a Yield, which gets a Cue; an Offer; and a Take,
+// which gets an Offer.
 
 #include <variant>
 
@@ -73,6 +73,13 @@ struct Paused {
 };
 HSARR_FIELDS(Paused, position);
 
+// Now and then, if the request asks.
+struct Headway {
+  uint64_t finished = 0, dispatches = 0;
+  double seconds = 0;  // Since the first finished.
+};
+HSARR_FIELDS(Headway, finished, dispatches, seconds);
+
 // A rank's work is at rest, and it lets the others run.
 struct Yield {
   static constexpr uint64_t kEnd = UINT64_MAX;
@@ -113,7 +120,7 @@ struct Take {
 HSARR_FIELDS(Take, object);
 
 using Command = std::variant<Request, StepTo, Read, Save, Saved, Piece, Finish, Cue, Offer>;
-using Answer = std::variant<Hello, Piece, Difference, Paused, Saved, Result, Yield, Offer, Take>;
+using Answer = std::variant<Hello, Piece, Difference, Headway, Paused, Saved, Result, Yield, Offer, Take>;
 
 using ReplayerEnd = Connection<Answer, Command>;
 using EngineEnd = Connection<Command, Answer>;

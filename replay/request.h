@@ -90,6 +90,9 @@ struct Request {
   bool runs_originals = false;  // Replace nothing, but look at memory where the replacements' replay would.
   bool writes_reference = false;
 
+  RangeSet left_out;  // Operations whose packets become barriers.
+  bool tells_headway = false;
+
   std::optional<Membership> job;  // If the trace is replayed with others.
   std::vector<Request> peers;     // Those, for the engine.
   std::optional<int> host_files;  // An inherited file that all of them have.
@@ -98,7 +101,7 @@ struct Request {
 HSARR_FIELDS(Request, trace, code_object, schedule, seed, timeout, monitor, tolerance, full_names, time_kernels,
              takes_turns, check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes,
              mendings, stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals,
-             writes_reference, job, peers, host_files, lists_shared_uses);
+             writes_reference, left_out, tells_headway, job, peers, host_files, lists_shared_uses);
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
 

@@ -19,7 +19,8 @@ class Part {
       const size_t position = kept.size() - first_;
       // A value's last writer stays even if the bytes would be the same without it. What runs later cannot matter.
       kept.push_back(step.kind != Step::Kind::setup && (step.kind != Step::Kind::check || clues.needs_checks) &&
-                     (!clues.value || step.event < clues.value->event));
+                     (!clues.value || step.event < clues.value->event) &&
+                     !(step.kind == Step::Kind::dispatch && clues.left_out.overlaps(Range::of(step.operation, 1))));
       if (step.event == clues.culprit || (kept.back() && writes_value(step))) culprit_ = position;
     }
   }
@@ -136,7 +137,7 @@ class Minimizer {
   }
 
   // for_each_step(candidate, visit) calls visit with each step that the candidate stands for.
-  bool search(const std::vector<Subset>& tiers, auto for_each_step) {
+  bool search(const std::vector<Subset>& tiers, bool trusts_runs, auto for_each_step) {
     Selection fixed = kept_;
     for (const Subset& tier : tiers) {
       for (const size_t candidate : tier) for_each_step(candidate, [&](size_t step) { fixed[step] = false; });
@@ -149,12 +150,12 @@ class Minimizer {
       }
       return first_failing(selections);
     };
-    return reduce(tiers, try_subsets, {.width = trials_.width()}).has_value();
+    return reduce(tiers, try_subsets, {.width = trials_.width(), .trusts_runs = trusts_runs}).has_value();
   }
 
   // Searches among the kept dispatches, or among the other kept steps.
   bool reduce_steps(bool dispatches) {
-    return search(candidates(dispatches), [](size_t step, auto visit) { visit(step); });
+    return search(candidates(dispatches), /*trusts_runs=*/dispatches, [](size_t step, auto visit) { visit(step); });
   }
 
   // The kernels of a collective wait for each other, so they can only go together.
@@ -168,7 +169,8 @@ class Minimizer {
       all.push_back(std::move(twins));
     }
     std::ranges::stable_sort(latest_first, std::greater(), [&](size_t twins) { return all[twins].time; });
-    return search({latest_first}, [&](size_t twins, auto visit) { std::ranges::for_each(all[twins].steps, visit); });
+    return search({latest_first}, /*trusts_runs=*/false,
+                  [&](size_t twins, auto visit) { std::ranges::for_each(all[twins].steps, visit); });
   }
 
   // The search assumes that more steps never hide a failure, and some do.

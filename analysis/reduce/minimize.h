@@ -16,9 +16,10 @@ struct KeptValue {
   Bytes bytes;
 };
 
-// What a replay of the whole trace showed.
+// What a replay of the trace showed.
 struct Clues {
   std::optional<uint64_t> culprit;  // The event of the operation that fails.
+  RangeSet left_out;                // Dispatches, by operation, that it failed without.
   Footprints footprints;
   Supplies supplies;
   bool needs_checks = false;  // Whether the failure may lie in the results.

@@ -23,6 +23,7 @@ class Search {
       needed_.push_back(open_.back());
       neighbours_ = open_.size() == before ? neighbours_ + 1 : 0;
       open_.pop_back();
+      if (limits_.trusts_runs && neighbours_ >= kLeastTrustedRun) keep_untried(std::min(neighbours_, open_.size()));
       too_short_ = 0;
       if (!open_.empty()) try_lengths({0});
     }
@@ -30,6 +31,14 @@ class Search {
   }
 
  private:
+  static constexpr size_t kLeastTrustedRun = 4;
+
+  void keep_untried(size_t count) {
+    needed_.insert(needed_.end(), open_.end() - static_cast<std::ptrdiff_t>(count), open_.end());
+    open_.resize(open_.size() - count);
+    neighbours_ += count;
+  }
+
   // Drops candidates from the end until the last one is needed. False if the rounds run out first.
   bool shorten() {
     // Where most are needed, halving would cost log n trials for each.

@@ -21,6 +21,8 @@ using FirstFailing = std::function<std::optional<size_t>(const std::vector<Subse
 struct SearchLimits {
   size_t width = 1;  // Trials at once.
   size_t rounds = SIZE_MAX;
+  // After several in a row were needed, as many more are kept untried. For a caller that tries each again anyway.
+  bool trusts_runs = false;
 };
 
 struct Reduction {

@@ -38,8 +38,23 @@ RangeSet HostMemory::arriving_copies() {
   return arriving;
 }
 
+void HostMemory::note_use(Allocation& allocation) {
+  if (allocation.shadow) in_use_.emplace(allocation.range.size(), &allocation);
+}
+
+void HostMemory::note_use_of_escaped() {
+  for (const uint64_t address : allocations_.to_expose) {
+    if (Allocation* allocation = allocations_.at(address)) note_use(*allocation);
+  }
+}
+
+std::vector<Allocation*>& HostMemory::up_to_date() {
+  if (std::exchange(up_to_date_at_, work_.kernels_finished()) != work_.kernels_finished()) up_to_date_.clear();
+  return up_to_date_;
+}
+
 void HostMemory::expose(Allocation& allocation) {
-  if (allocation.shadow || allocation.ignored || allocation.in_vram) return;
+  if (allocation.shadow || allocation.ignored || allocation.in_vram) return note_use(allocation);
   // The shadow is filled first: a store that falls between the two reads then shows up again, and is not lost.
   auto shadow = std::make_unique<Shadow>(Shadow{MappedMemory(allocation.range.size()), work_.kernels_finished()});
   for_each_piece(allocation.range, kBlockSize, allocation.range.begin, [&](Range block) {
@@ -54,6 +69,8 @@ void HostMemory::expose(Allocation& allocation) {
   results_.erase(first, last);
   allocation.shadow = std::move(shadow);
   exposed_.emplace(allocation.range.size(), &allocation);
+  note_use(allocation);
+  up_to_date().push_back(&allocation);
 }
 
 void HostMemory::expose_escaped() {
@@ -86,6 +103,7 @@ void HostMemory::expose_unused() {
 }
 
 void HostMemory::note_plain_use(Allocation& allocation) {
+  note_use(allocation);
   if (std::exchange(allocation.has_plain_use, true) || !suspected_.contains(&allocation)) return;
   if (allocation.last_kernel == 0 && !allocation.escaped && !log_.settings().scan_all) drop(allocation);
 }
@@ -110,6 +128,7 @@ void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> hei
     absorb(*heir, shared.begin, {shadow_of(earlier, shared.begin), shared.size()});
     Shadow& shadow = *heir->shadow;
     shadow.kernels_finished = std::min(shadow.kernels_finished, earlier.shadow->kernels_finished);
+    if (shadow.kernels_finished != work_.kernels_finished()) std::erase(up_to_date(), heir);
     shadow.device_wrote |= earlier.shadow->device_wrote;
     for (const Range part : earlier.shadow->unchecked.within(shared)) shadow.unchecked.add(part);
   }
@@ -117,7 +136,8 @@ void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> hei
 }
 
 void HostMemory::drop(Allocation& allocation) {
-  exposed_.erase({allocation.range.size(), &allocation});
+  if (exposed_.erase({allocation.range.size(), &allocation}) != 0) std::erase(up_to_date(), &allocation);
+  in_use_.erase({allocation.range.size(), &allocation});
   end_suspicion(allocation);
   allocation.shadow.reset();
   results_.erase(first_ending_after(results_, allocation.range.begin), results_.lower_bound(allocation.range.end));
@@ -194,7 +214,15 @@ void HostMemory::scan_exposed(NeedOf need_of) {
   const uint64_t host_activity = surroundings_.host_activity();
   uint64_t total = 0;
   std::vector<Allocation*> skipped;
-  for (const auto& [size, allocation] : exposed_) {
+  // Once the budget has run out, it does for no larger buffer either.
+  const auto next_after = [&](BySize::const_iterator entry) {
+    if (skipped.empty()) return std::next(entry);
+    note_use_of_escaped();
+    const auto used = in_use_.upper_bound(*entry);
+    return used == in_use_.end() ? exposed_.cend() : exposed_.find(*used);
+  };
+  for (auto entry = exposed_.cbegin(); entry != exposed_.cend(); entry = next_after(entry)) {
+    const auto [size, allocation] = *entry;
     const Need need = (total += size) <= kFreeBytes || log_.settings().scan_all ? Need::given : need_of(*allocation);
     if (need == Need::optional && !spend(size)) {
       if (!std::exchange(skipped_any_, true)) log_.add_note(schema::Note::Kind::REMARK, kSkippedNote);
@@ -262,7 +290,8 @@ bool HostMemory::scan_for_messages() {
 
 bool HostMemory::scan_whole(Allocation& allocation, uint64_t host_activity) {
   const bool changed = scan(allocation, allocation.range);
-  allocation.shadow->kernels_finished = work_.kernels_finished();
+  if (std::exchange(allocation.shadow->kernels_finished, work_.kernels_finished()) != work_.kernels_finished())
+    up_to_date().push_back(&allocation);
   allocation.shadow->host_activity = host_activity;
   return changed;
 }
@@ -383,11 +412,8 @@ void HostMemory::begin_wait() {
 
 void HostMemory::check_early() {
   if (std::exchange(kernels_checked_early_, work_.kernels_finished()) == work_.kernels_finished()) return;
-  for (const auto& [size, allocation] : exposed_) {
-    Shadow& shadow = *allocation->shadow;
-    if (shadow.kernels_finished != work_.kernels_finished()) continue;
-    check_shadow(*allocation, std::exchange(shadow.unchecked_early, {}), MemoryLog::Occasion::early);
-  }
+  for (Allocation* allocation : up_to_date())
+    check_shadow(*allocation, std::exchange(allocation->shadow->unchecked_early, {}), MemoryLog::Occasion::early);
 }
 
 void HostMemory::after_finish(const Finished& finished) {
@@ -424,11 +450,13 @@ void HostMemory::after_finish(const Finished& finished) {
     finishing_ = &finished;
     scan_reachable([&](const Allocation& allocation) { return allocation.last_kernel >= finished.first_kernel; });
     finishing_ = nullptr;
+    std::erase_if(in_use_, [&](const auto& entry) {
+      Allocation* used = entry.second;
+      return !used->is_findable() && !used->named_by_unfinished(work_) && !suspected_.contains(used);
+    });
   }
   if (work_.has_kernels()) return;
-  for (const auto& [size, allocation] : exposed_) {
-    if (allocation->shadow->kernels_finished == work_.kernels_finished()) check_changed(*allocation);
-  }
+  for (Allocation* allocation : up_to_date()) check_changed(*allocation);
 }
 
 // The runtime may drop discarded pages or leave them. A replay leaves them, so the zeros of dropped ones are input.

@@ -20,7 +20,7 @@ class HostMemory {
       : log_(log), allocations_(allocations), work_(work), surroundings_(surroundings) {}
 
   bool has_exposed() const { return !exposed_.empty(); }
-  void expose(Allocation& allocation);
+  void expose(Allocation& allocation);  // Call it, or note_plain_use(), for each operation that uses the memory.
   void expose_escaped();
 
   // A kernel may compute a pointer that is stored nowhere. So small pinned buffers are exposed on suspicion, for as
@@ -81,6 +81,9 @@ class HostMemory {
   void scan_reachable(IsNeeded is_needed);
   void complete_look(uint64_t host_activity, std::span<Allocation* const> skipped);
   void drop(Allocation& allocation);
+  void note_use(Allocation& allocation);
+  void note_use_of_escaped();
+  std::vector<Allocation*>& up_to_date();
   void earn();
   bool spend(uint64_t bytes);
   bool scan(Allocation& allocation, Range range);
@@ -104,9 +107,15 @@ class HostMemory {
   Allocations& allocations_;
   Work& work_;
   Surroundings& surroundings_;
-  std::set<std::pair<uint64_t, Allocation*>> exposed_;  // By size.
-  std::map<uint64_t, Result> results_;                  // What copies left in memory that is not exposed.
-  const Finished* finishing_ = nullptr;                 // While handling a finish of kernels.
+  using BySize = std::set<std::pair<uint64_t, Allocation*>>;
+  BySize exposed_;
+  // A program may have thousands, so a launch visits only these: all that work may reach, and those that have been
+  // compared since the last kernel finished.
+  BySize in_use_;
+  std::vector<Allocation*> up_to_date_;
+  uint64_t up_to_date_at_ = 0;
+  std::map<uint64_t, Result> results_;   // What copies left in memory that is not exposed.
+  const Finished* finishing_ = nullptr;  // While handling a finish of kernels.
   std::vector<SmallChange> flags_;
   bool pass_has_unknown_ = false;  // A change of unknown writer has been logged since end_pass().
   bool pass_has_message_ = false;  // A change has been found since then that may be the host's.

@@ -143,6 +143,19 @@ class WaitExplainer {
   std::vector<std::vector<size_t>> awaited_;  // By each rank.
 };
 
+// Its trace does not say when that was, so it counts only if another rank waits for it, and it waits for none.
+const Rank* lost_with_its_recorder(const Job& job, const std::vector<replay::Result>& results) {
+  for (size_t place = 0; place < results.size(); ++place) {
+    const auto waits_for_it = [&](const replay::Result& other) {
+      return other.outcome == Outcome::hang && other.failure->detail.other_rank == results[place].rank;
+    };
+    if (job.ranks()[place].ending == schema::End::How::LOST && results[place].outcome != Outcome::hang &&
+        std::ranges::any_of(results, waits_for_it))
+      return &job.ranks()[place];
+  }
+  return nullptr;
+}
+
 }  // namespace
 
 void explain_waits(const Touches& touches, const Requests& requests,
@@ -160,7 +173,8 @@ void explain_waits(const Touches& touches, const Requests& requests,
 void add_job_notes(const Job& job, std::vector<replay::Result>& results) {
   const bool hangs = std::ranges::count(results, Outcome::hang, &replay::Result::outcome) != 0;
   // One whose status nobody saw has probably just exited, unless the others were left waiting.
-  if (const Rank* gone = job.first_to_go(); gone && (hangs || gone->ending != schema::End::How::GONE)) {
+  const Rank* gone = job.first_to_go() || !hangs ? job.first_to_go() : lost_with_its_recorder(job, results);
+  if (gone && (hangs || gone->ending != schema::End::How::GONE)) {
     results[gone - job.ranks().data()].cut_short = fmt::format("{} {:.3f} s into the job", ending_text(*gone),
                                                                static_cast<double>(gone->start + gone->end_time) / 1e6);
   }

@@ -103,7 +103,8 @@ fs::path find_runtime_library(const fs::path& folder) {
 }
 
 Device::Device(DeviceKind kind, const DeviceOptions& options)
-    : kind_(kind),
+    : on_headway(options.on_headway),
+      kind_(kind),
       settings_(options.emulator),
       gfx_override_(options.gfx_override),
       gpu_lists_apply_(kind == DeviceKind::gpu || options.gpus) {

@@ -32,6 +32,8 @@ struct DeviceOptions {
   std::string gfx_override;  // For HSA_OVERRIDE_GFX_VERSION, if the GPU must pose as another.
   emulator::Settings emulator;
   std::function<void(const std::string&)> on_notice;  // For what the user should hear of at once. It may be empty.
+  // The same for how many of a replay's dispatches have finished, and how long the rest may take.
+  std::function<void(uint64_t finished, uint64_t dispatches, double seconds_left)> on_headway;
 };
 
 // The kernel driver that is loaded now, whichever is installed.
@@ -61,6 +63,8 @@ class Device {
 
   DeviceKind kind() const { return kind_; }
   const emulator::Settings& settings() const { return settings_; }
+
+  const decltype(DeviceOptions::on_headway) on_headway;
 
   std::string driver_version() const;
   uint64_t stale_vram() const;  // How many of a new buffer's first bytes may not be zero.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "analysis/wording.h"
+#include "engine/reduction/shortcut.h"
 #include "engine/replay/report.h"
 #include "hsarr/error.h"
 #include "model/walk.h"
@@ -66,6 +67,11 @@ bool FailureTest::learn() {
   for (replay::Request& rank : ranks) rank.list_supplies = rank.lists_shared_uses = true;
   ++replays_;
   clues_.assign(ranks.size(), {.needs_checks = !criteria_.test.empty() || other_runtime_});
+  if (ranks.size() == 1 && !clues_[0].needs_checks && !criteria_.checks.any() && criteria_.value.empty()) {
+    Shortcut shortcut = find_shortcut(runner_, request_for(traces_));
+    replays_ += shortcut.replays;
+    clues_[0].left_out = ranks[0].left_out = std::move(shortcut.left_out);
+  }
   InvestigationOptions asked{.checks = criteria_.checks};
   if (options_.dependencies == Dependencies::accesses) {
     asked.on_accesses = [&](size_t place, uint64_t operation, const analysis::KernelAccesses& accesses) {

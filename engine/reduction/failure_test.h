@@ -21,7 +21,7 @@ struct FailureCriteria {
 
 class FailureTest {
  public:
-  // Replays the whole trace to see how it fails. Throws Error if it does not.
+  // Replays the trace to see how it fails. Throws Error if it does not.
   FailureTest(Paths traces, const ReductionOptions& options, const FailureCriteria& criteria,
               const ReplayRunner& runner);
 

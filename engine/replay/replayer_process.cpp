@@ -43,11 +43,13 @@ replay::Result refusal(FindingKind kind, std::string message) {
 ReplayerProcess::ReplayerProcess(const ReplaySetup& setup)
     : request_(setup.request),
       settings_(setup.settings),
+      device_(setup.device),
       tapes_(setup.tapes),
       conductor_(setup.conductor),
       place_(setup.place) {
   settings_.tapes = tapes_ != nullptr;
   if (tapes_) tapes_->start_over();
+  request_.tells_headway = device_.on_headway && place_ == 0;
   request_.stale_vram = setup.device.stale_vram();
   request_.full_names = shows_full_names();
   auto replayer = socket_pair(), emulator = socket_pair(), motion = socket_pair();
@@ -76,6 +78,12 @@ replay::Answer ReplayerProcess::next_answer() {
     std::optional<replay::Answer> answer = replayer().receive();
     if (!answer) return end(std::nullopt);
     if (auto* result = std::get_if<replay::Result>(&*answer)) return end(std::move(*result));
+    if (const auto* made = std::get_if<replay::Headway>(&*answer)) {
+      const auto left = static_cast<double>(made->dispatches - std::min(made->dispatches, made->finished));
+      device_.on_headway(made->finished, made->dispatches,
+                         made->seconds * left / static_cast<double>(made->finished - 1));
+      continue;
+    }
     if (serve_rank(*answer)) continue;
     if (!std::holds_alternative<Hello>(*answer)) return std::move(*answer);
     send(request_);  // It asks again if it must start again.

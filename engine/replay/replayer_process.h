@@ -50,6 +50,7 @@ class ReplayerProcess {
 
   replay::Request request_;
   emulator::Settings settings_;
+  const Device& device_;
   TapeSink* tapes_;
   Conductor* conductor_;
   size_t place_;

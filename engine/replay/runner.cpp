@@ -251,6 +251,7 @@ replay::Request bare_request(const replay::Request& request) {
           .mendings = request.mendings,
           .stop_before_event = request.stop_before_event,
           .passes_waits = request.passes_waits,
+          .left_out = request.left_out,
           .job = request.job,
           .peers = std::move(peers)};
 }

@@ -99,6 +99,7 @@ void Survey::take(Event event) {
   ++events;
   follow_work(event);
   rank.apply(event, progress_);
+  dispatches += event.isPacket() && packet_of(event.getPacket()).kind() == Packet::Kind::dispatch;
   end_time = std::max(end_time, event.getTime());
   switch (event.which()) {
     case E::PROCESS:

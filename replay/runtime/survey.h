@@ -48,6 +48,7 @@ struct Survey {
   bool has_xnack = false;    // Kernels could use any memory of the process.
 
   Rank rank;
+  uint64_t dispatches = 0;
 
   std::optional<RecordedFailure> failure;
   schema::End::How ending = schema::End::How::LOST;

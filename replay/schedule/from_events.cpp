@@ -28,6 +28,7 @@ ScheduledOperation packet_operation(Context& context, const Signals& signals, Ev
   const auto recorded = event.getPacket();
   ScheduledOperation operation{recorded.getOperation(), context.state.events(), event.getTime(), recorded.getQueue(),
                                Packet(view(recorded.getBytes()))};
+  if (context.request.left_out.overlaps(Range::of(operation.number, 1))) operation.packet = operation.packet.hollowed();
   operation.gate = operation.packet.gate();
   operation.recorded_completion = operation.packet.completion_signal();
   resolve_signals(operation, context, signals);

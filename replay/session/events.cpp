@@ -269,9 +269,19 @@ void Session::finished(ScheduledOperation& operation) {
   if (operation.done) signals_.give_back(std::move(operation.done));
 }
 
+void Session::tell_headway() {
+  constexpr std::chrono::milliseconds kInterval{250};
+  const auto now = Clock::now();
+  if (context_.result.dispatches == 1) first_finish_ = last_headway_ = now;
+  if (now - last_headway_ < kInterval) return;
+  last_headway_ = now;
+  engine_.send(Headway{context_.result.dispatches, context_.survey.dispatches, Seconds(now - first_finish_).count()});
+}
+
 void Session::count_dispatch(const ScheduledOperation& operation) {
   ++context_.result.dispatches;
   last_kernel_ = operation.kernel;
+  if (context_.request.tells_headway) tell_headway();
   if (!context_.request.time_kernels) return;
   KernelTime& time = kernel_times_[*operation.kernel];
   ++time.dispatches;

@@ -83,6 +83,7 @@ class Session : private Scheduler::Executor {
   void destroy_executable(uint64_t executable);
   void release_everything();
   void check_copy(const ScheduledOperation& operation);
+  void tell_headway();
   void count_dispatch(const ScheduledOperation& operation);
 
   size_t capacity(uint64_t queue) override { return engines_.capacity(queue); }
@@ -103,6 +104,7 @@ class Session : private Scheduler::Executor {
   RebuiltMemory memory_{context_};
   Signals signals_{context_};
   Engines engines_{context_, memory_, signals_};
+  Clock::time_point first_finish_, last_headway_;
   Shares shares_{context_};
   Peers peers_{context_, shares_, engine_};
   SharedObjects shared_objects_{context_, shares_, peers_, memory_, signals_};

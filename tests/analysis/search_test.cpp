@@ -54,6 +54,15 @@ TEST(Search, TakesFewTrialsForEachCandidateWhenAllAreNeeded) {
   EXPECT_LE(trials, 410);
 }
 
+TEST(Search, MayTrustARunAndThenKeepsAtMostTwiceItsLength) {
+  size_t trials = 0;
+  const Subset all = first_numbers(1000), needed(all.begin() + 600, all.begin() + 800);
+  const Subset kept = reduce({all}, needs(needed, trials), {.trusts_runs = true})->needed;
+  EXPECT_THAT(kept, testing::IsSupersetOf(needed));
+  EXPECT_LE(kept.size(), 400);
+  EXPECT_LE(trials, 50);
+}
+
 TEST(Search, NeverTriesALaterTierThanItMust) {
   size_t trials = 0;
   EXPECT_THAT(reduce({{1000, 1001}, first_numbers(1000)}, needs({1001}, trials), {})->needed, ElementsAre(1001));

@@ -135,6 +135,13 @@ def hard_case(bench: Bench) -> str:
     return f"A launch that points into 2 GiB of pinned memory: {(more - few) / PINNED_LAUNCHES * 1000:.0f} ms recorded"
 
 
+def print_rows(rows: list[Row]) -> None:
+    print("| Measure | Figure | Limit | Aim |\n|---|---|---|---|")
+    for row in rows:
+        missed = " (missed)" if row.shortfall() > 1 else ""
+        print(f"| {row.name} | {row.value:.3g}{missed} | {row.limit} | {row.aim} |")
+
+
 def plot(rows: list[Row], path: str) -> None:
     data = "".join(f'"{row.name}" {row.shortfall()} {row.value:.3g}\n' for row in rows)
     script = f"""
@@ -157,10 +164,7 @@ def main() -> None:
         bench = Bench(build, Path(folder))
         emulator = json.loads(subprocess.check_output([bench.programs / "emulator_bench"]))
         rows = recorder_rows(bench) + emulator_rows(emulator) + scaling_rows(bench)
-        print("| Measure | Figure | Limit | Aim |\n|---|---|---|---|")
-        for row in rows:
-            missed = " (missed)" if row.shortfall() > 1 else ""
-            print(f"| {row.name} | {row.value:.3g}{missed} | {row.limit} | {row.aim} |")
+        print_rows(rows)
         print("\n" + hard_case(bench))
         print(f"Emulator / native: streaming in workgroups of 64: {emulator['small_workgroups']['slowdown']:.3g}")
     if len(sys.argv) > 2:

@@ -16,7 +16,7 @@ hsarr_test(surroundings_test SOURCES debugger_test.cpp newer_runtime_test.cpp LI
 add_dependencies(surroundings_test hsarr test_programs)
 
 hsarr_test(reduction_test SOURCES minimize_test.cpp trim_test.cpp window_test.cpp LIBRARIES test_support hsarr_format)
-add_dependencies(reduction_test hsarr test_programs)
+add_dependencies(reduction_test hsarr test_programs shapes)
 
 hsarr_test(chaos_test SOURCES chaos_test.cpp LIBRARIES test_support hsarr_format)
 add_dependencies(chaos_test hsarr hip5_chaos_scenarios hsa_scenarios)

@@ -101,6 +101,38 @@ TEST(MinimizeCommand, TellsThatATraceDoesNotFail) {
   EXPECT_THAT(minimize(recording, recording.trace).err, HasSubstr("is the trace itself"));
 }
 
+// As if each event had come a minute after the one before, so that the work looks slow.
+std::string slowed_down(const Recording& recording) {
+  std::string path = recording.folder / "slow.hsarr";
+  TraceReader trace(recording.trace);
+  TraceWriter writer(path);
+  for (uint64_t time = 0; const Event event : trace.events())
+    writer.copy(event, trace, [&](schema::Event::Builder copy) { copy.setTime(time += 60'000'000); });
+  writer.finish();
+  return path;
+}
+
+TEST(MinimizeCommand, ReachesAFaultWithoutTheSlowWorkThatItDoesNotNeed) {
+  const std::string shapes = built("tests/bench/shapes");
+  for (const auto& [shape, needed] : {std::pair("slow_crash", 1), {"slow_chain", 21}}) {
+    const Recording recording({shapes, shape, "20", "10000"});
+    const std::string slow = slowed_down(recording), log = recording.folder / "log";
+    const RunResult result =
+        run_hsarr({"minimize", slow, "-o", recording.folder / "small.hsarr", "--device", "emulator"},
+                  {.environment = {"HSARR_LOG=" + log}});
+    EXPECT_THAT(result.out, HasSubstr("The failure: dispatch 21 ")) << result;
+    EXPECT_EQ(dispatches_in(recording.folder / "small.hsarr").size(), needed);
+    EXPECT_EQ(read_file(log).find("the fault comes back without") != std::string::npos, needed == 1);
+  }
+}
+
+TEST(LongReplay, ShowsTheTimeLeftOnATerminal) {
+  const Recording recording({built("tests/bench/shapes"), "slow_crash", "40", "200000"});
+  const std::string command = "'" + built("bin/hsarr") + "' replay --device emulator '" + recording.trace + "'";
+  EXPECT_THAT(run({"script", "-qec", command, "/dev/null"}).out,
+              testing::ContainsRegex("Dispatch [0-9]+ of 42, 0:[0-9:]+ left"));
+}
+
 TEST(MinimizeCommand, KeepsAWaitThatNothingCanSatisfy) {
   const Recording recording(scenario("fault_stuck_wait"), {"--timeout", "1.5"});
   const std::string output = recording.folder / "small.hsarr";

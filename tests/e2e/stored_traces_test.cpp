@@ -15,7 +15,9 @@ TEST(StoredTraces, OfEveryVersionStillReplay) {
     for (const auto& [name, fields] : expected.items()) {
       SCOPED_TRACE(name);
       const nlohmann::json info = run_hsarr({"info", "--json", folder / name}).json();
-      const nlohmann::json result = replay(folder / name).json();
+      const Arguments peer =
+          fields.contains("peer") ? Arguments{folder / fields["peer"].get<std::string>()} : Arguments{};
+      const nlohmann::json result = replay(folder / name, peer).json();
       EXPECT_EQ(info["format_version"], version);
       for (const auto& [field, value] : fields["info"].items()) EXPECT_EQ(info[field], value) << field;
       for (const auto& [field, value] : fields["replay"].items()) EXPECT_EQ(result[field], value) << field;

@@ -38,6 +38,7 @@ class HostTracking : public testing::Test, capture::MemoryLog, capture::Surround
                                            .is_kernel = true,
                                            .completion = reinterpret_cast<uint64_t>(&done_)};
     done_.value = 1;
+    host.expose(*given.allocation);
     given.allocation->used_by(kernel);
     host.scan_for(kernel.number);
     work_.add(kernel);
@@ -136,6 +137,23 @@ TEST_F(HostTracking, MemoryThatAStoredPointerLeadsToIsComparedWhateverItCosts) {
   seconds += 1;
   host.scan_within_budget();
   EXPECT_EQ(writes.back().first, unrelated.address());
+}
+
+TEST_F(HostTracking, ABufferThatHasLainIdleIsComparedOnceItIsGivenOrPointedTo) {
+  const Buffer table = exposed_buffer(), idle = exposed_buffer(15 * kMiB), pointed_to = exposed_buffer(16 * kMiB),
+               given = exposed_buffer(17 * kMiB);
+  launch(table);
+  finish_kernel();
+  for (int look = 0; look < 80; ++look) host.scan_within_budget();
+  copy_bytes(bytes_of(pointed_to.address(kMiB)), &table[0]);
+  idle[0] = pointed_to[0] = given[0] = 1;
+  launch(given);
+  using testing::Key;
+  EXPECT_THAT(writes, testing::ElementsAre(Logged{table.address(), Writer::HOST}, Key(pointed_to.address()),
+                                           Key(given.address())));
+  given[8] = 1;
+  finish_kernel();
+  EXPECT_THAT(checks, testing::Contains(Range::of(given.address(), kPageSize)));
 }
 
 }  // namespace

@@ -1,15 +1,33 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
+#include <cmath>
 #include <nlohmann/json.hpp>
 
 #include "base/text.h"
 #include "engine/debug/why.h"
 #include "tools/commands/commands.h"
+#include "tools/printing/progress.h"
 
 namespace hsarr::tools {
 
+namespace {
+
+void show_headway(uint64_t finished, uint64_t dispatches, double seconds_left) {
+  constexpr double kLongSeconds = 300;
+  const auto left = std::llround(seconds_left);
+  show_progress(fmt::format("Dispatch {} of {}, {}:{:02}:{:02} left{}", finished, dispatches, left / 3600,
+                            left / 60 % 60, left % 60,
+                            seconds_left > kLongSeconds ? "; `minimize` reaches a fault sooner" : ""));
+}
+
+}  // namespace
+
 int replay_trace(const library::ReplayFlags& options) {
-  const ReplayVerdict verdict = judge_trace(options);
+  ReplayOptions shown = options;
+  if (isatty(STDERR_FILENO) != 0) shown.device.on_headway = show_headway;
+  const ReplayVerdict verdict = judge_trace(std::move(shown));
+  clear_progress();
   if (options.json) {
     print_json(to_json(verdict));
   } else {

@@ -18,6 +18,10 @@ bool is_shown = false;
 
 void show_progress_or_stop(std::string_view activity) {
   throw_if_interrupted();
+  show_progress(activity);
+}
+
+void show_progress(std::string_view activity) {
   const auto now = std::chrono::steady_clock::now();
   if (!next_showing) next_showing = now + 500ms;
   if (now < *next_showing || activity.empty()) return;

@@ -13,5 +13,4 @@ target_link_libraries(raw_ranks PRIVATE hsa_harness hsarr_base)
 set_target_properties(raw_ranks PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/programs)  # With its kernels.
 
 hsarr_test(jobs_test SOURCES job_tools_test.cpp jobs_test.cpp LIBRARIES test_support)
-target_compile_definitions(jobs_test PRIVATE RANKS_SOURCE="${CMAKE_CURRENT_SOURCE_DIR}/ranks.hip")
 add_dependencies(jobs_test hsarr hip5_ranks raw_ranks wrong_ranks)

@@ -13,16 +13,16 @@ void expect_why_to_cross(const Arguments& traces) {
   ASSERT_EQ(result.status, 0) << result;
   const nlohmann::json steps = result.json()["steps"];
   EXPECT_EQ(steps.front()["rank"], 1);
-  EXPECT_THAT(steps.front()["source"], testing::EndsWith(marked_line("FAULT")));
+  EXPECT_THAT(steps.front()["source"], testing::EndsWith(line_of("fault")));
   EXPECT_EQ(steps.back()["rank"], 0);
-  EXPECT_THAT(steps.back()["source"], testing::EndsWith(marked_line("INDEX")));
+  EXPECT_THAT(steps.back()["source"], testing::EndsWith(line_of("index")));
   EXPECT_EQ(steps.back()["message"], "takes its argument index = 400000");
 }
 
 void expect_debugger_on_each_rank(const Arguments& traces) {
   const RunResult failing = run_hsarr(Arguments{"debug", "--batch", "-ex", "continue"} + traces);
-  EXPECT_THAT(failing.out, testing::AllOf(HasSubstr("This is rank 1"), HasSubstr(marked_line("FAULT")))) << failing;
-  const RunResult other = run_hsarr(Arguments{"debug", "--rank", "0", "--batch", "-ex", "break " + marked_line("INDEX"),
+  EXPECT_THAT(failing.out, testing::AllOf(HasSubstr("This is rank 1"), HasSubstr(line_of("fault")))) << failing;
+  const RunResult other = run_hsarr(Arguments{"debug", "--rank", "0", "--batch", "-ex", "break " + line_of("index"),
                                               "-ex", "continue", "-ex", "print index"} +
                                     traces);
   EXPECT_THAT(other.out, HasSubstr("= 400000")) << other;

@@ -1,5 +1,7 @@
 // Replaying the processes of a run together.
 
+#include <fstream>
+
 #include "tests/e2e/jobs/recorded_job.h"
 
 namespace hsarr::test {
@@ -72,8 +74,8 @@ void expect_race_of_both_lines(const Arguments& traces) {
   const nlohmann::json findings = result.json()["findings"];
   ASSERT_EQ(findings.size(), 2) << result;
   for (const auto& race : findings) {
-    EXPECT_THAT(race["source"][0], EndsWith(marked_line("WRITE")));
-    EXPECT_THAT(race["other"]["source"][0], EndsWith(marked_line("READ")));
+    EXPECT_THAT(race["source"][0], EndsWith(line_of("write")));
+    EXPECT_THAT(race["other"]["source"][0], EndsWith(line_of("read")));
     EXPECT_EQ(race["other"]["rank"], 1 - race["rank"].get<int>());
   }
 }
@@ -89,10 +91,10 @@ TEST(Jobs, AHangNamesTheWordItsWriterAndWhereThatStands) {
   const nlohmann::json failure = result.json()["failure"];
   EXPECT_EQ(result.json()["reproduced"], true);
   EXPECT_EQ(failure["rank"], 1);
-  EXPECT_THAT(failure["source"][0], EndsWith(marked_line("MISS")));
+  EXPECT_THAT(failure["source"][0], EndsWith(line_of("miss")));
   EXPECT_EQ(failure["poll"], (nlohmann::json{{"value", 2}, {"relation", "equal"}, {"awaited", 1}}));
   EXPECT_EQ(failure["other"]["rank"], 0);
-  EXPECT_THAT(failure["other"]["source"][0], EndsWith(marked_line("RAISE")));
+  EXPECT_THAT(failure["other"]["source"][0], EndsWith(line_of("raise")));
   EXPECT_THAT(failure["message"], HasSubstr("rank 0 waits for rank 1"));
 
   for (const std::string& trace : job.traces) {
@@ -205,7 +207,7 @@ Arguments record_under_mpi(const TemporaryDirectory& folder, const std::string& 
                                 "--",
                                 ranks_program("mpi"),
                                 scenario});
-  EXPECT_TRUE(passed(result));
+  EXPECT_EQ(static_cast<bool>(passed(result)), !scenario.starts_with("killed")) << result;
   return {folder / "rank0.hsarr", folder / "rank1.hsarr"};
 }
 
@@ -216,6 +218,13 @@ TEST(FullJobs, AnAllReduceUnderOpenMpiMatchesAndNamesAMissingRank) {
   const RunResult alone = replay(traces[0]);
   EXPECT_EQ(alone.status, 5);
   EXPECT_THAT(alone.json()["failure"]["message"], HasSubstr("rank 1 of 2"));
+}
+
+TEST(FullJobs, ARankThatIsKilledWithItsRecorderIsNamedFirst) {
+  const TemporaryDirectory folder;
+  const RunResult result = replay_job(record_under_mpi(folder, "killed_with_recorder"));
+  ASSERT_EQ(result.status, 4) << result;
+  EXPECT_THAT(result.json()["failure"]["message"], testing::StartsWith("rank 1 has a trace that breaks off"));
 }
 
 TEST(FullJobs, AMissingMpiBarrierIsARace) {

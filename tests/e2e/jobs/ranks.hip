@@ -73,12 +73,12 @@ void expect_sums(const int* sums, int ranks, int round) {
 #endif
 
 extern "C" __global__ void produce(Blocks blocks, int round) {
-  blocks.of[blocks.rank]->input[threadIdx.x] = 1000 * (blocks.rank + 1) + 100 * round + threadIdx.x + ERROR;  // WRITE
+  blocks.of[blocks.rank]->input[threadIdx.x] = 1000 * (blocks.rank + 1) + 100 * round + threadIdx.x + ERROR;  // [write]
 }
 
 extern "C" __global__ void add_up(Blocks blocks, int* sums) {
   int sum = 0;
-  for (int rank = 0; rank < blocks.size; ++rank) sum += blocks.of[rank]->input[threadIdx.x];  // READ
+  for (int rank = 0; rank < blocks.size; ++rank) sum += blocks.of[rank]->input[threadIdx.x];  // [read]
   sums[threadIdx.x] = sum;
 }
 
@@ -86,7 +86,7 @@ extern "C" __global__ void meet(Blocks blocks, int round) {
   for (int rank = 0; rank < blocks.size; ++rank)
     __atomic_store_n(&blocks.of[rank]->flags[blocks.rank], round, __ATOMIC_RELEASE);
   for (int rank = 0; rank < blocks.size; ++rank) {
-    while (__atomic_load_n(&blocks.of[blocks.rank]->flags[rank], __ATOMIC_ACQUIRE) < round) continue;  // POLL
+    while (__atomic_load_n(&blocks.of[blocks.rank]->flags[rank], __ATOMIC_ACQUIRE) < round) continue;
   }
 }
 
@@ -197,16 +197,24 @@ SCENARIO(killed_rank) {
   lose_last_rank([](const Blocks&) { raise(SIGKILL); });
 }
 
+// Its parent must be a recorder of its own.
+SCENARIO(killed_with_recorder) {
+  lose_last_rank([](const Blocks&) {
+    kill(getppid(), SIGKILL);
+    raise(SIGKILL);
+  });
+}
+
 SCENARIO(absent_rank) {
   lose_last_rank([](const Blocks&) { pause(); });
 }
 
 extern "C" __global__ void publish_index(Blocks blocks, int index) {
-  blocks.of[blocks.size - 1]->input[0] = index * 4096;  // INDEX
+  blocks.of[blocks.size - 1]->input[0] = index * 4096;  // [index]
 }
 
 extern "C" __global__ void use_index(Blocks blocks, int* table) {
-  table[blocks.of[blocks.rank]->input[0]] = 1;  // FAULT
+  table[blocks.of[blocks.rank]->input[0]] = 1;  // [fault]
 }
 
 // Rank 0 hands the last rank an index that is far too large, among work that has nothing to do with it.
@@ -235,9 +243,9 @@ extern "C" __global__ void meet_exactly(Blocks blocks) {
   const int peer = 1 - blocks.rank;
   int* flag = &blocks.of[blocks.rank]->flags[peer];
   for (int round = 1; round <= 2; ++round) {
-    __atomic_store_n(&blocks.of[peer]->flags[blocks.rank], round, __ATOMIC_RELEASE);  // RAISE
+    __atomic_store_n(&blocks.of[peer]->flags[blocks.rank], round, __ATOMIC_RELEASE);  // [raise]
     while (blocks.rank == 1 && __atomic_load_n(flag, __ATOMIC_ACQUIRE) < 2) continue;
-    while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != round) continue;  // MISS
+    while (__atomic_load_n(flag, __ATOMIC_ACQUIRE) != round) continue;  // [miss]
   }
 }
 

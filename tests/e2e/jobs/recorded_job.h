@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <filesystem>
-#include <fstream>
 
 #include "tests/e2e/recording.h"
 
@@ -13,13 +12,7 @@ inline std::string ranks_program(const std::string& build = "hip5") {
   return built("tests/e2e/jobs/" + build + "/ranks");
 }
 
-// As reports name the line of ranks.hip that ends with this comment.
-inline std::string marked_line(const std::string& mark) {
-  std::ifstream source(RANKS_SOURCE);
-  int number = 1;
-  for (std::string line; std::getline(source, line) && !line.ends_with("// " + mark);) ++number;
-  return "ranks.hip:" + std::to_string(number);
-}
+inline std::string line_of(const std::string& mark) { return marked_line("tests/e2e/jobs/ranks.hip", mark); }
 
 inline Arguments traces_in(const std::filesystem::path& folder) {
   Arguments traces;
