@@ -115,7 +115,7 @@ Barrier of_kernels(const Blocks& blocks) {
   return [=](int round) { meet<<<1, 1>>>(blocks, round); };
 }
 
-void end(const World& world) { of_hosts(world)(0); }
+void let_all_finish(const World& world) { of_hosts(world)(0); }
 
 SCENARIO(host_barriers) {
   const World world;
@@ -126,7 +126,7 @@ SCENARIO(kernel_barriers) {
   const World world;
   const Blocks blocks = share_vram(world);
   all_reduce(blocks, of_kernels(blocks), of_kernels(blocks));
-  end(world);
+  let_all_finish(world);
 }
 
 // The hosts meet only to say that each has recorded its event, which its GPU may not have reached.
@@ -178,7 +178,7 @@ SCENARIO(shared_host_memory) {
   const World world;
   const Blocks blocks = share_host_memory(world, pages);
   all_reduce(blocks, of_kernels(blocks), of_kernels(blocks));
-  end(world);
+  let_all_finish(world);
 }
 
 // The last rank comes to grief in the second round, which the others then wait for.
@@ -187,7 +187,7 @@ void lose_last_rank(Grief grief) {
   const World world;
   const Blocks blocks = share_vram(world);
   all_reduce(blocks, of_kernels(blocks), of_kernels(blocks), 1);
-  end(world);
+  let_all_finish(world);
   if (world.rank() == world.size() - 1) grief(blocks);
   meet<<<1, 1>>>(blocks, 3);
   CHECK(hipDeviceSynchronize());
@@ -220,10 +220,11 @@ extern "C" __global__ void use_index(Blocks blocks, int* table) {
 // Rank 0 hands the last rank an index that is far too large, among work that has nothing to do with it.
 void mislead_last_rank(const World& world, const Blocks& blocks) {
   all_reduce(blocks, of_kernels(blocks), of_kernels(blocks));
+  let_all_finish(world);
   if (world.rank() == 0) publish_index<<<1, 1>>>(blocks, 400'000);
-  meet<<<1, 1>>>(blocks, 7);
+  let_all_finish(world);
   if (world.rank() == world.size() - 1) use_index<<<1, 1>>>(blocks, zeroed<int>(sizeof(Block)));
-  meet<<<1, 1>>>(blocks, 8);
+  meet<<<1, 1>>>(blocks, 7);
   CHECK(hipDeviceSynchronize());
 }
 
