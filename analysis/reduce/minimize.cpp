@@ -96,7 +96,7 @@ class Part {
 
   // The rest of such a write would plant what a dispatch that is left out computed.
   void add_host_stores(Rewriter& rewriter, schema::Write::Reader write, uint64_t number) const {
-    if (const std::optional<HostStores> stores = host_stores(trace_, write, number, clues_.supplies)) {
+    if (const std::optional<HostStores> stores = supplied_stores(trace_, write, number, clues_.supplies)) {
       rewriter.add_write(write.getAddress(), stores->bytes, write.getWriter(), stores->mask);
     }
   }

@@ -5,6 +5,11 @@ namespace hsarr::analysis {
 std::optional<HostStores> host_stores(TraceReader& trace, schema::Write::Reader write, uint64_t number,
                                       const Supplies& supplies) {
   if (!has_unknown_writer(write)) return HostStores{trace.read(write.getData()), trace.read(write.getMask())};
+  return supplied_stores(trace, write, number, supplies);
+}
+
+std::optional<HostStores> supplied_stores(TraceReader& trace, schema::Write::Reader write, uint64_t number,
+                                          const Supplies& supplies) {
   const auto supplied = supplies.find(number);
   if (supplied == supplies.end()) return std::nullopt;
 

@@ -19,5 +19,8 @@ struct HostStores {
 // What the host stored in the write that is event `number`, if anything.
 std::optional<HostStores> host_stores(TraceReader& trace, schema::Write::Reader write, uint64_t number,
                                       const Supplies& supplies);
+// The same, with no regard to whom the write names as its writer.
+std::optional<HostStores> supplied_stores(TraceReader& trace, schema::Write::Reader write, uint64_t number,
+                                          const Supplies& supplies);
 
 }  // namespace hsarr::analysis

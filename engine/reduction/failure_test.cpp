@@ -106,12 +106,14 @@ void FailureTest::learn_clues(const replay::Result& whole) {
   for (size_t place = 0; place < clues_.size(); ++place) {
     analysis::Clues& clues = clues_[place];
     clues.supplies = supplies_of(part_of(whole, place));
-    for (const replay::SharedUse& use : part_of(whole, place).shared_uses) {
-      if (use.operation == 0) clues.supplies[use.event].add(use.bytes);
-    }
     std::ranges::copy_if(job.ranks()[place].shares, std::back_inserter(clues.shared_pages), [&](const Share& share) {
       return share.kind == Share::Kind::HOST_FILE && job.is_joined(share.object);
     });
+    for (const replay::SharedUse& use : part_of(whole, place).shared_uses) {
+      const auto holds_it = [&](const Share& share) { return share.local.contains(use.bytes); };
+      if (use.operation == 0 && std::ranges::any_of(clues.shared_pages, holds_it))
+        clues.supplies[use.event].add(use.bytes);
+    }
   }
 }
 
