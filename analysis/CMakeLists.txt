@@ -47,6 +47,7 @@ add_library(hsarr_analysis STATIC
   info/summary.cpp
   info/summary_report.cpp
   output_file.cpp
+  races/access_log.cpp
   races/fences.cpp
   races/handshakes.cpp
   races/races.cpp

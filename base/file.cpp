@@ -104,6 +104,14 @@ void PendingFile::commit() {
   path_ = target_;
 }
 
+File nameless_file_in(const std::filesystem::path& folder) {
+  std::string path = folder / "hsarr-XXXXXX";
+  File file(mkostemp(path.data(), O_CLOEXEC));
+  if (!file) throw_errno(fmt::format("cannot make a file in {}", folder.string()));
+  unlink(path.c_str());
+  return file;
+}
+
 MappedMemory::MappedMemory(uint64_t size) : MappedMemory(MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0, size) {}
 
 MappedMemory::MappedMemory(const File& file, uint64_t offset, uint64_t size)

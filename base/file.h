@@ -38,6 +38,7 @@ class File {
 };
 
 Bytes read_file(const std::filesystem::path& path);
+File nameless_file_in(const std::filesystem::path& folder);  // An empty one, which goes when it is closed.
 
 // One message on a socket, with an open file. No file is received if the message has another size, or came without one.
 void send_with_file(int socket, ByteView message, const File& file);

@@ -155,11 +155,15 @@ std::string TraceReader::shortfall() const {
   return finished_ ? "" : "the recorder was killed, or is still running; the trace holds all that happened until then";
 }
 
+bool TraceReader::read_frame(const Chunk& chunk) {
+  frame_.resize(chunk.header.stored_size);
+  return file_.read_at(chunk.frame_offset, frame_) && checksum_of(frame_) == chunk.header.frame_checksum;
+}
+
 bool TraceReader::unpack(const Chunk& chunk, Words& into) {
   const layout::ChunkHeader& header = chunk.header;
-  frame_.resize(header.stored_size);
   into.resize(align_up(header.raw_size, sizeof(uint64_t)) / sizeof(uint64_t));
-  const bool sound = file_.read_at(chunk.frame_offset, frame_) && checksum_of(frame_) == header.frame_checksum &&
+  const bool sound = read_frame(chunk) &&
                      ZSTD_decompress(into.data(), header.raw_size, frame_.data(), frame_.size()) == header.raw_size;
   if (!sound) note_damage("a chunk is damaged", chunk.frame_offset);
   return sound;
@@ -168,6 +172,12 @@ bool TraceReader::unpack(const Chunk& chunk, Words& into) {
 void TraceReader::verify_contents() {
   Words words;
   for (const Chunk& chunk : content_chunks_) unpack(chunk, words);
+}
+
+void TraceReader::verify_checksums() {
+  for (const Chunk& chunk : content_chunks_) {
+    if (!read_frame(chunk)) note_damage("a chunk is damaged", chunk.frame_offset);
+  }
 }
 
 ByteView TraceReader::content_chunk(uint32_t index) {

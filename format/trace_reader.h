@@ -43,6 +43,7 @@ class TraceReader {
 
   // Looks for damage in the contents, which reading the events does not.
   void verify_contents();
+  void verify_checksums();  // The same without decompressing them, which leaves a forged chunk to be found when read.
 
   Events events();
 
@@ -67,6 +68,7 @@ class TraceReader {
   uint64_t read_header(uint64_t offset);
   uint64_t index_chunks(uint64_t offset);
   void recover_journal(uint64_t size, uint64_t position);
+  bool read_frame(const Chunk& chunk);
   bool unpack(const Chunk& chunk, Words& into);
   ByteView content_chunk(uint32_t index);
   void note_damage(std::string_view what);

@@ -41,7 +41,7 @@ std::optional<Bytes> stored_bytes(TraceReader& trace, schema::Blob::Reader blob)
 }
 
 void require_undamaged(TraceReader& trace) {
-  trace.verify_contents();
+  trace.verify_checksums();
   if (trace.damage().empty()) return;
   throw Error(fmt::format("{} is damaged: {}; copy or record it again", trace.path().string(), trace.damage()));
 }

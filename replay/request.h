@@ -81,16 +81,22 @@ struct Request {
 
   // Stop once every operation before this event that can run has run.
   std::optional<uint64_t> stop_before_event;
-  bool passes_waits = false;         // Go on past that event for as long as work waits for a later one.
-  std::vector<Range> wanted_memory;  // To be sent once it has stopped.
+  bool passes_waits = false;            // Go on past that event for as long as work waits for a later one.
+  std::vector<Range> wanted_memory;     // To be sent once it has stopped.
+  std::optional<uint64_t> early_event;  // Before this one it sends `early_memory`, unless work is left waiting.
+  std::vector<Range> early_memory;
 
   // Of `code_object`. The trace's own kernels run first and write the reference, which the replacements are held to.
   std::optional<uint64_t> in_place_of;  // The only one of the trace's code objects to take part, by its number.
   std::string reference;
   bool runs_originals = false;  // Replace nothing, but look at memory where the replacements' replay would.
   bool writes_reference = false;
+  // The reference is of every dispatch, and the first that differs ends the replay. `outputs` has the bytes that each
+  // writes, by operation, as far as those are known.
+  bool locates = false;
+  std::map<uint64_t, RangeSet> outputs;
 
-  RangeSet left_out;  // Operations whose packets become barriers.
+  RangeSet left_out;  // The events of steps that do nothing: a packet becomes a barrier, and a copy is of no bytes.
   bool tells_headway = false;
 
   std::optional<Membership> job;  // If the trace is replayed with others.
@@ -100,8 +106,9 @@ struct Request {
 };
 HSARR_FIELDS(Request, trace, code_object, schedule, seed, timeout, monitor, tolerance, full_names, time_kernels,
              takes_turns, check_copies, watch, stale_vram, sends_differences, list_supplies, allowed_supplies, probes,
-             mendings, stop_before_event, passes_waits, wanted_memory, in_place_of, reference, runs_originals,
-             writes_reference, left_out, tells_headway, job, peers, host_files, lists_shared_uses);
+             mendings, stop_before_event, passes_waits, wanted_memory, early_event, early_memory, in_place_of,
+             reference, runs_originals, writes_reference, locates, outputs, left_out, tells_headway, job, peers,
+             host_files, lists_shared_uses);
 
 enum class Outcome { match, unverified, diverged, fault, hang, unsupported };
 
@@ -186,7 +193,8 @@ struct Result {
   bool could_guess = false;               // Mendings::guesses would have overwritten more.
   Mendings mendings;                      // Those of the request.
   std::vector<EarlySupply> early_supplies;
-  std::vector<Range> waits;                  // With `passes_waits`: the events after which running work was waiting.
+  std::vector<Range> waits;  // With `passes_waits`: the events after which running work was waiting.
+  bool sent_early_memory = false;
   std::vector<std::string> notes;            // For the user to read beside the outcome.
   std::set<std::string> tolerated_statuses;  // Of calls that succeeded in the recording, and may fail on another stack.
   std::vector<std::string> device_output;    // The messages of device printf and assert.
@@ -214,9 +222,10 @@ struct Result {
 };
 HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, diverged_at,
              failure, findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
-             possible_resets, could_guess, mendings, early_supplies, waits, notes, tolerated_statuses, device_output,
-             kernel_times, runtime, runtime_version, runtime_lacking, gpus, began_with_first_gpu, partial,
-             sufficient_tolerances, replacement, supplied_shared_pages, shared_uses, rank, cut_short, ranks, error);
+             possible_resets, could_guess, mendings, early_supplies, waits, sent_early_memory, notes,
+             tolerated_statuses, device_output, kernel_times, runtime, runtime_version, runtime_lacking, gpus,
+             began_with_first_gpu, partial, sufficient_tolerances, replacement, supplied_shared_pages, shared_uses,
+             rank, cut_short, ranks, error);
 
 const char* name(Outcome outcome);
 const char* name(FloatType type);

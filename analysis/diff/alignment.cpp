@@ -12,7 +12,7 @@ constexpr size_t kMaxCandidates = 64;
 
 // Items that are aligned as a whole, in order: a thread's, or a single one.
 struct Run {
-  std::vector<size_t> items;
+  SpilledVector<size_t> items;
   uint64_t signature = 0;
   uint64_t structures = 0;
   uint64_t sample = 0;
@@ -26,7 +26,7 @@ struct Run {
 };
 using Runs = std::list<Run>;
 
-Runs threads_of(const std::vector<WorkItem>& items) {
+Runs threads_of(const SpilledVector<WorkItem>& items) {
   Runs threads;
   std::unordered_map<uint32_t, Run*> by_number;
   for (size_t i = 0; i < items.size(); ++i) {
@@ -37,12 +37,13 @@ Runs threads_of(const std::vector<WorkItem>& items) {
   return threads;
 }
 
-Runs single_items_of(const Runs& threads, const std::vector<WorkItem>& items) {
+Runs single_items_of(const Runs& threads, const SpilledVector<WorkItem>& items) {
   Runs singles;
   for (const Run& thread : threads) {
-    for (const size_t index : thread.items) singles.emplace_back().add(index, items[index]);
+    for (size_t i = 0; i < thread.items.size(); ++i)
+      singles.emplace_back().add(thread.items[i], items[thread.items[i]]);
   }
-  singles.sort([](const Run& one, const Run& other) { return one.items < other.items; });
+  singles.sort([](const Run& one, const Run& other) { return one.items[0] < other.items[0]; });
   return singles;
 }
 
@@ -58,7 +59,7 @@ class Aligner {
       : a_(a.items()),
         b_(b.items()),
         results_(a, b),
-        result_{std::vector(a_.size(), Alignment::kNone), std::vector(b_.size(), Alignment::kNone)} {}
+        result_{{a_.size(), Alignment::kNone}, {b_.size(), Alignment::kNone}} {}
 
   Alignment run() && {
     Runs of_a = threads_of(a_);
@@ -195,8 +196,8 @@ class Aligner {
     }
   }
 
-  const std::vector<WorkItem>& a_;
-  const std::vector<WorkItem>& b_;
+  const SpilledVector<WorkItem>& a_;
+  const SpilledVector<WorkItem>& b_;
   ResultComparer results_;
   Alignment result_;
 };

@@ -10,8 +10,8 @@ struct Alignment {
   static constexpr size_t kNone = SIZE_MAX;
 
   // For each item of a list, its counterpart in the other, which runs the same kernel or is a copy too; or kNone.
-  std::vector<size_t> in_b;
-  std::vector<size_t> in_a;
+  SpilledVector<size_t> in_b;
+  SpilledVector<size_t> in_a;
 
   // Where two threads that correspond part ways: the next item of each, of which one may be kNone.
   std::vector<std::pair<size_t, size_t>> partings;

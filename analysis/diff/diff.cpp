@@ -145,11 +145,12 @@ class Comparer {
   // Returns a device buffer of A's whose counterpart was another until now. Host buffers may change partners, since
   // the runtime stages copies through whichever one is free.
   const Region* pair_regions(const WorkItem& one, const WorkItem& other) {
-    if (one.uses.size() != other.uses.size()) return nullptr;
+    const std::span<const Use> uses = a_.uses_of(one), other_uses = b_.uses_of(other);
+    if (uses.size() != other_uses.size()) return nullptr;
     const Region* exchanged = nullptr;
-    for (size_t i = 0; i < one.uses.size(); ++i) {
-      const Region& in_a = one.uses[i].region;
-      const Region& in_b = other.uses[i].region;
+    for (size_t i = 0; i < uses.size(); ++i) {
+      const Region& in_a = uses[i].region;
+      const Region& in_b = other_uses[i].region;
       const uint64_t was_in_b = std::exchange(regions_in_b_[in_a.id], in_b.id);
       const uint64_t was_in_a = std::exchange(regions_in_a_[in_b.id], in_a.id);
       const bool changed = (was_in_b != 0 && was_in_b != in_b.id) || (was_in_a != 0 && was_in_a != in_a.id);
@@ -190,12 +191,13 @@ class Comparer {
   }
 
   const WorkItem* last_dispatch_on_source(size_t copy) const {
-    const auto source = std::ranges::find(a_.items()[copy].uses, false, &Use::may_write);
-    if (source == a_.items()[copy].uses.end()) return nullptr;
+    const std::span<const Use> uses = a_.uses_of(a_.items()[copy]);
+    const auto source = std::ranges::find(uses, false, &Use::may_write);
+    if (source == uses.end()) return nullptr;
     const auto is_source = [&](const Use& use) { return use.region.id == source->region.id; };
     for (size_t i = copy; i-- > 0;) {
       const WorkItem& item = a_.items()[i];
-      if (item.dispatch && std::ranges::any_of(item.uses, is_source)) return &item;
+      if (item.dispatch && std::ranges::any_of(a_.uses_of(item), is_source)) return &item;
     }
     return nullptr;
   }

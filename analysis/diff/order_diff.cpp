@@ -9,7 +9,8 @@ namespace {
 // Calls visit(earlier, later, region) for each item and those before it that it may conflict with. One that is ordered
 // before a later user of the same bytes is left to that one. Returns false if there were too many to keep.
 template <typename Visit>
-bool for_each_conflict(const std::vector<WorkItem>& items, const Ordering& ordering, Visit visit) {
+bool for_each_conflict(const WorkList& list, const Ordering& ordering, Visit visit) {
+  const SpilledVector<WorkItem>& items = list.items();
   bool kept_all = true;
   struct User {
     size_t item;
@@ -17,7 +18,7 @@ bool for_each_conflict(const std::vector<WorkItem>& items, const Ordering& order
   };
   std::unordered_map<uint64_t, std::vector<User>> users_by_region;
   for (size_t i = 0; i < items.size(); ++i) {
-    for (const Use& use : items[i].uses) {
+    for (const Use& use : list.uses_of(items[i])) {
       std::vector<User>& users = users_by_region[use.region.id];
       for (const User& user : users) {
         const bool conflicts = (use.may_write || user.use->may_write) && use.bytes.overlaps(user.use->bytes);
@@ -41,7 +42,7 @@ bool for_each_conflict(const std::vector<WorkItem>& items, const Ordering& order
 
 }  // namespace
 
-LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vector<size_t>& counterparts) {
+LostOrders lost_orders(const WorkList& from, const WorkList& in, const SpilledVector<size_t>& counterparts) {
   const auto has = [&](const Ordering& ordering, const LostOrder& order) {
     return ordering.before(from.items()[order.first].operation, from.items()[order.second].operation);
   };
@@ -50,16 +51,15 @@ LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vect
   {
     const Ordering own(from.trace());
     const Ordering other(in.trace());
-    firsts.left_some_out =
-        !for_each_conflict(from.items(), own, [&](size_t earlier, size_t later, const Region& region) {
-          if (counterparts[earlier] == Alignment::kNone || counterparts[later] == Alignment::kNone) return;
-          for (const LostOrder& order : {LostOrder{earlier, later, region}, LostOrder{later, earlier, region}}) {
-            if (has(own, order) && !other.before(in.items()[counterparts[order.first]].operation,
-                                                 in.items()[counterparts[order.second]].operation)) {
-              lost.push_back(order);
-            }
-          }
-        });
+    firsts.left_some_out = !for_each_conflict(from, own, [&](size_t earlier, size_t later, const Region& region) {
+      if (counterparts[earlier] == Alignment::kNone || counterparts[later] == Alignment::kNone) return;
+      for (const LostOrder& order : {LostOrder{earlier, later, region}, LostOrder{later, earlier, region}}) {
+        if (has(own, order) && !other.before(in.items()[counterparts[order.first]].operation,
+                                             in.items()[counterparts[order.second]].operation)) {
+          lost.push_back(order);
+        }
+      }
+    });
   }
   if (lost.empty()) return firsts;
   const Ordering enforced(from.trace(), Evidence::enforced);

@@ -22,6 +22,6 @@ struct LostOrders {
 };
 
 // `counterparts` gives, for each item of `from`, its index in `in`.
-LostOrders lost_orders(const WorkList& from, const WorkList& in, const std::vector<size_t>& counterparts);
+LostOrders lost_orders(const WorkList& from, const WorkList& in, const SpilledVector<size_t>& counterparts);
 
 }  // namespace hsarr::analysis

@@ -16,7 +16,7 @@ class PaddingJudge {
   };
 
   // `in_b` gives, for each item of A's, its index in B.
-  PaddingJudge(const WorkList& a, const WorkList& b, const std::vector<size_t>& in_b) : a_(a), b_(b), in_b_(in_b) {}
+  PaddingJudge(const WorkList& a, const WorkList& b, const SpilledVector<size_t>& in_b) : a_(a), b_(b), in_b_(in_b) {}
 
   // For each item of A's that B has too, in order, for as long as the two runs agree in everything else.
   void take(size_t item);
@@ -35,7 +35,7 @@ class PaddingJudge {
 
   const WorkList& a_;
   const WorkList& b_;
-  const std::vector<size_t>& in_b_;
+  const SpilledVector<size_t>& in_b_;
   std::vector<size_t> suspects_;  // The items that differ in what may be padding.
   size_t cleared_ = 0;            // After so many of them, results still agreed.
 };

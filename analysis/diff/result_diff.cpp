@@ -51,7 +51,7 @@ std::optional<std::string> ResultComparer::compare(const ResultBlock& block, Res
 }
 
 Kinship ResultComparer::kinship(size_t in_a, size_t in_b) {
-  const std::vector<Use>&uses = a_.items()[in_a].uses, &other_uses = b_.items()[in_b].uses;
+  const std::span<const Use> uses = a_.uses_of(a_.items()[in_a]), other_uses = b_.uses_of(b_.items()[in_b]);
   const uint64_t compared_before = compared_bytes_;
   bool differs = false;
   for (auto next = a_.results().lower_bound({in_a}); !differs && next != a_.results().end() && next->first.item == in_a;

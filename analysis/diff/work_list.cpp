@@ -4,6 +4,7 @@
 
 #include "analysis/wording.h"
 #include "hsa/kernel_names.h"
+#include "model/operation_table.h"
 #include "model/progress.h"
 #include "model/submission.h"
 #include "model/walk.h"
@@ -100,16 +101,17 @@ class WorkList::Reader {
     for (const Use& use : work.uses) add_user(use, event.getThread(), signature + structures);
     if (event.isCopy()) destinations_[list_.items_.size()] = event.getCopy().getDestination().getAddress();
     const Submission submission(event);
-    list_.items_.push_back({.event = state_.events(),
-                            .operation = submission.operation,
-                            .thread = event.getThread(),
-                            .queue = submission.queue,
-                            .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
-                            .title = &*list_.titles_.insert(work.facets[0].value).first,
-                            .signature = signature,
-                            .structures = structures,
-                            .uses = std::move(work.uses)});
-    WorkItem& item = list_.items_.back();
+    item_by_operation_.set(submission.operation, list_.items_.size());
+    WorkItem& item = list_.items_.push_back(
+        {.event = state_.events(),
+         .operation = submission.operation,
+         .thread = event.getThread(),
+         .queue = submission.queue,
+         .dispatch = state_.is_dispatch(event) ? std::optional(state_.dispatches()) : std::nullopt,
+         .title = &*list_.titles_.insert(work.facets[0].value).first,
+         .signature = signature,
+         .structures = structures,
+         .uses = list_.uses_.append(work.uses)});
     if (item.dispatch) {
       const Packet packet = packet_of(event.getPacket());
       item.fence_scopes = {static_cast<uint8_t>(packet.acquire_scope()), static_cast<uint8_t>(packet.release_scope())};
@@ -118,19 +120,19 @@ class WorkList::Reader {
   }
 
   // The recorder saves what the host has written just before the operation that needs it.
-  static void add_upload(WorkItem& item, Event event, uint64_t address, StoredBytes bytes) {
+  void add_upload(const WorkItem& item, Event event, uint64_t address, StoredBytes bytes) {
     if (event.isCopy()) {
       const Range source = span_of(event.getCopy(), event.getCopy().getSource());
       const bool is_dense = source.size() == event.getCopy().getSize();
       if (is_dense && source.contains(Range::of(address, bytes.size)))
-        item.uploads.push_back({std::move(bytes), 0, static_cast<int64_t>(address - source.begin)});
+        list_.uploads_[item.event].push_back({std::move(bytes), 0, static_cast<int64_t>(address - source.begin)});
       return;
     }
-    const auto use =
-        std::ranges::find_if(item.uses, [&](const Use& one) { return one.region.range.contains(address); });
-    if (use == item.uses.end()) return;
-    item.uploads.push_back({std::move(bytes), static_cast<size_t>(use - item.uses.begin()),
-                            static_cast<int64_t>(address - use->region.range.begin)});
+    const std::span<const Use> uses = list_.uses_of(item);
+    const auto use = std::ranges::find_if(uses, [&](const Use& one) { return one.region.range.contains(address); });
+    if (use == uses.end()) return;
+    list_.uploads_[item.event].push_back({std::move(bytes), static_cast<size_t>(use - uses.begin()),
+                                          static_cast<int64_t>(address - use->region.range.begin)});
   }
 
   void add_user(const Use& use, uint32_t thread, uint64_t signature) {
@@ -166,17 +168,13 @@ class WorkList::Reader {
 
   // A result belongs to the operation that its check names, or else to the last one that named its memory.
   std::optional<ResultKey> key_of(schema::Check::Reader check) const {
-    const auto& items = list_.items_;
-    const auto named = std::ranges::lower_bound(items, check.getOperation(), {}, &WorkItem::operation);
-    const bool is_named = named != items.end() && named->operation == check.getOperation();
-    const size_t index = named - items.begin();
-    if (is_named && destinations_.contains(index))
-      return ResultKey{index, 0, check.getAddress() - destinations_.at(index)};
+    const size_t* named = item_by_operation_.find(check.getOperation());
+    if (named && destinations_.contains(*named))
+      return ResultKey{*named, 0, check.getAddress() - destinations_.at(*named)};
 
     const auto region = describer_.region_at(check.getAddress());
-    if (!region || !(is_named || users_.contains(region->id))) return std::nullopt;
-    return ResultKey{is_named ? index : users_.at(region->id).last, region->id,
-                     check.getAddress() - region->range.begin};
+    if (!region || !(named || users_.contains(region->id))) return std::nullopt;
+    return ResultKey{named ? *named : users_.at(region->id).last, region->id, check.getAddress() - region->range.begin};
   }
 
   bool overlaps_earlier_result(ResultKey key, uint64_t size) const {
@@ -205,6 +203,7 @@ class WorkList::Reader {
   TraceState state_;
   WorkDescriber describer_;
   Progress progress_;
+  OperationTable<size_t> item_by_operation_;
   std::vector<std::pair<uint64_t, StoredBytes>> host_writes_;  // Since the last item, with their addresses.
   bool follows_finish_ = false;     // Only writes and checks have come since the last `finished` event.
   size_t items_at_completion_ = 0;  // When the host last saw a signal at 0.
@@ -216,6 +215,11 @@ class WorkList::Reader {
 };
 
 WorkList::WorkList(TraceReader& trace) : trace_(trace) { Reader{*this}; }
+
+std::span<const Upload> WorkList::uploads_of(const WorkItem& item) const {
+  const auto found = uploads_.find(item.event);
+  return found == uploads_.end() ? std::span<const Upload>() : found->second;
+}
 
 std::vector<std::vector<Facet>> WorkList::facets_of(const std::vector<size_t>& items) const {
   std::vector<std::vector<Facet>> facets(items.size());

@@ -1,12 +1,13 @@
 #pragma once
 
-// A trace's dispatches and copies with their results, small enough to hold two of and compare.
+// A trace's dispatches and copies with their results.
 
 #include <map>
 #include <set>
 
 #include "analysis/diff/facets.h"
 #include "analysis/stored_bytes.h"
+#include "base/spilled_vector.h"
 
 namespace hsarr::analysis {
 
@@ -26,8 +27,7 @@ struct WorkItem {
   uint64_t signature = 0;              // Of the facets that cannot be padding.
   uint64_t structures = 0;             // Of the others.
   uint64_t sample = 0;                 // Of the first bytes of its results, which tells like work on unlike data apart.
-  std::vector<Use> uses;
-  std::vector<Upload> uploads;
+  SpilledVector<Use>::Slice uses;
   std::array<uint8_t, 2> fence_scopes{};  // A dispatch's acquire and release.
 
   std::string label() const;  // "dispatch 7 (scale)", "a copy at event 120"
@@ -58,7 +58,9 @@ class WorkList {
   WorkList(const WorkList&) = delete;
 
   TraceReader& trace() const { return trace_; }
-  const std::vector<WorkItem>& items() const { return items_; }
+  const SpilledVector<WorkItem>& items() const { return items_; }
+  std::span<const Use> uses_of(const WorkItem& item) const { return uses_[item.uses]; }
+  std::span<const Upload> uploads_of(const WorkItem& item) const;
   const std::map<ResultKey, ResultBlock>& results() const { return results_; }  // They do not overlap.
   const std::string& failure() const { return failure_; }                       // Without addresses.
   const std::string& ending() const { return ending_; }
@@ -72,7 +74,9 @@ class WorkList {
   class Reader;
 
   TraceReader& trace_;
-  std::vector<WorkItem> items_;
+  SpilledVector<WorkItem> items_;
+  SpilledVector<Use> uses_;
+  std::unordered_map<uint64_t, std::vector<Upload>> uploads_;  // By the item's event.
   std::map<ResultKey, ResultBlock> results_;
   std::set<std::string> titles_;
   std::set<Hash> code_objects_;

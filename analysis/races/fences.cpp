@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <ranges>
+#include <set>
 
 #include "analysis/races/ranges.h"
 #include "hsa/kernel_names.h"
@@ -41,11 +41,11 @@ class FenceChecker {
   struct Actor {
     uint64_t event = 0, operation = 0;
     std::optional<uint64_t> dispatch;
-    std::string kernel;
+    const std::string* kernel = nullptr;
     unsigned release_scope = HSA_FENCE_SCOPE_SYSTEM;
 
     std::string text() const {
-      if (dispatch) return fmt::format("dispatch {} ({})", *dispatch, shown_name(kernel));
+      if (dispatch) return fmt::format("dispatch {} ({})", *dispatch, shown_name(*kernel));
       return fmt::format(fmt::runtime(operation != 0 ? "the copy of event {}" : "the host (event {})"), event);
     }
     Race::Side side(bool writes) const { return {dispatch ? operation : 0, writes}; }
@@ -55,9 +55,9 @@ class FenceChecker {
     Actor writer;
   };
   struct Caches {
-    RangeSet read;                  // By any dispatch so far.
-    std::vector<Change> stale;      // Changes to those bytes, since the last acquire.
-    std::vector<Actor> unreleased;  // Dispatches since the last release to the system.
+    RangeSet read;                    // By any dispatch so far.
+    std::vector<Change> stale;        // Changes to those bytes, since the last acquire.
+    SpilledVector<Actor> unreleased;  // Dispatches since the last release to the system.
     RangeSet unreleased_bytes;
   };
 
@@ -67,17 +67,17 @@ class FenceChecker {
     const uint64_t gpu = state_.agent_of(recorded.getQueue());
     Caches& caches = caches_[gpu];
     if (packet.acquire_scope() != HSA_FENCE_SCOPE_NONE || packet.kind() == Packet::Kind::pm4) caches.stale.clear();
-    const auto ran = seen_.kernels.find(recorded.getOperation());
-    if (ran != seen_.kernels.end()) take_dispatch(recorded, ran->second, gpu);
+    const std::optional<KernelAccesses> ran = seen_.kernels.find(recorded.getOperation());
+    if (ran) take_dispatch(recorded, *ran, gpu);
     // A kernel's own fence is taken to be of system scope, as at a barrier between GPUs.
-    const bool releases_itself = ran != seen_.kernels.end() && ran->second.fenced;
+    const bool releases_itself = ran && ran->fenced;
     if (releases_itself || packet.release_scope() == HSA_FENCE_SCOPE_SYSTEM || packet.kind() == Packet::Kind::pm4) {
-      caches.unreleased.clear();
+      caches.unreleased = {};
       caches.unreleased_bytes = {};
     } else if (packet.release_scope() == HSA_FENCE_SCOPE_AGENT) {
-      for (Actor& earlier :
-           caches.unreleased | std::views::reverse | std::views::drop(state_.is_dispatch(event) ? 1 : 0)) {
-        if (std::exchange(earlier.release_scope, HSA_FENCE_SCOPE_AGENT) == HSA_FENCE_SCOPE_AGENT) break;
+      for (size_t earlier = caches.unreleased.size() - (ran ? 1 : 0); earlier-- > 0;) {
+        if (std::exchange(caches.unreleased[earlier].release_scope, HSA_FENCE_SCOPE_AGENT) == HSA_FENCE_SCOPE_AGENT)
+          break;
       }
     }
   }
@@ -85,7 +85,7 @@ class FenceChecker {
   void take_dispatch(schema::Packet::Reader recorded, const KernelAccesses& accesses, uint64_t gpu) {
     const Packet packet = packet_of(recorded);
     const Actor actor{state_.events(), recorded.getOperation(), state_.dispatches(),
-                      state_.kernel_name(kernel_object_of(recorded)), packet.release_scope()};
+                      &*kernels_.insert(state_.kernel_name(kernel_object_of(recorded))).first, packet.release_scope()};
     const Range kernargs = Range::of(packet.kernarg_address(), recorded.getKernargs().size()).widened(64);
     Caches& caches = caches_[gpu];
     for (const Range range : accesses.reads) {
@@ -159,19 +159,24 @@ class FenceChecker {
     caches.stale.erase(found);
   }
 
+  Actor last_writer(const Caches& caches, uint64_t address) const {
+    const auto holds_it = [&](Range written) { return written.contains(address); };
+    size_t index = caches.unreleased.size() - 1;
+    while (!std::ranges::any_of(seen_.kernels.find(caches.unreleased[index].operation).value().writes, holds_it))
+      --index;
+    return caches.unreleased[index];
+  }
+
   // Host memory may be uncached, so there any release will do. `gpu` is the reader's, or 0.
   void check_release(const Actor& reader, Range range, uint64_t gpu) {
     for (auto& [other_gpu, caches] : caches_) {
       if (other_gpu == gpu || !caches.unreleased_bytes.overlaps(range)) continue;
       const uint64_t address = caches.unreleased_bytes.within(range).front().begin;
       caches.unreleased_bytes.remove(range);
-      const auto writer = std::ranges::find_if(caches.unreleased | std::views::reverse, [&](const Actor& actor) {
-        return std::ranges::any_of(seen_.kernels.at(actor.operation).writes,
-                                   [&](Range written) { return written.contains(address); });
-      });
-      if (writer->release_scope != HSA_FENCE_SCOPE_NONE && !is_in_vram(address)) continue;
-      report(*writer, reader, true, address,
-             {fmt::format("{} writes {}, which {} then reads", writer->text(), state_.describe(address), reader.text()),
+      const Actor writer = last_writer(caches, address);
+      if (writer.release_scope != HSA_FENCE_SCOPE_NONE && !is_in_vram(address)) continue;
+      report(writer, reader, true, address,
+             {fmt::format("{} writes {}, which {} then reads", writer.text(), state_.describe(address), reader.text()),
               "no packet between them has a release fence of system scope, so the bytes may still be in a cache"});
     }
   }
@@ -181,7 +186,7 @@ class FenceChecker {
     const Finding finding{.kind = FindingKind::race,
                           .message = message,
                           .dispatch = blamed.dispatch,
-                          .kernel = blamed.kernel,
+                          .kernel = blamed.kernel ? *blamed.kernel : "",
                           .address = address,
                           .event = blamed.event,
                           .operation = blamed.operation,
@@ -195,6 +200,7 @@ class FenceChecker {
   TraceState state_{trace_};
   const bool skips_acquires_ = has_dispatch_without_acquire(trace_);
   std::map<uint64_t, Caches> caches_;  // By GPU.
+  std::set<std::string> kernels_;
   std::vector<Race> found_;
 };
 

@@ -6,10 +6,10 @@ namespace hsarr::analysis {
 // one of them that released a flag, it holds them all.
 class Handshakes::Past {
  public:
-  Past(const std::vector<Standing>& parties, Party of) : parties_(parties) { add(of); }
+  Past(const std::unordered_map<Party, Standing>& parties, Party of) : parties_(parties) { add(of); }
 
   void add(Party party) {
-    const Standing& standing = parties_[party];
+    const Standing& standing = parties_.at(party);
     places_.add(standing.earlier);
     if (standing.is_host) {
       host_stores_.insert(party);
@@ -20,9 +20,9 @@ class Handshakes::Past {
   }
 
   bool was_added(Party party) const {
-    return parties_[party].is_host ? host_stores_.contains(party) : places_.contains(parties_[party].place);
+    return parties_.at(party).is_host ? host_stores_.contains(party) : places_.contains(parties_.at(party).place);
   }
-  bool holds(Party party) const { return parties_[party].is_host ? !host_stores_.empty() : was_added(party); }
+  bool holds(Party party) const { return parties_.at(party).is_host ? !host_stores_.empty() : was_added(party); }
 
   bool has_acquired(Handshake handshake) const {
     if (handshake.acquirer == kPollingHost) return handshake.releaser < latest_;
@@ -30,15 +30,19 @@ class Handshakes::Past {
   }
 
  private:
-  const std::vector<Standing>& parties_;
+  const std::unordered_map<Party, Standing>& parties_;
   PlaceSet places_;
   std::set<Party> host_stores_;
   Party latest_ = 0;  // The host took this step last, and may have polled whatever it had submitted before.
 };
 
 Handshakes::Party Handshakes::add_party(Standing standing) {
-  parties_.push_back(std::move(standing));
-  return parties_.size() - 1;
+  parties_[next_party_] = std::move(standing);
+  return next_party_++;
+}
+
+void Handshakes::list_parties(std::vector<Party>& parties) const {
+  for (const auto [releaser, acquirer] : handshakes_) parties.insert(parties.end(), {releaser, acquirer});
 }
 
 void Handshakes::add(Party releaser, Party acquirer) {

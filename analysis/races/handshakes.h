@@ -3,6 +3,7 @@
 // The order that flags in memory give, beside that of queues and signals.
 
 #include <set>
+#include <unordered_map>
 #include <vector>
 
 #include "model/order/place_set.h"
@@ -25,7 +26,9 @@ class Handshakes {
   enum class Answer { ordered, unordered, gave_up };
 
   Party add_party(Standing standing);
-  Standing& standing_of(Party party) { return parties_[party]; }
+  Standing& standing_of(Party party) { return parties_.at(party); }
+  void list_parties(std::vector<Party>& parties) const;  // Of the handshakes. Any other may be forgotten.
+  void forget(Party party) { parties_.erase(party); }
 
   // The acquirer atomically read what the releaser wrote.
   void add(Party releaser, Party acquirer);
@@ -45,7 +48,8 @@ class Handshakes {
 
   bool leads(Party first, Party second, std::span<const Handshake> handshakes);
 
-  std::vector<Standing> parties_;
+  std::unordered_map<Party, Standing> parties_;
+  Party next_party_ = 0;
   std::vector<Handshake> handshakes_;
   std::set<std::pair<Party, Party>> known_pairs_;
   uint64_t steps_ = 0;

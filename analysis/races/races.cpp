@@ -22,6 +22,7 @@ namespace {
 using PartyId = Handshakes::Party;
 
 constexpr size_t kMaxReaders = 256;
+constexpr size_t kLeastBetweenSweeps = 1024;
 
 RangeSet set_of(const std::vector<Range>& ranges) {
   RangeSet set;
@@ -52,14 +53,15 @@ class RaceFinder {
  public:
   RaceFinder(TraceReader& trace, const SeenAccesses& seen) : trace_(trace), seen_(seen) {
     for (const auto [event, address, size] : seen.host_stores) supplied_[event].push_back(Range::of(address, size));
-    for (const auto& [operation, accesses] : seen.kernels) {
+    seen.kernels.for_each([&](uint64_t, const KernelAccesses& accesses) {
       for (const Range range : counters_of(accesses).within()) all_counters_.add(range);
-    }
+    });
   }
 
   Races find() && {
     const std::unordered_set<uint64_t> idle = idle_sightings(trace_);
     walk(trace_, state_, [&](Event event) {
+      if (parties_.size() >= next_sweep_) forget_past_parties();
       take(event);
       if (!idle.contains(state_.events())) model_.apply(event);
     });
@@ -93,6 +95,24 @@ class RaceFinder {
     std::optional<uint64_t> buffer;
     size_t handshakes = 0;  // So far.
   };
+
+  // Those that nothing names any more, so that memory follows the bytes in use and not the length of the trace.
+  void forget_past_parties() {
+    std::vector<PartyId> named;
+    for (const ShadowMemory* shadow : {&plain_, &counted_, &atomic_}) shadow->list_parties(named);
+    handshakes_.list_parties(named);
+    for (const auto& [operation, submitted] : submitted_) named.push_back(submitted.party);
+    for (const auto& [word, waiter] : waiters_) named.push_back(waiter);
+    for (const auto& [operation, poller] : pollers_) named.push_back(poller);
+    for (const Suspect& suspect : suspects_) named.insert(named.end(), {suspect.first.earlier, suspect.later});
+    std::ranges::sort(named);
+    std::erase_if(parties_, [&](const auto& entry) {
+      const bool is_past = !std::ranges::binary_search(named, entry.first);
+      if (is_past) handshakes_.forget(entry.first);
+      return is_past;
+    });
+    next_sweep_ = parties_.size() + std::max(kLeastBetweenSweeps, named.size() / 4);
+  }
 
   void take(Event event) {
     // The replay has assumed these stores, so they may order work, but are no evidence of a race.
@@ -139,16 +159,17 @@ class RaceFinder {
     }
   }
 
-  bool is_host(PartyId party) const { return parties_[party].operation == 0; }
+  bool is_host(PartyId party) const { return parties_.at(party).operation == 0; }
 
   PartyId add_host_step(Event event) {
-    parties_.push_back({state_.events()});
-    return handshakes_.add_party({.is_host = true, .earlier = model_.known_to(event.getThread())});
+    const PartyId id = handshakes_.add_party({.is_host = true, .earlier = model_.known_to(event.getThread())});
+    parties_[id] = {state_.events()};
+    return id;
   }
 
   Submitted& submit(Party party) {
-    parties_.push_back(std::move(party));
-    return submitted_[parties_.back().operation] = {handshakes_.add_party({})};
+    const PartyId id = handshakes_.add_party({});
+    return submitted_[(parties_[id] = std::move(party)).operation] = {id};
   }
 
   void take_dispatch(schema::Packet::Reader packet) {
@@ -195,10 +216,9 @@ class RaceFinder {
     const PartyId party = submitted.party;
     handshakes_.standing_of(party) = {.place = operation.place, .earlier = operation.earlier};
     invented_order_ |= !operation.earlier.is_exact();
-    const auto ran = seen_.kernels.find(operation.number);
-    const KernelAccesses& accesses = ran == seen_.kernels.end() ? submitted.copied : ran->second;
-    parties_[party].fenced = accesses.fenced;
-    const RangeSet& counters = parties_[party].counters = counters_of(accesses);
+    const KernelAccesses accesses = seen_.kernels.find(operation.number).value_or(submitted.copied);
+    parties_.at(party).fenced = accesses.fenced;
+    const RangeSet& counters = parties_.at(party).counters = counters_of(accesses);
     // A loop of compare-and-swap starts with a plain load.
     for (const Range range : without(accesses.reads, counters)) load(party, range);
     for (const Range range : counters.within()) count(party, range);
@@ -220,9 +240,9 @@ class RaceFinder {
   // Plain stores count too, if the kernel has a fence, or stores one word and does nothing else.
   bool sets_flag_for_host(const Submitted& submitted, const KernelAccesses& accesses) const {
     const auto is_polled = [&](Range range) { return host_may_poll(range); };
-    if (std::ranges::any_of(without(accesses.atomic_writes, parties_[submitted.party].counters), is_polled))
+    if (std::ranges::any_of(without(accesses.atomic_writes, parties_.at(submitted.party).counters), is_polled))
       return true;
-    if (!parties_[submitted.party].dispatch) return false;
+    if (!parties_.at(submitted.party).dispatch) return false;
     const auto is_data = [&](Range range) {
       const Buffer* buffer = state_.buffer_at(range.begin);
       return buffer && buffer->executable == 0 && !range.overlaps(submitted.kernargs);
@@ -318,7 +338,7 @@ class RaceFinder {
 
   void shake_hands(PartyId releaser, PartyId acquirer, Range flag) {
     const bool only_counts =
-        parties_[acquirer].counters.overlaps(flag) && !is_host(releaser) && !parties_[releaser].fenced;
+        parties_.at(acquirer).counters.overlaps(flag) && !is_host(releaser) && !parties_.at(releaser).fenced;
     if (!only_counts) handshakes_.add(releaser, acquirer);
   }
 
@@ -373,8 +393,8 @@ class RaceFinder {
   }
 
   Race race_for(const Suspect& suspect) const {
-    const Party& earlier = parties_[suspect.first.earlier];
-    const Party& later = parties_[suspect.later];
+    const Party& earlier = parties_.at(suspect.first.earlier);
+    const Party& later = parties_.at(suspect.later);
     const bool blames_later = later.dispatch || (later.operation != 0 && !earlier.dispatch);
     const Party& blamed = blames_later ? later : earlier;
     const Party& other = blames_later ? earlier : later;
@@ -408,7 +428,8 @@ class RaceFinder {
   std::unordered_set<uint64_t> fine_pools_;
   RangeSet fine_grained_;
 
-  std::vector<Party> parties_;                         // In trace order.
+  std::unordered_map<PartyId, Party> parties_;
+  size_t next_sweep_ = kLeastBetweenSweeps;
   std::unordered_map<uint64_t, Submitted> submitted_;  // By operation, until it starts.
   std::unordered_set<uint64_t> named_signals_;         // By some kernel's arguments.
   RangeSet all_counters_;

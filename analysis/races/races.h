@@ -5,22 +5,17 @@
 
 #include <unordered_map>
 
+#include "analysis/races/access_log.h"
 #include "format/trace_reader.h"
 #include "model/finding.h"
 #include "model/supply.h"
 
 namespace hsarr::analysis {
 
-struct KernelAccesses {
-  std::vector<Range> reads, writes, atomic_reads, atomic_writes;
-  bool fenced = false;
-  Range time;  // In which it ran in the replay, on any clock.
-};
-
 // What a replay saw, and the trace alone cannot tell.
 struct SeenAccesses {
-  std::unordered_map<uint64_t, KernelAccesses> kernels;  // By operation.
-  std::vector<Supply> host_stores;                       // Those among the writes of unknown writer.
+  AccessLog kernels;
+  std::vector<Supply> host_stores;  // Those among the writes of unknown writer.
 };
 
 struct Race {

@@ -60,6 +60,13 @@ void ShadowMemory::add_reader(Party party, Range range, const Precedes& precedes
   }
 }
 
+void ShadowMemory::list_parties(std::vector<Party>& parties) const {
+  for (const auto& [begin, stretch] : stretches_) {
+    if (stretch.writer) parties.push_back(*stretch.writer);
+    parties.insert(parties.end(), stretch.readers.begin(), stretch.readers.end());
+  }
+}
+
 void ShadowMemory::forget(Range range) {
   if (range.empty()) return;
   const auto end = cut_at(stretches_, range.end);

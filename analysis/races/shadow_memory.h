@@ -33,6 +33,7 @@ class ShadowMemory {
   bool would_conflict_with_write(Range range, const Precedes& precedes) const;
 
   void forget(Range range);
+  void list_parties(std::vector<Party>& parties) const;  // Some more than once.
 
   // Whether a write met bytes of which it had let readers go.
   bool missed_readers() const { return missed_readers_; }

@@ -61,7 +61,9 @@ class CutFinder {
     cut_.dispatches.end = state_.dispatches() + is_dispatch;
   }
 
-  // After the last event.
+  bool is_done() const { return done_; }
+
+  // After that, or after the last event.
   Cut cut() const {
     if (cut_.dispatches.end >= wanted_.end) return cut_;
     return {{cut_.events.begin, state_.events()}, {cut_.dispatches.begin, state_.dispatches()}};
@@ -79,19 +81,32 @@ class CutFinder {
   bool done_ = false;
 };
 
-}  // namespace
-
-Cut find_cut(TraceReader& trace, Range dispatches, const std::vector<Range>& waits) {
-  RangeSet all_waits = awaiting_memory(trace);
-  for (const Range events : waits) all_waits.add(events);
+Cut cut_around(TraceReader& trace, Range dispatches, const RangeSet& waits, bool& has_hostcalls) {
   TraceState state(trace);
-  CutFinder finder(state, dispatches, std::move(all_waits));
-  walk(trace, state, [&](Event event) { finder.apply(event); });
+  CutFinder finder(state, dispatches, waits);
+  for (const Event event : trace.events()) {
+    has_hostcalls |= event.isHostcallBuffer();
+    finder.apply(event);
+    if (finder.is_done()) break;
+    state.apply(event);
+  }
   if (state.dispatches() < dispatches.end) {
     throw Error(fmt::format("{} has {}, numbered from 0, so there is no dispatch {}", trace.path().string(),
                             counted(state.dispatches(), "dispatch", "dispatches"), dispatches.end - 1));
   }
   return finder.cut();
+}
+
+}  // namespace
+
+Cut find_cut(TraceReader& trace, Range dispatches, const std::vector<Range>& waits) {
+  RangeSet all_waits;
+  for (const Range events : waits) all_waits.add(events);
+  bool has_hostcalls = false;
+  const Cut cut = cut_around(trace, dispatches, all_waits, has_hostcalls);
+  if (!has_hostcalls) return cut;
+  for (const Range events : awaiting_memory(trace).within()) all_waits.add(events);
+  return cut_around(trace, dispatches, all_waits, has_hostcalls);
 }
 
 }  // namespace hsarr::analysis

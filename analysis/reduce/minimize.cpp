@@ -8,7 +8,15 @@
 namespace hsarr::analysis {
 namespace {
 
-using Selection = std::vector<bool>;  // By step.
+using Selection = std::vector<bool>;   // By step.
+using Grids = std::map<size_t, Grid>;  // The same, for those that have shrunk.
+
+struct Launch {
+  size_t step;
+  Grid grid, workgroup;
+
+  double work_items() const { return 1.0 * grid[0] * grid[1] * grid[2]; }
+};
 
 // One trace of those that are made smaller together. Its steps follow those of the parts before it.
 class Part {
@@ -20,7 +28,7 @@ class Part {
       // A value's last writer stays even if the bytes would be the same without it. What runs later cannot matter.
       kept.push_back(step.kind != Step::Kind::setup && (step.kind != Step::Kind::check || clues.needs_checks) &&
                      (!clues.value || step.event < clues.value->event) &&
-                     !(step.kind == Step::Kind::dispatch && clues.left_out.overlaps(Range::of(step.operation, 1))));
+                     !clues.left_out.overlaps(Range::of(step.event, 1)));
       if (step.event == clues.culprit || (kept.back() && writes_value(step))) culprit_ = position;
     }
   }
@@ -49,23 +57,38 @@ class Part {
       if (step && step->kind == Step::Kind::dispatch && static_cast<size_t>(step - steps_.data()) != culprit_) {
         const std::string kernel = state.kernel_name(kernel_object_of(event.getPacket()));
         Twins& twins = all[{kernel, counts[kernel]++}];
-        twins.steps.push_back(first_ + (step - steps_.data()));
+        twins.steps.push_back(position_of(*step));
         twins.time = std::max(twins.time, member_.start + event.getTime());
       }
       state.apply(event);
     });
   }
 
-  void write(const Selection& selection, const std::filesystem::path& path, Rewriter::Pruning pruning) const {
-    Rewriter rewriter(trace_, path_of_rank(path, member_.rank), pruning);
+  // The kept dispatches whose grids may shrink.
+  void add_launches(const Selection& kept, std::vector<Launch>& launches) const {
+    if (!clues_.shrinks_grids) return;
+    walk_steps(trace_, steps_, [&](Event event, uint64_t, const Step* step) {
+      if (!step || step->kind != Step::Kind::dispatch || !kept[position_of(*step)]) return;
+      const hsa_kernel_dispatch_packet_t packet = packet_of(event.getPacket()).dispatch();
+      launches.push_back({position_of(*step),
+                          {packet.grid_size_x, packet.grid_size_y, packet.grid_size_z},
+                          {packet.workgroup_size_x, packet.workgroup_size_y, packet.workgroup_size_z}});
+    });
+  }
+
+  void write(const Selection& selection, const Grids& grids, const std::filesystem::path& path,
+             Rewriter::Pruning pruning) const {
+    Rewriter rewriter(trace_, path_of_rank(path, member_.rank), pruning, idle_sightings_);
     walk_steps(trace_, steps_, [&](Event event, uint64_t number, const Step* step) {
       if (clues_.value && number >= clues_.value->event) return;
-      if (step ? !selection[first_ + (step - steps_.data())] : !is_failing_barrier(event, number)) {
+      if (step ? !selection[position_of(*step)] : !is_failing_barrier(event, number)) {
         rewriter.offer(event, step);
       } else if (event.isWrite() && may_hold_results(event.getWrite(), number)) {
         add_host_stores(rewriter, event.getWrite(), number);
       } else {
-        rewriter.keep(event, step ? step->footprint : Footprint{});
+        const auto grid = step ? grids.find(position_of(*step)) : grids.end();
+        rewriter.keep(event, step ? step->footprint : Footprint{},
+                      grid == grids.end() ? std::nullopt : std::optional(grid->second));
       }
     });
     if (clues_.value) {
@@ -80,6 +103,8 @@ class Part {
   }
 
  private:
+  size_t position_of(const Step& step) const { return first_ + (&step - steps_.data()); }
+
   bool writes_value(const Step& step) const {
     const Range bytes = clues_.value ? Range::of(clues_.value->address, clues_.value->bytes.size()) : Range();
     return step.footprint.exact &&
@@ -105,6 +130,7 @@ class Part {
   TraceReader& trace_ = member_.trace;
   const Clues& clues_;
   std::vector<Step> steps_;
+  const std::unordered_set<uint64_t> idle_sightings_ = idle_sightings(trace_);
   size_t first_;
   std::optional<size_t> culprit_;
 };
@@ -126,6 +152,7 @@ class Minimizer {
       reduce_steps(false);
     } while (drop_one_dispatch());
     if (std::exchange(pruning_, Rewriter::Pruning::on) == Rewriter::Pruning::off) first_failing({kept_});
+    shrink_grids();
     return true;
   }
 
@@ -186,15 +213,52 @@ class Minimizer {
     return dropped;
   }
 
+  // The largest first, for as long as that one is a sixteenth of the work that is left.
+  void shrink_grids() {
+    constexpr double kLeastShare = 1.0 / 16;
+    std::vector<Launch> launches;
+    for (const Part& part : parts_) part.add_launches(kept_, launches);
+    std::ranges::stable_sort(launches, std::greater(), &Launch::work_items);
+    double total = 0;
+    for (const Launch& launch : launches) total += launch.work_items();
+    for (Launch& launch : launches) {
+      if (launch.work_items() < kLeastShare * total) return;
+      total -= launch.work_items();
+      for (size_t axis = launch.grid.size(); axis-- > 0;) shrink_axis(launch, axis);
+      total += launch.work_items();
+    }
+  }
+
+  // Workgroups go only from the end, so that the others keep their ids. Small grids are tried first, as they are quick.
+  void shrink_axis(Launch& launch, size_t axis) {
+    constexpr uint64_t kGrowth = 8;
+    const uint64_t width = std::max(launch.workgroup[axis], 1U);
+    uint64_t too_few = 0, enough = (launch.grid[axis] + width - 1) / width;
+    while (too_few + 1 < enough) {
+      const uint64_t count = std::min(kGrowth * too_few + 1, (too_few + enough) / 2);
+      Grids grids = grids_;
+      (grids[launch.step] = launch.grid)[axis] = count * width;
+      if (!trials_.first_failing({writer_of(kept_, grids, *confirmed_)})) {
+        too_few = count;
+        continue;
+      }
+      enough = count;
+      launch.grid = grids[launch.step];
+      grids_ = std::move(grids);
+    }
+  }
+
+  Trials::Writer writer_of(const Selection& selection, const Grids& grids, Rewriter::Pruning pruning) const {
+    return [&, pruning](const std::filesystem::path& path) {
+      for (const Part& part : parts_) part.write(selection, grids, path, pruning);
+    };
+  }
+
   std::optional<size_t> first_failing(const std::vector<Selection>& selections) {
     if (selections[0] == kept_ && confirmed_ == pruning_) return 0;
     std::vector<Trials::Writer> writers;
     writers.reserve(selections.size());
-    for (const Selection& selection : selections) {
-      writers.emplace_back([&](const std::filesystem::path& path) {
-        for (const Part& part : parts_) part.write(selection, path, pruning_);
-      });
-    }
+    for (const Selection& selection : selections) writers.push_back(writer_of(selection, grids_, pruning_));
     const std::optional<size_t> failing = trials_.first_failing(writers);
     if (failing) {
       kept_ = selections[*failing];
@@ -205,6 +269,7 @@ class Minimizer {
 
   Trials& trials_;
   Selection kept_;
+  Grids grids_;
   std::vector<Part> parts_;
   Rewriter::Pruning pruning_ = Rewriter::Pruning::on;
   std::optional<Rewriter::Pruning> confirmed_;  // How `kept_` was written when it last failed.

@@ -1,6 +1,7 @@
 #pragma once
 
-// The smallest trace that still fails: first the fewest dispatches, then the fewest copies and writes.
+// The smallest trace that still fails: first the fewest dispatches, then the fewest copies and writes, then the
+// smallest grids.
 
 #include "analysis/reduce/steps.h"
 #include "analysis/reduce/supplies.h"
@@ -19,10 +20,11 @@ struct KeptValue {
 // What a replay of the trace showed.
 struct Clues {
   std::optional<uint64_t> culprit;  // The event of the operation that fails.
-  RangeSet left_out;                // Dispatches, by operation, that it failed without.
+  RangeSet left_out;                // The events of steps that it failed without.
   Footprints footprints;
   Supplies supplies;
-  bool needs_checks = false;  // Whether the failure may lie in the results.
+  bool needs_checks = false;   // Whether the failure may lie in the results.
+  bool shrinks_grids = false;  // Only if a grid that is too small cannot cause such a failure by itself.
   std::optional<KeptValue> value;
   std::vector<Share> shared_pages;  // Writes to these state what other ranks' kernels computed, too.
 };

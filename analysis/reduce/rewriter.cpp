@@ -1,7 +1,6 @@
 #include "analysis/reduce/rewriter.h"
 
 #include "format/finished.h"
-#include "model/idle_sightings.h"
 #include "model/order/signal_model.h"
 
 namespace hsarr::analysis {
@@ -24,6 +23,12 @@ Packet inheriting(const Packet& packet, const Packet& earlier) {
   return Packet(bytes_of(fields));
 }
 
+Packet with_grid(const Packet& packet, Grid grid) {
+  hsa_kernel_dispatch_packet_t fields = packet.dispatch();
+  std::tie(fields.grid_size_x, fields.grid_size_y, fields.grid_size_z) = std::tuple_cat(grid);
+  return Packet(bytes_of(fields));
+}
+
 bool remove_from(std::deque<uint64_t>& operations, uint64_t operation) {
   const auto found = std::ranges::lower_bound(operations, operation);
   if (found == operations.end() || *found != operation) return false;
@@ -33,8 +38,9 @@ bool remove_from(std::deque<uint64_t>& operations, uint64_t operation) {
 
 }  // namespace
 
-Rewriter::Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning)
-    : from_(from), writer_(path), pruning_(pruning), idle_sightings_(idle_sightings(from)) {}
+Rewriter::Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning,
+                   std::unordered_set<uint64_t> idle)
+    : from_(from), writer_(path), pruning_(pruning), idle_sightings_(std::move(idle)) {}
 
 template <typename Edit>
 void Rewriter::write(Event event, Edit edit) {
@@ -59,11 +65,11 @@ void Rewriter::add(Fill fill) {
   });
 }
 
-void Rewriter::keep(Event event, const Footprint& footprint) {
+void Rewriter::keep(Event event, const Footprint& footprint, std::optional<Grid> grid) {
   for (const Range range : footprint.reads) need_memory(range);
   for (const Range range : footprint.writes) need_memory(range);
   if (is_submission(event)) {
-    submit(event, true);
+    submit(event, true, grid);
   } else {
     if (event.isWrite()) need_all_named_in(from_.read(event.getWrite().getData()), sizeof(uint64_t));
     if (is_image_transfer(event)) threads_in_call_.insert(event.getThread());
@@ -159,7 +165,7 @@ void Rewriter::offer_ordering(Event event) {
   }
 }
 
-void Rewriter::submit(Event event, bool kept) {
+void Rewriter::submit(Event event, bool kept, std::optional<Grid> grid) {
   const Submission submission(event);
   Queue& queue = queues_[submission.queue];
   Packet packet(view(event.isPacket() ? event.getPacket().getBytes() : capnp::Data::Reader()));
@@ -189,6 +195,7 @@ void Rewriter::submit(Event event, bool kept) {
       copy.getPacket().disownKernargs();
       copy.getPacket().disownStack();
     }
+    if (grid) packet = with_grid(packet, *grid);
     packet = inheriting(packet, std::exchange(queue.left_out, {}));
     copy.getPacket().setBytes(as_data(packet.bytes()));
     copy.getPacket().setIndex(queue.next_index++);

@@ -12,17 +12,23 @@
 #include "analysis/reduce/steps.h"
 #include "format/trace_writer.h"
 #include "model/hostcall_listeners.h"
+#include "model/idle_sightings.h"
 #include "model/object_histories.h"
 
 namespace hsarr::analysis {
+
+using Grid = std::array<uint32_t, 3>;  // In work-items.
 
 class Rewriter {
  public:
   enum class Pruning { on, off };  // When off, only steps are left out.
 
-  Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning = Pruning::on);
+  Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning = Pruning::on)
+      : Rewriter(from, path, pruning, idle_sightings(from)) {}
+  Rewriter(TraceReader& from, const std::filesystem::path& path, Pruning pruning, std::unordered_set<uint64_t> idle);
 
-  void keep(Event event, const Footprint& footprint = {});
+  void keep(Event event, const Footprint& footprint = {},
+            std::optional<Grid> grid = {});  // A dispatch's, if it changes.
   // Writes what the kept steps need of the event, whose `step` may be null.
   void offer(Event event, const Step* step);
   // The same for an event whose work is over before any kept step begins.
@@ -45,7 +51,7 @@ class Rewriter {
 
   bool follow_object(Event event, const Step* step);
   void offer_ordering(Event event);
-  void submit(Event event, bool kept);
+  void submit(Event event, bool kept, std::optional<Grid> grid = {});
   void wait(Event event);
   void report_finished();
   void write_finished(const std::vector<uint64_t>& through, const std::vector<uint64_t>& only);

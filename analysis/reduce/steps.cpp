@@ -6,24 +6,17 @@
 namespace hsarr::analysis {
 namespace {
 
-// The packet brings those along.
-Footprint without_kernargs(Footprint footprint, schema::Packet::Reader dispatch) {
-  RangeSet reads;
-  for (const Range range : footprint.reads) reads.add(range);
-  reads.remove(Range::of(packet_of(dispatch).kernarg_address(), dispatch.getKernargs().size()));
-  footprint.reads = reads.within();
-  return footprint;
-}
-
 class StepFinder {
  public:
-  StepFinder(const TraceState& state, const Footprints& seen) : state_(state), seen_(seen) {}
+  StepFinder(const TraceState& state, Range events, const Footprints& seen)
+      : state_(state), events_(events), seen_(seen) {}
 
   void apply(Event event) {
-    if (event.isPacket()) add_packet(event);
-    if (event.isCopy()) add_copy(event.getCopy());
-    if (event.isWrite()) add_write(event.getWrite());
-    if (event.isCheck()) add_check(event.getCheck());
+    const bool is_wanted = events_.contains(state_.events());
+    if (is_wanted && event.isPacket()) add_packet(event);
+    if (is_wanted && event.isCopy()) add_copy(event.getCopy());
+    if (is_wanted && event.isCheck()) add_check(event.getCheck());
+    if (event.isWrite()) add_write(event.getWrite());  // It may turn out to be a setup.
     if (event.isHostcallBuffer()) mark_setup(event.getHostcallBuffer());
     if (const Function* function = function_of(event)) add_image_call(*function, event.getCall());
   }
@@ -39,9 +32,10 @@ class StepFinder {
     const auto recorded = event.getPacket();
     const Packet packet = packet_of(recorded);
     if (state_.is_dispatch(event)) {
-      const auto found = seen_.find(recorded.getOperation());
       add(Step::Kind::dispatch, recorded.getOperation(),
-          found != seen_.end() ? without_kernargs(found->second, recorded) : guess(recorded));
+          seen_.contains(recorded.getOperation()) ? Footprint() : guess(recorded));
+      steps.back().kernargs = Range::of(packet.kernarg_address(), recorded.getKernargs().size());
+      refine(steps.back(), seen_);
     } else if (!packet.is_barrier() && !state_.is_soft_queue(recorded.getQueue())) {
       Footprint footprint;
       if (packet.kind() == Packet::Kind::pm4) footprint.reads = {packet.pm4_commands()};
@@ -105,9 +99,23 @@ class StepFinder {
   }
 
   const TraceState& state_;
+  Range events_;
   const Footprints& seen_;
   RangeSet pixels_;  // The buffers behind images, which kernels find through descriptors.
 };
+
+std::vector<Step> find_steps(TraceReader& trace, Range events, const Footprints& seen, const auto& visit) {
+  TraceState state(trace);
+  StepFinder finder(state, events, seen);
+  walk(trace, state, [&](Event event) {
+    visit(event, state);
+    finder.apply(event);
+  });
+  require_undamaged(trace);
+  std::erase_if(finder.steps,
+                [&](const Step& step) { return step.kind != Step::Kind::setup && !events.contains(step.event); });
+  return std::move(finder.steps);
+}
 
 }  // namespace
 
@@ -116,12 +124,23 @@ Range changeable_part(const Buffer& buffer) {
   return {buffer.range.begin + fixed, buffer.range.end};
 }
 
+void refine(Step& step, const Footprints& seen) {
+  const auto found = seen.find(step.operation);
+  if (step.kind != Step::Kind::dispatch || found == seen.end()) return;
+  step.footprint = found->second;
+  RangeSet reads;
+  for (const Range range : step.footprint.reads) reads.add(range);
+  reads.remove(step.kernargs);  // The packet brings those along.
+  step.footprint.reads = reads.within();
+}
+
 std::vector<Step> steps_of(TraceReader& trace, const Footprints& seen) {
-  TraceState state(trace);
-  StepFinder finder(state, seen);
-  walk(trace, state, [&](Event event) { finder.apply(event); });
-  require_undamaged(trace);
-  return std::move(finder.steps);
+  return find_steps(trace, {0, UINT64_MAX}, seen, [](Event, const TraceState&) {});
+}
+
+std::vector<Step> steps_among(TraceReader& trace, Range events,
+                              const std::function<void(Event, const TraceState&)>& visit) {
+  return find_steps(trace, events, {}, visit);
 }
 
 }  // namespace hsarr::analysis

@@ -2,6 +2,7 @@
 
 // A trace as the steps that a reduction may keep or leave out. Every other event only serves them.
 
+#include <functional>
 #include <unordered_map>
 #include <vector>
 
@@ -30,11 +31,19 @@ struct Step {
   uint64_t event = 0;
   uint64_t operation = 0;
   Footprint footprint;
+  Range kernargs;
 };
+
+// Puts what a dispatch was seen to touch in place of the guess.
+void refine(Step& step, const Footprints& seen);
 
 // In trace order. A dispatch that `seen` lacks is taken to read and write whatever its arguments point to.
 // Throws Error if the trace is damaged.
 std::vector<Step> steps_of(TraceReader& trace, const Footprints& seen);
+
+// The steps among some events, with every setup. Calls visit(event, state) before each event of the trace.
+std::vector<Step> steps_among(TraceReader& trace, Range events,
+                              const std::function<void(Event, const TraceState&)>& visit);
 
 // All of a buffer, or the part of a code object that holds its variables.
 Range changeable_part(const Buffer& buffer);

@@ -197,6 +197,7 @@ class Briefer {
     write(Range::of(packet_of(recorded).kernarg_address(), recorded.getKernargs().size()));
     const Kernel* kernel = state_.kernel_at(packet.kernel_object);
     const bool only_copies = kernel && kernel->symbol.starts_with("__amd_rocclr_");
+    if (!only_copies && !request_.lists_all_dispatches()) return;
     request_.dispatches[recorded.getOperation()] = {recorded.getKernargs().size(), request_.transfers.size(), 0,
                                                     only_copies, kernel && kernel->hand_written};
     if (!request_.checks.contains(isa::Check::bounds)) return;

@@ -197,13 +197,7 @@ fs::path Device::directory() const {
   return directory_;
 }
 
-File Device::nameless_file() const {
-  std::string path = directory() / "XXXXXX";
-  File file(mkostemp(path.data(), O_CLOEXEC));
-  if (!file) throw_errno(fmt::format("cannot make a file in {}", directory().string()));
-  unlink(path.c_str());
-  return file;
-}
+File Device::nameless_file() const { return nameless_file_in(directory()); }
 
 // Links the whole folder, so that the libraries in it still find their neighbours through $ORIGIN.
 fs::path Device::plain_path(const fs::path& folder, const std::string& link_name) const {

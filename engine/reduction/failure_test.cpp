@@ -5,6 +5,7 @@
 #include "analysis/wording.h"
 #include "engine/reduction/shortcut.h"
 #include "engine/replay/report.h"
+#include "engine/replay/variation.h"
 #include "hsarr/error.h"
 #include "model/walk.h"
 
@@ -78,7 +79,7 @@ bool FailureTest::learn() {
       clues_[place].footprints[operation] = footprint_of(accesses);
     };
   }
-  const replay::Result result = investigate(runner_, focus_on(std::move(ranks), 0), asked);
+  const replay::Result result = examine(focus_on(std::move(ranks), 0), asked);
   learn_clues(result);
   if (!criteria_.value.empty()) learn_value(result);
   if (!criteria_.test.empty() || !criteria_.value.empty()) return true;
@@ -123,6 +124,8 @@ void FailureTest::learn_culprits(const Finding& failure, const replay::Result& w
   for (size_t place = 0; place < clues_.size(); ++place) {
     const std::optional<uint32_t> rank = part_of(whole, place).rank;
     clues_[place].needs_checks = is_uninit;
+    // Missing workgroups would leave bytes unwritten, and others waiting.
+    clues_[place].shrinks_grids = clues_.size() == 1 && !is_uninit && failure.kind != FindingKind::hang;
     if (rank == failure.rank && failure.operation) {
       clues_[place].culprit = is_uninit ? std::max(failure.event, failure.detail.other_event) : failure.event;
     } else if (rank && rank == failure.detail.other_rank) {
@@ -159,10 +162,17 @@ void FailureTest::learn_value(const replay::Result& whole) {
     throw Error(fmt::format("the replay does not get as far as those bytes: {}", outcome_text(result)));
 }
 
+replay::Result FailureTest::examine(const replay::Request& request, const InvestigationOptions& asked) const {
+  replay::Result result = investigate(runner_, request, asked);
+  if (result.recorded_fault && runner_.device().kind() == DeviceKind::emulator)
+    allow_for_variation(request, options_.device, result);
+  return result;
+}
+
 bool FailureTest::fails(const Paths& traces) const {
   if (!criteria_.test.empty()) return satisfies_command(traces);
   ++replays_;
-  const replay::Result result = investigate(runner_, request_for(traces), {.checks = criteria_.checks});
+  const replay::Result result = examine(request_for(traces), {.checks = criteria_.checks});
   if (other_runtime_) return differs_on_other_runtime(traces, result);
   if (clues_.front().value) return !result.failure && result.checks_failed == 0;
   const auto is_same = [&](const Finding& failure) { return signature_of(failure, result) == signature_; };
@@ -173,12 +183,20 @@ FailureTest::Signature FailureTest::signature_of(const Finding& failure, const r
   // Waves that hang are caught anywhere in their loop.
   const Site site = failure.kind == FindingKind::hang ? Site() : failure.detail.site.value_or(Site());
   // A GPU's waves come in any order, so the same overrun may fault on another page.
-  const uint64_t page = runner_.device().kind() == DeviceKind::gpu ? 0 : failure.address.value_or(0) / kPageSize;
+  const bool is_emulated = runner_.device().kind() == DeviceKind::emulator;
+  const uint64_t page = is_emulated ? failure.address.value_or(0) / kPageSize : 0;
   const Detail& detail = failure.detail;
   const auto peer = std::ranges::find(whole.ranks, detail.other_rank, &replay::Result::rank);
   const bool peer_waits = failure.kind == FindingKind::hang && peer != whole.ranks.end() && peer->failure;
-  return {failure.kind, failure.operation, page,        {site.kernel_offset, site.workgroup, site.thread},
-          failure.rank, detail.other_rank, detail.poll, peer_waits ? peer->failure->operation : std::nullopt};
+  return {failure.kind,
+          failure.operation,
+          page,
+          {site.kernel_offset, site.workgroup, site.thread},
+          failure.rank,
+          detail.other_rank,
+          detail.poll,
+          peer_waits ? peer->failure->operation : std::nullopt,
+          is_emulated && whole.recorded_fault && whole.reproduced};
 }
 
 replay::Request FailureTest::request_for(const Paths& traces) const {

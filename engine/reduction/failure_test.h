@@ -43,12 +43,14 @@ class FailureTest {
     // Without its peer's work, any rank would hang. So it must poll alike, and that peer must stand where it did.
     std::optional<PolledWord> poll;
     std::optional<uint64_t> peers_operation;
+    bool reaches_recorded_page = false;  // With another wave, which a smaller grid may lack.
 
     bool operator==(const Signature&) const = default;
   };
 
   Signature signature_of(const Finding& failure, const replay::Result& whole) const;
 
+  replay::Result examine(const replay::Request& request, const InvestigationOptions& asked) const;
   bool learn();
   void learn_clues(const replay::Result& whole);
   void learn_culprits(const Finding& failure, const replay::Result& whole);

@@ -11,8 +11,8 @@ struct Shortcut {
   uint64_t replays = 0;
 };
 
-// Starts from the dispatches that had not finished, with the host's inputs, and adds earlier ones until the fault is
-// back.
+// Starts from the dispatches that had not finished, with the inputs that they are given, and adds other uploads and
+// earlier dispatches until the fault is back.
 Shortcut find_shortcut(const ReplayRunner& runner, replay::Request request);
 
 }  // namespace hsarr::engine

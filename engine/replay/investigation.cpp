@@ -26,21 +26,14 @@ struct ObservedReplay {
   bool protection_changed = false;
 
   ObservedReplay(ReplayOutput output, size_t place, const InvestigationOptions& options)
-      : result(std::move(output.result)) {
-    for (emulator::Record& record : output.records) take(std::exchange(record, {}), place, options);
+      : result(std::move(output.result)), accesses{std::move(output.accesses)} {
+    for (emulator::Record& record : output.records) take(std::exchange(record, {}));
+    if (options.on_accesses) accesses.kernels.for_each(std::bind_front(options.on_accesses, place));
   }
-  void take(emulator::Record record, size_t place, const InvestigationOptions& options);
+  void take(emulator::Record record);
 };
 
-std::vector<Range> as_ranges(const std::vector<isa::AddressRange>& spans) {
-  std::vector<Range> ranges;
-  ranges.reserve(spans.size());
-  for (const auto [address, size] : spans) ranges.push_back(Range::of(address, size));
-  return ranges;
-}
-
-// The runtime's own kernels, which do its copies, have no correlation.
-void ObservedReplay::take(emulator::Record record, size_t place, const InvestigationOptions& options) {
+void ObservedReplay::take(emulator::Record record) {
   if (const auto* stop = std::get_if<emulator::StopRecord>(&record)) {
     if (!records.stop) records.stop = *stop;
   } else if (auto* progress = std::get_if<emulator::ProgressRecord>(&record)) {
@@ -55,12 +48,6 @@ void ObservedReplay::take(emulator::Record record, size_t place, const Investiga
     records.flaws.add(std::move(*flaw));
   } else if (auto* shared = std::get_if<emulator::SharingRecord>(&record)) {
     sharing.push_back(std::move(*shared));
-  } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&record)) {
-    const auto& [reads, writes, atomic_reads, atomic_writes, fenced, inexact] = seen->accesses;
-    analysis::KernelAccesses ranges{
-        as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads), as_ranges(atomic_writes), fenced, seen->time};
-    if (options.on_accesses) options.on_accesses(place, seen->work.correlation, ranges);
-    if (options.checks.has(isa::Check::races)) accesses.kernels[seen->work.correlation] = std::move(ranges);
   }
 }
 
@@ -210,7 +197,8 @@ class Investigation {
   void observe() {
     std::vector<ReplaySetup> setups = plain_setups();
     for (size_t place = 0; place < setups.size(); ++place) {
-      setups[place].settings.report_accesses = checks_races() || options_.on_accesses;
+      setups[place].logs_accesses = setups[place].settings.report_accesses = checks_races() || options_.on_accesses;
+      setups[place].settings.first_reported = options_.first_with_accesses;
       setups[place].settings.checking = briefings_[place].request;
     }
     ReplaySetup& own = setups[own_place_];
@@ -219,7 +207,7 @@ class Investigation {
     if (options_.output.empty()) {
       outputs = runner_.run_all(std::move(setups));
     } else {
-      outputs.push_back(runner_.record(own.request, own.settings, options_.output));
+      outputs.push_back(runner_.record(own, options_.output));
     }
     if (options_.memory) *options_.memory = std::move(outputs[own_place_].memory);
     observed_ = sort_out(std::move(outputs), options_);

@@ -2,10 +2,9 @@
 
 #include <fmt/core.h>
 
-#include "analysis/decode/packets.h"
 #include "engine/replay/runner.h"
 #include "hsa/kernel_names.h"
-#include "model/walk.h"
+#include "model/trace_state.h"
 
 namespace hsarr::engine {
 namespace {
@@ -14,58 +13,71 @@ const Finding* divergence_of(const replay::Result& result) {
   return result.failure && result.failure->kind == FindingKind::divergence ? &*result.failure : nullptr;
 }
 
-// The replayer marks each dispatch with the number that it has in the trace being replayed.
-std::optional<uint64_t> original_operation(const std::filesystem::path& recorded_replay, uint64_t operation) {
-  TraceReader trace(recorded_replay);
-  for (const Event event : trace.events()) {
-    if (event.isPacket() && event.getPacket().getOperation() == operation) {
-      return packet_of(event.getPacket()).dispatch().reserved2;
-    }
-  }
-  return std::nullopt;
-}
-
-// A recorded replay has the original's addresses, but its own numbers and allocations.
-std::optional<Finding> in_terms_of(const std::filesystem::path& original, uint64_t operation, Finding failure) {
-  TraceReader trace(original);
+std::string place_of_difference(const std::filesystem::path& path, const Finding& failure) {
+  TraceReader trace(path);
   TraceState state(trace);
-  std::optional<Finding> restated;
-  walk(trace, state, [&](Event event) {
-    if (!state.is_dispatch(event) || event.getPacket().getOperation() != operation) return;
-    const Buffer* buffer = state.buffer_at(*failure.address);
-    failure.dispatch = state.dispatches();
-    failure.event = state.events();
-    failure.operation = operation;
-    failure.buffer = buffer ? std::optional(buffer->range.begin) : std::nullopt;
-    failure.message =
-        fmt::format("dispatch {} ({}) is the first whose outputs differ from the good side's, at {}: {}",
-                    *failure.dispatch, shown_name(failure.kernel), state.describe(*failure.address), failure.values);
-    restated = failure;
-  });
-  return restated;
+  for (const Event event : trace.events()) {
+    if (state.events() == failure.event) break;
+    state.apply(event);
+  }
+  return state.describe(*failure.address);
 }
 
-// Records the good side with checkpoints, and replays that on the other.
-void compare_sides(const ReplayRunner& good, const ReplayRunner& other, replay::Request request,
+// Gives the replay's result.
+replay::Result add_outputs(const ReplayRunner& runner, const replay::Request& request,
+                           std::map<uint64_t, RangeSet>& outputs) {
+  ReplaySetup setup{.device = runner.device(), .request = request, .logs_accesses = true};
+  setup.settings.report_accesses = true;
+  ReplayOutput output = std::move(runner.run_all({setup}).front());
+  output.accesses.for_each([&](uint64_t operation, const analysis::KernelAccesses& accesses) {
+    RangeSet& written = outputs[operation];
+    for (const auto* ranges : {&accesses.writes, &accesses.atomic_writes}) {
+      for (const Range range : *ranges) written.add(range.widened(kPageSize));
+    }
+  });
+  return std::move(output.result);
+}
+
+// The good side writes what each dispatch leaves, and the other is held to that. The emulator first tells where either
+// side's dispatches write, so that nothing else need be read.
+void compare_sides(const ReplayRunner& good, const ReplayRunner& other, const replay::Request& request,
                    replay::Result& result) {
-  const std::string original = request.trace;
-  request.trace = good.scratch_file("good-side");
-  const replay::Result reference =
-      good.record({.trace = original, .timeout = request.timeout, .mendings = result.mendings},
-                  good.device().settings(), request.trace)
-          .result;
+  replay::Request good_side = bare_request(request);
+  good_side.mendings = result.mendings;
+  if (result.diverged_at) good_side.stop_before_event = *result.diverged_at + 1;
+  replay::Request other_side = good_side;
+  other_side.code_object = request.code_object;
+  other_side.in_place_of = request.in_place_of;
+  good_side.list_supplies = !request.code_object.empty();
+  const auto limit_supplies_by = [&](const replay::Result& originals) {
+    if (good_side.list_supplies) other_side.allowed_supplies = originals.supplies;
+  };
+
+  std::map<uint64_t, RangeSet> outputs;
+  if (other.device().kind() == DeviceKind::emulator) {
+    limit_supplies_by(add_outputs(good, good_side, outputs));
+    add_outputs(other, other_side, outputs);
+  }
+  good_side.outputs = other_side.outputs = std::move(outputs);
+  good_side.locates = other_side.locates = good_side.writes_reference = true;
+  good_side.reference = other_side.reference = good.scratch_file("good-side");
+  const replay::Result reference = good.run(good_side);
   if (reference.failure) {
     result.notes.push_back("The good side fails too: " + reference.failure->message.text());
     if (reference.outcome != replay::Outcome::diverged) return;
   }
 
-  const replay::Result second = other.run(request);
+  limit_supplies_by(reference);
+  const replay::Result second = other.run(other_side);
   const Finding* failure = divergence_of(second);
-  if (!failure || !failure->dispatch) {
+  if (!failure || !failure->exact || !failure->dispatch) {
     result.notes.emplace_back("A replay of both sides did not single out a dispatch.");
-  } else if (const auto operation = original_operation(request.trace, *failure->operation)) {
-    result.failure = in_terms_of(original, *operation, *failure).value_or(*result.failure);
+    return;
   }
+  result.failure = *failure;
+  result.failure->message = fmt::format(
+      "dispatch {} ({}) is the first whose outputs differ from the good side's, at {}: {}", *failure->dispatch,
+      shown_name(failure->kernel), place_of_difference(request.trace, *failure), failure->values);
 }
 
 void locate_in_rank(const replay::Request& request, const DeviceOptions& options,
@@ -83,7 +95,6 @@ void locate_in_rank(const replay::Request& request, const DeviceOptions& options
       return;
     }
   }
-  // The replay of a job cannot be recorded.
   if (result.failure->exact || request.job || (request.code_object.empty() && good_runtime.empty())) return;
 
   DeviceOptions good = options;

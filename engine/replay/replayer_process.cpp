@@ -20,6 +20,13 @@ std::array<File, 2> socket_pair() {
   return {File(ends[0]), File(ends[1])};
 }
 
+std::vector<Range> as_ranges(const std::vector<isa::AddressRange>& spans) {
+  std::vector<Range> ranges;
+  ranges.reserve(spans.size());
+  for (const auto [address, size] : spans) ranges.push_back(Range::of(address, size));
+  return ranges;
+}
+
 // The runtime aborts on some errors, and a hostile trace can crash it.
 replay::Result result_of_crash(const Exit& exit) {
   const std::string how = exit.signal != 0 ? strsignal(exit.signal) : fmt::format("status {}", exit.status);
@@ -46,7 +53,8 @@ ReplayerProcess::ReplayerProcess(const ReplaySetup& setup)
       device_(setup.device),
       tapes_(setup.tapes),
       conductor_(setup.conductor),
-      place_(setup.place) {
+      place_(setup.place),
+      logs_accesses_(setup.logs_accesses) {
   settings_.tapes = tapes_ != nullptr;
   if (tapes_) tapes_->start_over();
   request_.tells_headway = device_.on_headway && place_ == 0;
@@ -122,6 +130,11 @@ void ReplayerProcess::serve_emulator() {
     emulator.send(settings_);
   } else if (auto* part = std::get_if<isa::TapePart>(&*record)) {
     tapes_->take(std::move(*part));
+  } else if (const auto* seen = std::get_if<emulator::AccessRecord>(&*record); seen && logs_accesses_) {
+    const auto& [reads, writes, atomic_reads, atomic_writes, fenced, inexact] = seen->accesses;
+    if (seen->work.correlation == 0) return;  // The runtime's own kernels, which do its copies.
+    accesses_.add(seen->work.correlation, {as_ranges(reads), as_ranges(writes), as_ranges(atomic_reads),
+                                           as_ranges(atomic_writes), fenced, seen->time});
   } else {
     records_.push_back(std::move(*record));
   }

@@ -3,6 +3,7 @@
 // One replayer process, which a fault or a hang cannot take the engine down with, and the engine's ends of the
 // connections to it and to its emulator.
 
+#include "analysis/races/access_log.h"
 #include "emulator/report.h"
 #include "engine/job/conductor.h"
 #include "engine/launch/device.h"
@@ -27,6 +28,7 @@ struct ReplaySetup {
   TapeSink* tapes = nullptr;       // If set, the emulator makes them.
   Conductor* conductor = nullptr;  // Of a job, with the replayer's place in that.
   size_t place = 0;
+  bool logs_accesses = false;  // In place of keeping each AccessRecord, which takes memory.
 };
 
 class ReplayerProcess {
@@ -40,6 +42,7 @@ class ReplayerProcess {
   replay::Answer next_answer();
 
   std::vector<emulator::Record>& records() { return records_; }
+  analysis::AccessLog& accesses() { return accesses_; }
 
  private:
   replay::EngineEnd replayer() const { return replay::EngineEnd(to_replayer_.descriptor()); }
@@ -54,9 +57,11 @@ class ReplayerProcess {
   TapeSink* tapes_;
   Conductor* conductor_;
   size_t place_;
+  bool logs_accesses_;
   File to_replayer_, to_emulator_;
   std::optional<Process> process_;
   std::vector<emulator::Record> records_;
+  analysis::AccessLog accesses_;
 };
 
 replay::Result refusal(FindingKind kind, std::string message);

@@ -144,7 +144,7 @@ fs::path ReplayRunner::scratch_file(std::string_view purpose) const {
 std::vector<ReplayOutput> ReplayRunner::run_after_originals(std::vector<ReplaySetup> setups) const {
   const auto replacing =
       std::ranges::find_if(setups, [](const ReplaySetup& setup) { return !setup.request.code_object.empty(); });
-  if (replacing == setups.end()) return replay_together(std::move(setups));
+  if (replacing == setups.end() || replacing->request.allowed_supplies) return replay_together(std::move(setups));
   std::vector<ReplaySetup> originals;
   for (ReplaySetup& setup : setups) {
     const bool replaces = !setup.request.code_object.empty();
@@ -223,13 +223,13 @@ ReplayOutput ReplayRunner::run(const replay::Request& request, const emulator::S
   return std::move(run_all(std::move(setups))[place]);
 }
 
-ReplayOutput ReplayRunner::record(const replay::Request& request, const emulator::Settings& settings,
-                                  const fs::path& output) const {
+ReplayOutput ReplayRunner::record(ReplaySetup setup, const fs::path& output) const {
+  const replay::Request& request = setup.request;
   if (request.job) throw Error("-o records the replay of one process, and this is a job of several; leave it out");
   const auto attempt = [&] {
     Recording recording(device_, output, {.checkpoints = true});
-    std::vector<ReplayOutput> replayed =
-        run_after_originals({{device_, request, settings, recording.prepare(device_.own_environment())}});
+    setup.environment = recording.prepare(device_.own_environment());
+    std::vector<ReplayOutput> replayed = run_after_originals({setup});
     const bool hung = replayed.front().result.outcome == replay::Outcome::hang;
     const Recording::Outcome outcome = recording.finish({.timed_out = hung});
     for (const std::string& problem : outcome.problems) throw Error(problem);

@@ -26,8 +26,7 @@ class ReplayRunner {
   std::vector<ReplayOutput> run_all(std::vector<ReplaySetup> setups) const;
 
   // Also records the replay, with checkpoints.
-  ReplayOutput record(const replay::Request& request, const emulator::Settings& settings,
-                      const std::filesystem::path& output) const;
+  ReplayOutput record(ReplaySetup setup, const std::filesystem::path& output) const;
 
   // A name in the device's private directory that nothing else has.
   std::filesystem::path scratch_file(std::string_view purpose) const;

@@ -86,7 +86,8 @@ ReplayOutput ReplaySession::finish() {
     piece.bytes.empty() ? memory.add_zeros(piece.range.size()) : memory.add(piece.bytes);
   });
   return {*result_, process_ ? std::exchange(process_->records(), {}) : std::vector<emulator::Record>(),
-          std::exchange(*differences_, Differences(setup_.device.nameless_file())), std::move(memory).take_file()};
+          std::exchange(*differences_, Differences(setup_.device.nameless_file())), std::move(memory).take_file(),
+          process_ ? std::exchange(process_->accesses(), {}) : analysis::AccessLog()};
 }
 
 std::vector<ReplayOutput> replay_together(std::vector<ReplaySetup> setups) {

@@ -19,6 +19,7 @@ struct ReplayOutput {
   std::vector<emulator::Record> records;  // A real GPU has none.
   Differences differences;                // If the request asks for them.
   File memory;                            // The request's `wanted_memory`, one range after another.
+  analysis::AccessLog accesses;           // If the setup asks for it.
 };
 
 // It lives in the engine, so it outlasts the replayer that saved it.

@@ -2,16 +2,15 @@
 
 // Which operations of a trace are ordered before which, whatever order they happened to run in.
 
-#include <unordered_map>
-
 #include "format/trace_reader.h"
+#include "model/operation_table.h"
 #include "model/order/work_model.h"
 
 namespace hsarr {
 
 class Ordering {
  public:
-  // Reads the trace once, and keeps about a hundred bytes for each operation.
+  // Reads the trace once.
   explicit Ordering(TraceReader& trace, Evidence evidence = Evidence::all);
 
   // Whether `first` must have finished before `second` started. Both are the operation numbers of copies or of
@@ -23,10 +22,11 @@ class Ordering {
  private:
   struct Start {
     uint64_t place;
-    PlaceSet earlier;
+    SpilledVector<Range>::Slice earlier;
   };
 
-  std::unordered_map<uint64_t, Start> starts_;
+  OperationTable<Start> starts_;
+  SpilledVector<Range> places_;
 };
 
 }  // namespace hsarr

@@ -18,9 +18,9 @@ void coalesce(std::vector<Range>& ranges, uint64_t gap) {
 
 }  // namespace
 
-bool PlaceSet::contains(uint64_t place) const {
-  const auto found = std::ranges::upper_bound(ranges_, place, {}, &Range::end);
-  return found != ranges_.end() && found->contains(place);
+bool PlaceSet::contains(std::span<const Range> ranges, uint64_t place) {
+  const auto found = std::ranges::upper_bound(ranges, place, {}, &Range::end);
+  return found != ranges.end() && found->contains(place);
 }
 
 void PlaceSet::add(uint64_t place) { add(std::array{Range::of(place, 1)}); }

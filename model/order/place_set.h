@@ -13,7 +13,9 @@ class PlaceSet {
   // Beyond this many ranges the narrowest gaps close, which claims some order that is not there.
   static constexpr size_t kMaxRanges = 256;
 
-  bool contains(uint64_t place) const;
+  std::span<const Range> ranges() const { return ranges_; }
+  static bool contains(std::span<const Range> ranges, uint64_t place);
+  bool contains(uint64_t place) const { return contains(ranges_, place); }
   bool is_exact() const { return is_exact_; }  // No gap has closed, here or in a set that went into this one.
   void add(uint64_t place);
   void add(const PlaceSet& other);

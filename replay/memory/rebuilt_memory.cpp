@@ -1,6 +1,7 @@
 #include "replay/memory/rebuilt_memory.h"
 
 #include <fmt/core.h>
+#include <hsa/hsa_ext_amd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -15,6 +16,7 @@ namespace {
 using Kind = schema::Allocation::Kind;
 
 constexpr Range kPlainMemory{0, uint64_t{1} << 47};
+constexpr uint64_t kLeastBulk = 256 * kKiB, kMostBulk = 8 * kMiB;
 
 void require_plain(Range range) {
   if (!kPlainMemory.contains(range)) throw malformed("names the impossible address {:#x}", range.begin);
@@ -287,16 +289,43 @@ void RebuiltMemory::copy_with_staging(Range vram, Direction direction) {
     runtime_.call(hsa_amd_vmem_get_access, vram.begin, &access, gpu);
     if ((access & (reads ? HSA_ACCESS_PERMISSION_RO : HSA_ACCESS_PERMISSION_WO)) == 0) continue;
     const Live cpu = context_.machine.cpu();
-    Live done{};
-    runtime_.require(hsa_signal_create, 1, 0, nullptr, &done);
-    runtime_.require(hsa_amd_memory_async_copy, to, reads ? cpu : gpu, from, reads ? gpu : cpu, vram.size(), 0, nullptr,
-                     done);
-    while (runtime_.call(hsa_signal_wait_scacquire, done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
-                         HSA_WAIT_STATE_BLOCKED) == 1) {
-    }
-    return runtime_.require(hsa_signal_destroy, done);
+    return copy_and_wait(to, reads ? cpu : gpu, Range::of(from, vram.size()), reads ? gpu : cpu);
   }
   runtime_.require(hsa_memory_copy, to, from, vram.size());
+}
+
+void RebuiltMemory::copy_and_wait(uint64_t to, Live receiver, Range from, Live sender) {
+  Live done{};
+  runtime_.require(hsa_signal_create, 1, 0, nullptr, &done);
+  runtime_.require(hsa_amd_memory_async_copy, to, receiver, from.begin, sender, from.size(), 0, nullptr, done);
+  while (runtime_.call(hsa_signal_wait_scacquire, done, HSA_SIGNAL_CONDITION_LT, 1, UINT64_MAX,
+                       HSA_WAIT_STATE_BLOCKED) == 1) {
+  }
+  runtime_.require(hsa_signal_destroy, done);
+}
+
+// Into `bulk_`, by the copy engine, which is far quicker than the kernel behind hsa_memory_copy. That engine does not
+// see into the GPU's cache, so the kernel runs first for one byte: its fence writes the cache back.
+bool RebuiltMemory::read_in_bulk(Range vram) {
+  if (vram.size() < kLeastBulk || !blocks_.hold(vram)) return false;
+  hsa_amd_pointer_info_t info{.size = sizeof info};
+  runtime_.require(hsa_amd_pointer_info, vram.begin, &info, nullptr, nullptr, nullptr);
+  if (!bulk_) runtime_.require(hsa_memory_allocate, context_.machine.system_pool(), kMostBulk, &bulk_);
+  if (std::exchange(streamed_, {}).end != vram.begin) copy_with_staging(Range::of(vram.begin, 1), Direction::from_vram);
+  copy_and_wait(as_word(bulk_), context_.machine.cpu(), vram, Live{info.agentOwner.handle});
+  return true;
+}
+
+std::optional<ByteView> RebuiltMemory::stream(Range range) {
+  if (const auto patch = first_patch_in(range); patch != patches_.end() && patch->first < range.end)
+    return std::nullopt;
+  if (!streamed_.contains(range)) {
+    const Region* region = find_containing(regions_, range.begin);
+    const Range ahead = region && !region->host ? Range::of(range.begin, kMostBulk) & region->range : Range();
+    if (!ahead.contains(range) || !read_in_bulk(ahead)) return std::nullopt;
+    streamed_ = ahead;
+  }
+  return ByteView(bulk_ + (range.begin - streamed_.begin), range.size());
 }
 
 // Calls visit(part, region), with a null region for plain memory.
@@ -326,6 +355,8 @@ Bytes RebuiltMemory::read_live(Range range) {
       file.read_at(offset, {into, part.size()});
     } else if (region->host) {
       std::memcpy(into, host_pointer(part), part.size());
+    } else if (read_in_bulk(part)) {
+      std::memcpy(into, bulk_, part.size());
     } else {
       copy_with_staging(part, Direction::from_vram);
       std::memcpy(into, staging_, part.size());

@@ -40,6 +40,11 @@ class RebuiltMemory final : public Contents {
   void write(uint64_t address, ByteView bytes, ByteView mask = {}) override;
   bool holds(Range range) const override;
 
+  // What read() would give, for a caller that goes through VRAM in order while nothing changes it. Nothing if it takes
+  // read(). Call end_streaming() before anything does change.
+  std::optional<ByteView> stream(Range range);
+  void end_streaming() { streamed_ = {}; }
+
   // For snapshots.
   std::vector<Range> allocations() const;
   bool is_all_in_reach();  // False while a mapping is closed to every GPU, or read-only.
@@ -86,6 +91,8 @@ class RebuiltMemory final : public Contents {
   Patches::iterator first_patch_in(Range range);
   uint8_t* staging();
   void copy_with_staging(Range vram, Direction direction);
+  void copy_and_wait(uint64_t to, Live receiver, Range from, Live sender);
+  bool read_in_bulk(Range vram);
 
   Context& context_;
   Runtime& runtime_ = context_.runtime;
@@ -96,7 +103,8 @@ class RebuiltMemory final : public Contents {
   File plain_;     // Plain host memory, each byte at the offset of its address. Locks of the same pages then alias.
   RangeSet kept_;  // Of `plain_`, by keep_contents().
   std::map<uint64_t, Backing> backings_;  // By allocation.
-  uint8_t* staging_ = nullptr;
+  uint8_t *staging_ = nullptr, *bulk_ = nullptr;
+  Range streamed_;   // It lies in `bulk_`.
   Patches patches_;  // Where a live handle was written in place of a recorded one.
 };
 

@@ -10,16 +10,24 @@ constexpr uint64_t kFirstCredit = 256 * kMiB;
 constexpr uint64_t kCreditPerDispatch = 1 * kMiB;
 
 constexpr uint64_t kLargeBuffer = 256 * kMiB;  // A larger one is read only if a pointer to it was seen.
+constexpr uint64_t kMostStored = 512 * kMiB;   // Of every dispatch's outputs. The rest keep only a hash.
 constexpr uint64_t kAtRelease = 0;             // In place of an operation.
 constexpr uint64_t kOnlyBytes = UINT64_MAX;
 
 // The device library's allocator notes the time in it.
 bool is_device_heap(const CodeSymbol& variable) { return variable.name.starts_with("get_heap_ptr."); }
 
+void add_variables(const Buffer& code, RangeSet& ranges) {
+  for (const CodeSymbol& variable : code.code->variables()) {
+    if (!is_device_heap(variable))
+      ranges.add(Range::of(code.range.begin + variable.address, variable.size) & code.range);
+  }
+}
+
 }  // namespace
 
-Reference::Reference(Context& context, Checker& checker, Replacements& replacements)
-    : context_(context), checker_(checker), replacements_(replacements), credit_(kFirstCredit) {
+Reference::Reference(Context& context, RebuiltMemory& memory, Checker& checker, Replacements& replacements)
+    : context_(context), memory_(memory), checker_(checker), replacements_(replacements), credit_(kFirstCredit) {
   const Request& request = context.request;
   if (request.writes_reference) {
     writer_.emplace(request.reference);
@@ -36,6 +44,7 @@ void Reference::take(Event event) {
   if (!event.isWrite()) return;
   for (const Buffer* buffer : context_.state.buffers_named_in(context_.trace.read(event.getWrite().getData()))) {
     pointed_to_.insert(buffer->created);
+    escaped_.insert(buffer->range.begin);
   }
 }
 
@@ -62,8 +71,39 @@ void Reference::note_arguments(schema::Packet::Reader packet) {
   }
 }
 
+// If nobody has said which those are, they are all that it is known to have a pointer to.
+RangeSet Reference::outputs_of(const ScheduledOperation& operation) const {
+  const TraceState& state = context_.state;
+  const auto known = context_.request.outputs.find(operation.number);
+  const bool is_known = known != context_.request.outputs.end();
+  std::vector<Range> written = is_known ? known->second.within() : operation.named;
+  for (const uint64_t address : is_known ? std::set<uint64_t>() : escaped_) {
+    if (const Buffer* buffer = state.buffer_at(address)) written.push_back(buffer->range);
+  }
+  RangeSet outputs;
+  bool may_write_variables = !is_known;
+  for (const Range range : written) {
+    may_write_variables |= !state.buffer_at(range.begin);  // A replacement's lie elsewhere.
+    for (auto next = first_ending_after(state.buffers(), range.begin);
+         next != state.buffers().end() && next->first < range.end; ++next) {
+      const Buffer& buffer = next->second;
+      if (buffer.code) add_variables(buffer, outputs);
+      if (buffer.executable == 0 && !runtimes_own_.contains(buffer.created) && !copy_ends_.contains(buffer.created))
+        outputs.add(range.widened(kBlockSize) & buffer.range);
+    }
+  }
+  const Buffer* code = state.buffer_at(operation.packet.dispatch().kernel_object);
+  if (may_write_variables && code && code->code) add_variables(*code, outputs);
+  return outputs;
+}
+
 void Reference::after_dispatch(const ScheduledOperation& operation) {
   if (!is_active() || context_.request.schedule != Schedule::serial) return;
+  if (context_.request.locates) {
+    for (const Range range : outputs_of(operation).within()) look_at(range, operation.number);
+    if (const std::optional<Finding>& found = checker_.first_divergence()) throw Stop{Outcome::diverged, *found};
+    return;
+  }
   credit_ += kCreditPerDispatch;
   for (const Range range : operation.named) {
     const Buffer* buffer = context_.state.buffer_at(range.begin);
@@ -80,7 +120,9 @@ void Reference::after_dispatch(const ScheduledOperation& operation) {
 }
 
 void Reference::before_release(const Buffer& buffer) {
-  if (!is_active() || !replacements_.has_changed_anything() || runtimes_own_.contains(buffer.created)) return;
+  if (!is_active() || context_.request.locates || !replacements_.has_changed_anything() ||
+      runtimes_own_.contains(buffer.created))
+    return;
   if (buffer.executable == 0) {
     // A mapping that nothing uses may give no access.
     const bool is_plain = buffer.range.size() <= kLargeBuffer && buffer.kind != schema::Allocation::Kind::MAPPED;
@@ -88,9 +130,7 @@ void Reference::before_release(const Buffer& buffer) {
       look_at(buffer.range, kAtRelease);
   } else if (buffer.code) {
     RangeSet variables;
-    for (const CodeSymbol& variable : buffer.code->variables()) {
-      if (!is_device_heap(variable)) variables.add(Range::of(buffer.range.begin + variable.address, variable.size));
-    }
+    add_variables(buffer, variables);
     for (const Range range : variables.within(buffer.range)) look_at(range, kAtRelease);
   }
 }
@@ -105,13 +145,13 @@ void Reference::finish() {
 }
 
 void Reference::look_at(Range range, uint64_t operation) {
-  for_each_piece(range, kMiB, 0, [&](Range piece) {
-    const Bytes bytes = replacements_.read_result(piece);
-    for_each_piece(piece, kBlockSize, 0, [&](Range block) {
-      const ByteView part = ByteView(bytes).subspan(block.begin - piece.begin, block.size());
-      writer_ ? save(block.begin, part, operation) : compare(block.begin, part, operation);
+  memory_.end_streaming();
+  for_each_piece(range, kBlockSize, 0, [&](Range block) {
+    replacements_.look_at_result(block, range.size() >= kMiB, [&](ByteView bytes) {
+      writer_ ? save(block.begin, bytes, operation) : compare(block.begin, bytes, operation);
     });
   });
+  memory_.end_streaming();
 }
 
 void Reference::saw_result(schema::Check::Reader check, ByteView actual) {
@@ -124,9 +164,11 @@ void Reference::save(uint64_t address, ByteView bytes, uint64_t operation) {
     auto check = event.initCheck();
     check.setAddress(address);
     check.setOperation(operation);
+    check.setCheckpoint(context_.request.locates);
     auto expected = check.initExpected();
     // Most of memory is input, which the trace already holds.
-    if (describe_blob(expected, bytes) && !context_.trace.has(expected)) writer_->store(expected, bytes);
+    if (!describe_blob(expected, bytes) || context_.trace.has(expected)) return;
+    if (!context_.request.locates || (stored_bytes_ += bytes.size()) <= kMostStored) writer_->store(expected, bytes);
   });
 }
 
@@ -137,8 +179,12 @@ void Reference::compare(uint64_t address, ByteView bytes, uint64_t operation) {
     const Event event = **next;
     const auto check = event.getCheck();
     if (event.getTime() == now && check.getOperation() == operation && check.getAddress() == address) {
-      checker_.check_output(check, bytes, operation != kAtRelease);
-      context_.result.replacement->compared_bytes += bytes.size();
+      if (context_.request.locates) {
+        checker_.check(check, bytes, false);
+      } else {
+        checker_.check_output(check, bytes, operation != kAtRelease);
+        context_.result.replacement->compared_bytes += bytes.size();
+      }
       return ++*next;
     }
     const bool is_past = event.getTime() < now || check.getOperation() == kOnlyBytes ||

@@ -4,7 +4,8 @@
 //
 // A trace checks only what the program read back. So one replay runs the originals and writes the reference, itself a
 // trace of checks whose times are event numbers, and another compares. Both look at the same memory at the same
-// moments: at the buffers of a replaced dispatch when it ends, and at every buffer when its life ends.
+// moments: at the buffers of a replaced dispatch when it ends, and at every buffer when its life ends. To
+// locate a divergence, they look at the outputs of every dispatch instead.
 
 #include "format/trace_writer.h"
 #include "replay/replace/replacements.h"
@@ -14,7 +15,7 @@ namespace hsarr::replay {
 
 class Reference {
  public:
-  Reference(Context& context, Checker& checker, Replacements& replacements);
+  Reference(Context& context, RebuiltMemory& memory, Checker& checker, Replacements& replacements);
 
   void take(Event event);  // Call before each event.
   void after_dispatch(const ScheduledOperation& operation);
@@ -28,6 +29,7 @@ class Reference {
   bool covers_everything() const { return !has_gaps_; }  // False if the originals did not get as far.
 
  private:
+  RangeSet outputs_of(const ScheduledOperation& operation) const;
   void look_at(Range range, uint64_t operation);
   void save(uint64_t address, ByteView bytes, uint64_t operation);
   void compare(uint64_t address, ByteView bytes, uint64_t operation);
@@ -36,6 +38,7 @@ class Reference {
   bool is_active() const { return !context_.request.reference.empty(); }
 
   Context& context_;
+  RebuiltMemory& memory_;
   Checker& checker_;
   Replacements& replacements_;
   std::optional<TraceWriter> writer_;
@@ -43,7 +46,8 @@ class Reference {
   std::optional<TraceReader::Events> unread_;
   std::set<uint64_t> copy_ends_, pointed_to_;  // Buffers, by the event that made them.
   std::set<uint64_t> runtimes_own_;
-  uint64_t credit_;
+  std::set<uint64_t> escaped_;  // The addresses of those that a write of the host's has named.
+  uint64_t credit_, stored_bytes_ = 0;
   bool has_gaps_ = false;
 };
 

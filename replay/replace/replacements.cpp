@@ -47,12 +47,15 @@ Packet redirected(const Packet& packet, const Kernel& from, const Kernel& to, ui
 
 }  // namespace
 
+bool Replacements::Counterparts::may_change(ByteView bytes) const { return !by_address_.empty() && !all_zero(bytes); }
+
 Bytes Replacements::Counterparts::translated(uint64_t address, Bytes bytes) const {
-  if (by_address_.empty()) return bytes;
+  if (!may_change(bytes)) return bytes;
+  const Range bounds{by_address_.begin()->first, by_address_.rbegin()->first + by_address_.rbegin()->second.first + 1};
   const size_t skipped = std::min<size_t>(bytes.size(), -address % sizeof(uint64_t));
   for_each_word(ByteView(bytes).subspan(skipped), sizeof(uint64_t), [&](uint64_t word, size_t offset) {
+    if (!bounds.contains(word)) return;
     const auto after = by_address_.upper_bound(word);
-    if (after == by_address_.begin()) return;
     const uint64_t into = word - std::prev(after)->first;
     const auto [size, other] = std::prev(after)->second;
     if (into <= size) copy_bytes(bytes_of(other + into), &bytes[skipped + offset]);
@@ -60,7 +63,11 @@ Bytes Replacements::Counterparts::translated(uint64_t address, Bytes bytes) cons
   return bytes;
 }
 
-Bytes Replacements::read_result(Range range) { return outwards_.translated(range.begin, memory_.read(range)); }
+void Replacements::look_at_result(Range range, bool streams, const std::function<void(ByteView)>& look) {
+  const std::optional<ByteView> streamed = streams ? memory_.stream(range) : std::nullopt;
+  if (streamed && !outwards_.may_change(*streamed)) return look(*streamed);
+  look(outwards_.translated(range.begin, streamed ? Bytes(streamed->begin(), streamed->end()) : memory_.read(range)));
+}
 
 Replacements::Replacements(Context& context, RebuiltMemory& memory) : context_(context), memory_(memory) {
   if (context.request.code_object.empty()) return;

@@ -25,9 +25,9 @@ class Replacements {
   Packet packet_for(const ScheduledOperation& operation);
   void finished(const ScheduledOperation& operation);
 
-  // Memory as the original kernels would have left it: with addresses of the trace's variables and functions in place
-  // of those of the replacements' copies.
-  Bytes read_result(Range range);
+  // Shows memory as the original kernels would have left it: with addresses of the trace's variables and functions in
+  // place of those of the replacements' copies. `streams` is for RebuiltMemory::stream().
+  void look_at_result(Range range, bool streams, const std::function<void(ByteView)>& look);
 
   bool has_changed_anything() const { return has_changed_anything_; }
 
@@ -43,6 +43,7 @@ class Replacements {
   class Counterparts {
    public:
     void add(Range from, uint64_t to) { by_address_[from.begin] = {from.size(), to}; }
+    bool may_change(ByteView bytes) const;
     Bytes translated(uint64_t address, Bytes bytes) const;  // Each aligned word that points into one, or to its end.
 
    private:

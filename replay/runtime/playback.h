@@ -19,6 +19,8 @@ struct Playback {
   Playback(const Request& request, TraceReader& trace, const Survey& survey)
       : request(request), trace(trace), survey(survey) {}
 
+  bool leaves_out_event() const { return request.left_out.overlaps(Range::of(state.events(), 1)); }
+
   void note(const std::string& text) {
     if (result.notes.size() < 32 && std::ranges::count(result.notes, text) == 0) result.notes.push_back(text);
   }

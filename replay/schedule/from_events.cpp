@@ -28,7 +28,7 @@ ScheduledOperation packet_operation(Context& context, const Signals& signals, Ev
   const auto recorded = event.getPacket();
   ScheduledOperation operation{recorded.getOperation(), context.state.events(), event.getTime(), recorded.getQueue(),
                                Packet(view(recorded.getBytes()))};
-  if (context.request.left_out.overlaps(Range::of(operation.number, 1))) operation.packet = operation.packet.hollowed();
+  if (context.leaves_out_event()) operation.packet = operation.packet.hollowed();
   operation.gate = operation.packet.gate();
   operation.recorded_completion = operation.packet.completion_signal();
   resolve_signals(operation, context, signals);
@@ -52,6 +52,7 @@ ScheduledOperation copy_operation(Context& context, const Signals& signals, Even
   ScheduledOperation operation{recorded.getOperation(), context.state.events(), event.getTime()};
   operation.copy = std::make_unique<capnp::MallocMessageBuilder>(recorded.totalSize().wordCount + 1);
   operation.copy->setRoot(recorded);
+  if (context.leaves_out_event()) operation.copy->getRoot<schema::Copy>().setSize(0);
   operation.named = {span_of(recorded, recorded.getDestination())};
   const bool blocks =
       recorded.getKind() == schema::Copy::Kind::BLOCKING || recorded.getKind() == schema::Copy::Kind::FILL;

@@ -8,6 +8,7 @@ namespace hsarr::replay {
 
 void Session::replay(Event event) {
   using E = schema::Event;
+  if (!event.isCheck() || !event.getCheck().getCheckpoint()) memory_.end_streaming();
   if (event.hasCall()) replay_call(event);
   switch (event.which()) {
     case E::START:
@@ -36,7 +37,8 @@ void Session::replay(Event event) {
       }
       return;
     case E::WRITE:
-      return write(event.getWrite());
+      if (!context_.leaves_out_event()) write(event.getWrite());
+      return;
     case E::CHECK:
       if (shares_.is_decisive(event.getCheck()) && !turns_.postpones(event.getCheck())) check(event.getCheck());
       return;
@@ -184,9 +186,11 @@ void Session::check(schema::Check::Reader check) {
     return;
   }
   contested_.look_at(range);
-  const Bytes actual = replacements_.read_result(range);
-  reference_.saw_result(check, actual);
-  checker_.check(check, actual, !contested_.only_supplied(range) && !shared_pages_.has_supplied(range));
+  const bool counts = !contested_.only_supplied(range) && !shared_pages_.has_supplied(range);
+  replacements_.look_at_result(range, check.getCheckpoint() && is_still(), [&](ByteView actual) {
+    reference_.saw_result(check, actual);
+    checker_.check(check, actual, counts);
+  });
 }
 
 void Session::change_signal(Event event) {
@@ -238,6 +242,7 @@ void Session::release_everything() {
 }
 
 void Session::start(ScheduledOperation& operation) {
+  memory_.end_streaming();
   peers_.note_change();
   if (operation.copy) return engines_.start_copy(operation);
   Packet packet = replacements_.packet_for(operation);
@@ -250,14 +255,15 @@ void Session::start(ScheduledOperation& operation) {
 
 bool Session::wants_alone(const ScheduledOperation& operation) {
   return context_.request.takes_turns || watch_.is_on() || overwrites_.is_assumed() || audit_.wants_alone(operation) ||
-         replacements_.replaces(operation) || contested_.wants_alone(operation);
+         replacements_.replaces(operation) || (context_.request.locates && operation.dispatch) ||
+         contested_.wants_alone(operation);
 }
 
 void Session::finished(ScheduledOperation& operation) {
-  const bool was_replaced = replacements_.replaces(operation);
+  const bool is_compared = replacements_.replaces(operation) || (context_.request.locates && operation.dispatch);
   replacements_.finished(operation);
   checker_.finished(operation);
-  if (was_replaced && !scheduler_.oldest_running()) reference_.after_dispatch(operation);
+  if (is_compared && !scheduler_.oldest_running()) reference_.after_dispatch(operation);
   audit_.finished(operation);
   overwrites_.finished(operation);
   if (operation.copy && context_.request.check_copies) check_copy(operation);

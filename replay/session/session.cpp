@@ -34,8 +34,16 @@ bool Session::arrive() {
   turns_.advance_to(event());
   peers_.await_turn_for(event(), scheduler_);
   for (const auto& postponed : turns_.take_checks(event())) check(postponed->getRoot<schema::Check>());
+  if (context_.request.early_event == context_.state.events()) send_early_memory();
   is_stopped_ = stops_here();
   return !is_stopped_;
+}
+
+void Session::send_early_memory() {
+  scheduler_.run_all_or_give_way();
+  if (!is_still() || !turns_.is_settled()) return;
+  for (const Range range : context_.request.early_memory) send_memory(range);
+  context_.result.sent_early_memory = true;
 }
 
 bool Session::stops_here() {

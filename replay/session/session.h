@@ -49,6 +49,8 @@ class Session : private Scheduler::Executor {
   Event event() { return *events_.begin(); }  // The next.
   bool arrive();
   bool stops_here();
+  void send_early_memory();
+  bool is_still() const { return scheduler_.lanes().empty() && !context_.request.job; }  // Nothing changes memory.
   void pass();
   Result conclude(std::optional<Stop> stop);
 
@@ -117,7 +119,7 @@ class Session : private Scheduler::Executor {
   Overwrites overwrites_{context_, memory_, scheduler_, contested_, audit_};
   Turns turns_{context_, memory_, scheduler_, contested_, audit_};
   Checker checker_{context_, engine_};
-  Reference reference_{context_, checker_, replacements_};
+  Reference reference_{context_, memory_, checker_, replacements_};
   Hostcalls hostcalls_{context_, memory_, listeners_};
   Calls calls_{context_, memory_};
   HostHang host_hang_{waits_, listeners_, signals_};

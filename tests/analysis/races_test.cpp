@@ -14,7 +14,7 @@ using testing::IsEmpty;
 class Races : public testing::Test, protected TraceScript {
  protected:
   void launch(uint64_t on, const analysis::KernelAccesses& accesses, uint64_t completion = 0) {
-    seen.kernels[dispatch(on, {.completion = completion})] = accesses;
+    seen.kernels.add(dispatch(on, {.completion = completion}), accesses);
   }
 
   std::vector<std::string> races() {
@@ -39,6 +39,14 @@ TEST_F(Races, NeedCommonBytesAndAWriter) {
   launch(one, {.reads = {flag}, .writes = {Range::of(data.begin, 100)}});
   launch(other, {.reads = {flag}, .writes = {Range::of(data.begin + 100, 100)}});
   EXPECT_THAT(races(), IsEmpty());
+}
+
+TEST_F(Races, AreFoundAcrossThousandsOfOtherLaunches) {
+  launch(one, {.writes = {data}});
+  for (int i = 0; i < 5000; ++i) launch(other, {.reads = {flag}, .writes = {flag}});
+  launch(other, {.reads = {data}});
+  EXPECT_THAT(races(), testing::ElementsAre(
+                           testing::AllOf(testing::StartsWith("dispatch 0 "), testing::HasSubstr("dispatch 5001 "))));
 }
 
 TEST_F(Races, NameTheCommonBytes) {
@@ -140,7 +148,7 @@ TEST_F(Races, AreOrderedByAFlagHoweverLongAgo) {
 
 TEST_F(Races, AreOrderedByASignalThatTheHostSetsForAKernel) {
   const uint64_t gate = signal(0), place_in_replay = 0x1234'5008;
-  seen.kernels[dispatch(one, {.kernargs = {gate + 8}})] = {.atomic_reads = {Range::of(place_in_replay, 8)}};
+  seen.kernels.add(dispatch(one, {.kernargs = {gate + 8}}), {.atomic_reads = {Range::of(place_in_replay, 8)}});
   launch(one, {.reads = {pinned}});
   launch(other, {.reads = {pinned}});
   write(pinned.begin, Bytes(8, 1));
@@ -186,7 +194,7 @@ TEST_F(Races, AreNotMadeByASourceThatIsSavedAgain) {
 
 TEST_F(Races, AreNotMadeByKernargsThatAreSavedAgain) {
   const auto in_pinned = [&](auto& packet) { packet.kernarg_address = reinterpret_cast<void*>(pinned.begin); };
-  seen.kernels[dispatch(one, {.kernargs = {7}, .edit = in_pinned})] = {.reads = {pinned}};
+  seen.kernels.add(dispatch(one, {.kernargs = {7}, .edit = in_pinned}), {.reads = {pinned}});
   Bytes ring(256);
   ring[0] = 7;
   ring[200] = 1;
@@ -195,7 +203,7 @@ TEST_F(Races, AreNotMadeByKernargsThatAreSavedAgain) {
 }
 
 TEST_F(Races, SayThatTheyForgotReaders) {
-  for (int i = 0; i < 600; ++i) seen.kernels[dispatch(one, {.barrier_bit = false})] = {.reads = {data}};
+  for (int i = 0; i < 600; ++i) seen.kernels.add(dispatch(one, {.barrier_bit = false}), {.reads = {data}});
   launch(one, {.writes = {data}});
   EXPECT_THAT(races(), IsEmpty());
   EXPECT_THAT(notes, ElementsAre(HasSubstr("kept only the latest")));

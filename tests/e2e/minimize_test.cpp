@@ -72,7 +72,7 @@ TEST_P(Minimize, KeepsJustTheLaunchesThatTheFailureNeeds) {
   EXPECT_EQ(dispatches_in(output), needed);
   EXPECT_EQ(result.json()["dispatches_before"], all.size());
   EXPECT_EQ(result.json()["dispatches_after"], needed.size());
-  EXPECT_LE(result.json()["replays"], dependencies == "accesses" ? 15 : 150);
+  EXPECT_LE(result.json()["replays"], dependencies == "accesses" ? 20 : 150);
   EXPECT_LT(std::filesystem::file_size(output), 100'000);
 
   const nlohmann::json report = replay(output, faulty.flags).json();
@@ -124,6 +124,17 @@ TEST(MinimizeCommand, ReachesAFaultWithoutTheSlowWorkThatItDoesNotNeed) {
     EXPECT_EQ(dispatches_in(recording.folder / "small.hsarr").size(), needed);
     EXPECT_EQ(read_file(log).find("the fault comes back without") != std::string::npos, needed == 1);
   }
+}
+
+TEST(MinimizeCommand, SkipsAnUploadThatNothingReadsAndShrinksTheGrid) {
+  const Recording recording({built("tests/bench/shapes"), "upload_crash", "64", "5000"});
+  const std::string output = recording.folder / "small.hsarr", log = recording.folder / "log";
+  const RunResult result = run_hsarr({"minimize", recording.trace, "-o", output, "--device", "emulator"},
+                                     {.environment = {"HSARR_LOG=" + log}});
+  ASSERT_EQ(result.status, 0) << result;
+  EXPECT_THAT(read_file(log), testing::ContainsRegex("the fault comes back without 10[0-9][0-9] earlier steps"));
+  EXPECT_THAT(run_hsarr({"dump", output}).out, HasSubstr("grid_size_x=192 "));
+  EXPECT_EQ(replay(output).json()["reproduced"], true);
 }
 
 TEST(LongReplay, ShowsTheTimeLeftOnATerminal) {

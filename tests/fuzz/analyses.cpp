@@ -78,7 +78,7 @@ void explain(TraceReader& trace) {
 void find_races(TraceReader& trace) {
   analysis::SeenAccesses seen;
   for (const analysis::Step& step : analysis::steps_of(trace, {})) {
-    seen.kernels[step.operation] = {.reads = step.footprint.reads, .writes = step.footprint.writes};
+    seen.kernels.add(step.operation, {.reads = step.footprint.reads, .writes = step.footprint.writes});
   }
   analysis::find_races(trace, seen);
   analysis::find_missing_fences(trace, seen);
@@ -105,7 +105,7 @@ void trim(TraceReader& trace) {
     return file;
   };
   const analysis::Cut cut = analysis::find_cut(trace, Range::of(count_dispatches(trace.path()) / 2, 1));
-  analysis::trim(trace, cut, {}, zeros, OutputFolder().path / "trimmed");
+  analysis::Trimmer(trace, cut).write({}, zeros, OutputFolder().path / "trimmed");
 }
 
 // As a trial of `minimize` does, and then `diff` on the two.

@@ -19,7 +19,7 @@ void write_diagnostic(std::string_view message) {
 void warn_of_damage(const std::filesystem::path& trace) {
   TraceReader reader(trace);
   for ([[maybe_unused]] const Event event : reader.events()) continue;
-  reader.verify_contents();
+  reader.verify_checksums();
   if (reader.damage().empty()) return;
   warn("{} is damaged: {}; only what comes before that can be used", trace.string(), reader.damage());
 }
