@@ -46,6 +46,7 @@ hsarr_injected_library(hsarr-capture
   memory/allocations.cpp
   memory/bar_guard.cpp
   memory/changes.cpp
+  memory/dead_ends.cpp
   memory/host_memory.cpp
   memory/loans.cpp
   memory/mappings.cpp

@@ -101,7 +101,7 @@ void on_define_variable(Recorder& recorder, Call& call) {
   record_after(recorder, call, [&](Recording& recording, Builder event) {
     const uint64_t address = call["address"];
     const ByteView name = call.data("variable_name");
-    recording.memory.allocations().find_pointers(bytes_of(address));
+    recording.memory.allocations().publish(address);
     auto variable = event.initDefineVariable();
     variable.setExecutable(call["executable"]);
     variable.setAgent(call["agent"]);

@@ -11,8 +11,7 @@ void on_image_create(Recorder& recorder, Call& call) {
     recording.objects.images[call.pointee("image")] =
         ImageShape(call.pointee<hsa_ext_image_descriptor_t>("image_descriptor"));
     // Kernels find the pixels through the image's descriptor.
-    const uint64_t data = call["image_data"];
-    recording.memory.allocations().find_pointers(bytes_of(data));
+    recording.memory.allocations().publish(call["image_data"]);
     recording.memory.host().expose_escaped();
   });
 }

@@ -46,11 +46,11 @@ void restate_signals(Recording& recording) {
 void snapshot_if_due(Recording& recording) {
   if (!recording.log.is_snapshot_due() || recording.has_gpu_failed() || !let_work_finish(recording)) return;
   recording.memory.bar().close_all();
-  recording.log.switch_journal();
+  recording.log.begin_snapshot();
   recording.log.add([](Builder event) { event.setSnapshot(); });
   restate_signals(recording);
   recording.memory.restate();
-  recording.log.switch_journal();
+  recording.log.end_snapshot();
 }
 
 uint64_t completion_for_snapshot(Recording& recording, Packet& packet) {

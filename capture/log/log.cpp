@@ -22,6 +22,7 @@ namespace {
 // Past the budget, a checkpoint of more than a page keeps only a hash. What the program itself reads is always kept,
 // since a tolerance can be applied only to the bytes.
 constexpr uint64_t kCheckpointBudget = 512 * kMiB;
+constexpr uint64_t kCheapSnapshot = 64 * kMiB;
 
 struct Poll {
   uint64_t fingerprint = 0;
@@ -311,9 +312,20 @@ void Log::switch_journal() {
   mapping_ = receive_journal(connection_, unchanged);
   journal_ = Journal({mapping_.data(), mapping_.size()});
   asked_at_ = journal_.head();
-  snapshot_due_at_ = journal_.head() + settings_.window / 2;
   checkpoint_budget_ = kCheckpointBudget;
   stored_.clear();
+}
+
+void Log::begin_snapshot() {
+  switch_journal();
+  snapshot_began_at_ = journal_.head();
+}
+
+// A large snapshot that lets less go than it adds would only wear out the disk.
+void Log::end_snapshot() {
+  const uint64_t size = journal_.head() - snapshot_began_at_;
+  switch_journal();
+  snapshot_due_at_ = journal_.head() + std::max(settings_.window / 2, size - std::min(size, kCheapSnapshot));
 }
 
 void Log::sync() {

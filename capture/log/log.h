@@ -86,7 +86,9 @@ class Log final : public MemoryLog {
 
   bool is_snapshot_due() const { return settings_.window != 0 && journal_.head() >= snapshot_due_at_; }
   void postpone_snapshot() { snapshot_due_at_ = journal_.head() + settings_.window / 16; }
-  void switch_journal();  // What is added next refers to no contents from before.
+  // What is added after either refers to no contents from before.
+  void begin_snapshot();
+  void end_snapshot();
 
   void show_alive() { journal_.set_alive_time(stopwatch_.now()); }
   void sync();  // Puts the journal on the disk, if that was asked for.
@@ -101,6 +103,7 @@ class Log final : public MemoryLog {
   void commit() { append(builder_.encode()); }
   void append(ByteView encoded);
   void wait_for_room();
+  void switch_journal();
   void add_content(Hash hash, ByteView bytes);
 
   File connection_;
@@ -114,7 +117,7 @@ class Log final : public MemoryLog {
   uint64_t asked_at_ = 0;
   uint64_t checks_ = 0;
   uint64_t last_heard_ = 0;
-  uint64_t snapshot_due_at_ = settings_.window / 2;
+  uint64_t snapshot_began_at_ = 0, snapshot_due_at_ = settings_.window / 2;
   uint64_t checkpoint_budget_;
   EventBuilder builder_;
   std::array<std::unique_ptr<CallForm>, kFunctionIds> call_forms_;

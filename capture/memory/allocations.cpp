@@ -65,6 +65,7 @@ bool Allocation::named_by_unfinished(const Work& work) const {
 void Allocation::inherit(const Allocation& earlier) {
   holds += earlier.holds;
   escaped |= earlier.escaped;
+  is_public |= earlier.is_public;
   has_plain_use |= earlier.has_plain_use;
   was_locked |= earlier.was_locked;
   last_kernel = std::max(last_kernel, earlier.last_kernel);
@@ -84,6 +85,9 @@ Allocation& Allocations::add(Allocation allocation) {
     const std::scoped_lock lock(managed_mutex_);
     managed_begin_by_end_.merge(entry);
   }
+  allocation.is_dead_end = allocation.in_vram && allocation.is_new_to_gpu();
+  // Managed memory and mappings come back in other shapes, with the pointers to them in place.
+  if (allocation.kind == Allocation::Kind::MANAGED || allocation.escaped) are_dead_ends_known = false;
   Allocation& added = all_.emplace(range.begin, std::move(allocation)).first->second;
   if (!added.in_vram) host_by_end_[range.end] = &added;
   return added;
@@ -135,10 +139,17 @@ std::array<Allocation*, 3> Allocations::around(uint64_t word, Word kind) {
 void Allocations::note_escaped(ByteView bytes) {
   for_each_word(bytes, 1, [&](uint64_t word, size_t) {
     for (Allocation* target : meant_by(word)) {
-      if (!target || std::exchange(target->escaped, true)) continue;
+      if (!target) continue;
+      note_way_to(*target);
+      if (targets_) targets_->insert(target);
+      if (std::exchange(target->escaped, true)) continue;
       target->in_vram ? pointers_into_vram.push_back(word) : to_expose.push_back(target->range.begin);
     }
   });
+}
+
+void Allocations::publish(uint64_t address) {
+  for (Allocation* target : targets_found_by([&] { find_pointers(bytes_of(address)); })) target->is_public = true;
 }
 
 void Allocations::find_pointers(ByteView bytes) {

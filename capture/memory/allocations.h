@@ -3,23 +3,24 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 
-#include "base/file.h"
-#include "base/range.h"
+#include "capture/memory/shadow_bytes.h"
 #include "capture/queues/work.h"
 
 namespace hsarr::capture {
 
 // The last contents that the trace accounts for, of host memory that a kernel can reach.
 struct Shadow {
-  MappedMemory bytes;
+  ShadowBytes bytes;
   uint64_t kernels_finished = 0;  // Work's count when it was last compared in full.
   uint64_t host_activity = 0;     // Surroundings::host_activity() at that time.
   bool device_wrote = false;
-  bool has_free_look = false;  // Each comparison that a kernel needs pays for one more, beyond the budget.
-  bool was_given = false;      // To one of the program's kernels, since the last check.
-  RangeSet unchecked;          // The pages that the device may have changed since the last check.
-  RangeSet unchecked_early;    // The bytes, since the last check of either kind.
+  bool has_free_look = false;     // Each comparison that a kernel needs pays for one more, beyond the budget.
+  bool was_given = false;         // To one of the program's kernels, since the last check.
+  bool was_out_of_reach = false;  // Of every kernel since the last comparison, though a pointer to it lies in memory.
+  RangeSet unchecked;             // The pages that the device may have changed since the last check.
+  RangeSet unchecked_early;       // The bytes, since the last check of either kind.
 };
 
 struct Allocation {
@@ -34,10 +35,12 @@ struct Allocation {
   uint64_t host_address = 0;  // Of the first byte.
   unsigned holds = 1;         // Locks on it, and one for ever if it was allocated or announced as managed.
 
-  bool escaped = false;    // Its address lies in memory, where any kernel may find it.
-  bool ignored = false;    // A hostcall buffer, which replay serves by itself.
-  bool is_shared = false;  // VRAM that another process can reach.
-  bool coarse = false;     // Managed memory of which the program made some part coarse-grained.
+  bool escaped = false;      // Its address lies in memory, where any kernel may find it.
+  bool is_public = false;    // A kernel may find it with no chain of pointers from its arguments.
+  bool is_dead_end = false;  // See dead_ends.h.
+  bool ignored = false;      // A hostcall buffer, which replay serves by itself.
+  bool is_shared = false;    // VRAM that another process can reach.
+  bool coarse = false;       // Managed memory of which the program made some part coarse-grained.
   // GCC's kernargs, where the host clears what a running kernel prints. That can escape a comparison, so it is not
   // checked.
   bool is_mailbox = false;
@@ -62,6 +65,10 @@ struct Allocation {
 
   // Whether a kernel may find it without being given it.
   bool is_findable() const { return escaped || lent_since != 0; }
+
+  bool is_dear_to_watch() const { return escaped && !in_vram && range.size() >= 4 * kMiB; }
+
+  std::vector<Range> changeable_parts() const { return variables.value_or(std::vector{range}); }
 
   void note_lock(Range locked);
   void used_by(const WatchedOperation& operation);
@@ -100,6 +107,23 @@ class Allocations {
   void find_pointers(ByteView bytes);
   std::vector<uint64_t> to_expose;
   std::vector<uint64_t> pointers_into_vram;  // The first that was found for each allocation.
+  void publish(uint64_t address);
+
+  // The allocations that find_pointers() meets during `search`.
+  std::set<Allocation*> targets_found_by(auto search) {
+    targets_.emplace();
+    search();
+    return *std::exchange(targets_, std::nullopt);
+  }
+
+  // See dead_ends.h. Call note_way_to() for whatever work is given, or can find from now on.
+  bool are_dead_ends_known = false;
+  void note_way_to(const Allocation& allocation) {
+    are_dead_ends_known &= allocation.is_dead_end || allocation.ignored;
+  }
+  bool may_be_found(const Allocation& allocation) const {
+    return allocation.is_findable() && (allocation.is_dead_end || !are_dead_ends_known);
+  }
 
  private:
   std::array<Allocation*, 3> around(uint64_t word, Word kind);
@@ -110,6 +134,7 @@ class Allocations {
   Range bounds_{UINT64_MAX, 0};           // Of all words that may be meant for an allocation.
   Bytes seam_;                            // The last bytes that were searched for pointers.
   std::array<Allocation*, 61> recent_{};  // By page. A prime, since allocations start at round addresses.
+  std::optional<std::set<Allocation*>> targets_;
   std::mutex managed_mutex_;
   std::map<uint64_t, uint64_t> managed_begin_by_end_;
 };

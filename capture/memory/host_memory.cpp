@@ -19,10 +19,6 @@ constexpr const char* kSkippedNote =
     "Pinned memory that no pointer led to was not compared before every launch. If kernels reach it through pointers "
     "that they encode, record with --scan-all.";
 
-uint8_t* shadow_of(const Allocation& allocation, uint64_t address) {
-  return allocation.shadow->bytes.data() + (address - allocation.range.begin);
-}
-
 }  // namespace
 
 Range HostMemory::to_host(Range range) {
@@ -56,10 +52,10 @@ std::vector<Allocation*>& HostMemory::up_to_date() {
 void HostMemory::expose(Allocation& allocation) {
   if (allocation.shadow || allocation.ignored || allocation.in_vram) return note_use(allocation);
   // The shadow is filled first: a store that falls between the two reads then shows up again, and is not lost.
-  auto shadow = std::make_unique<Shadow>(Shadow{MappedMemory(allocation.range.size()), work_.kernels_finished()});
+  auto shadow = std::make_unique<Shadow>(Shadow{ShadowBytes(allocation.range), work_.kernels_finished()});
   for_each_piece(allocation.range, kBlockSize, allocation.range.begin, [&](Range block) {
-    if (!try_read(allocation.to_host(block.begin), block.size(), block_) || all_zero(block_)) return;
-    copy_bytes(block_, shadow->bytes.data() + (block.begin - allocation.range.begin));
+    const ByteView now(pointer_to(allocation.to_host(block.begin)), block.size());
+    try_access(allocation.to_host(block), [&] { shadow->bytes.set_block(block.begin, now); });
   });
   save_input({allocation.range, 0});
 
@@ -125,7 +121,7 @@ void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> hei
   for (Allocation* heir : earlier.shadow ? heirs : std::span<Allocation* const>()) {
     expose(*heir);  // Compares the bytes that `earlier` still covers, rather than save a kernel's results as input.
     const Range shared = heir->range & earlier.range;
-    absorb(*heir, shared.begin, {shadow_of(earlier, shared.begin), shared.size()});
+    absorb(*heir, shared.begin, earlier.shadow->bytes.at(shared));
     Shadow& shadow = *heir->shadow;
     shadow.kernels_finished = std::min(shadow.kernels_finished, earlier.shadow->kernels_finished);
     if (shadow.kernels_finished != work_.kernels_finished()) std::erase(up_to_date(), heir);
@@ -159,12 +155,15 @@ void HostMemory::save_input(Transfer source) {
     if (shared.empty()) continue;
     scan(*exposed, exposed->from_host(shared));
     wanted.remove(shared);
+    if (allocations_.are_dead_ends_known && !exposed->is_dead_end)
+      allocations_.find_pointers(exposed->shadow->bytes.at(exposed->from_host(shared)));
   }
   end_pass();
   for (auto next = first_ending_after(results_, range.begin); next != results_.end() && next->first < range.end;) {
     const Range result = to_host(next->second.range);
     const bool intact = try_read(result.begin, result.size(), block_) && hash_of(block_) == next->second.hash;
     if (intact) wanted.remove(result);
+    if (intact && allocations_.are_dead_ends_known && result.overlaps(host)) allocations_.find_pointers(block_);
     next = intact ? std::next(next) : results_.erase(next);
   }
 
@@ -184,14 +183,14 @@ void HostMemory::restate(Allocation& allocation) {
   if (!allocation.shadow && !allocation.ignored) return;
   for_each_piece(allocation.range, kBlockSize, allocation.range.begin, [&](Range block) {
     if (!allocation.shadow && !try_read(allocation.to_host(block.begin), block.size(), block_)) return;
-    const ByteView bytes = allocation.shadow ? ByteView(shadow_of(allocation, block.begin), block.size()) : block_;
+    const ByteView bytes = allocation.shadow ? ByteView(allocation.shadow->bytes.at(block)) : block_;
     if (!all_zero(bytes)) log_write(log_, allocations_, block.begin, bytes, Writer::SNAPSHOT);
   });
   if (allocation.ignored) log_.add_hostcall_buffer(allocation.range.begin);
 }
 
 void HostMemory::absorb(Allocation& allocation, uint64_t address, ByteView bytes) {
-  if (allocation.shadow) copy_bytes(bytes, shadow_of(allocation, address));
+  if (allocation.shadow) copy_bytes(bytes, allocation.shadow->bytes.at(Range::of(address, bytes.size())).data());
 }
 
 void HostMemory::earn() {
@@ -230,6 +229,10 @@ void HostMemory::scan_exposed(NeedOf need_of) {
       continue;
     }
     if (need == Need::findable && !allocation->escaped) compared_for_loans_ += size;
+    if (need == Need::findable && allocation->is_dear_to_watch()) {
+      compared_for_escapes_ += size;
+      budget_ = std::max(0.0, budget_ - static_cast<double>(size));  // It needs no precaution so soon after this.
+    }
     allocation->shadow->has_free_look |= need != Need::optional;
     scan_whole(*allocation, host_activity);
   }
@@ -240,7 +243,7 @@ void HostMemory::scan_exposed(NeedOf need_of) {
 void HostMemory::complete_look(uint64_t host_activity, std::span<Allocation* const> skipped) {
   if (!pass_has_message_ || !work_.has_kernels()) skipped = {};
   for (Allocation* allocation : skipped) {
-    if (!allocation->is_findable() && !is_reached(*allocation)) continue;
+    if (!allocations_.may_be_found(*allocation) && !is_reached(*allocation)) continue;
     if (spend(allocation->range.size()) || std::exchange(allocation->shadow->has_free_look, false)) {
       scan_whole(*allocation, host_activity);
     }
@@ -251,10 +254,13 @@ void HostMemory::complete_look(uint64_t host_activity, std::span<Allocation* con
 
 template <typename IsNeeded>
 void HostMemory::scan_reachable(IsNeeded is_needed) {
-  scan_exposed([&](Allocation& allocation) {
+  const auto need_of = [&](Allocation& allocation) {
     if (is_needed(allocation) || suspected_.contains(&allocation)) return Need::given;
-    return allocation.is_findable() ? Need::findable : Need::optional;
-  });
+    return allocations_.may_be_found(allocation) ? Need::findable : Need::optional;
+  };
+  const bool knew_dead_ends = allocations_.are_dead_ends_known;
+  scan_exposed(need_of);
+  if (knew_dead_ends && !allocations_.are_dead_ends_known) scan_exposed(need_of);  // It has found a new pointer.
 }
 
 void HostMemory::scan_for(uint64_t kernel) {
@@ -293,6 +299,7 @@ bool HostMemory::scan_whole(Allocation& allocation, uint64_t host_activity) {
   if (std::exchange(allocation.shadow->kernels_finished, work_.kernels_finished()) != work_.kernels_finished())
     up_to_date().push_back(&allocation);
   allocation.shadow->host_activity = host_activity;
+  allocation.shadow->was_out_of_reach &= allocations_.are_dead_ends_known;
   return changed;
 }
 
@@ -300,16 +307,16 @@ bool HostMemory::scan(Allocation& allocation, Range range) {
   std::optional<RangeSet> arriving;
   for_each_piece(range, kBlockSize, allocation.range.begin, [&](Range block) {
     const uint64_t host = allocation.to_host(block.begin);
-    const auto differs_from = [&](const uint8_t* known) {
-      bool differs = false;
-      try_access(Range::of(host, block.size()),
-                 [&] { differs = std::memcmp(pointer_to(host), known, block.size()) != 0; });
-      return differs;
+    const auto differs = [&](auto is_known) {
+      bool is_new = false;
+      try_access(Range::of(host, block.size()), [&] { is_new = !is_known(ByteView(pointer_to(host), block.size())); });
+      return is_new;
     };
-    if (!differs_from(shadow_of(allocation, block.begin))) return;
+    if (!differs([&](ByteView now) { return allocation.shadow->bytes.equals(block.begin, now); })) return;
+    const auto is_as_read = [&](ByteView now) { return std::memcmp(now.data(), block_.data(), now.size()) == 0; };
     // Read until it holds still, so that a flag is not seen without the data that was stored before it.
     int tries = 3;
-    while (try_read(host, block.size(), block_) && work_.has_kernels() && --tries > 0 && differs_from(block_.data())) {
+    while (try_read(host, block.size(), block_) && work_.has_kernels() && --tries > 0 && differs(is_as_read)) {
     }
     if (block_.empty()) return;
     if (!arriving) arriving = arriving_copies();
@@ -351,7 +358,7 @@ void HostMemory::account_for_block(Allocation& allocation, Range block, const Ra
 
 void HostMemory::account_for_part(Allocation& allocation, Range part, ByteView now, Origin origin) {
   Shadow& shadow = *allocation.shadow;
-  const std::span<uint8_t> before(shadow_of(allocation, part.begin), part.size());
+  const std::span<uint8_t> before = shadow.bytes.at(part);
   const Range changed = span_of_difference(part.begin, before, now);
   if (changed.empty()) return;
 
@@ -523,7 +530,7 @@ void HostMemory::check_shadow(const Allocation& allocation, RangeSet ranges, Mem
   for (const Range range : ranges.within()) {
     for_each_piece(range, kBlockSize, allocation.range.begin, [&](Range block) {
       const uint64_t operation = occasion == MemoryLog::Occasion::unchanged ? 0 : allocation.last_kernel;
-      log_.check(block.begin, {shadow_of(allocation, block.begin), block.size()}, operation, 0, occasion);
+      log_.check(block.begin, allocation.shadow->bytes.at(block), operation, 0, occasion);
     });
   }
 }

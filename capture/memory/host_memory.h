@@ -52,6 +52,8 @@ class HostMemory {
 
   // The bytes that were compared only because a kernel may have kept a pointer to them.
   uint64_t compared_for_loans() const { return compared_for_loans_; }
+  // The same for large buffers that a pointer in memory leads to.
+  uint64_t compared_for_escapes() const { return compared_for_escapes_; }
 
   void after_finish(const Finished& finished);
   // The program has looked at a signal. It may now read what has finished, and overwrite it before the GPU comes to
@@ -95,7 +97,9 @@ class HostMemory {
   Writer likely_writer(const Shadow& shadow);
   // Whether a kernel that may have run since the last comparison was given it, or is known to have had a pointer to it.
   bool is_given(const Allocation& allocation) const;
-  bool is_reached(const Allocation& allocation) const { return allocation.escaped || is_given(allocation); }
+  bool is_reached(const Allocation& allocation) const {
+    return (allocation.escaped && !allocation.shadow->was_out_of_reach) || is_given(allocation);
+  }
   void check_changed(Allocation& allocation);
   void check_shadow(const Allocation& allocation, RangeSet ranges, MemoryLog::Occasion occasion);
   void save_dropped_pages(const WatchedOperation& discard);
@@ -122,7 +126,7 @@ class HostMemory {
   unsigned waits_ = 0;
   uint64_t watched_activity_ = 0;  // At the watcher's last look.
   uint64_t kernels_checked_early_ = 0;
-  uint64_t compared_for_loans_ = 0;
+  uint64_t compared_for_loans_ = 0, compared_for_escapes_ = 0;
   std::vector<uint64_t> unused_;     // Not yet exposed.
   std::set<Allocation*> suspected_;  // Exposed on suspicion.
   uint64_t suspected_bytes_ = 0;

@@ -5,10 +5,6 @@
 namespace hsarr::capture {
 namespace {
 
-// In bytes compared, which take as long.
-constexpr uint64_t kCostOfEstimate = 64 * kMiB;  // Of estimating what a search would cost.
-constexpr uint64_t kCostOfVramByte = 2;
-
 // A GPU that has come to rest has written its caches back, so that is the better time.
 constexpr uint64_t kPenaltyIfBusy = 2;
 
@@ -53,22 +49,16 @@ std::vector<Range> Loans::vram_used_since(uint64_t kernel) {
   std::vector<Range> ranges;
   for (const auto& [address, allocation] : allocations_.all()) {
     if (!allocation.in_vram || (allocation.last_kernel < kernel && !allocation.escaped)) continue;
-    for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) ranges.push_back(range);
+    for (const Range range : allocation.changeable_parts()) ranges.push_back(range);
   }
   return ranges;
 }
 
 // False if some of it could not be read.
 bool Loans::search(const std::vector<Range>& vram) {
-  uint64_t unread = 0;
-  for (const Range range : vram) {
-    unread += range.size();
-    vram_.read(range, [&](uint64_t, ByteView block) {
-      allocations_.find_pointers(block);
-      unread -= block.size();
-    });
-  }
-  return unread == 0;
+  return std::ranges::all_of(vram, [&](Range range) {
+    return vram_.read(range, [&](uint64_t, ByteView block) { allocations_.find_pointers(block); });
+  });
 }
 
 void Loans::end_if_costly() {

@@ -92,12 +92,11 @@ void MemoryRecorder::check_if_nothing_else(const Allocation& allocation) {
     return;
   if (checks_at_free_ >= kMaxChecksAtFree) return;
   bar_.close_all();
-  vram_.read(allocation.range & Range::of(allocation.range.begin, VramReader::kStagingSize),
-             [&](uint64_t address, ByteView block) {
-               if (stale_.is_untouched(address, block)) return;
-               log_.check(address, block, allocation.last_kernel);
-               ++checks_at_free_;
-             });
+  vram_.read(allocation.range & Range::of(allocation.range.begin, kVramBlock), [&](uint64_t address, ByteView block) {
+    if (stale_.is_untouched(address, block)) return;
+    log_.check(address, block, allocation.last_kernel);
+    ++checks_at_free_;
+  });
 }
 
 void MemoryRecorder::restate() {
@@ -136,18 +135,26 @@ bool MemoryRecorder::is_stray(uint64_t pointer) {
          allocations_.first_overlapping(Range::of(pointer, kFarthestBias));
 }
 
+void MemoryRecorder::give(Allocation& allocation, const WatchedOperation& operation) {
+  host_.expose(allocation);
+  allocation.used_by(operation);
+  allocations_.note_way_to(allocation);
+}
+
 void MemoryRecorder::give_all_pinned(const WatchedOperation& operation) {
   for (auto& [address, allocation] : allocations_.all()) {
-    if (allocation.in_vram || allocation.has_plain_use) continue;
-    host_.expose(allocation);
-    allocation.used_by(operation);
+    if (!allocation.in_vram && !allocation.has_plain_use) give(allocation, operation);
   }
 }
 
 void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* kernel, ByteView kernargs) {
   loans_.end_if_costly();
+  dead_ends_.run_if_it_pays();
   if (!kernargs.empty()) operation.kernarg_checksum = checksum_of(kernargs);
-  if (Allocation* code = allocations_.at(operation.kernel_object)) code->used_by(operation);
+  if (Allocation* code = allocations_.at(operation.kernel_object)) {
+    code->used_by(operation);
+    allocations_.note_way_to(*code);
+  }
 
   Allocation* holder = allocations_.at(operation.kernargs.begin);
   if (holder) host_.note_plain_use(*holder);
@@ -163,9 +170,8 @@ void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* k
         if (holder->range.contains(word)) save_ring_data(*holder, word);
         continue;
       }
-      host_.expose(*target);
+      give(*target, operation);
       stale_.release_near(word, *target);
-      target->used_by(operation);
       if (!target->shadow || is_runtime_kernel(kernel)) continue;
       target->shadow->was_given = true;
       host_.end_suspicion(*target);
@@ -176,8 +182,7 @@ void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* k
   // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
   if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
     holder->is_mailbox |= !holder->shadow && holder->range.begin == operation.kernargs.begin;
-    host_.expose(*holder);
-    holder->used_by(operation);
+    give(*holder, operation);
   }
   if (log_.settings().scan_all) {
     for (auto& [address, allocation] : allocations_.all()) host_.expose(allocation);
@@ -198,6 +203,7 @@ void MemoryRecorder::release_stale_behind_pointers() {
 void MemoryRecorder::save_ring_data(Allocation& ring, uint64_t address) {
   Bytes bytes;
   if (!read_mapped(ring, Range::of(address, kRingDataSize), bytes)) return;
+  allocations_.are_dead_ends_known = false;  // Nobody has searched those bytes.
   log_.add([&](schema::Event::Builder event) {
     event.initWrite().setAddress(address);
     log_.store(event.getWrite().initData(), bytes);
@@ -213,6 +219,7 @@ void MemoryRecorder::add_transfers(WatchedOperation& operation, schema::Copy::Re
     if (end) host_.note_plain_use(*end);
   }
   if (to) to->used_by(operation);
+  if (from && from->in_vram) allocations_.note_way_to(*from);  // What comes from the host is searched as it is saved.
 
   const std::vector<Range> sources = rows_of(copy, source);
   const std::vector<Range> destinations = rows_of(copy, destination);
@@ -232,10 +239,7 @@ void MemoryRecorder::add_transfers(WatchedOperation& operation, schema::Copy::Re
 void MemoryRecorder::prepare_indirect_copy(WatchedOperation& operation, schema::Copy::Reader copy) {
   operation.is_kernel = true;
   for (const schema::Copy::Side::Reader side : {copy.getDestination(), copy.getSource()}) {
-    Allocation* allocation = allocations_.at(side.getAddress());
-    if (!allocation) continue;
-    host_.expose(*allocation);
-    allocation->used_by(operation);
+    if (Allocation* allocation = allocations_.at(side.getAddress())) give(*allocation, operation);
   }
   host_.expose_escaped();
   host_.scan_for(operation.number);
@@ -284,7 +288,7 @@ void MemoryRecorder::checkpoint(uint64_t operation) {
     const bool reachable = allocation.last_kernel == operation || allocation.escaped;
     if (!reachable || !allocation.in_vram || allocation.named_by_unfinished(work_)) continue;
     if (allocation.escaped && work_.has_kernels()) continue;
-    for (const Range range : allocation.variables.value_or(std::vector{allocation.range})) {
+    for (const Range range : allocation.changeable_parts()) {
       vram_.read(range, [&](uint64_t at, ByteView block) {
         if (!stale_.is_untouched(at, block)) log_.check(at, block, operation, 0, Log::Occasion::checkpoint);
       });

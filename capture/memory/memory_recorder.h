@@ -2,6 +2,7 @@
 
 #include "capture/hooks/machine.h"
 #include "capture/memory/bar_guard.h"
+#include "capture/memory/dead_ends.h"
 #include "capture/memory/host_memory.h"
 #include "capture/memory/loans.h"
 #include "capture/memory/outside_writers.h"
@@ -74,6 +75,7 @@ class MemoryRecorder {
   void add_transfers(WatchedOperation& operation, schema::Copy::Reader copy, schema::Copy::Side::Reader to,
                      schema::Copy::Side::Reader from);
   void prepare_indirect_copy(WatchedOperation& operation, schema::Copy::Reader copy);
+  void give(Allocation& allocation, const WatchedOperation& operation);
   bool is_stray(uint64_t pointer);
   void give_all_pinned(const WatchedOperation& operation);  // Except buffers that copies or kernargs use.
   void release_stale_behind_pointers();
@@ -88,6 +90,7 @@ class MemoryRecorder {
   StaleVram stale_{log_, vram_};
   BarGuard bar_{log_, allocations_, work_, vram_, stale_};
   Loans loans_{allocations_, host_, work_, vram_};
+  DeadEndSearch dead_ends_{allocations_, host_, work_, vram_};
   RangeSet freed_vram_;
   uint64_t checks_at_free_ = 0;
 };

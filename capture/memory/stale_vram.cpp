@@ -41,7 +41,7 @@ void StaleVram::look_at(Range fresh) {
                            "New VRAM held more than 1 GiB of stale bytes, and the rest of "
                            "them is not in the trace.");
     }
-    const uint64_t step = driver_leaves_any_ ? VramReader::kStagingSize : kGlance;
+    const uint64_t step = driver_leaves_any_ ? kVramBlock : kGlance;
     const Range piece = Range{next, align_down(next + step, kBlockSize)} & fresh;
     vram_.read(piece, [&](uint64_t address, ByteView block) {
       if (all_zero(block)) return;

@@ -13,7 +13,8 @@ namespace hsarr::capture {
 namespace {
 
 constexpr std::chrono::seconds kCopyPatience{5};
-constexpr uint64_t kTicksBetweenLooks = 1'000'000;  // 1 to 10 ms, by the runtime's clock.
+// 5 to 50 ms, by the runtime's clock. With under 1 ms left, ROCr spins in place of sleeping.
+constexpr uint64_t kTicksBetweenLooks = 5'000'000;
 
 // The runtime needs more room than a program may have given its signal handlers.
 bool is_on_signal_stack() {
@@ -26,7 +27,7 @@ bool is_on_signal_stack() {
 uint32_t VramReader::prepare_staging() {
   uint32_t status = copied_ != 0 ? 0 : real(FunctionId::hsa_signal_create, 0, 0, nullptr, &copied_);
   if (status == 0 && staging_ == 0) {
-    status = real(FunctionId::hsa_memory_allocate, machine_.system_pool(), kStagingSize, &staging_);
+    status = real(FunctionId::hsa_memory_allocate, machine_.system_pool(), staging_size_, &staging_);
     debug_log("capture: making a buffer for the GPU to read VRAM into gives {}", status_name(status));
   }
   return status;
@@ -79,26 +80,32 @@ VramReader::Obstacle VramReader::stage(Range piece) {
   return await_copy() ? Obstacle() : kStuck;
 }
 
-void VramReader::read(Range range, const std::function<void(uint64_t, ByteView)>& visit) {
+bool VramReader::read(Range range, const std::function<void(uint64_t, ByteView)>& visit) {
+  bool is_whole = true;
   const auto give_up = [&](std::string_view cause) {
+    is_whole = false;
     if (gpu_failed_) return;  // A replay ends at the failure, and misses nothing.
     log_.note(schema::Note::Kind::REMARK,
               fmt::format("Some VRAM could not be read when its contents were wanted: {}.", cause));
   };
   // Our copy would queue behind the program's, which may wait for this very thread.
-  if (work_.has_closed_copy()) return give_up("one of the program's copies was waiting for a signal");
-  for_each_piece(range, kStagingSize, 0, [&](Range piece) {
+  if (work_.has_closed_copy()) {
+    give_up("one of the program's copies was waiting for a signal");
+    return false;
+  }
+  for_each_piece(range, staging_size_, 0, [&](Range piece) {
     if (const Obstacle obstacle = stage(piece)) return give_up(*obstacle);
     for_each_piece(piece, kBlockSize, 0, [&](Range block) {
       visit(block.begin, {pointer_to(staging_ + (block.begin - piece.begin)), block.size()});
     });
   });
+  return is_whole;
 }
 
 bool VramReader::read_if_safe(Range range, Bytes& into) {
   if (work_.size() != 0 || InsideRuntime::now() || is_on_signal_stack()) return false;
   into.clear();
-  for_each_piece(range, kStagingSize, range.begin, [&](Range piece) {
+  for_each_piece(range, staging_size_, range.begin, [&](Range piece) {
     if (!stage(piece)) append(into, {pointer_to(staging_), piece.size()});
   });
   return into.size() == range.size();

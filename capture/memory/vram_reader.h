@@ -14,15 +14,18 @@
 
 namespace hsarr::capture {
 
+// In bytes of host memory compared, which take as long.
+constexpr uint64_t kCostOfVramByte = 2, kCostOfVramRead = 512 * kKiB;
+constexpr uint64_t kCostOfEstimate = 64 * kMiB;  // Of adding up what a search of VRAM would cost.
+
 class VramReader {
  public:
-  static constexpr uint64_t kStagingSize = 2 * kMiB;
-
   VramReader(Log& log, Work& work, const Machine& machine, const std::atomic<bool>& gpu_failed)
       : log_(log), work_(work), machine_(machine), gpu_failed_(gpu_failed) {}
 
   // Visits each block that can be read. The trace gets a note on any that cannot, unless the GPU has failed.
-  void read(Range range, const std::function<void(uint64_t address, ByteView block)>& visit);
+  // False if there is one.
+  bool read(Range range, const std::function<void(uint64_t address, ByteView block)>& visit);
 
   // For memory that the CPU could read too, only slower. False unless the GPU is idle, and the copy succeeds.
   bool read_if_safe(Range range, Bytes& into);
@@ -41,6 +44,8 @@ class VramReader {
   Work& work_;
   const Machine& machine_;
   const std::atomic<bool>& gpu_failed_;
+  // The runtime spins at the start of each wait, so much reading is cheaper in large pieces.
+  const uint64_t staging_size_ = log_.settings().checkpoints ? 8 * kMiB : 2 * kMiB;
   uint64_t staging_ = 0;
   uint64_t copied_ = 0;  // A signal, which is 0 unless a copy is under way.
 };

@@ -52,8 +52,25 @@ INSTANTIATE_TEST_SUITE_P(, HostResults,
                                          Arguments{"registered", "computes"}),
                          name_of);
 
+size_t writes_by(schema::Write::Writer writer, const Recording& recording) {
+  TraceReader trace(recording.trace);
+  size_t count = 0;
+  for (const Event event : trace.events()) count += event.isWrite() && event.getWrite().getWriter() == writer;
+  return count;
+}
+
+// The host reads results while the kernel writes them, unless the kernel is over before its launch has returned.
+std::unique_ptr<Recording> recording_with_unknown_writer() {
+  for (int attempt = 0; attempt < 10; ++attempt) {
+    auto recording = std::make_unique<Recording>(host_program({"results", "pinned", "computes"}));
+    if (writes_by(schema::Write::Writer::DEVICE, *recording) == 0) return recording;
+  }
+  throw std::runtime_error("the recorder knew who wrote the results in every recording");
+}
+
 TEST(UnknownWriter, CoversForNoHarmOnTheEmulator) {
-  const Recording recording(host_program({"results", "pinned", "computes"}));
+  const auto made = recording_with_unknown_writer();
+  const Recording& recording = *made;
   for (const char* harm : {"drop", "redirect", "undo", "flip"}) EXPECT_TRUE(diverges(recording.trace, harming(harm)));
 
   const RunResult tested =
@@ -63,8 +80,8 @@ TEST(UnknownWriter, CoversForNoHarmOnTheEmulator) {
 }
 
 TEST(UnknownWriter, LeavesAReplayOnAGpuUnverifiedUntilAGoodRuntimeIsGiven) {
-  const Recording recording(host_program({"results", "pinned", "computes"}));
-  const Arguments command = Arguments{"test", recording.trace} + careless();
+  const auto recording = recording_with_unknown_writer();
+  const Arguments command = Arguments{"test", recording->trace} + careless();
   const RunResult alone = on_gpu(command, harming("shrink"));
   ASSERT_EQ(alone.status, 1) << alone;
   const nlohmann::json verdict = alone.json()["traces"][0];
@@ -86,12 +103,7 @@ TEST(UnknownWriter, IsNoneWithCheckpoints) {
 TEST(UnknownWriter, IsNotAThreadThatSleepsOrBlocks) {
   for (const char* manner : {"sleeps", "blocks"}) {
     const Recording recording(host_program({"late_results", manner}));
-    TraceReader trace(recording.trace);
-    size_t known = 0;
-    for (const Event event : trace.events()) {
-      known += event.isWrite() && event.getWrite().getWriter() == schema::Write::Writer::DEVICE;
-    }
-    EXPECT_GT(known, 0) << manner;
+    EXPECT_GT(writes_by(schema::Write::Writer::DEVICE, recording), 0) << manner;
   }
 }
 
@@ -183,6 +195,21 @@ TEST(StoredPointer, IsSearchedForOnceSoThatALargeBufferNeedNotBeCompared) {
   EXPECT_THAT(log, HasSubstr("are searched for pointers"));
   EXPECT_EQ(log.find("are searched for pointers"), log.rfind("are searched for pointers")) << log;
 }
+
+class FarTable : public testing::TestWithParam<Arguments> {};
+
+TEST_P(FarTable, SparesOtherLaunchesAndIsFoundAgain) {
+  const TemporaryDirectory folder;
+  const Recording recording(host_program(GetParam()), {}, {.environment = {"HSARR_LOG=" + (folder / "log")}});
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_THAT(test::read_file(folder / "log"), HasSubstr("are dead ends"));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, FarTable,
+                         testing::Values(Arguments{"far_table", "given"}, Arguments{"far_table", "kept"},
+                                         Arguments{"far_table", "copied"}, Arguments{"far_table", "uploaded"}),
+                         name_of);
 
 TEST(StoredPointer, NeedsAScanOfAllMemoryIfItIsEncodedAndItsBufferIsLarge) {
   EXPECT_TRUE(matched(replay(Recording(host_program({"stored_pointer", "buried"}), {"--scan-all"}).trace)));

@@ -242,6 +242,35 @@ SCENARIO(stored_pointer) {
   }
 }
 
+__global__ void copy_entry(Tagged* to, const Tagged* from) { *to = *from; }
+__global__ void mix_by_chain(unsigned* out, const Tagged* const* chain) {
+  if (*chain) out[index()] = mixed((*chain)->words[index()], 1);
+}
+
+// A table points to a large buffer, which many launches then leave alone. The argument says how one finds it again.
+SCENARIO(far_table) {
+  const std::string& way = arguments.at(1);
+  unsigned *const out = device_memory(), *const in = host_words(16 * kLarge);
+  Tagged *const table = device_memory<Tagged>(1), *const other = device_memory<Tagged>(1);
+  const Tagged** const chain = device_memory<const Tagged*>(1);
+  const Tagged entry{1, in}, harmless{1, out};
+  CHECK(hipMemcpy(table, &entry, sizeof entry, hipMemcpyHostToDevice));
+  CHECK(hipMemcpy(other, &harmless, sizeof harmless, hipMemcpyHostToDevice));
+  CHECK(hipMemset(chain, 0, sizeof *chain));
+  if (way == "kept") copy_entry<<<1, 1>>>(other, table);
+  for (int round = 0; round < 30; ++round) {
+    launch(mix_by_chain, out, chain);
+    CHECK(hipDeviceSynchronize());
+  }
+  if (way == "copied") CHECK(hipMemcpy(other, table, sizeof entry, hipMemcpyDeviceToDevice));
+  if (way == "uploaded") CHECK(hipMemcpy(chain, &table, sizeof table, hipMemcpyHostToDevice));
+  for (unsigned round = 0; round < 3; ++round) {
+    counting(in, round);
+    way == "uploaded" ? launch(mix_by_chain, out, chain) : launch(mix_by_table, out, way == "given" ? table : other);
+    expect_mixed_on_device(out, round, 1);
+  }
+}
+
 // No call shows the host that a kernel is over before it stores over the output. It knows by a flag that it has
 // `cleared`, or one that is `counted` up, or since it has `slept`.
 SCENARIO(overwritten) {
