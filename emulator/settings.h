@@ -43,7 +43,8 @@ struct Settings {
   // Lets kernels go on past every other missing page, which shows whether one of their waves could fault on this one.
   std::optional<uint64_t> only_faulting_page;
   bool report_accesses = false;
-  bool tapes = false;  // Each dispatch that has a correlation goes on tape, and runs on one thread.
+  uint64_t first_reported = 0;  // Of the correlations whose accesses are.
+  bool tapes = false;           // Each dispatch that has a correlation goes on tape, and runs on one thread.
   isa::CheckRequest checking;
   std::optional<Probes> probes;              // If set, each dispatch gets a Receipt.
   RangeSet shared;                           // Each access to these addresses is reported.
@@ -60,7 +61,7 @@ struct Settings {
   std::map<std::string, std::string> environment() const;
 };
 HSARR_FIELDS(Settings, isa, gpus, small_bar, threads, vram_mib, current_driver, only_mapped_memory, chaos,
-             only_faulting_page, report_accesses, tapes, checking, probes, shared, polling_dispatch, connection,
-             monitor);
+             only_faulting_page, report_accesses, first_reported, tapes, checking, probes, shared, polling_dispatch,
+             connection, monitor);
 
 }  // namespace hsarr::emulator

@@ -27,7 +27,10 @@ bool intersects(const auto& range, uint64_t address, uint64_t size) {
 
 Buffers::Buffer Buffers::with_storage(uint64_t address, std::shared_ptr<Storage> storage, bool writable) {
   const StorageInfo& info = storage->info();
-  return {.entry = {{address, info.size, storage->bytes(), writable}, storage},
+  return {.entry = {{address, info.size, storage->bytes(), writable},
+                    storage,
+                    false,
+                    std::bind_front(&Storage::is_untouched, storage.get())},
           .storage = std::move(storage),
           .flags = info.flags};
 }
@@ -100,6 +103,8 @@ void Buffers::map(kfd_ioctl_map_memory_to_gpu_args& args) {
     Gpu& gpu = gpu_with_id(gpus_, gpu_id);
     PageTable::Entry entry = target.entry;
     entry.mapping.grain = target.grain_for(gpu);
+    entry.mapping.is_exclusive =
+        entry.mapping.grain == isa::Grain::coarse && (target.flags & KFD_IOC_ALLOC_MEM_FLAGS_VRAM);
     gpu.memory.map(entry);
     target.mapped_on.set(gpu.index);
   }
@@ -132,11 +137,17 @@ Buffers::Pins Buffers::pin(const Gpu& gpu, std::initializer_list<uint64_t> addre
   return pins;
 }
 
+void Buffers::end_exclusion() {
+  for (Gpu& gpu : gpus_) gpu.memory.end_exclusion();
+}
+
 void Buffers::export_dmabuf(ExportDmabufArgs& args) {
+  end_exclusion();
   args.dmabuf_fd = pool_.export_dmabuf(storage(args.handle)).release();
 }
 
 void Buffers::import_dmabuf(kfd_ioctl_import_dmabuf_args& args) {
+  end_exclusion();
   args.handle = add(with_storage(args.va_addr, pool_.import_dmabuf(args.dmabuf_fd)));
 }
 
@@ -150,12 +161,14 @@ void Buffers::describe_dmabuf(kfd_ioctl_get_dmabuf_info_args& args) {
 }
 
 void Buffers::export_ipc(IpcExportArgs& args) {
+  end_exclusion();
   File& dmabuf = buffer(args.handle).ipc_dmabuf;
   if (!dmabuf) dmabuf = pool_.export_dmabuf(storage(args.handle), args.flags);
   args.share_handle = {static_cast<uint32_t>(getpid()), static_cast<uint32_t>(dmabuf.get()), dmabuf.inode()};
 }
 
 void Buffers::import_ipc(IpcImportArgs& args) {
+  end_exclusion();
   const File dmabuf = StoragePool::open_dmabuf(args.share_handle.process, args.share_handle.descriptor);
   refuse_unless(dmabuf.inode() == args.share_handle.inode);
   const StorageInfo info = StoragePool::describe_dmabuf(dmabuf.get());

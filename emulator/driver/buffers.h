@@ -51,6 +51,7 @@ class Buffers {
   };
 
   static Buffer with_storage(uint64_t address, std::shared_ptr<Storage> storage, bool writable = true);
+  void end_exclusion();
   Buffer& buffer(uint64_t handle);
   uint64_t add(Buffer buffer);
   void unmap(Buffer& buffer, Gpu& gpu);

@@ -68,6 +68,12 @@ Storage::~Storage() {
   syscall(SYS_munmap, bytes_, info_.size);
 }
 
+bool Storage::is_untouched(std::span<const std::byte> part) const {
+  const auto offset = static_cast<off_t>(info_.offset + (part.data() - bytes_));
+  const off_t data = lseek(info_.file, offset, SEEK_DATA);
+  return data < 0 ? errno == ENXIO : data >= offset + std::ssize(part);
+}
+
 uint64_t Storage::mmap_offset() const { return is_in_device_file() ? info_.offset : kFileSize; }
 
 std::byte* Storage::map(void* address) const {

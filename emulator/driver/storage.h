@@ -12,6 +12,7 @@
 #include <list>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -68,6 +69,7 @@ class Storage {
 
   const StorageInfo& info() const { return info_; }
   std::byte* bytes() const { return bytes_; }
+  bool is_untouched(std::span<const std::byte> part) const;
   const File& foreign_dmabuf() const { return dmabuf_; }
 
   bool is_in_device_file() const { return info_.file >= 0 && !foreign_file_; }

@@ -29,6 +29,7 @@ struct Mapping {
   std::byte* host = nullptr;
   bool writable = true;
   Grain grain = Grain::coarse;
+  bool is_exclusive = false;  // Nothing but this process's kernels may change it while one of them runs.
 };
 
 // The GPU's page table. What it returns stays valid until the running call of Dispatch::run returns.

@@ -27,8 +27,8 @@ struct Checker::State {
     bool has_waited = false;
   };
 
-  std::unique_ptr<Search> search_for(Check check, Subject subject, const Launch& launch, const AddressSpace& memory) {
-    const DispatchFacts& facts = request.dispatches.at(subject.correlation);
+  std::unique_ptr<Search> search_for(Check check, Subject subject, const DispatchFacts& facts, const Launch& launch,
+                                     const AddressSpace& memory) {
     // clang-format off
     switch (check) {
       case Check::bounds: return search_bounds(subject, facts, allocations, launch.kernarg_address, read_kernargs(launch, facts.kernarg_size, memory));
@@ -62,13 +62,16 @@ void Checker::start(uint64_t correlation, Launch& launch, const AddressSpace& me
     for (auto [asked, end] = request.questions.equal_range(key); asked != end; ++asked)
       searches.push_back(search_answer(subject, asked->second));
   }
-  if (request.dispatches.contains(correlation) && request.only_dispatch.value_or(correlation) == correlation) {
+  const bool is_listed = request.dispatches.contains(correlation);
+  if ((is_listed || !request.lists_all_dispatches()) && request.only_dispatch.value_or(correlation) == correlation) {
     state_->allocations.start_dispatch(correlation);
-    state_->unwritten.start_dispatch(correlation, state_->between_dispatches);
+    if (is_listed) state_->unwritten.start_dispatch(correlation, state_->between_dispatches);
+    static constexpr DispatchFacts kUnlisted;
+    const DispatchFacts& facts = is_listed ? request.dispatches.at(correlation) : kUnlisted;
     for (const Check check : request.checks) {
       // The program answers for what it gives the runtime's kernels, and not for their code.
-      if (check > Check::uninit && request.dispatches.at(correlation).only_copies) continue;
-      searches.push_back(state_->search_for(check, subject, launch, memory));
+      if (check > Check::uninit && facts.only_copies) continue;
+      searches.push_back(state_->search_for(check, subject, facts, launch, memory));
     }
   }
   for (const auto& search : searches) {

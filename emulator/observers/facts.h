@@ -70,9 +70,12 @@ struct CheckRequest {
   Checks checks;
   std::vector<Allocation> allocations;  // In the order in which they were made.
   std::vector<Transfer> transfers;
-  std::map<uint64_t, DispatchFacts> dispatches;  // Others are the runtime's own, and go unchecked.
+  std::map<uint64_t, DispatchFacts> dispatches;  // If it lists all, others are the runtime's own, and go unchecked.
   std::optional<uint64_t> only_dispatch;         // To be checked.
   std::multimap<uint64_t, Question> questions;   // By dispatch. Those under 0 are for all.
+
+  // The other checks need to know only which dispatches are copies, and a trace may have millions.
+  bool lists_all_dispatches() const { return checks.contains(Check::bounds) || checks.contains(Check::uninit); }
 };
 HSARR_FIELDS(CheckRequest, checks, allocations, transfers, dispatches, only_dispatch, questions);
 

@@ -190,7 +190,9 @@ Queue::Step AqlQueue::start_dispatch() {
       .chaos = settings.chaos,
       .looks_for_rest = settings.monitor >= 0,
   };
-  if (settings.report_accesses) launch.observations.push_back(accesses_.emplace().observation());
+  accesses_.reset();
+  if (settings.report_accesses && correlation() >= settings.first_reported)
+    launch.observations.push_back(accesses_.emplace().observation());
   started_at_ = timestamp();
   shared_accesses_.reset();
   if (!settings.shared.empty() && correlation() != 0) shared_accesses_.emplace(settings.shared).observe(launch);

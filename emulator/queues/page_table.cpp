@@ -11,6 +11,8 @@
 namespace hsarr::emulator {
 namespace {
 
+constexpr size_t kWorthACall = 64 * kPageSize;  // To the kernel.
+
 // Futex calls that change nothing, and that answer EFAULT where a plain access would crash.
 bool host_allows(std::byte* page, Access access) {
   uint32_t unused = 0;
@@ -24,8 +26,7 @@ bool host_allows(std::byte* page, Access access) {
 // One call for a large range of fresh pages is faster than a fault for each. It does no harm if it fails.
 void populate(std::span<std::byte> bytes) {
   constexpr int kPopulateWrite = 23;  // MADV_POPULATE_WRITE, which glibc names only from 2.35.
-  constexpr size_t kWorthwhile = 64 * kPageSize;
-  if (bytes.size() < kWorthwhile) return;
+  if (bytes.size() < kWorthACall) return;
   std::byte* first = bytes.data() - reinterpret_cast<uint64_t>(bytes.data()) % kPageSize;
   if (unsigned char resident = 0; mincore(first + kPageSize, 1, &resident) == 0 && !(resident & 1)) {
     madvise(first, bytes.size(), kPopulateWrite);
@@ -79,7 +80,9 @@ std::optional<isa::Mapping> PageTable::find(uint64_t address) const {
   if (after == entries_.begin()) return find_pageable(address);
   const Entry& entry = std::prev(after)->second;
   if (address - entry.mapping.address >= entry.mapping.size) return find_pageable(address);
-  return entry.borrowed ? probe(entry.mapping, address) : entry.mapping;
+  isa::Mapping mapping = entry.mapping;
+  mapping.is_exclusive &= !shares_memory_;
+  return entry.borrowed ? probe(mapping, address) : mapping;
 }
 
 std::optional<isa::Mapping> PageTable::find_pageable(uint64_t address) const {
@@ -110,12 +113,23 @@ void PageTable::read(uint64_t address, std::span<std::byte> out) const {
   }
 }
 
+bool PageTable::is_untouched(uint64_t address, std::span<const std::byte> bytes) const {
+  const auto after = entries_.upper_bound(address);
+  if (bytes.size() < kWorthACall || after == entries_.begin()) return false;
+  const Entry& entry = std::prev(after)->second;
+  return address - entry.mapping.address < entry.mapping.size && entry.is_untouched && entry.is_untouched(bytes);
+}
+
 void PageTable::copy(uint64_t to, uint64_t from, uint64_t size) const {
   for (uint64_t done = 0; done < size;) {
     const std::span source = reach(from + done, size - done, Access::read);
     const std::span target = reach(to + done, source.size(), Access::write);
     populate(target);
-    std::memmove(target.data(), source.data(), target.size());
+    if (is_untouched(from + done, source.first(target.size()))) {
+      std::memset(target.data(), 0, target.size());
+    } else {
+      std::memmove(target.data(), source.data(), target.size());
+    }
     done += target.size();
   }
 }

@@ -29,11 +29,15 @@ class PageTable final : public isa::AddressSpace {
     std::shared_ptr<void> owner{};  // Keeps the bytes alive.
     // The program's own memory, which it may unmap without a word to the driver. It is probed before each use.
     bool borrowed = false;
+    // Whether nothing has touched some of its bytes, which are then zero. To read them would give them memory.
+    std::function<bool(std::span<const std::byte>)> is_untouched{};
   };
 
   // Replaces whatever was there.
   void map(Entry entry);
   void unmap(uint64_t address, uint64_t size);
+
+  void end_exclusion() { shares_memory_ = true; }  // Another process may have any of it from now on.
 
   // XNACK: a page that is not in the table is the process's own page at that address, if `is_pageable` says so.
   using IsPageable = std::function<bool(uint64_t page)>;
@@ -64,10 +68,12 @@ class PageTable final : public isa::AddressSpace {
 
  private:
   void split(uint64_t address);
+  bool is_untouched(uint64_t address, std::span<const std::byte> bytes) const;
   std::optional<isa::Mapping> find_pageable(uint64_t address) const;
 
   std::map<uint64_t, Entry> entries_;
   IsPageable is_pageable_;
+  bool shares_memory_ = false;
 };
 
 // A page table in which every missing page but one is a page of no meaning, so that only that one can fault.

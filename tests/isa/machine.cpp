@@ -159,7 +159,7 @@ std::vector<Code> assemble_each(const Target& target, const std::vector<std::str
 
 uint64_t Machine::map(std::span<std::byte> bytes, bool writable) {
   const uint64_t address = 0x7f00'0000'0000 + (mappings_.size() << 32);
-  map_at({address, bytes.size(), bytes.data(), writable});
+  map_at({address, bytes.size(), bytes.data(), writable, isa::Grain::coarse, true});
   return address;
 }
 

@@ -229,17 +229,18 @@ class Dispatch::Impl {
   void take_turns(MemoryView& memory, SteadyClock::time_point deadline) {
     thread_local ThreadState thread;
     thread.code.begin({launch_.gpu, kernel_->first_wave.size, is_observed_in_full(launch_)}, serial_);
-    size_t batch = 1;
+    size_t batch = 1, first_open = 0;  // The turns before that one are over.
     do {
       const size_t first = next_turn_.fetch_add(batch);
       for (size_t i = first, end = std::min(first + batch, round_.size()); i < end && !halt_.stopped; ++i) {
-        batch = std::max<u64>(kBatchInstructions / take_turn(i, memory, thread), 1);
+        while (first_open < i && is_over_[first_open].load(std::memory_order_acquire)) ++first_open;
+        batch = std::max<u64>(kBatchInstructions / take_turn(i, first_open, memory, thread), 1);
       }
     } while (next_turn_ < round_.size() && !halt_.stopped && SteadyClock::now() < deadline);
   }
 
   // Gives the turn's cost in instructions. A turn that waits for others is dear, since a batch would hold them up.
-  u64 take_turn(size_t position, MemoryView& memory, ThreadState& thread) {
+  u64 take_turn(size_t position, size_t first_open, MemoryView& memory, ThreadState& thread) {
     constexpr u64 kStartCost = 16;
     Slot& slot = round_[position];
     if (!slot.workgroup) {
@@ -248,7 +249,7 @@ class Dispatch::Impl {
     } else if (launch_.looks_for_rest && !slot.wait_detector) {
       slot.wait_detector = std::make_unique<WaitDetector>();
     }
-    Turn turn({is_over_.data(), position}, halt_);
+    Turn turn({&is_over_[first_open], position - first_open}, halt_);
     turn.wait_detector = slot.wait_detector.get();
     const Clock& clock = slot.workgroup->clock();
     const u64 first_tick = clock.ticks();

@@ -51,6 +51,12 @@ void Gang::write_mask(unsigned index, const LaneMask& mask) {
   }
 }
 
+void Gang::write_scalar(unsigned index, const LaneMask& by_wave) {
+  const auto* end = by_wave.begin() + lanes / wave_size;
+  if (squad->in_lockstep && !std::equal(by_wave.begin() + 1, end, by_wave.begin(), std::equal_to{})) leave_lockstep();
+  for (size_t i = 0; i < waves.size(); ++i) waves[i].scalars[index] = by_wave[i];
+}
+
 void Gang::copy_exec() {
   u64 everywhere = low_bits(wave_size);
   for (const Wave& wave : waves) everywhere &= wave.mask(kExec);

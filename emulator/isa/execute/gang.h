@@ -96,6 +96,7 @@ struct Gang {
 
   void read_mask(const Operand& operand, LaneMask& mask) const;
   void write_mask(unsigned index, const LaneMask& mask);
+  void write_scalar(unsigned index, const LaneMask& by_wave);
   void copy_exec();
   Gang only_wave(unsigned index) const;
 

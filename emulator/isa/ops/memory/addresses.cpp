@@ -31,6 +31,18 @@ void find_stride(LaneAddresses& addresses, size_t lanes) {
   addresses.stride = is_regular ? stride : LaneAddresses::kIrregular;
 }
 
+std::pair<u32, u32> find_extremes(const u32* values, size_t lanes, u32 offset) {
+  u32 lowest = ~0U, highest = 0;
+  for (const u32* chunk = values; chunk < values + lanes; chunk += kChunk) {
+    for (size_t i = 0; i < kChunk; ++i) {
+      lowest = std::min(lowest, chunk[i] + offset);
+      highest = std::max(highest, chunk[i] + offset);
+    }
+  }
+  return {lowest, highest};
+}
+
+const auto kFindExtremes = widest<find_extremes>();
 const auto kFindStride = widest<find_stride>();
 
 }  // namespace
@@ -38,6 +50,12 @@ const auto kFindStride = widest<find_stride>();
 LaneAddresses::LaneAddresses(const Gang& gang, u64 base, const u32* low, const u32* high, u32 offset)
     : base(base), low(low), high(high), offset(offset), stride(kIrregular) {
   kFindStride(*this, gang.lanes);
+}
+
+AddressRange LaneAddresses::extent(const Gang& gang, u64 bytes) const {
+  if (high || !gang.all_active) return {};
+  const auto [lowest, highest] = kFindExtremes(low, gang.lanes, offset);
+  return {base + lowest, u64{highest - lowest} + bytes};
 }
 
 }  // namespace hsarr::isa

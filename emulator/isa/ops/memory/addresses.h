@@ -19,6 +19,9 @@ struct LaneAddresses {
 
   u64 operator[](size_t lane) const { return base + (low[lane] + offset) + (high ? u64{high[lane]} << 32 : 0); }
 
+  // From the lowest to the highest, if all lanes are active and differ only in their low words. Otherwise empty.
+  AddressRange extent(const Gang& gang, u64 bytes) const;
+
   u64 base;
   const u32* low;
   const u32* high;  // Folded into `base` if it is the same in all lanes.

@@ -134,11 +134,12 @@ u32 Atomic::traits() const {
   return std::ranges::count(kFunctions, function) != 0 ? kStores | kMaySumFloats : kStores;
 }
 
-void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute) {
+void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute, u32 traits) {
   for (const Atomic& atomic : kAtomics) {
     for (const std::string_view name : words_of(atomic.names)) {
-      table.add(prefix + "_atomic_*", name,
-                {.execute = execute, .traits = atomic.traits(), .shape = {atomic.bytes}, .atomic = atomic.function});
+      table.add(
+          prefix + "_atomic_*", name,
+          {.execute = execute, .traits = atomic.traits() | traits, .shape = {atomic.bytes}, .atomic = atomic.function});
     }
   }
 }

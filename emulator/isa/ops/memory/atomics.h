@@ -26,6 +26,6 @@ std::span<const Atomic> atomics();
 bool is_dropped(Processor gpu, AtomicFunction function, Grain grain);
 
 // Adds `prefix`_atomic_* in every size and spelling.
-void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute);
+void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute, u32 traits = 0);
 
 }  // namespace hsarr::isa

@@ -94,7 +94,7 @@ template <bool kHasApertures>
 void add_segment(SemanticsTable& table, const std::string& prefix) {
   add_loads(table, prefix, move_flat<kHasApertures, false>);
   add_stores(table, prefix, move_flat<kHasApertures, true>);
-  add_atomics(table, prefix, execute_flat<flat_addresses, kHasApertures, finish_atomic>);
+  add_atomics(table, prefix, execute_flat<flat_addresses, kHasApertures, finish_atomic>, kKnowsShorthand);
 }
 
 }  // namespace

@@ -113,7 +113,19 @@ struct Mover {
     }
   }
 
+  // A gather or a scatter that stays in the window needs no check for each lane.
+  [[gnu::noinline]] static bool move_scattered(const Gang& gang, const LaneAddresses& addresses, Row* rows,
+                                               const Window& window) {
+    const AddressRange extent = addresses.extent(gang, kSize);
+    if (extent.size == 0 || window.lane_pitch != 0 || !window.holds(extent.address, extent.size)) return false;
+    std::byte* const lowest = window.at(extent.address, 0);
+    const u32 *const low = addresses.low, shift = addresses.offset - (extent.address - addresses.base);
+    for (size_t lane = 0, end = gang.lanes; lane < end; ++lane) Move::one(lowest + (low[lane] + shift), rows + lane);
+    return true;
+  }
+
   static void move(const Gang& gang, const LaneAddresses& addresses, Route route, Row* rows, Window& window) {
+    if (addresses.stride == LaneAddresses::kIrregular && move_scattered(gang, addresses, rows, window)) return;
     for (size_t first = 0; (first = move_groups(gang, addresses, rows, window, first)) < gang.lanes; first += kGroup) {
       if (active_in_group(gang, first) != 0) move_lanes(gang, addresses, route, rows, window, first);
     }
@@ -160,6 +172,16 @@ const auto kStoreShape = widest<move_shape<const u32>>();
   kStoreShape(gang, addresses, route, shape, high[0]);
 }
 
+u64 sum_of_lanes(const LaneAddresses& addresses, size_t lanes) {
+  u64 sum = addresses.base * lanes;
+  for (const u32* chunk = addresses.low; chunk < addresses.low + lanes; chunk += kChunk) {
+    for (size_t i = 0; i < kChunk; ++i) sum += chunk[i] + addresses.offset;
+  }
+  return sum;
+}
+
+const auto kSumOfLanes = widest<sum_of_lanes>();
+
 // Of lanes that lie far apart, the first stands for all.
 [[gnu::noinline]] void show_to_wait_detector(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
   constexpr u64 kWidest = 4096;
@@ -175,7 +197,11 @@ const auto kStoreShape = widest<move_shape<const u32>>();
 
 void note_poll(const Gang& gang, const LaneAddresses& addresses, unsigned bytes) {
   u64 sum = 0;
-  gang.for_each_active_lane([&](unsigned lane) { sum += addresses[lane]; });
+  if (gang.all_active && !addresses.high) {
+    sum = kSumOfLanes(addresses, gang.lanes);
+  } else {
+    gang.for_each_active_lane([&](unsigned lane) { sum += addresses[lane]; });
+  }
   gang.turn->note_poll(sum);
   if (gang.turn->wait_detector) show_to_wait_detector(gang, addresses, bytes);
 }

@@ -41,6 +41,35 @@ u64 update_shared(const Gang& gang, std::byte* place, AtomicFunction function, u
   }
 }
 
+// The short way through an atomic on words that nobody else can be changing. False if it must go the long way.
+bool update_exclusive_words(const Instruction& in, const Gang& gang, const LaneAddresses& addresses) {
+  if (gang.observers || in.operation->shape.bytes != sizeof(u32)) return false;
+  const AddressRange extent = addresses.extent(gang, sizeof(u32));
+  std::byte* lowest = extent.size == 0 || in_aperture(extent.address)
+                          ? nullptr
+                          : gang.memory->find(extent.address, extent.size, Intent::write);
+  if (!lowest || !gang.memory->mapping_at(extent.address).is_exclusive) return false;
+  u32 low_bits_set = addresses.base | addresses.offset;
+  for (unsigned lane = 0; lane < gang.lanes; ++lane) low_bits_set |= addresses.low[lane];
+  if (low_bits_set % sizeof(u32) != 0) return false;
+
+  gang.turn->wait_for_earlier_turns();
+  const AtomicFunction function = in.operation->atomic;
+  const u32 *const low = addresses.low, shift = addresses.offset - (extent.address - addresses.base);
+  const u32* const data = gang.row(in.sources[1]);
+  u32* const returned = in.returns ? gang.row(in.result) : nullptr;
+  bool has_changed = false;
+  for (size_t lane = 0, end = gang.lanes; lane < end; ++lane) {
+    const std::atomic_ref word(*reinterpret_cast<u32*>(lowest + (low[lane] + shift)));
+    const u32 old = word.load(std::memory_order_relaxed), changed = function(old, data[lane], data[lane + kRowStride]);
+    if (changed != old) word.store(changed, std::memory_order_relaxed);
+    has_changed |= changed != old;
+    if (returned) returned[lane] = old;
+  }
+  if (has_changed) gang.turn->note_change();
+  return true;
+}
+
 }  // namespace
 
 const u32* dword_of_each_lane(const Gang& gang) {
@@ -112,7 +141,10 @@ void finish_store(const Instruction& in, const Gang& gang, const LaneAddresses& 
 
 void finish_atomic(const Instruction& in, const Gang& gang, const LaneAddresses& addresses, Route route) {
   const unsigned bytes = in.operation->shape.bytes, data = in.sources[1].index;
+  gang.file().prepare_to_read(data, 2 * bytes / 4);
+  if (in.returns) gang.file().prepare_to_change(in.result.index, bytes / 4);
   note_poll(gang, addresses, bytes);
+  if (update_exclusive_words(in, gang, addresses)) return;
   gang.for_each_active_lane([&](unsigned lane) {
     const u64 address = addresses[lane];
     if (in_aperture(address) && !route.has_apertures)

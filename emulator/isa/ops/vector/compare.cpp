@@ -88,7 +88,7 @@ void add_comparisons(SemanticsTable& table) {
   add_comparisons_of<i64>(table, "i64", kIntegerTests);
   add_comparisons_of<u64>(table, "u64", kIntegerTests);
   add_comparison(table, "class", "f16", vector<is_in_class<u16, 10>>());
-  add_comparison(table, "class", "f32", vector<is_in_class<u32, 23>>());
+  add_comparison(table, "class", "f32", hot<is_in_class<u32, 23>>());
   add_comparison(table, "class", "f64", vector<is_in_class<u64, 52>>());
 }
 

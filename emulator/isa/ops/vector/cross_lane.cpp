@@ -8,28 +8,58 @@
 namespace hsarr::isa {
 namespace {
 
-// Each active lane gets `value_of(lane)`. All are read before any is written.
+// For an operation that touches no row but those of its operands, so that the others stay in shorthand.
+template <auto Function>
+void with_own_rows(const Instruction& in, Gang& gang) {
+  for (const Operand& source : in.sources) {
+    if (source.is_vector()) gang.file().prepare_to_read(source.index);
+  }
+  if (in.result.is_vector()) gang.file().prepare_to_change(in.result.index, 1);
+  Function(in, gang);
+}
+
+template <auto Function>
+Semantics on_own_rows(u32 traits, unsigned sources = 0) {
+  Semantics operation{widest<with_own_rows<Function>>(), traits | kKnowsShorthand,
+                      sources == 0 ? Type::none : Type::u32};
+  std::fill_n(operation.sources.begin(), sources, Type::u32);
+  return operation;
+}
+
+// Each active lane gets `value_of(lane)`, which the others are asked for too. All are read before any is written.
 void assign_lanes(const Instruction& in, const Gang& gang, auto value_of) {
   Rows<1> values;
-  gang.for_each_active_lane([&](unsigned lane) { values[0][lane] = value_of(lane); });
+  for (unsigned first = 0, end = gang.lanes; first < end; first += kChunk) {
+    HSARR_COLUMNS_ARE_INDEPENDENT
+    for (unsigned lane = 0; lane < kChunk; ++lane) values[0][first + lane] = value_of(first + lane);
+  }
   write_active_lanes(gang, gang.row(in.result), values[0]);
+}
+
+// The row of any 32-bit operand.
+const u32* row_of(const Operand& operand, const Gang& gang, u32* spare) {
+  if (operand.is_vector()) return gang.row(operand);
+  for (unsigned first = 0; first < gang.lanes; first += kChunk) fill_chunk(spare + first, gang.read(operand, first));
+  return spare;
 }
 
 unsigned chosen_lane(const Instruction& in, const Gang& gang, unsigned first) {
   return first + (gang.read(in.sources[1], first) & (gang.wave_size - 1));
 }
 
+void read_lanes(const Instruction& in, Gang& gang, auto lane_in_wave_at) {
+  LaneMask by_wave;
+  for (unsigned first = 0, wave = 0; first < gang.lanes; first += gang.wave_size)
+    by_wave[wave++] = gang.read(in.sources[0], lane_in_wave_at(first));
+  gang.write_scalar(in.result.index, by_wave);
+}
+
 void read_lane(const Instruction& in, Gang& gang) {
-  for (unsigned first = 0; first < gang.lanes; first += gang.wave_size) {
-    gang.wave_of(first).set(in.result.index, gang.read(in.sources[0], chosen_lane(in, gang, first)));
-  }
+  read_lanes(in, gang, [&](unsigned first) { return chosen_lane(in, gang, first); });
 }
 
 void read_first_lane(const Instruction& in, Gang& gang) {
-  for (unsigned first = 0; first < gang.lanes; first += gang.wave_size) {
-    Wave& wave = gang.wave_of(first);
-    wave.set(in.result.index, gang.read(in.sources[0], first + wave.first_active_lane()));
-  }
+  read_lanes(in, gang, [&](unsigned first) { return first + gang.wave_of(first).first_active_lane(); });
 }
 
 void write_lane(const Instruction& in, Gang& gang) {
@@ -40,9 +70,11 @@ void write_lane(const Instruction& in, Gang& gang) {
 
 template <unsigned kFirstLane>
 void count_lanes_below(const Instruction& in, Gang& gang) {
-  assign_lanes(in, gang, [&](unsigned lane) {
-    const u32 below = low_bits(lane & (gang.wave_size - 1)) >> kFirstLane;
-    return std::popcount(gang.read(in.sources[0], lane) & below) + gang.read(in.sources[1], lane);
+  Rows<2> spare;
+  const u32 *masks = row_of(in.sources[0], gang, spare[0]), *addends = row_of(in.sources[1], gang, spare[1]);
+  assign_lanes(in, gang, [=, last = gang.wave_size - 1](unsigned lane) {
+    const u32 below = ((u64{1} << (lane & last)) - 1) >> kFirstLane;
+    return std::popcount(masks[lane] & below) + addends[lane];
   });
 }
 
@@ -87,29 +119,34 @@ void swap_halves(const Instruction& in, Gang& gang) {
   });
 }
 
-u32 value_if_active(const Gang& gang, const Operand& operand, unsigned lane) {
-  return gang.is_active(lane) ? gang.row(operand)[lane] : 0;
+// With zero in the inactive lanes.
+const u32* active_values(const Operand& operand, const Gang& gang, u32* spare) {
+  if (gang.all_active) return gang.row(operand);
+  std::fill_n(spare, gang.lanes, 0);
+  write_active_lanes(gang, spare, gang.row(operand));
+  return spare;
 }
 
-// The lane that an LDS-style byte address names. Until gfx12, RDNA permutes within 32 lanes even in a wave of 64.
-unsigned addressed_lane(const Instruction& in, const Gang& gang, unsigned lane) {
+// Gives the lane that each lane's LDS-style byte address names. Until gfx12, RDNA permutes within 32 lanes even in a
+// wave of 64.
+auto addressed_lanes(const Instruction& in, const Gang& gang) {
   const unsigned reach = is_rdna(in.gpu) && !is_gfx12(in.gpu) ? 31 : gang.wave_size - 1;
-  return (lane & ~reach) + ((gang.row(in.sources[0])[lane] + in.immediate) / 4 & reach);
+  return [reach, addresses = gang.row(in.sources[0]), offset = in.immediate](unsigned lane) {
+    return (lane & ~reach) + ((addresses[lane] + offset) / 4 & reach);
+  };
 }
 
+template <bool kReadsInactive>
 void pull_from_lanes(const Instruction& in, Gang& gang) {
-  assign_lanes(in, gang,
-               [&](unsigned lane) { return value_if_active(gang, in.sources[1], addressed_lane(in, gang, lane)); });
-}
-
-void pull_from_any_lanes(const Instruction& in, Gang& gang) {
-  assign_lanes(in, gang, [&](unsigned lane) { return gang.row(in.sources[1])[addressed_lane(in, gang, lane)]; });
+  Rows<1> spare;
+  const u32* values = kReadsInactive ? gang.row(in.sources[1]) : active_values(in.sources[1], gang, spare[0]);
+  assign_lanes(in, gang, [values, from = addressed_lanes(in, gang)](unsigned lane) { return values[from(lane)]; });
 }
 
 void push_to_lanes(const Instruction& in, Gang& gang) {
   Rows<1> values{};
-  gang.for_each_active_lane(
-      [&](unsigned lane) { values[0][addressed_lane(in, gang, lane)] = gang.row(in.sources[1])[lane]; });
+  const auto to = addressed_lanes(in, gang);
+  gang.for_each_active_lane([&](unsigned lane) { values[0][to(lane)] = gang.row(in.sources[1])[lane]; });
   write_active_lanes(gang, gang.row(in.result), values[0]);
 }
 
@@ -129,9 +166,10 @@ unsigned swizzle_source(u32 pattern, unsigned lane) {
 }
 
 void swizzle(const Instruction& in, Gang& gang) {
-  assign_lanes(in, gang, [&](unsigned lane) {
-    return value_if_active(gang, in.sources[0], (lane & ~31U) + swizzle_source(in.immediate, lane % 32));
-  });
+  Rows<1> spare;
+  const u32* values = active_values(in.sources[0], gang, spare[0]);
+  assign_lanes(in, gang,
+               [&](unsigned lane) { return values[(lane & ~31U) + swizzle_source(in.immediate, lane % 32)]; });
 }
 
 // How far M0 displaces an operand.
@@ -166,23 +204,23 @@ Semantics move_relative() {
 
 void add_cross_lane_operations(SemanticsTable& table) {
   constexpr Type kWord = Type::u32;
-  table.add("v_readlane_b32", {read_lane, kScalarResult | kCrossesLanes, kWord, {kWord, kWord}});
-  table.add("v_readfirstlane_b32", {read_first_lane, kScalarResult | kCrossesLanes, kWord, {kWord}});
-  table.add("v_writelane_b32", {write_lane, kCrossesLanes, kWord, {kWord, kWord}});
-  table.add("v_mbcnt_lo_u32_b32", {count_lanes_below<0>, 0, kWord, {kWord, kWord}});
-  table.add("v_mbcnt_hi_u32_b32", {count_lanes_below<32>, 0, kWord, {kWord, kWord}});
-  table.add("v_permlane16_b32", {permute_rows<0>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
-  table.add("v_permlanex16_b32", {permute_rows<16>, kCrossesLanes, kWord, {kWord, kWord, kWord}});
+  table.add("v_readlane_b32", on_own_rows<read_lane>(kScalarResult | kCrossesLanes, 2));
+  table.add("v_readfirstlane_b32", on_own_rows<read_first_lane>(kScalarResult | kCrossesLanes, 1));
+  table.add("v_writelane_b32", on_own_rows<write_lane>(kCrossesLanes, 2));
+  table.add("v_mbcnt_lo_u32_b32", on_own_rows<count_lanes_below<0>>(0, 2));
+  table.add("v_mbcnt_hi_u32_b32", on_own_rows<count_lanes_below<32>>(0, 2));
+  table.add("v_permlane16_b32", on_own_rows<permute_rows<0>>(kCrossesLanes, 3));
+  table.add("v_permlanex16_b32", on_own_rows<permute_rows<16>>(kCrossesLanes, 3));
   table.add("v_permlane16_var_b32", {permute_rows<0, true>, kCrossesLanes, kWord, {kWord, kWord}});
   table.add("v_permlanex16_var_b32", {permute_rows<16, true>, kCrossesLanes, kWord, {kWord, kWord}});
   table.add("v_permlane16_swap_b32", {swap_lanes<16>, kCrossesLanes, kWord, {kWord}});
   table.add("v_permlane32_swap_b32", {swap_lanes<32>, kCrossesLanes, kWord, {kWord}});
   table.add("v_swap_b16", {swap_halves, 0, Type::b16, {Type::b16}});
   table.add("v_permlane64_b32", {swap_wave_halves, kCrossesLanes, kWord, {kWord}});
-  table.add("ds_bpermute_b32", {pull_from_lanes, kCrossesLanes});
-  table.add("ds_bpermute_fi_b32", {pull_from_any_lanes, kCrossesLanes});
+  table.add("ds_bpermute_b32", on_own_rows<pull_from_lanes<false>>(kCrossesLanes));
+  table.add("ds_bpermute_fi_b32", on_own_rows<pull_from_lanes<true>>(kCrossesLanes));
   table.add("ds_permute_b32", {push_to_lanes, kCrossesLanes});
-  table.add("ds_swizzle_b32", {swizzle, kCrossesLanes});
+  table.add("ds_swizzle_b32", on_own_rows<swizzle>(kCrossesLanes));
 
   using enum Displacement;
   table.add("v_movrels_b32", move_relative<whole, none>());

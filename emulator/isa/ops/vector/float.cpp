@@ -136,15 +136,12 @@ Flagged<T> scale_for_division(T value, T denominator, T numerator) {
   constexpr int kFarApart = Limits::max_exponent * 3 / 4, kHuge = 2 * Limits::max_exponent - 3;
   const int above = biased_exponent(numerator), below = biased_exponent(denominator);
   const bool is_denominator = to_bits(value) == to_bits(denominator);
-  const auto scaled = [&](T of_denominator, T of_numerator) -> Flagged<T> {
-    const T result = value * (is_denominator ? of_denominator : of_numerator);
-    return {numerator == 0 || denominator == 0 ? kInvalid<T> : result, of_denominator != of_numerator};
-  };
-  if (above - below >= kFarApart) return scaled(kUp, 1);
-  if (below == 0) return scaled(kUp, kUp);
-  if (below - above >= kFarApart) return below >= kHuge ? scaled(kDown, 1) : scaled(1, kUp);
-  if (below >= kHuge) return scaled(kDown, kDown);
-  return above <= Limits::digits ? scaled(kUp, kUp) : scaled(1, 1);
+  const bool grows_far = above - below >= kFarApart, shrinks_far = below - above >= kFarApart, is_huge = below >= kHuge;
+  const T common = is_huge ? kDown : above <= Limits::digits ? kUp : 1;
+  const T of_denominator = grows_far || below == 0 ? kUp : shrinks_far ? (is_huge ? kDown : 1) : common;
+  const T of_numerator = grows_far ? 1 : below == 0 ? kUp : shrinks_far ? (is_huge ? 1 : kUp) : common;
+  const T result = value * (is_denominator ? of_denominator : of_numerator);
+  return {numerator == 0 || denominator == 0 ? kInvalid<T> : result, of_denominator != of_numerator};
 }
 
 template <typename T>
@@ -213,13 +210,13 @@ void add_common_floats(SemanticsTable& table) {
   add("v_rcp_*", hot<reciprocal<T>>().with(kApproximate), kFlushes);
   add("v_sqrt_*", hot<square_root<T>>().with(kApproximate), kFlushes);
   add("v_rsq_*", vector<reciprocal_square_root<T>>().with(kApproximate), kFlushes);
-  add("v_div_fixup_*", vector<fix_quotient<T>>().with(kKeepsHalf));
+  add("v_div_fixup_*", hot<fix_quotient<T>>().with(kKeepsHalf));
 
   const std::string_view type = sizeof(T) == 8 ? "f64" : "f32";
   table.add("v_fract_*", type, vector<fraction<T>>());
   table.add("v_ldexp_*", type, vector<times_power_of_two<T>>());
   table.add("v_frexp_exp_i32_*", type, vector<exponent_of<T>>());
-  table.add("v_div_scale_*", type, vector<scale_for_division<T>>());
+  table.add("v_div_scale_*", type, hot<scale_for_division<T>>());
   table.add("v_div_fmas_*", type, hot<fused_and_unscaled<T>>());
 }
 

@@ -102,16 +102,21 @@ struct Workspace {
 // Takes the first source from other lanes, and gives the lanes that will be written.
 LaneMask apply_dpp(const Instruction& in, const Gang& gang, Source& source, u32* spare) {
   const Dpp& dpp = in.dpp;
+  const bool reads_any = dpp.reads_inactive || gang.all_active, is_wide = is_64_bit(in.sources[0].type);
   LaneMask written{};
-  for (unsigned lane = 0; lane < gang.lanes; ++lane) {
-    const unsigned in_wave = lane & (gang.wave_size - 1);
-    const i8 from = dpp.source[in_wave];
-    const unsigned other = lane - in_wave + from;
-    const bool is_valid = from != Dpp::kNoLane && (dpp.reads_inactive || gang.is_active(other));
-    spare[lane] = is_valid ? source.row[other] : 0;
-    if (is_64_bit(in.sources[0].type)) spare[lane + kRowStride] = is_valid ? source.row[other + kRowStride] : 0;
-    const bool is_written = gang.is_active(lane) && field(dpp.enabled, in_wave) && (is_valid || dpp.zero_if_invalid);
-    written[lane / kChunk] |= u32{is_written} << lane % kChunk;
+  for (unsigned first = 0; first < gang.lanes; first += kChunk) {
+    const unsigned in_wave = first & (gang.wave_size - 1), wave = first - in_wave;
+    u32 valid = 0;
+    for (unsigned lane = 0; lane < kChunk; ++lane) {
+      const i8 from = dpp.source[in_wave + lane];
+      const unsigned other = wave + (from & (gang.wave_size - 1));
+      const bool is_valid = from != Dpp::kNoLane && (reads_any || gang.is_active(other));
+      spare[first + lane] = source.row[other] & -u32{is_valid};
+      if (is_wide) spare[first + lane + kRowStride] = source.row[other + kRowStride] & -u32{is_valid};
+      valid |= u32{is_valid} << lane;
+    }
+    written[first / kChunk] =
+        gang.active[first / kChunk] & dpp.enabled >> in_wave & (dpp.zero_if_invalid ? ~0U : valid);
   }
   source.row = spare;
   return written;
@@ -315,7 +320,8 @@ Semantics clamping(Semantics operation, const Semantics& saturating) {
 }
 
 void write_active_lanes(const Gang& gang, u32* row, const u32* values) {
-  merge_row(row, values, gang.active, gang.lanes);
+  static const auto kMergeRow = widest<merge_row>();
+  kMergeRow(row, values, gang.active, gang.lanes, 0);
 }
 
 }  // namespace hsarr::isa
