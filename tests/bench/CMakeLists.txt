@@ -1,7 +1,11 @@
 hsarr_code_object(bench_emulator_kernels SOURCE emulator_kernels.cl)
+add_library(kernel_cases STATIC EXCLUDE_FROM_ALL kernel_cases.cpp)
+target_link_libraries(kernel_cases PUBLIC isa_machine fmt::fmt-header-only)
+target_compile_options(kernel_cases PRIVATE -O3 -fno-strict-aliasing -fno-trapping-math)  # The emulator's rivals.
+add_executable(opencl_bench EXCLUDE_FROM_ALL opencl_bench.cpp)
+target_link_libraries(opencl_bench PRIVATE kernel_cases OpenCL)
 add_executable(emulator_bench EXCLUDE_FROM_ALL emulator_bench.cpp)
-target_link_libraries(emulator_bench PRIVATE isa_machine fmt::fmt-header-only)
-target_compile_options(emulator_bench PRIVATE -O3)  # The host code that the emulator is compared with.
+target_link_libraries(emulator_bench PRIVATE kernel_cases)
 add_dependencies(emulator_bench bench_emulator_kernels)
 
 hsarr_hip_program(recorder_bench SOURCE recorder_bench.hip)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -98,10 +99,10 @@ def own_peak_memory(command: list[str]) -> int:
 def recorder_rows(bench: Bench) -> list[Row]:
     launches, transfers = ("launches", LAUNCHES), ("transfers", MEBIBYTES)
     return [
-        Row("Launches: recorded / not", time_ratio(bench.record(*launches), bench.emulate(*launches)), 1.5, 1.1),
+        Row("Launches: recorded / not", time_ratio(bench.record(*launches), bench.emulate(*launches)), 1.25, 1.1),
         Row("Launches recorded: crowded / not",
             time_ratio(bench.record("crowded", LAUNCHES), bench.record(*launches)), 1.2, 1.0),
-        Row("Transfers: recorded / not", time_ratio(bench.record(*transfers), bench.emulate(*transfers)), 1.5, 1.1),
+        Row("Transfers: recorded / not", time_ratio(bench.record(*transfers), bench.emulate(*transfers)), 1.2, 1.1),
         Row("Transfers: trace / data", bench.trace(*transfers).stat().st_size / (MEBIBYTES << 20), 1.02, 1.0),
         Row("Launches: trace bytes for each", bench.trace(*launches).stat().st_size / LAUNCHES, 48, 16),
         Row("Launches: replay / program",
@@ -110,9 +111,12 @@ def recorder_rows(bench: Bench) -> list[Row]:
 
 
 def emulator_rows(figures: dict[str, dict[str, float]]) -> list[Row]:
+    ten = [figure["slowdown"] for name, figure in figures.items() if name != "SGEMM"]
     return [
+        Row("Emulator / native: mean of ten kernels", statistics.geometric_mean(ten), 4, 2),
+        Row("Emulator / native: worst of ten kernels", max(ten), 8, 4),
         Row("Emulator / native: streaming", figures["streaming"]["slowdown"], 8, 3.5),
-        Row("Emulator / native: SGEMM", figures["sgemm"]["slowdown"], 20, 11),
+        Row("Emulator / native: SGEMM", figures["SGEMM"]["slowdown"], 20, 11),
         Row("Emulator / native: hashing", figures["hashing"]["slowdown"], 6, 3),
         Row("Emulator: speed-up on 2 threads", figures["hashing"]["two_thread_speedup"], 1.7, 1.95),
     ]
@@ -166,7 +170,6 @@ def main() -> None:
         rows = recorder_rows(bench) + emulator_rows(emulator) + scaling_rows(bench)
         print_rows(rows)
         print("\n" + hard_case(bench))
-        print(f"Emulator / native: streaming in workgroups of 64: {emulator['small_workgroups']['slowdown']:.3g}")
     if len(sys.argv) > 2:
         plot(rows, sys.argv[2])
 

@@ -6,7 +6,7 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from measure import FEW_LAUNCHES, LAUNCHES, Bench, Row, own_peak_memory, print_rows, start
+from measure import FEW_LAUNCHES, LAUNCHES, Bench, Row, own_peak_memory, print_rows, start, time_ratio
 
 ROUNDS = 3
 LONG_SECONDS = 5
@@ -42,12 +42,17 @@ class Shapes:
     def program(self, shape: str) -> list[str]:
         return ["--", str(self.bench.programs / "shapes"), *shape.split()]
 
+    def emulation(self, shape: str) -> list[str]:
+        return [self.bench.hsarr, "emulate", *self.program(shape)]
+
+    def recording(self, shape: str, *flags: str) -> list[str]:
+        return [self.bench.hsarr, "record", "--device", "emulator", "-o", self.trace, *flags, *self.program(shape)]
+
     def bare(self, shape: str) -> Cost:
-        return cost_of([self.bench.hsarr, "emulate", *self.program(shape)])
+        return cost_of(self.emulation(shape))
 
     def record(self, shape: str, *flags: str, status: int = 0) -> Cost:
-        command = [self.bench.hsarr, "record", "--device", "emulator", "-o", self.trace, *flags, *self.program(shape)]
-        return cost_of(command, status)
+        return cost_of(self.recording(shape, *flags), status)
 
     def seconds(self, name: str, *flags: str, status: int = 0) -> float:
         return cost_of([self.bench.hsarr, name, self.trace, "--device", "emulator", *flags], status).seconds
@@ -55,16 +60,22 @@ class Shapes:
 
 def recording_rows(shapes: Shapes) -> list[Row]:
     rows = []
-    for shape, limit, aim in ("table 256 1000", 1.5, 1.1), ("pool 1024 200", 2.5, 1.2), ("pins 2000 20000", 2.5, 1.3):
+    for shape, limit, aim in (("table 256 1000", 1.5, 1.1), ("table 256 1000 random", 1.5, 1.1),
+                              ("pool 1024 200", 2.5, 1.2), ("pool 1024 200 random", 2.5, 1.2),
+                              ("pins 2000 20000", 2.5, 1.3)):
         recorded, bare = shapes.record(shape), shapes.bare(shape)
         rows.append(Row(f"`{shape}`: recorded / not", recorded.seconds / bare.seconds, limit, aim))
         if shape.startswith("pool"):
             rows.append(Row(f"`{shape}`: memory, recorded / not", recorded.peak_kib / bare.peak_kib, 1.2, 1.0))
     shape = "read_backs 20000"
-    rows.append(Row(f"`{shape}`: recorded / not", shapes.record(shape).seconds / shapes.bare(shape).seconds, 1.5, 1.1))
-    recorded = shapes.record("arena 640 20", "--checkpoints")
-    rows.append(Row("`arena 640 20` with `--checkpoints`: replay / recording",
-                    shapes.seconds("replay") / recorded.seconds, 1, 0.5))
+    ratio = time_ratio(shapes.recording(shape), shapes.emulation(shape))
+    rows.append(Row(f"`{shape}`: recorded / not, in wall time", ratio, 1.5, 1.1))
+    one_read = (shapes.bare("arena_reads 640 45").seconds - shapes.bare("arena_reads 640 5").seconds) / 40
+    for ending in "", " random":
+        few, many = (shapes.record(f"arena 640 {launches}{ending}", "--checkpoints").seconds for launches in (5, 45))
+        name = f"`arena 640 45{ending}` with `--checkpoints`"
+        rows.append(Row(f"{name}: a launch / a read of the arena", (many - few) / 40 / one_read, 1.5, 0.1))
+        rows.append(Row(f"{name}: replay / recording", shapes.seconds("replay") / many, 1, 0.5))
     written = shapes.record("train 512 40", "--window", "64M").bytes_written
     rows.append(Row("`train 512 40` with `--window 64M`: bytes written / data", written / (832 << 20), 1.5, 1.1))
     return rows

@@ -39,6 +39,10 @@ __global__ void fault_if(unsigned* words, unsigned mask, unsigned wanted) {
   if ((*words & mask) == wanted) words[size_t{1} << 36] = 1;
 }
 
+__global__ void fault_in_group(unsigned* words, unsigned group) {
+  if (blockIdx.x == group) words[size_t{1} << 36] = 1;
+}
+
 template <typename T = unsigned>
 T* vram(size_t bytes) {
   T* memory;
@@ -52,15 +56,18 @@ unsigned* new_sums() {
   return sums;
 }
 
-unsigned* pinned(size_t bytes) {
-  unsigned* memory;
-  CHECK(hipHostMalloc(&memory, bytes));
-  return static_cast<unsigned*>(std::memset(memory, 1, bytes));
-}
-
 void make_input(unsigned* words, size_t bytes) {
   static uint64_t state = 1;
   for (size_t i = 0; i < bytes / sizeof *words; ++i) words[i] = (state = state * 6'364'136'223'846'793'005 + 1) >> 32;
+}
+
+// All ones, unless the last argument is `random`.
+unsigned* pinned(size_t bytes) {
+  unsigned* memory;
+  CHECK(hipHostMalloc(&memory, bytes));
+  std::memset(memory, 1, bytes);
+  if (arguments.back() == "random") make_input(memory, bytes);
+  return memory;
 }
 
 unsigned read_back(const unsigned* words) {
@@ -111,8 +118,17 @@ SCENARIO(read_backs) {
 // MIB LAUNCHES: each launch changes a few words of one large buffer.
 SCENARIO(arena) {
   unsigned* arena = vram(argument(1) * kMiB);
+  if (arguments.back() == "random") scramble<<<argument(1) * kMiB / sizeof *arena / 256, 256>>>(arena, 0);
   for (size_t launch = 0; launch < argument(2); ++launch) bump<<<1, kLanes>>>(arena + launch * kLanes, launch);
   read_back(arena);
+}
+
+// MIB READS: one large buffer is copied to the host, again and again.
+SCENARIO(arena_reads) {
+  const size_t size = argument(1) * kMiB;
+  unsigned *arena = vram(size), *copy = pinned(size);
+  CHECK(hipMemset(arena, 1, size));
+  for (size_t read = 0; read < argument(2); ++read) CHECK(hipMemcpy(copy, arena, size, hipMemcpyDeviceToHost));
 }
 
 // MIB STEPS: weights that a kernel made, and 8 MiB of new input for each step.
@@ -139,6 +155,15 @@ void grind_and_fault(unsigned mask) {
 }
 SCENARIO(slow_crash) { grind_and_fault(0); }
 SCENARIO(slow_chain) { grind_and_fault(~0U); }
+
+// MIB GROUPS: a large upload, and a fault that does not need it, in workgroup 2 of many.
+SCENARIO(upload_crash) {
+  const size_t size = argument(1) * kMiB;
+  unsigned *weights = vram(size), *staged = pinned(size), *sums = new_sums();
+  CHECK(hipMemcpy(weights, staged, size, hipMemcpyHostToDevice));
+  fault_in_group<<<argument(2), kLanes>>>(sums, 2);
+  CHECK(hipDeviceSynchronize());
+}
 
 }  // namespace hsarr::programs
 
