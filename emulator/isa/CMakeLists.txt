@@ -4,9 +4,9 @@ add_library(hsarr_isa STATIC
   decode/decode.cpp decode/decoder.cpp decode/decoder_vector.cpp decode/gfx9.cpp decode/gfx10.cpp decode/gfx11.cpp
   decode/gfx12.cpp  decode/inspect.cpp decode/opcodes.cpp decode/register_range.cpp decode/semantics.cpp
   registers/pattern.cpp registers/vector_file.cpp
-  execute/code.cpp execute/dispatch.cpp execute/gang.cpp execute/inexact.cpp execute/kernel.cpp execute/memory_view.cpp
-  execute/observer.cpp execute/thread_ids.cpp execute/threads.cpp execute/turn.cpp execute/wait_detector.cpp
-  execute/workgroup.cpp execute/workgroup_image.cpp
+  execute/code.cpp execute/convoy.cpp execute/dispatch.cpp execute/gang.cpp execute/inexact.cpp execute/kernel.cpp
+  execute/ledger.cpp execute/memory_view.cpp execute/observer.cpp execute/thread_ids.cpp execute/threads.cpp
+  execute/turn.cpp execute/wait_detector.cpp execute/workgroup.cpp execute/workgroup_image.cpp
   ops/scalar/barrier.cpp ops/scalar/control.cpp ops/scalar/scalar.cpp ops/scalar/scalar_float.cpp ops/scalar/wave_sync.cpp
   ops/vector/compare.cpp ops/vector/convert.cpp ops/vector/cross_lane.cpp ops/vector/float.cpp ops/vector/float8.cpp
   ops/vector/integer.cpp ops/vector/interpolate.cpp ops/vector/packed.cpp ops/vector/scaled_convert.cpp

@@ -20,6 +20,7 @@ Gang Crossings::gang_with(u64 active) {
             .lanes = wave.size,
             .wave_size = wave.size,
             .mode = wave.mode,
+            .running = &group_.kernel(),
             .group = &group_};
   gang.copy_exec();
   return gang;

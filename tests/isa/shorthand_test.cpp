@@ -1,5 +1,5 @@
-// Patterns, repeated chunks and lockstep must change nothing but speed. A launch that tracks NaNs uses none of them, so
-// random programs are run both ways.
+// Patterns, repeated chunks, lockstep and convoys must change nothing but speed. A launch with checks uses none of
+// them, so random programs are run both ways.
 
 #include <fmt/core.h>
 #include <gtest/gtest.h>
@@ -71,6 +71,9 @@ const std::vector<std::string> kArithmeticForms = {
     "v_readfirstlane_b32 $s, $v",
     "v_swap_b32 $v, $v",
     "s_add_u32 $s, $s, $k",
+    "s_mul_i32 $s, s2, $k",  // The workgroup's number.
+    "s_lshl_b32 $s, s2, $n",
+    "s_mul_i32 $s, s2, s2",
     // Lanes and waves part.
     "v_cmpx_gt_u32 $k, v15",
     "v_cmpx_ne_u32 vcc, $k, $v",
@@ -102,6 +105,13 @@ const std::vector<std::string> kMemoryForms = {
     "global_load_dwordx4 $q, v6, s[0:1]",
     "global_store_short v6, $v, s[0:1]",
     "global_store_dwordx2 v6, $p, s[0:1]",
+    "global_store_dword v6, $v, s[0:1]",
+    "global_store_short_d16_hi v6, $v, s[0:1] offset:$n",
+    "global_load_dword $v, v6, s[24:25]",
+    "global_store_dword v6, $v, s[24:25]",
+    "global_load_dword v1, v6, s[24:25] offset:-$n; global_store_dwordx3 v6, v[0:2], s[24:25]",
+    "global_store_dword v6, $v, s[24:25] offset:$n; global_load_dword $v, v6, s[24:25]",
+    "s_load_dword $s, s[24:25], 16",
     "v_mov_b32 v7, s1; global_load_dwordx2 $p, v[6:7], off",
     "v_mov_b32 v7, s1; flat_store_dword v[6:7], $v",
     "v_and_b32 v7, 1, v15; v_or_b32 v7, s1, v7; flat_load_dword $v, v[6:7]",
@@ -168,8 +178,10 @@ class Writer {
 
 constexpr size_t kDataBytes = 0x4000, kDumpedRows = 20, kRowBytes = 4096;
 
-// v13 and v14 get the thread's x and y, and v15 its number. The data starts with the width of the workgroup.
+// v13 and v14 get the thread's x and y, and v15 its number. The data starts with the width of the workgroup, and each
+// workgroup has a part of it at s[24:25].
 const std::string kPrologue = R"(
+    s_lshl_b32 s24, s2, 10; s_mov_b32 s25, s1
     s_load_dword s6, s[0:1], 0; s_mov_b64 s[20:21], s[0:1]; s_mov_b32 s22, 2048; s_mov_b32 s23, 0x30027000
     v_and_b32 v13, 0x3ff, v0; v_bfe_u32 v14, v0, 10, 10; v_or_b32 v14, v1, v14; v_mad_u32_u24 v15, v14, s6, v13
     v_lshlrev_b32 v12, 2, v15; global_load_dword v11, v12, s[0:1]; ds_write_b32 v12, v11; s_barrier
@@ -178,7 +190,7 @@ const std::string kPrologue = R"(
 
 std::string epilogue() {
   std::string text = "s_mov_b32 s16, exec_lo; s_mov_b64 exec, s[18:19]; s_barrier; ds_read_b32 v10, v12;";
-  text += "s_add_u32 s1, s1, 2;";  // The third mapping.
+  text += "s_add_u32 s1, s1, 2; s_lshl_b32 s0, s2, 8;";  // In the third mapping.
   size_t row = 0;
   const auto dump = [&](const std::string& value) {
     text += fmt::format("v_mov_b32 v11, {}; v_or_b32 v9, {}, v12; global_store_dword v9, v11, s[0:1];", value,
@@ -196,7 +208,8 @@ struct Outcome {
   bool operator==(const Outcome&) const = default;
 };
 
-Outcome run_program(const Target& target, const Code& code, std::array<uint32_t, 3> size, bool plainly) {
+Outcome run_program(const Target& target, const Code& code, std::array<uint32_t, 3> size, uint32_t workgroups,
+                    bool plainly) {
   Outcome outcome{std::vector<uint32_t>(kDataBytes / 4), std::vector<uint32_t>(kDumpedRows * kRowBytes / 4), {}};
   std::ranges::generate(outcome.data, std::minstd_rand());
   outcome.data[0] = size[0];
@@ -208,6 +221,7 @@ Outcome run_program(const Target& target, const Code& code, std::array<uint32_t,
   isa::Launch launch = machine.load(target, code);
   launch.kernarg_address = data;
   launch.grid = launch.workgroup = size;
+  launch.grid[0] *= workgroups;
   launch.group_segment_size = 4096;
   launch.private_segment_size = 16;
   // Checks run the plain way, and must change nothing.
@@ -219,13 +233,9 @@ Outcome run_program(const Target& target, const Code& code, std::array<uint32_t,
   return outcome;
 }
 
-class Shorthand : public testing::TestWithParam<Target> {};
-
-TEST_P(Shorthand, ChangesNoRegisterMemoryOrFault) {
+void compare_random_programs(const Target& target, const std::vector<std::array<uint32_t, 3>>& sizes,
+                             uint32_t workgroups) {
   constexpr int kSnippets = 3000, kPrograms = 3000, kLength = 6;
-  const std::vector<std::array<uint32_t, 3>> sizes = {{256, 1, 1}, {16, 16, 1}, {8, 8, 1},   {32, 16, 1}, {4, 32, 1},
-                                                      {192, 1, 1}, {32, 1, 1},  {300, 1, 1}, {24, 8, 1}};
-  const Target& target = GetParam();
   Writer writer(target);
   std::vector<std::string> snippets(kSnippets);
   std::ranges::generate(snippets, [&] { return writer.snippet(); });
@@ -247,12 +257,27 @@ TEST_P(Shorthand, ChangesNoRegisterMemoryOrFault) {
     }
     code.insert(code.end(), end.begin(), end.end());
     const auto size = writer.any_of(sizes);
-    const Outcome plain = run_program(target, code, size, true);
-    ASSERT_TRUE(run_program(target, code, size, false) == plain) << size[0] << " by " << size[1] << ":\n" << text;
+    const Outcome plain = run_program(target, code, size, workgroups, true);
+    ASSERT_TRUE(run_program(target, code, size, workgroups, false) == plain) << size[0] << " by " << size[1] << ":\n"
+                                                                             << text;
     finished += std::get<0>(plain.fault) == 0 ? 1 : 0;
   }
   EXPECT_GT(finished, kPrograms / 2);
   EXPECT_LT(finished, kPrograms);
+}
+
+class Shorthand : public testing::TestWithParam<Target> {};
+
+TEST_P(Shorthand, ChangesNoRegisterMemoryOrFault) {
+  compare_random_programs(
+      GetParam(),
+      {{256, 1, 1}, {16, 16, 1}, {8, 8, 1}, {32, 16, 1}, {4, 32, 1}, {192, 1, 1}, {32, 1, 1}, {300, 1, 1}, {24, 8, 1}},
+      1);
+}
+
+TEST_P(Shorthand, LeavesWorkgroupsThatRaceInTheirOrder) {
+  const uint32_t wave = GetParam().wave_size;
+  compare_random_programs(GetParam(), {{wave, 1, 1}, {8, wave / 8, 1}}, 256 / wave + 1);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Shorthand,

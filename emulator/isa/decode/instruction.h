@@ -109,6 +109,11 @@ struct alignas(64) Instruction {
     const auto width = [](const Operand& operand) -> u8 { return is_64_bit(operand.type) ? 2 : 1; };
     return {width(result), {width(sources[0]), width(sources[1]), width(sources[2])}};
   }
+  bool reads_wave_number() const {
+    return is_gfx12(gpu) && std::ranges::any_of(sources, [](const Operand& source) {
+             return source.kind == Operand::Kind::scalar && source.index == kWaveNumber;
+           });
+  }
   u64 next_pc() const { return pc + size; }
 };
 

@@ -122,6 +122,9 @@ struct MatrixShape {
 
 // The new value of memory. Few atomics use `compare`.
 using AtomicFunction = u64 (*)(u64 old, u64 data, u64 compare);
+// The same for words that nobody else can be changing, lane after lane. Each of `values` is replaced by the old one,
+// and the row after it has what to compare with. True if memory has changed.
+using AtomicLoop = bool (*)(std::byte* memory, const u32* offsets, u32* values, size_t lanes);
 
 struct Semantics {
   Handler execute = nullptr;
@@ -132,6 +135,7 @@ struct Semantics {
   LaneFunction saturating = nullptr;  // Replaces `lanes` in an integer instruction with the clamp bit.
   Shape shape;
   AtomicFunction atomic = nullptr;
+  AtomicLoop atomic_loop = nullptr;
   PatternMove move_by_pattern = nullptr;
   Widths (*widths)(const Instruction&, unsigned wave_size) = nullptr;  // Null if the operands' types say it.
   MatrixShape matrix{};

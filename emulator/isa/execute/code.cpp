@@ -33,11 +33,7 @@ void append_with_chores(const Instruction& step, Decoding decoding, std::vector<
     if (decoding.is_observed) steps.push_back(step);
     return;
   }
-  const auto is_wave_number = [](const Operand& source) {
-    return source.kind == Operand::Kind::scalar && source.index == kWaveNumber;
-  };
-  if (is_gfx12(step.gpu) && std::ranges::any_of(step.sources, is_wave_number))
-    steps.push_back(chore_for<&Gang::number_waves>(step));
+  if (step.reads_wave_number()) steps.push_back(chore_for<&Gang::number_waves>(step));
   if (!step.operation->has(kKnowsShorthand)) steps.push_back(chore_for<&Gang::drop_shorthand>(step));
   steps.push_back(step);
   if (may_write_exec(step)) steps.push_back(chore_for<&Gang::copy_exec>(step));

@@ -31,6 +31,8 @@ struct Block {
   std::vector<Instruction> steps;
   std::vector<Dataflow> flows;         // Of each step.
   std::array<Block*, 2> successors{};  // Guesses: the next block, and the latest branch target.
+  std::optional<bool> suits_convoy;    // Unknown until one comes to it.
+  std::vector<const Instruction*> convoy_steps;
   Decoding decoding;
   std::vector<std::byte> bytes;
 };

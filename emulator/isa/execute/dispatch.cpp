@@ -8,6 +8,7 @@
 #include <chrono>
 #include <utility>
 
+#include "emulator/isa/execute/convoy.h"
 #include "emulator/isa/execute/threads.h"
 #include "emulator/isa/execute/workgroup.h"
 
@@ -23,6 +24,7 @@ constexpr size_t kLargestRound = 1024;
 constexpr u64 kMostResidentBytes = 256 << 20;
 // Threads claim short turns in batches of about this many instructions, so that they rarely meet.
 constexpr u64 kBatchInstructions = 2048;
+constexpr u64 kStartCost = 16;
 // Waves poll for this long in all before they count as polling. The extra rounds leave time to prove them stuck.
 constexpr u64 kTicksOfPolling = 50'000;
 constexpr unsigned kRoundsOfPolling = 8;
@@ -40,6 +42,7 @@ class DefaultFloatingPoint {
 // What a thread keeps from one dispatch to the next.
 struct ThreadState {
   CodeCache code;
+  std::unique_ptr<Convoy> convoy;
   std::vector<std::unique_ptr<Workgroup>> spare;
 
   std::unique_ptr<Workgroup> take_workgroup() {
@@ -120,6 +123,7 @@ class Dispatch::Impl {
       return false;
     }
     largest_round_ = std::min(kLargestRound, kMostResidentBytes / kernel_->bytes_per_workgroup());
+    convoy_size_ = Convoy::size_for(*kernel_);
     return true;
   }
 
@@ -231,17 +235,38 @@ class Dispatch::Impl {
     thread.code.begin({launch_.gpu, kernel_->first_wave.size, is_observed_in_full(launch_)}, serial_);
     size_t batch = 1, first_open = 0;  // The turns before that one are over.
     do {
+      if (convoy_size_ != 0 && convoys_.allows(round_[std::min(next_turn_.load(), round_.size() - 1)].index))
+        batch = align_up(batch, convoy_size_);
       const size_t first = next_turn_.fetch_add(batch);
       for (size_t i = first, end = std::min(first + batch, round_.size()); i < end && !halt_.stopped; ++i) {
+        if (const u64 cost = end - i >= convoy_size_ ? take_turns_in_convoy(i, memory, thread) : 0) {
+          batch = std::max<u64>(kBatchInstructions / cost, 1) * convoy_size_;
+          i += convoy_size_ - 1;
+          continue;
+        }
         while (first_open < i && is_over_[first_open].load(std::memory_order_acquire)) ++first_open;
         batch = std::max<u64>(kBatchInstructions / take_turn(i, first_open, memory, thread), 1);
       }
     } while (next_turn_ < round_.size() && !halt_.stopped && SteadyClock::now() < deadline);
   }
 
+  // Gives their cost in instructions, or 0 if they are still to be taken. A round's new workgroups are its last.
+  u64 take_turns_in_convoy(size_t position, MemoryView& memory, ThreadState& thread) {
+    const Slot& first = round_[position];
+    if (convoy_size_ == 0 || first.workgroup || !convoys_.allows(first.index)) return 0;
+    if (!thread.convoy) thread.convoy = std::make_unique<Convoy>();
+    const u64 instructions = thread.convoy->run(*kernel_, first.index, memory, thread.code);
+    if (instructions == 0) {
+      convoys_.note_failure(first.index);
+      return 0;
+    }
+    if (thread.convoy->has_stored() && !stored_in_round_) stored_in_round_ = true;
+    for (unsigned i = 0; i < convoy_size_; ++i) is_over_[position + i].store(true, std::memory_order_release);
+    return kStartCost + instructions;
+  }
+
   // Gives the turn's cost in instructions. A turn that waits for others is dear, since a batch would hold them up.
   u64 take_turn(size_t position, size_t first_open, MemoryView& memory, ThreadState& thread) {
-    constexpr u64 kStartCost = 16;
     Slot& slot = round_[position];
     if (!slot.workgroup) {
       slot.workgroup = thread.take_workgroup();
@@ -279,6 +304,8 @@ class Dispatch::Impl {
   size_t round_size_ = kFirstRound / 2, largest_round_ = kLargestRound;
   std::vector<Slot> round_;
   std::vector<std::atomic<bool>> is_over_;
+  unsigned convoy_size_ = 0;
+  ConvoyBackoff convoys_;
   bool is_worth_sharing_ = false;
   std::atomic<bool> is_out_of_memory_ = false;
   Pace pace_;

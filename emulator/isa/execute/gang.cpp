@@ -18,7 +18,6 @@ void Squad::leave_lockstep() {
   in_lockstep = false;
 }
 
-const Kernel& Gang::kernel() const { return group->kernel(); }
 Processor Gang::gpu() const { return kernel().launch.gpu; }
 
 u32 Gang::read(const Operand& operand, unsigned lane, unsigned dword) const {
@@ -70,9 +69,20 @@ Gang Gang::only_wave(unsigned index) const {
   single.vectors += index * wave_size;
   single.first_thread += index * wave_size;
   single.lanes = wave_size;
+  single.lds = {lds.data() + size_t{index} * lds_pitch, lds.size()};
   single.may_use_shorthand = false;
   single.copy_exec();
   return single;
+}
+
+Pattern Gang::pattern_by_wave(const Operand& operand) const {
+  if (operand.kind != Operand::Kind::scalar || lanes != kRowLanes) return Pattern::none();
+  const u32 first = waves[0].scalars[operand.index], step = waves[1].scalars[operand.index] - first;
+  for (u32 i = 2; i < waves.size(); ++i) {
+    if (waves[i].scalars[operand.index] != first + i * step) return Pattern::none();
+  }
+  const Pattern pattern = Pattern::uniform(first) + Pattern::by_wave(wave_size, step);
+  return pattern.is_valid() ? pattern : Pattern::none();
 }
 
 void Gang::drop_shorthand() {

@@ -10,6 +10,7 @@
 namespace hsarr::isa {
 
 struct Kernel;
+class Ledger;
 class MemoryView;
 class Observers;
 class Turn;
@@ -58,12 +59,16 @@ struct Gang {
   bool all_active = false;
   bool may_use_shorthand = false;  // Only a whole squad may.
 
-  Workgroup* group = nullptr;
+  const Kernel* running = nullptr;
+  std::span<std::byte> lds;    // Of the first wave's workgroup.
+  u32 lds_pitch = 0;           // From one wave's to the next, in a convoy.
+  Workgroup* group = nullptr;  // Null in a convoy.
   Turn* turn = nullptr;
   MemoryView* memory = nullptr;
   const Observers* observers = nullptr;  // Null if there are none.
+  Ledger* ledger = nullptr;              // Null outside a convoy.
 
-  const Kernel& kernel() const;
+  const Kernel& kernel() const { return *running; }
   Processor gpu() const;
   VectorFile& file() const { return squad->vectors; }
   u32* row(unsigned index) const { return vectors + index * kRowStride; }
@@ -115,6 +120,17 @@ struct Gang {
     return true;
   }
 
+  // A scalar operand across the lanes, which may be none().
+  [[gnu::always_inline]] Pattern pattern_of(const Operand& operand) const {
+    return agrees_on<u32>(operand) ? Pattern::uniform(waves[0].read<u32>(operand)) : pattern_by_wave(operand);
+  }
+  // The same for the low word of a pair, if the waves agree on the high one.
+  Pattern pattern_of_pair(const Operand& operand) const {
+    if (agrees_on<u64>(operand)) return Pattern::uniform(waves[0].read<u32>(operand));
+    const Operand high{.kind = operand.kind, .index = static_cast<u16>(operand.index + 1)};
+    return agrees_on<u32>(high) ? pattern_by_wave(operand) : Pattern::none();
+  }
+
   // Visits the whole gang if its waves have the same value in a pair of scalar registers, or else each wave.
   template <typename Visit>
   void for_each_part_that_agrees_on(const Operand& operand, Visit visit) const {
@@ -123,6 +139,7 @@ struct Gang {
   }
 
  private:
+  Pattern pattern_by_wave(const Operand& operand) const;
   void leave_lockstep();
 };
 

@@ -110,19 +110,24 @@ Kernel::Kernel(const Launch& launch, MemoryView& memory) : launch(launch) {
   if (target.has(Target::kUnifiedRegisters)) preload_kernargs(*this, descriptor, user_scalars, memory);
 }
 
+unsigned Kernel::set_workgroup_id(Wave& wave, const std::array<u32, 3>& id) const {
+  unsigned next = first_system_scalar;
+  if (has_ids_in_trap_temporaries) {
+    wave.scalars[kWorkgroupX] = id[0];
+    wave.scalars[kWorkgroupZAndY] = id[2] << 16 | field(id[1], 0, 16);
+  } else {
+    for (unsigned axis = 0; axis < 3; ++axis) {
+      if (has_workgroup_id[axis]) wave.scalars[next++] = id[axis];
+    }
+  }
+  return next;
+}
+
 void Kernel::start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned first_thread, unsigned threads) const {
   Wave& leader = squad.waves[0] = first_wave;
   const unsigned size = leader.size, own_threads = std::min(kRowLanes, threads - first_thread);
   leader.set(kExec, low_bits(size));
-  unsigned next = first_system_scalar;
-  if (has_ids_in_trap_temporaries) {
-    leader.scalars[kWorkgroupX] = id[0];
-    leader.scalars[kWorkgroupZAndY] = id[2] << 16 | field(id[1], 0, 16);
-  } else {
-    for (unsigned axis = 0; axis < 3; ++axis) {
-      if (has_workgroup_id[axis]) leader.scalars[next++] = id[axis];
-    }
-  }
+  const unsigned next = set_workgroup_id(leader, id);
   squad.wave_count = align_up(own_threads, size) >> std::countr_zero(size);
   squad.in_lockstep = true;
   const bool waves_differ = has_workgroup_info || (has_private_base && threads > size);

@@ -16,6 +16,7 @@ struct Kernel {
   // Together these start the squad that has `first_thread`, of `threads` in workgroup `id`.
   void start_waves(Squad& squad, const std::array<u32, 3>& id, unsigned first_thread, unsigned threads) const;
   void clear_vectors(Squad& squad) const;
+  unsigned set_workgroup_id(Wave& wave, const std::array<u32, 3>& id) const;  // Gives the first scalar after it.
 
   // How many registers a wave finds set, at most. After the user's scalars come the workgroup's ids and size, and the
   // wave's offset in scratch.

@@ -2,16 +2,18 @@
 
 namespace hsarr::isa {
 
-void ThreadIds::renumber(const std::array<u32, 3>& size) {
+void ThreadIds::renumber(const std::array<u32, 3>& size, unsigned workgroups) {
   size_ = size;
+  workgroups_ = workgroups;
   u32* id = packed_.data();
   for (u32 z = 0; z < size[2]; ++z) {
     for (u32 y = 0; y < size[1]; ++y) {
       for (u32 x = 0; x < size[0]; ++x) *id++ = x | y << 10 | z << 20;
     }
   }
-  const size_t lanes = align_up(count(), 64);  // Enough for either size of wave.
-  std::fill_n(id, lanes - count(), 0);
+  for (unsigned i = 1; i < workgroups; ++i) id = std::copy_n(packed_.data(), count(), id);
+  const size_t lanes = align_up(count() * workgroups, 64);  // Enough for either size of wave.
+  std::fill(id, packed_.data() + lanes, 0);
   for (size_t first = 0; first < lanes; first += kRowLanes) {
     patterns_[first / kRowLanes] = find_pattern(&packed_[first], std::min<size_t>(kRowLanes, lanes - first));
   }

@@ -12,6 +12,10 @@
 
 namespace hsarr::isa {
 
+// In ticks. Fixed, so that the order in which things happen does not depend on the host.
+constexpr u64 kSliceLength = 2'000;
+constexpr u64 kTurnLength = 20'000;
+
 // Whether and why the dispatch has stopped. Only a turn that has waited for the earlier ones may change it.
 struct Halt {
   std::atomic<bool> stopped = false;

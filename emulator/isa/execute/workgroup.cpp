@@ -9,9 +9,6 @@
 namespace hsarr::isa {
 namespace {
 
-// In ticks. Fixed, so that the order in which things happen does not depend on the host.
-constexpr u64 kSliceLength = 2'000;
-constexpr u64 kTurnLength = 20'000;
 constexpr unsigned kLeastPatience = 4;
 constexpr unsigned kMostPatience = 1024;
 
@@ -104,6 +101,8 @@ Gang Workgroup::gang_at(Squad& squad, size_t first_wave) {
             .wave_size = leader.size,
             .first_thread = static_cast<unsigned>(&squad - squads_.data()) * kRowLanes + first_lane,
             .may_use_shorthand = is_whole_squad,
+            .running = kernel_,
+            .lds = lds_,
             .group = this,
             .observers = observers_.empty() ? nullptr : &observers_};
   gang.copy_exec();

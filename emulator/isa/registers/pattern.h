@@ -20,6 +20,13 @@ struct Pattern {
 
   static Pattern uniform(u32 value) { return {.first = value}; }
   static Pattern none() { return {.span = kSignBit}; }
+  // From zero, with each lane, or each wave, `step` above the one before.
+  static Pattern by_lane(u32 step) {
+    return Pattern{Four{1, 2, 4, 8}, Four{16, 32, 64, 128}, 0, kRowLanes - 1}.times(step);
+  }
+  static Pattern by_wave(unsigned wave_size, u32 step) {
+    return (wave_size == 64 ? Pattern{{}, Four{0, 0, 1, 2}, 0, 3} : Pattern{{}, Four{0, 1, 2, 4}, 0, 7}).times(step);
+  }
 
   // Registers keep only patterns that pass this. Their lanes then agree on the sign, and on any carry that led to them.
   bool is_valid() const { return first % kSignBit + span < kSignBit; }
@@ -56,6 +63,10 @@ struct Pattern {
     return {function(low_steps), function(high_steps), function(first),
             static_cast<u32>(std::min<u64>(new_span, kSignBit))};
   }
+  Pattern times(u32 factor) const {
+    return {low_steps * factor, high_steps * factor, first * factor,
+            static_cast<u32>(std::min<u64>(u64{span} * factor, kSignBit))};
+  }
 };
 
 // Gives none() unless the lanes follow a valid pattern.
@@ -74,10 +85,7 @@ inline Pattern operator-(const Pattern& a, const Pattern& b) {
 }
 
 inline Pattern operator*(const Pattern& a, const Pattern& b) {
-  const auto times = [](const Pattern& varying, u32 factor) {
-    return varying.transformed([=](auto x) { return x * factor; }, u64{varying.span} * factor);
-  };
-  return b.is_uniform() ? times(a, b.first) : a.is_uniform() ? times(b, a.first) : Pattern::none();
+  return b.is_uniform() ? a.times(b.first) : a.is_uniform() ? b.times(a.first) : Pattern::none();
 }
 
 inline Pattern operator<<(const Pattern& a, const Pattern& count) {

@@ -1,6 +1,10 @@
 #include "emulator/isa/ops/memory/atomics.h"
 
+#include <atomic>
+#include <utility>
+
 #include "emulator/isa/ops/arithmetic.h"
+#include "emulator/isa/registers/rows.h"
 
 namespace hsarr::isa {
 namespace {
@@ -39,10 +43,28 @@ u64 on_bits(u64 old, u64 data, u64 compare) {
   }
 }
 
+template <AtomicFunction Function>
+[[gnu::flatten]] bool on_words(std::byte* memory, const u32* offsets, u32* values, size_t lanes) {
+  u32 changes = 0;
+  for (size_t lane = 0; lane < lanes; ++lane) {
+    const std::atomic_ref word(*reinterpret_cast<u32*>(memory + offsets[lane]));
+    const u32 old = word.load(std::memory_order_relaxed);
+    const u32 changed = Function(old, std::exchange(values[lane], old), values[lane + kRowStride]);
+    if (changed != old) word.store(changed, std::memory_order_relaxed);
+    changes |= changed ^ old;
+  }
+  return changes != 0;
+}
+
 template <auto Function>
 constexpr Atomic atomic_of(std::string_view names, std::string_view lds_names) {
   using T = typename decltype(std::function(Function))::result_type;
-  return {names, lds_names, sizeof(T), on_bits<Function, T>, false};
+  return {names,
+          lds_names,
+          sizeof(T),
+          on_bits<Function, T>,
+          sizeof(T) == sizeof(u32) ? on_words<on_bits<Function, T>> : nullptr,
+          false};
 }
 
 template <auto Function>
@@ -137,9 +159,12 @@ u32 Atomic::traits() const {
 void add_atomics(SemanticsTable& table, const std::string& prefix, Handler execute, u32 traits) {
   for (const Atomic& atomic : kAtomics) {
     for (const std::string_view name : words_of(atomic.names)) {
-      table.add(
-          prefix + "_atomic_*", name,
-          {.execute = execute, .traits = atomic.traits() | traits, .shape = {atomic.bytes}, .atomic = atomic.function});
+      table.add(prefix + "_atomic_*", name,
+                {.execute = execute,
+                 .traits = atomic.traits() | traits,
+                 .shape = {atomic.bytes},
+                 .atomic = atomic.function,
+                 .atomic_loop = atomic.loop});
     }
   }
 }

@@ -15,6 +15,7 @@ struct Atomic {
   std::string_view lds_names;  // What follows "ds_". A * marks where the returning form has "_rtn".
   u8 bytes;
   AtomicFunction function;
+  AtomicLoop loop;  // Null unless it works on 32 bits.
   bool is_float_arithmetic;
 
   u32 traits() const;

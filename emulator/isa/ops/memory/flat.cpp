@@ -1,5 +1,6 @@
 // Flat, global and scratch instructions.
 
+#include "emulator/isa/execute/ledger.h"
 #include "emulator/isa/execute/memory_view.h"
 #include "emulator/isa/ops/memory/atomics.h"
 #include "emulator/isa/ops/memory/pattern_move.h"
@@ -35,21 +36,28 @@ void execute_flat(const Instruction& in, Gang& gang) {
 
 // False if the instruction must go the long way, which is also the only one to fault or to be observed.
 bool try_by_pattern(const Instruction& in, const Gang& gang, bool is_write) {
-  if (in.coherent || in.to_lds || gang.observers || !gang.agrees_on<u64>(in.base)) return false;
+  if (in.coherent || in.to_lds || gang.observers) return false;
   const Pattern* low = address_pattern(in, gang);
   if (!low) return false;
   u64 address = gang.waves[0].read<u64>(in.base) + in.immediate + low->first;
+  const Pattern offsets = in.base ? *low + gang.pattern_of_pair(in.base) : *low;  // Only its steps count.
+  if (offsets.span == Pattern::kSignBit) return false;
   if (!in.base) {
     const Pattern* high = gang.file().find_pattern(in.sources[0].index + 1);
     if (!high || !high->is_uniform()) return false;
     address += u64{high->first} << 32;
   }
-  const size_t bytes = in.operation->shape.bytes, size = low->span + bytes;
+  const size_t bytes = in.operation->shape.bytes, size = offsets.span + bytes;
   std::byte* memory =
       in_aperture(address) ? nullptr : gang.memory->find(address, size, is_write ? Intent::write : Intent::read);
   if (!memory) return false;
   if (size == bytes * gang.lanes) gang.memory->prefetch_ahead(in.pc, {memory, size});
-  in.operation->move_by_pattern(gang, *low, memory, is_write ? in.sources[1].index : in.result.index);
+  if (gang.ledger && is_write) {
+    gang.ledger->put_off_store(gang, address, offsets, in);
+    return true;
+  }
+  if (gang.ledger) gang.ledger->note_load(gang, address, offsets, bytes);
+  in.operation->move_by_pattern(gang, offsets, memory, is_write ? in.sources[1].index : in.result.index);
   return true;
 }
 

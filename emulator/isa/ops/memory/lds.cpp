@@ -11,6 +11,14 @@ namespace {
 
 template <bool kIsWrite>
 [[gnu::noinline]] void move_lds_by_rows(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
+  if (gang.ledger) {  // Each wave of a convoy has its own LDS, and that is no business of the ledger's.
+    for (unsigned i = 0; i < gang.waves.size(); ++i) {
+      Gang single = gang.only_wave(i);
+      single.ledger = nullptr;
+      move_lds_by_rows<kIsWrite>(in, single, offset, index);
+    }
+    return;
+  }
   const Shape shape = in.operation->shape;
   gang.file().prepare_to_read(in.sources[0].index);
   const LaneAddresses addresses(gang, kLdsAperture, gang.row(in.sources[0]), nullptr, offset);
@@ -26,12 +34,14 @@ template <bool kIsWrite>
 // Loads or stores the registers from `index` on, at `offset` past each lane's address.
 template <bool kIsWrite>
 [[gnu::always_inline]] inline void move_lds(const Instruction& in, const Gang& gang, u32 offset, unsigned index) {
-  const std::span<std::byte> lds = gang.group->lds();
+  const std::span<std::byte> lds = gang.lds;
   const Pattern* pattern = address_pattern(in, gang);
   if (!pattern || u64{pattern->last()} + offset + in.operation->shape.bytes > lds.size()) {
     return move_lds_by_rows<kIsWrite>(in, gang, offset, index);
   }
-  in.operation->move_by_pattern(gang, *pattern, &lds[pattern->first + offset], index);
+  std::byte* const first = &lds[pattern->first + offset];
+  if (gang.lds_pitch == 0) return in.operation->move_by_pattern(gang, *pattern, first, index);
+  in.operation->move_by_pattern(gang, *pattern + Pattern::by_wave(gang.wave_size, gang.lds_pitch), first, index);
 }
 
 void read_lds(const Instruction& in, Gang& gang) { move_lds<false>(in, gang, in.immediate, in.result.index); }

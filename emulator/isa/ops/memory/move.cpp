@@ -2,6 +2,7 @@
 
 #include <atomic>
 
+#include "emulator/isa/execute/ledger.h"
 #include "emulator/isa/execute/workgroup.h"
 #include "emulator/isa/ops/memory/lane_move.h"
 
@@ -26,7 +27,7 @@ Window window_at(const Gang& gang, u64 address, Route route, bool is_write) {
     const Mapping mapping = gang.memory->mapping_at(address);
     return {mapping.address, mapping.writable || !is_write ? mapping.size : 0, mapping.host};
   }
-  if (address < kScratchAperture) return {kLdsAperture, gang.group->lds().size(), gang.group->lds().data()};
+  if (address < kScratchAperture) return {kLdsAperture, gang.lds.size(), gang.lds.data()};
   const auto first = gang.group->private_memory(gang.first_thread);
   return {kScratchAperture, first.size(), first.data(), first.size()};
 }
@@ -212,10 +213,15 @@ void load(const Gang& gang, const LaneAddresses& addresses, Route route, Shape s
     note_poll(gang, addresses, shape.bytes);
   }
   if (gang.observers) show_to_observers(gang, addresses, route, rows, {.size = shape.bytes, .reads = true});
+  if (gang.ledger) {
+    gang.ledger->note_load(gang, addresses, shape.bytes);
+    if (gang.ledger->is_spoiled()) return;
+  }
   (shape.half == Shape::Half::neither ? kLoadShape : load_half)(gang, addresses, route, shape, rows);
 }
 
 void store(const Gang& gang, const LaneAddresses& addresses, Route route, Shape shape, const u32* rows) {
+  if (gang.ledger) return gang.ledger->put_off_store(gang, addresses, shape, rows);
   if (route.coherent) gang.turn->wait_for_earlier_turns();
   if (gang.observers) show_to_observers(gang, addresses, route, rows, {.size = shape.bytes, .writes = true});
   gang.turn->note_change();

@@ -1,5 +1,8 @@
 // Scalar loads, stores and atomics, by address or through a buffer descriptor.
 
+#include <utility>
+
+#include "emulator/isa/execute/ledger.h"
 #include "emulator/isa/execute/memory_view.h"
 #include "emulator/isa/execute/observer.h"
 #include "emulator/isa/execute/turn.h"
@@ -55,9 +58,11 @@ void load_scalars(const Instruction& in, Gang& gang) {
     gang.turn->wait_for_earlier_turns();
     note_scalar_poll(gang, Locate(in, gang.waves[0], kSize));
   }
+  std::optional<u64> noted;
   for (Wave& wave : gang.waves) {
     const auto [address, size] = Locate(in, wave, kSize);
     if (gang.observers) show_scalar_access(in, gang, wave, address, {.size = size, .reads = true});
+    if (gang.ledger && std::exchange(noted, address) != address) gang.ledger->note_load({address, size});
     const auto registers = std::as_writable_bytes(std::span<u32, kDwords>(&wave.scalars[in.result.index], kDwords));
     if (const std::byte* host = size == kSize ? gang.memory->find(address, kSize, Intent::read) : nullptr) {
       std::memcpy(registers.data(), host, kSize);

@@ -10,8 +10,7 @@ namespace hsarr::isa {
 namespace {
 
 std::byte* find_in_aperture(const Gang& gang, unsigned lane, u64 address, u64 size) {
-  const auto memory =
-      address < kScratchAperture ? gang.group->lds() : gang.group->private_memory(gang.first_thread + lane);
+  const auto memory = address < kScratchAperture ? gang.lds : gang.group->private_memory(gang.first_thread + lane);
   const u64 offset = static_cast<u32>(address);
   return offset + size <= memory.size() ? memory.data() + offset : nullptr;
 }
@@ -43,30 +42,26 @@ u64 update_shared(const Gang& gang, std::byte* place, AtomicFunction function, u
 
 // The short way through an atomic on words that nobody else can be changing. False if it must go the long way.
 bool update_exclusive_words(const Instruction& in, const Gang& gang, const LaneAddresses& addresses) {
-  if (gang.observers || in.operation->shape.bytes != sizeof(u32)) return false;
+  if (gang.observers || !in.operation->atomic_loop) return false;
   const AddressRange extent = addresses.extent(gang, sizeof(u32));
   std::byte* lowest = extent.size == 0 || in_aperture(extent.address)
                           ? nullptr
                           : gang.memory->find(extent.address, extent.size, Intent::write);
   if (!lowest || !gang.memory->mapping_at(extent.address).is_exclusive) return false;
-  u32 low_bits_set = addresses.base | addresses.offset;
-  for (unsigned lane = 0; lane < gang.lanes; ++lane) low_bits_set |= addresses.low[lane];
+  Rows<3> rows;
+  u32 *const offsets = rows[0], *const values = rows[1];
+  u32 low_bits_set = extent.address;
+  const u32 *const low = addresses.low, shift = addresses.offset - (extent.address - addresses.base);
+  for (size_t first = 0, end = gang.lanes; first < end; first += kChunk) {
+    HSARR_LANES_ARE_INDEPENDENT
+    for (size_t lane = 0; lane < kChunk; ++lane) low_bits_set |= offsets[first + lane] = low[first + lane] + shift;
+  }
   if (low_bits_set % sizeof(u32) != 0) return false;
 
   gang.turn->wait_for_earlier_turns();
-  const AtomicFunction function = in.operation->atomic;
-  const u32 *const low = addresses.low, shift = addresses.offset - (extent.address - addresses.base);
-  const u32* const data = gang.row(in.sources[1]);
-  u32* const returned = in.returns ? gang.row(in.result) : nullptr;
-  bool has_changed = false;
-  for (size_t lane = 0, end = gang.lanes; lane < end; ++lane) {
-    const std::atomic_ref word(*reinterpret_cast<u32*>(lowest + (low[lane] + shift)));
-    const u32 old = word.load(std::memory_order_relaxed), changed = function(old, data[lane], data[lane + kRowStride]);
-    if (changed != old) word.store(changed, std::memory_order_relaxed);
-    has_changed |= changed != old;
-    if (returned) returned[lane] = old;
-  }
-  if (has_changed) gang.turn->note_change();
+  std::copy_n(gang.row(in.sources[1]), kRowStride + gang.lanes, values);
+  if (in.operation->atomic_loop(lowest, offsets, values, gang.lanes)) gang.turn->note_change();
+  if (in.returns) std::copy_n(values, gang.lanes, gang.row(in.result));
   return true;
 }
 

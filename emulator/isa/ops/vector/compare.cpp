@@ -32,7 +32,8 @@ bool is_in_class(Bits value, u32 classes) {
   const Bits magnitude = value & kMagnitude;
   const u32 rank = u32{magnitude > 0} + u32{magnitude >= kSmallestNormal} + u32{magnitude == kInfinite};
   const u32 of_number = value > kMagnitude ? 5 - rank : 6 + rank;
-  return (classes >> (magnitude > kInfinite ? u32{magnitude >= kInfinite + kSmallestNormal / 2} : of_number) & 1) != 0;
+  const u32 of_nan = u32{magnitude >= kInfinite + kSmallestNormal / 2};
+  return classes << (31 - (magnitude > kInfinite ? of_nan : of_number)) >= 1U << 31;
 }
 
 // All lanes agree if the ranges of the two operands are apart.

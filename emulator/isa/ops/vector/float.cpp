@@ -132,16 +132,18 @@ constexpr T kDivisionScale = sizeof(T) == 4 ? 0x1p64 : 0x1p128;
 template <typename T>
 Flagged<T> scale_for_division(T value, T denominator, T numerator) {
   using Limits = std::numeric_limits<T>;
-  constexpr T kUp = kDivisionScale<T>, kDown = 1 / kUp;
+  constexpr T kUp = kDivisionScale<T>;
   constexpr int kFarApart = Limits::max_exponent * 3 / 4, kHuge = 2 * Limits::max_exponent - 3;
   const int above = biased_exponent(numerator), below = biased_exponent(denominator);
   const bool is_denominator = to_bits(value) == to_bits(denominator);
   const bool grows_far = above - below >= kFarApart, shrinks_far = below - above >= kFarApart, is_huge = below >= kHuge;
-  const T common = is_huge ? kDown : above <= Limits::digits ? kUp : 1;
-  const T of_denominator = grows_far || below == 0 ? kUp : shrinks_far ? (is_huge ? kDown : 1) : common;
-  const T of_numerator = grows_far ? 1 : below == 0 ? kUp : shrinks_far ? (is_huge ? 1 : kUp) : common;
-  const T result = value * (is_denominator ? of_denominator : of_numerator);
-  return {numerator == 0 || denominator == 0 ? kInvalid<T> : result, of_denominator != of_numerator};
+  // As powers of kUp, and with no branch, so that it vectorises.
+  const int common = is_huge ? -1 : int{above <= Limits::digits};
+  const int of_denominator = (int{grows_far} | int{below == 0}) != 0 ? 1 : shrinks_far ? -int{is_huge} : common;
+  const int of_numerator = of_denominator + int{shrinks_far} - int{grows_far};
+  const int power = is_denominator ? of_denominator : of_numerator;
+  const T result = value * from_bits<T>(to_bits(T{1}) + power * (to_bits(kUp) - to_bits(T{1})));
+  return {(int{numerator == 0} | int{denominator == 0}) != 0 ? kInvalid<T> : result, of_denominator != of_numerator};
 }
 
 template <typename T>

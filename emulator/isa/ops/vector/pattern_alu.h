@@ -25,8 +25,8 @@ struct PatternSource {
       if (known) value = *known;
       return known != nullptr;
     }
-    value = Pattern::uniform(gang.waves[0].read<u32>(operand));
-    return gang.agrees_on<u32>(operand);
+    value = gang.pattern_of(operand);
+    return value.span != Pattern::kSignBit;
   }
   T first() const { return static_cast<T>(value.first); }
 };
@@ -43,9 +43,8 @@ struct PatternSource<T> {
       if (low && high) value = {*low, *high};
       return low && high;
     }
-    const u64 bits = gang.waves[0].read<u64>(operand);
-    value = {Pattern::uniform(bits), Pattern::uniform(bits >> 32)};
-    return gang.agrees_on<u64>(operand);
+    value = {gang.pattern_of_pair(operand), Pattern::uniform(gang.waves[0].read<u64>(operand) >> 32)};
+    return value.low.span != Pattern::kSignBit;
   }
   T first() const { return std::bit_cast<T>(value.low.first | u64{value.high.first} << 32); }
 };
