@@ -80,6 +80,7 @@ const std::vector<std::string> kArithmeticForms = {
     "s_mov_b32 exec_lo, $k",
     "s_mov_b64 exec, -1",
     "s_mov_b64 exec, -1; s_barrier",
+    "s_cmp_eq_u32 s2, 2; s_cbranch_scc1 1; v_or_b32 $v, $v, $v",
     "v_cmp_gt_u32 $c, 64, v15; s_cbranch_vccz 1; v_or_b32 $v, $v, $v",
 };
 
@@ -111,7 +112,8 @@ const std::vector<std::string> kMemoryForms = {
     "global_store_dword v6, $v, s[24:25]",
     "global_load_dword v1, v6, s[24:25] offset:-$n; global_store_dwordx3 v6, v[0:2], s[24:25]",
     "global_store_dword v6, $v, s[24:25] offset:$n; global_load_dword $v, v6, s[24:25]",
-    "s_load_dword $s, s[24:25], 16",
+    "global_store_dword v6, v7, s[24:25]; s_load_dword $s, s[0:1], 1024",
+    "global_store_dword v6, v7, s[24:25]; v_or_b32 v6, 1024, v6; global_store_dword v6, v3, s[24:25]",
     "v_mov_b32 v7, s1; global_load_dwordx2 $p, v[6:7], off",
     "v_mov_b32 v7, s1; flat_store_dword v[6:7], $v",
     "v_and_b32 v7, 1, v15; v_or_b32 v7, s1, v7; flat_load_dword $v, v[6:7]",
@@ -181,10 +183,11 @@ constexpr size_t kDataBytes = 0x4000, kDumpedRows = 20, kRowBytes = 4096;
 // v13 and v14 get the thread's x and y, and v15 its number. The data starts with the width of the workgroup, and each
 // workgroup has a part of it at s[24:25].
 const std::string kPrologue = R"(
-    s_lshl_b32 s24, s2, 10; s_mov_b32 s25, s1
+    s_lshl_b32 s24, s2, 10; s_addk_i32 s24, 1024; s_mov_b32 s25, s1
     s_load_dword s6, s[0:1], 0; s_mov_b64 s[20:21], s[0:1]; s_mov_b32 s22, 2048; s_mov_b32 s23, 0x30027000
     v_and_b32 v13, 0x3ff, v0; v_bfe_u32 v14, v0, 10, 10; v_or_b32 v14, v1, v14; v_mad_u32_u24 v15, v14, s6, v13
-    v_lshlrev_b32 v12, 2, v15; global_load_dword v11, v12, s[0:1]; ds_write_b32 v12, v11; s_barrier
+    v_lshlrev_b32 v12, 2, v15; global_load_dword v11, v12, s[0:1]; v_xor_b32 v11, s2, v11
+    ds_write_b32 v12, v11; s_barrier; v_mov_b32 v3, s2; v_lshl_add_u32 v7, s2, 6, v15
     s_mov_b64 s[18:19], exec; v_mov_b32 v0, v15; v_mov_b32 v2, v13; v_mov_b32 v4, v14; v_lshlrev_b32 v5, 20, v15
     s_mov_b32 s8, 0xffffff80; s_mov_b32 s10, 0x7fffff80; s_mov_b32 s11, -1; s_mov_b32 s12, 255; s_mov_b32 s14, 256)";
 
