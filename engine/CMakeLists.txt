@@ -30,6 +30,7 @@ add_library(hsarr_engine STATIC
   regression/report.cpp
   replay/doubts.cpp
   replay/explanation.cpp
+  replay/head_starts.cpp
   replay/investigation.cpp
   replay/locate.cpp
   replay/mending.cpp

@@ -18,6 +18,7 @@ using replay::Outcome;
 constexpr double kTimeoutForHang = 10;  // Seconds. Each trial that works for ever takes so long.
 constexpr double kTimeoutForCommand = 600;
 constexpr unsigned kRetriesIfFlaky = 2;
+constexpr Seconds kWorthSaving(0.1);
 
 double default_timeout(const fs::path& path) {
   TraceReader trace(path);
@@ -51,9 +52,13 @@ FailureTest::FailureTest(Paths traces, const ReductionOptions& options, const Fa
     other.runtime = criteria.against;
     other_runtime_.emplace(request_for(traces_), other);
   }
+  const auto start = std::chrono::steady_clock::now();
   for (unsigned attempt = 0; !learn(); ++attempt) {
     if (attempt == retries_) throw Error(fmt::format("{} does not fail: {}", options.trace.string(), description_));
   }
+  const bool is_slow = std::chrono::steady_clock::now() - start > 4 * kWorthSaving;
+  if (is_slow && deterministic && retries_ == 0 && traces_.size() == 1 && !criteria.checks.any())
+    head_starts_ = std::make_unique<HeadStarts>(kWorthSaving);
 }
 
 // Leaves in the description how the trace fails, or why not.
@@ -172,11 +177,17 @@ replay::Result FailureTest::examine(const replay::Request& request, const Invest
 bool FailureTest::fails(const Paths& traces) const {
   if (!criteria_.test.empty()) return satisfies_command(traces);
   ++replays_;
-  const replay::Result result = examine(request_for(traces), {.checks = criteria_.checks});
+  const replay::Result result =
+      examine(request_for(traces), {.checks = criteria_.checks, .head_starts = head_starts_.get()});
   if (other_runtime_) return differs_on_other_runtime(traces, result);
   if (clues_.front().value) return !result.failure && result.checks_failed == 0;
   const auto is_same = [&](const Finding& failure) { return signature_of(failure, result) == signature_; };
   return (result.failure && is_same(*result.failure)) || std::ranges::any_of(result.findings, is_same);
+}
+
+bool FailureTest::confirm(const Paths& best) {
+  const std::unique_ptr<HeadStarts> used = std::move(head_starts_);
+  return !used || used->taken() == 0 || fails(best);
 }
 
 FailureTest::Signature FailureTest::signature_of(const Finding& failure, const replay::Result& whole) const {

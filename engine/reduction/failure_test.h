@@ -6,6 +6,7 @@
 
 #include "analysis/reduce/minimize.h"
 #include "engine/reduction/reduction.h"
+#include "engine/replay/head_starts.h"
 
 namespace hsarr::engine {
 
@@ -32,6 +33,9 @@ class FailureTest {
 
   // Any number of threads may call this at once.
   bool fails(const Paths& traces) const;
+  // Trials may start from saved sessions, which lack bytes outside all buffers. From this call on none does. False if
+  // the best trace failed only thanks to one.
+  bool confirm(const Paths& best);
 
  private:
   struct Signature {
@@ -64,6 +68,7 @@ class FailureTest {
   const FailureCriteria& criteria_;
   const ReplayRunner& runner_;
   std::optional<ReplayRunner> other_runtime_;
+  std::unique_ptr<HeadStarts> head_starts_;
   double timeout_;
   unsigned retries_;
   mutable std::atomic<uint64_t> replays_ = 0;

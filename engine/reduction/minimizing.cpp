@@ -11,11 +11,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void reduce(const MinimizeOptions& options, const OpenJob& traces, const FailureTest& test, const fs::path& best,
+void reduce(const MinimizeOptions& options, const OpenJob& traces, FailureTest& test, const fs::path& best,
             TrialRunner& trials) {
-  if (!analysis::minimize(traces.members(), test.clues(), trials)) {
-    throw Error("the failure did not come back, even with nothing left out; if it is flaky, raise --retries");
-  }
+  do {
+    if (!analysis::minimize(traces.members(), test.clues(), trials))
+      throw Error("the failure did not come back, even with nothing left out; if it is flaky, raise --retries");
+  } while (!test.confirm(paths_of_ranks(best, traces.numbers())));
   if (options.scrub && !analysis::scrub(best, traces.numbers(), trials)) {
     throw Error(fmt::format("the failure needs the recorded environment, so {} is small but not scrubbed",
                             path_of_rank(best, traces.numbers().front()).string()));
@@ -51,7 +52,7 @@ void minimize_trace(const MinimizeOptions& options, const std::function<void(con
   const replay::Request request = join({.trace = options.trace}, options.job);
   const Paths inputs = traces_of(request);
   const ReplayRunner runner(request, device);
-  const FailureTest test(inputs, options, options, runner);
+  FailureTest test(inputs, options, options, runner);
 
   output.keep();  // The best so far must outlive an error.
   // Trials on one GPU would disturb each other, and a user's command may not expect company.

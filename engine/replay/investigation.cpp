@@ -203,6 +203,7 @@ class Investigation {
     }
     ReplaySetup& own = setups[own_place_];
     own.tapes = options_.tapes;
+    if (observed_.empty()) own.head_starts = options_.head_starts;
     std::vector<ReplayOutput> outputs;
     if (options_.output.empty()) {
       outputs = runner_.run_all(std::move(setups));

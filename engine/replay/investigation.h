@@ -20,11 +20,12 @@ struct InvestigationOptions {
   // If set, the emulator also reports what each dispatch reads and writes, and this gets it.
   std::function<void(size_t place_in_job, uint64_t operation, const analysis::KernelAccesses&)> on_accesses;
   Witnesses witnesses;
-  bool is_for_people = false;        // Then a fault is replayed again, to see where its address came from.
-  File* memory = nullptr;            // If set, it gets the request's `wanted_memory`.
-  TapeSink* tapes = nullptr;         // If set, it gets those of the replay that counts.
-  Touches* touches = nullptr;        // The same, for a job.
-  uint64_t first_with_accesses = 0;  // `on_accesses` needs no earlier operation.
+  bool is_for_people = false;         // Then a fault is replayed again, to see where its address came from.
+  File* memory = nullptr;             // If set, it gets the request's `wanted_memory`.
+  TapeSink* tapes = nullptr;          // If set, it gets those of the replay that counts.
+  Touches* touches = nullptr;         // The same, for a job.
+  uint64_t first_with_accesses = 0;   // `on_accesses` needs no earlier operation.
+  HeadStarts* head_starts = nullptr;  // For the first replay, if nothing observes it.
 };
 
 // Throws Error if the trace is unreadable. Any number of threads may call it at once. Of a job, it gives the sum of

@@ -20,6 +20,8 @@ class TapeSink {
 };
 
 // All that a replayer is started with.
+class HeadStarts;
+
 struct ReplaySetup {
   const Device& device;
   replay::Request request;
@@ -29,6 +31,7 @@ struct ReplaySetup {
   Conductor* conductor = nullptr;  // Of a job, with the replayer's place in that.
   size_t place = 0;
   bool logs_accesses = false;  // In place of keeping each AccessRecord, which takes memory.
+  HeadStarts* head_starts = nullptr;
 };
 
 class ReplayerProcess {

@@ -4,11 +4,14 @@
 
 #include <future>
 
+#include "engine/replay/head_starts.h"
 #include "engine/replay/report.h"
 
 namespace hsarr::engine {
 
-ReplaySession::ReplaySession(ReplaySetup setup) : setup_(std::move(setup)) { start(); }
+ReplaySession::ReplaySession(ReplaySetup setup, const Snapshot* from) : setup_(std::move(setup)) {
+  from ? restore(*from) : start();
+}
 
 void ReplaySession::start() {
   process_.reset();
@@ -93,7 +96,8 @@ ReplayOutput ReplaySession::finish() {
 std::vector<ReplayOutput> replay_together(std::vector<ReplaySetup> setups) {
   std::vector<ReplayOutput> outputs;
   if (setups.size() == 1) {
-    outputs.push_back(ReplaySession(std::move(setups.front())).finish());
+    const ReplaySetup& setup = setups.front();
+    outputs.push_back(setup.head_starts ? setup.head_starts->replay(setup) : ReplaySession(setup).finish());
     return outputs;
   }
   Conductor conductor(setups.size());

@@ -37,7 +37,7 @@ struct Snapshot {
 // For the thread that made it, with which its replayer ends. All of this throws Error if the trace is unreadable.
 class ReplaySession {
  public:
-  explicit ReplaySession(ReplaySetup setup);
+  explicit ReplaySession(ReplaySetup setup, const Snapshot* from = nullptr);
 
   // Whether it has run to its end, or a failure has stopped it. Only finish() and restore() then do anything.
   bool has_ended() const { return result_.has_value(); }

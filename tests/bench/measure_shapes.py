@@ -83,7 +83,8 @@ def recording_rows(shapes: Shapes) -> list[Row]:
 
 def reduction_rows(shapes: Shapes) -> list[Row]:
     rows = []
-    for shape, limit, aim in ("slow_crash 200 500000", 0.2, 0.02), ("slow_chain 100 2000", 60, 10):
+    for shape, limit, aim in (("slow_crash 200 500000", 0.2, 0.02), ("slow_chain 100 2000", 60, 10),
+                              ("slow_start 100 20000000", 20, 5)):
         shapes.record(shape, status=ABORTED)
         ratio = shapes.seconds("minimize", "-o", shapes.output) / shapes.seconds("replay", status=FAULT)
         rows.append(Row(f"`{shape}`: minimize / replay", ratio, limit, aim))

@@ -156,6 +156,14 @@ void grind_and_fault(unsigned mask) {
 SCENARIO(slow_crash) { grind_and_fault(0); }
 SCENARIO(slow_chain) { grind_and_fault(~0U); }
 
+// LAUNCHES ROUNDS: one slow launch and then quick ones, and a fault that needs them all.
+SCENARIO(slow_start) {
+  unsigned* sums = new_sums();
+  for (size_t launch = 0; launch < argument(1); ++launch) grind<<<1, kLanes>>>(sums, launch == 0 ? argument(2) : 1);
+  fault_if<<<1, 1>>>(sums, ~0U, read_back(sums));
+  CHECK(hipDeviceSynchronize());
+}
+
 // MIB GROUPS: a large upload, and a fault that does not need it, in workgroup 2 of many.
 SCENARIO(upload_crash) {
   const size_t size = argument(1) * kMiB;

@@ -3,8 +3,12 @@
 
 #include <random>
 
+#include "analysis/decode/packets.h"
+#include "engine/replay/head_starts.h"
 #include "engine/replay/investigation.h"
+#include "format/trace_writer.h"
 #include "model/submission.h"
+#include "model/walk.h"
 #include "tests/e2e/recording.h"
 
 namespace hsarr::test {
@@ -116,6 +120,40 @@ TEST(Session, GoesBackFromAFaultAndMeetsItAgain) {
     EXPECT_TRUE(result.reproduced);
     session.restore(snapshot);
   }
+}
+
+// A copy of a slow_chain in which one launch makes another number of rounds.
+std::string with_other_rounds(const Recorded& recorded, size_t launch) {
+  std::string path = recorded.recording.folder / "other.hsarr";
+  TraceReader trace(recorded.recording.trace);
+  TraceState state(trace);
+  TraceWriter writer(path);
+  size_t launches = 0;
+  walk(trace, state, [&](Event event) {
+    const bool grinds =
+        state.is_dispatch(event) &&
+        state.kernel_name(packet_of(event.getPacket()).dispatch().kernel_object).find("grind") != std::string::npos;
+    writer.copy(event, trace, [&](schema::Event::Builder copy) {
+      if (grinds && launches++ == launch) ++copy.getPacket().getKernargs()[sizeof(void*)];
+    });
+  });
+  writer.finish();
+  return path;
+}
+
+TEST(HeadStarts, AreTakenOnlyWhereTheEarlierEventsAreTheSame) {
+  const Recorded recorded({built("tests/bench/shapes"), "slow_chain", "8", "10"});
+  engine::HeadStarts head_starts(Seconds(0));
+  std::set<std::string> digests;
+  // The second trace saves where it parts from the first. The third shares that much, and the fourth does not.
+  for (const auto& [launch, taken] : {std::pair(4, 0), {5, 0}, {6, 1}, {2, 1}}) {
+    const engine::ReplaySetup setup{recorded.runner.device(), {.trace = with_other_rounds(recorded, launch)}};
+    const replay::Result result = head_starts.replay(setup).result;
+    EXPECT_EQ(summary_of(result), summary_of(ReplaySession(setup).finish().result)) << launch;
+    EXPECT_EQ(head_starts.taken(), taken) << launch;
+    digests.insert(testing::PrintToString(result.digest));
+  }
+  EXPECT_EQ(digests.size(), 4);
 }
 
 TEST(Session, RestoresWhatLaterWorkHadChangedAndNeedsThatMemory) {
