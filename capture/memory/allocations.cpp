@@ -158,13 +158,14 @@ void Allocations::find_pointers(ByteView bytes) {
   const ByteView last = bytes.last(std::min(bytes.size(), kSpill));
   seam_.assign(last.begin(), last.end());
 
-  for (; bytes.size() >= kStretch + kSpill; bytes = bytes.subspan(kStretch)) {
-    const auto at_offset = [&](size_t offset) { return may_point_into(bounds_, &bytes[offset]); };
-    if (may_hold_address(bounds_, bytes.data()) && (at_offset(0) || at_offset(1) || at_offset(2) || at_offset(3))) {
-      note_escaped(bytes.first(kStretch + kSpill));
-    }
+  if (bytes.size() < kStretch + kSpill) return note_escaped(bytes);
+  for (size_t next = 0; next + kSpill < bytes.size(); next += kStretch) {
+    // The last one may overlap the one before.
+    const ByteView stretch = bytes.subspan(std::min(next, bytes.size() - kStretch - kSpill), kStretch + kSpill);
+    const auto at_offset = [&](size_t offset) { return may_point_into(bounds_, &stretch[offset]); };
+    if (may_hold_address(bounds_, stretch.data()) && (at_offset(0) || at_offset(1) || at_offset(2) || at_offset(3)))
+      note_escaped(stretch);
   }
-  note_escaped(bytes);
 }
 
 }  // namespace hsarr::capture
