@@ -93,7 +93,7 @@ inline u32 to_half(f32 value) {
   const u32 exponent = std::min(std::max(to_bits(value) & 0x7f800000, to_bits(kSmallestNormalHalf)), to_bits(0x1p16F));
   const f32 large = from_bits<f32>(sign | (exponent + (13 << 23)));
   const f32 rounded = ((value + large) - large) * 0x1p112F * 0x1p-112F;  // Overflows where a half does.
-  const u32 magnitude = field(to_bits(rounded * 0x1p-112F), 13, 15);
+  const u32 magnitude = to_bits(rounded * 0x1p-112F) >> 13 & 0x7fff;
   return sign >> 16 | magnitude;
 }
 

@@ -13,7 +13,7 @@ To convert(From value) {
 
 template <unsigned Index>
 f32 from_byte(u32 bytes) {
-  return static_cast<f32>(field(bytes, 8 * Index, 8));
+  return static_cast<f32>(static_cast<i32>(bytes >> 8 * Index & 0xff));
 }
 
 // The range [0, 1], or [-1, 1], spread over that of T.
@@ -38,9 +38,9 @@ u16 saturate_to_bytes(u32 pair) {
 }
 
 void add_packing_conversions(SemanticsTable& table) {
-  table.add("v_pack_b32_f16", on_halves(vector<pack<to_half, f32>>()));
+  table.add("v_pack_b32_f16", on_halves(hot<pack<to_half, f32>>()));
   table.add("v_cvt_pkrtz_f16_f32 v_cvt_pk_rtz_f16_f32", vector<pack<half_toward_zero, f32>>());
-  table.add("v_cvt_pk_f16_f32", vector<pack<to_half, f32>>());
+  table.add("v_cvt_pk_f16_f32", hot<pack<to_half, f32>>());
   table.add("v_cvt_pk_bf16_f32", hot<pack<to_bfloat, f32>>());
   table.add("v_cvt_pk_u16_u32", vector<pack<saturate<u16, u32>, u32>>());
   table.add("v_cvt_pk_i16_i32", vector<pack<saturate<i16, i32>, i32>>());

@@ -1,5 +1,7 @@
 // Operations that move data between lanes, or between registers that M0 chooses.
 
+#include <immintrin.h>
+
 #include <utility>
 
 #include "emulator/isa/execute/kernel.h"
@@ -34,6 +36,36 @@ void assign_lanes(const Instruction& in, const Gang& gang, auto value_of) {
     for (unsigned lane = 0; lane < kChunk; ++lane) values[0][first + lane] = value_of(first + lane);
   }
   write_active_lanes(gang, gang.row(in.result), values[0]);
+}
+
+// Each lane takes the value of the one that `from` names among its own 64.
+void gather_lanes(u32* to, const u32* values, const u32* from, size_t lanes) {
+  for (size_t lane = 0; lane < lanes; ++lane) to[lane] = values[(lane & ~size_t{63}) + from[lane] % 64];
+}
+
+// No compiler finds this by itself.
+[[gnu::target("avx512f")]] void gather_lanes_with_avx512(u32* to, const u32* values, const u32* from, size_t lanes) {
+  for (size_t first = 0; first < lanes; first += 16) {
+    const u32* const own = values + (first & ~size_t{63});
+    const __m512i index = _mm512_loadu_si512(from + first);
+    const __m512i low = _mm512_permutex2var_epi32(_mm512_loadu_si512(own), index, _mm512_loadu_si512(own + 16));
+    const __m512i high = _mm512_permutex2var_epi32(_mm512_loadu_si512(own + 32), index, _mm512_loadu_si512(own + 48));
+    _mm512_storeu_si512(to + first,
+                        _mm512_mask_blend_epi32(_mm512_test_epi32_mask(index, _mm512_set1_epi32(32)), low, high));
+  }
+}
+
+const auto kGatherLanes = host_vectors() == HostVectors::avx512 ? gather_lanes_with_avx512 : gather_lanes;
+
+// Each active lane gets the value of lane `source_of(lane)`, which is in its own wave.
+void assign_from_lanes(const Instruction& in, const Gang& gang, const u32* values, auto source_of) {
+  Rows<2> rows;
+  for (size_t first = 0, end = gang.lanes; first < end; first += kChunk) {
+    HSARR_COLUMNS_ARE_INDEPENDENT
+    for (size_t lane = 0; lane < kChunk; ++lane) rows[0][first + lane] = source_of(first + lane);
+  }
+  kGatherLanes(rows[1], values, rows[0], gang.lanes);
+  write_active_lanes(gang, gang.row(in.result), rows[1]);
 }
 
 // The row of any 32-bit operand.
@@ -131,7 +163,7 @@ const u32* active_values(const Operand& operand, const Gang& gang, u32* spare) {
 // wave of 64.
 auto addressed_lanes(const Instruction& in, const Gang& gang) {
   const unsigned reach = is_rdna(in.gpu) && !is_gfx12(in.gpu) ? 31 : gang.wave_size - 1;
-  return [reach, addresses = gang.row(in.sources[0]), offset = in.immediate](unsigned lane) {
+  return [reach, addresses = gang.row(in.sources[0]), offset = in.immediate](size_t lane) -> u32 {
     return (lane & ~reach) + ((addresses[lane] + offset) / 4 & reach);
   };
 }
@@ -140,7 +172,7 @@ template <bool kReadsInactive>
 void pull_from_lanes(const Instruction& in, Gang& gang) {
   Rows<1> spare;
   const u32* values = kReadsInactive ? gang.row(in.sources[1]) : active_values(in.sources[1], gang, spare[0]);
-  assign_lanes(in, gang, [values, from = addressed_lanes(in, gang)](unsigned lane) { return values[from(lane)]; });
+  assign_from_lanes(in, gang, values, addressed_lanes(in, gang));
 }
 
 void push_to_lanes(const Instruction& in, Gang& gang) {
@@ -168,8 +200,9 @@ unsigned swizzle_source(u32 pattern, unsigned lane) {
 void swizzle(const Instruction& in, Gang& gang) {
   Rows<1> spare;
   const u32* values = active_values(in.sources[0], gang, spare[0]);
-  assign_lanes(in, gang,
-               [&](unsigned lane) { return values[(lane & ~31U) + swizzle_source(in.immediate, lane % 32)]; });
+  std::array<u32, kChunk> sources;
+  for (unsigned lane = 0; lane < kChunk; ++lane) sources[lane] = swizzle_source(in.immediate, lane);
+  assign_from_lanes(in, gang, values, [&](size_t lane) { return (lane & ~31U) + sources[lane % kChunk]; });
 }
 
 // How far M0 displaces an operand.

@@ -44,8 +44,9 @@ f32 subtract_floats(f32 a, f32 b) { return first_nan_or(a - b, a); }
 // In any rounding mode.
 template <typename T>
 T round_to_even(T a) {
-  const T away = std::round(a);
-  return first_nan_or(std::abs(away - a) == T{0.5} ? 2 * std::round(a / 2) : away, a);
+  const T whole = std::trunc(a), rest = std::abs(a - whole), half = whole / 2;
+  const T if_tied = std::trunc(half) != half ? 1 : 0;
+  return first_nan_or(whole + std::copysign(rest == T{0.5} ? if_tied : rest > T{0.5} ? T{1} : T{0}, a), a);
 }
 
 f32 unfused(f32 a, f32 b, f32 c) { return add_floats(flush_denormal(multiply_floats(a, b)), c); }
@@ -207,11 +208,11 @@ void add_common_floats(SemanticsTable& table) {
   add("v_floor_*", hot<round_down<T>>());
   add("v_ceil_*", vector<round_up<T>>());
   add("v_trunc_*", hot<round_to_zero<T>>());
-  add("v_rndne_*", vector<round_to_even<T>>());
+  add("v_rndne_*", hot<round_to_even<T>>());
   add("v_frexp_mant_*", vector<mantissa_of<T>>());
   add("v_rcp_*", hot<reciprocal<T>>().with(kApproximate), kFlushes);
   add("v_sqrt_*", hot<square_root<T>>().with(kApproximate), kFlushes);
-  add("v_rsq_*", vector<reciprocal_square_root<T>>().with(kApproximate), kFlushes);
+  add("v_rsq_*", hot<reciprocal_square_root<T>>().with(kApproximate), kFlushes);
   add("v_div_fixup_*", hot<fix_quotient<T>>().with(kKeepsHalf));
 
   const std::string_view type = sizeof(T) == 8 ? "f64" : "f32";

@@ -181,11 +181,11 @@ void finish_floats(const Instruction& in, Mode mode, u32* result, size_t lanes) 
     if (flushes) flush_denormals(result, result, lanes, type);
     return;
   }
-  const bool saturates = mode.saturates_halves();
+  const u32 saturates = mode.saturates_halves(), kept_of_denormal = flushes ? 0x8000 : 0xffff;
   transform_row(result, result, lanes, [=](u32 x) {
     const u32 half = to_half(from_bits<f32>(x));
-    const bool overflowed = (half & 0x7fff) == 0x7c00 && (x & 0x7fffffff) != 0x7f800000;
-    return flushes && (half & 0x7c00) == 0 ? half & 0x8000 : half - u32{saturates && overflowed};
+    const u32 overflowed = u32{(half & 0x7fff) == 0x7c00} & u32{(x & 0x7fffffff) != 0x7f800000};
+    return (half & 0x7c00) == 0 ? half & kept_of_denormal : half - (saturates & overflowed);
   });
 }
 
