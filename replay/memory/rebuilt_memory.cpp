@@ -423,6 +423,7 @@ void RebuiltMemory::write(uint64_t address, ByteView bytes, ByteView mask) {
     const auto recorded = value_at<uint64_t>(bytes, offset);
     if (!mask.empty() && value_at<uint64_t>(read(Range::of(address + offset, 8))) != recorded) return;
     patches_[address + offset] = {recorded, live};
+    context_.stand_ins.add(recorded, as_word(live));
     store(address + offset, bytes_of(live));
   });
 }

@@ -3,6 +3,7 @@
 #include "model/progress.h"
 #include "model/trace_state.h"
 #include "replay/request.h"
+#include "replay/runtime/stand_ins.h"
 #include "replay/runtime/survey.h"
 
 namespace hsarr::replay {
@@ -33,6 +34,7 @@ struct Playback {
   TraceState state{trace};  // Before the event that is being replayed.
   Progress progress;        // Of the recording, with that event.
   uint64_t time = 0;        // That event's.
+  StandIns stand_ins;
   Result result;
 };
 

@@ -40,7 +40,8 @@ class Session : private Scheduler::Executor {
   Result abandon(FunctionId stuck_in);
 
   void serialize(auto& archive) {
-    archive(context_.result, checker_, audit_, contested_, overwrites_, hostcalls_, watch_, kernel_times_);
+    archive(context_.result, context_.stand_ins, checker_, audit_, contested_, overwrites_, hostcalls_, watch_,
+            kernel_times_);
   }
 
  private:

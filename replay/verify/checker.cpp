@@ -56,7 +56,12 @@ std::optional<Bytes> Checker::expected_bytes(schema::Blob::Reader blob) const {
 
 void Checker::check(schema::Check::Reader check, ByteView actual, bool counts) {
   const auto blob = check.getExpected();
-  const Hash hash = hash_of(actual);
+  Hash hash = hash_of(actual);
+  Bytes with_recorded_handles;
+  if (hash != content_hash(blob) && !playback_.stand_ins.empty()) {
+    actual = with_recorded_handles = playback_.stand_ins.undone_in(actual, expected_bytes(blob));
+    hash = hash_of(actual);
+  }
   digest_ = hash_of(bytes_of(std::array{digest_, hash, Hash{actual.size(), 1}}));
 
   if (hash == content_hash(blob)) {

@@ -32,7 +32,7 @@ const Names kScenarios = {
     "pointers_stored_by_kernel", "read_into_vram", "recycled_allocations",
     // Copies.
     "async_copies", "blocking_copies", "copy_after_use_of_its_destination", "copy_before_its_source", "fills",
-    "rectangle_copies", "staging_buffer",
+    "handles_travel_with_data", "rectangle_copies", "staging_buffer",
     // Signals.
     "async_handlers", "handle_half_overwritten", "kernel_writes_signal", "many_signals", "polling", "signal_reuse",
     "wait_for_any",

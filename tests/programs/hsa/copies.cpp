@@ -22,6 +22,20 @@ SCENARIO(blocking_copies) {
   expect_words(download(second), expected);
 }
 
+// As when a program uploads a block of its heap that it has not cleared.
+SCENARIO(handles_travel_with_data) {
+  Queue queue;
+  Values values = pattern(1);
+  const uint64_t handle = reinterpret_cast<uint64_t>(queue.handle());
+  for (const size_t place : {2, 8}) std::memcpy(&values[place], &handle, sizeof handle);
+  const Words words = upload(vram(), values);
+  check(hsa_amd_memory_fill(&words[9], values[9] = 7, 1));  // Half of the second.
+  const Words moved = upload(vram(), values);
+  check(hsa_memory_copy(&moved[1], words.data(), 16 * sizeof(uint32_t)));
+  std::shift_right(values.begin(), values.begin() + 17, 1);
+  expect_words(download(moved), values);
+}
+
 SCENARIO(fills) {
   for (const Words words : {vram(), pinned()}) {
     Values expected = pattern(1);
