@@ -48,6 +48,8 @@ hsarr_injected_library(hsarr-capture
   memory/changes.cpp
   memory/dead_ends.cpp
   memory/host_memory.cpp
+  memory/host_results.cpp
+  memory/host_scans.cpp
   memory/loans.cpp
   memory/mappings.cpp
   memory/memory_recorder.cpp

@@ -81,6 +81,7 @@ class HostMemory {
   void scan_exposed(NeedOf need_of);
   template <typename IsNeeded>
   void scan_reachable(IsNeeded is_needed);
+  void scan_after(const Finished& finished);
   void complete_look(uint64_t host_activity, std::span<Allocation* const> skipped);
   void drop(Allocation& allocation);
   void note_use(Allocation& allocation);
