@@ -56,7 +56,14 @@ class Bench:
         return [self.hsarr, name, trace, *{"diff": [trace], "replay": ["--device", "emulator"]}.get(name, [])]
 
 
+def remove_output(command: list[str]) -> None:
+    """Or the recorder would read the earlier trace, to see whether it must be kept."""
+    if command[1] == "record":
+        Path(command[command.index("-o") + 1]).unlink(missing_ok=True)
+
+
 def start(command: list[str]) -> "subprocess.Popen[bytes]":
+    remove_output(command)
     return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -66,6 +73,7 @@ def require_success(process: "subprocess.Popen[bytes]") -> None:
 
 
 def seconds(command: list[str]) -> float:
+    remove_output(command)
     began = time.perf_counter()
     require_success(start(command))
     return time.perf_counter() - began
@@ -147,17 +155,14 @@ def print_rows(rows: list[Row]) -> None:
 
 
 def plot(rows: list[Row], path: str) -> None:
-    data = "".join(f'"{row.name}" {row.shortfall()} {row.value:.3g}\n' for row in rows)
+    data = "".join(f'"{row.name}" {row.value}\n' for row in rows)
     script = f"""
         $rows << END\n{data}END
         set terminal svg size 820,{60 + 22 * len(rows)} font "sans,12" background "white"
         set output "{path}"
-        set xlabel "figure as a share of its limit (left of the line is within it)"
-        set xrange [0:*]; set yrange [{len(rows) - 0.4}:-0.6]; set offsets 0, 0.1; set border 3; set tics nomirror
-        set arrow from 1, graph 0 to 1, graph 1 nohead dashtype 2 front
-        plot $rows using 2:0:(0):2:($0-0.35):($0+0.35):($2 <= 1 ? 0x4878a8 : 0xc8603c):ytic(1) \\
-               with boxxyerror fillstyle solid linecolor rgb variable notitle, \\
-             $rows using 2:0:3 with labels left offset 0.5,0 notitle
+        set logscale x 2; set yrange [{len(rows) - 0.4}:-0.6]; set border 3; set tics nomirror; set grid xtics
+        plot $rows using 2:0:(1):2:($0-0.35):($0+0.35):ytic(1) \\
+               with boxxyerror fillstyle solid linecolor rgb 0x4878a8 notitle
     """
     subprocess.run(["gnuplot"], input=script, text=True, check=True)
 
@@ -167,8 +172,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=build) as folder:
         bench = Bench(build, Path(folder))
         emulator = json.loads(subprocess.check_output([bench.programs / "emulator_bench"]))
-        rows = recorder_rows(bench) + emulator_rows(emulator) + scaling_rows(bench)
-        print_rows(rows)
+        rows = recorder_rows(bench) + scaling_rows(bench)
+        print_rows(rows + emulator_rows(emulator))
         print("\n" + hard_case(bench))
     if len(sys.argv) > 2:
         plot(rows, sys.argv[2])
