@@ -34,7 +34,8 @@ class HeapMemory : public isa::AddressSpace {
  public:
   void add(uint64_t address, ByteView bytes, bool writable) {
     Bytes& block = blocks_.emplace_back(bytes.begin(), bytes.end());
-    mappings_.push_back({address, block.size(), reinterpret_cast<std::byte*>(block.data()), writable});
+    mappings_.push_back({address, block.size(), reinterpret_cast<std::byte*>(block.data()), writable,
+                         isa::Grain::coarse, /*is_exclusive=*/true});
   }
 
   std::optional<isa::Mapping> find(uint64_t address) const override {
