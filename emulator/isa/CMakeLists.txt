@@ -4,6 +4,7 @@ add_library(hsarr_isa STATIC
   decode/decode.cpp decode/decoder.cpp decode/decoder_vector.cpp decode/gfx9.cpp decode/gfx10.cpp decode/gfx11.cpp
   decode/gfx12.cpp  decode/inspect.cpp decode/opcodes.cpp decode/register_range.cpp decode/semantics.cpp
   registers/pattern.cpp registers/vector_file.cpp
+  execute/addresses.cpp
   execute/code.cpp execute/convoy.cpp execute/dispatch.cpp execute/gang.cpp execute/inexact.cpp execute/kernel.cpp
   execute/ledger.cpp execute/memory_view.cpp execute/observer.cpp execute/thread_ids.cpp execute/threads.cpp
   execute/turn.cpp execute/wait_detector.cpp execute/workgroup.cpp execute/workgroup_image.cpp
@@ -12,7 +13,7 @@ add_library(hsarr_isa STATIC
   ops/vector/integer.cpp ops/vector/interpolate.cpp ops/vector/packed.cpp ops/vector/scaled_convert.cpp
   ops/vector/vector_alu.cpp
   ops/matrix/accumulate.cpp ops/matrix/dot.cpp ops/matrix/matrix.cpp ops/matrix/multiply.cpp
-  ops/memory/addresses.cpp ops/memory/atomics.cpp ops/memory/buffer.cpp ops/memory/flat.cpp ops/memory/lds.cpp
+  ops/memory/atomics.cpp ops/memory/buffer.cpp ops/memory/flat.cpp ops/memory/lds.cpp
   ops/memory/move.cpp ops/memory/pattern_move.cpp ops/memory/scalar_memory.cpp ops/memory/transfer.cpp
   ops/memory/transpose.cpp
   ops/image/buffer_format.cpp ops/image/image.cpp ops/image/sample.cpp ops/image/texel.cpp)

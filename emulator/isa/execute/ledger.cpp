@@ -1,7 +1,5 @@
 #include "emulator/isa/execute/ledger.h"
 
-#include "emulator/isa/ops/memory/addresses.h"
-
 namespace hsarr::isa {
 namespace {
 

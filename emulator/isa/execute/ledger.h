@@ -5,11 +5,9 @@
 
 #include <vector>
 
-#include "emulator/isa/execute/gang.h"
+#include "emulator/isa/execute/addresses.h"
 
 namespace hsarr::isa {
-
-struct LaneAddresses;
 
 class Ledger {
  public:

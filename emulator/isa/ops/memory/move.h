@@ -2,7 +2,7 @@
 
 // Loads and stores at any addresses, with any lanes active.
 
-#include "emulator/isa/ops/memory/addresses.h"
+#include "emulator/isa/execute/addresses.h"
 
 namespace hsarr::isa {
 

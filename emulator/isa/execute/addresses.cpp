@@ -1,4 +1,4 @@
-#include "emulator/isa/ops/memory/addresses.h"
+#include "emulator/isa/execute/addresses.h"
 
 namespace hsarr::isa {
 namespace {
