@@ -107,6 +107,7 @@ void Contested::let_kernel_answer(const Change& change, Scheduler& scheduler) {
     out_of_step_ = waited > kAnswerTime;
     std::this_thread::sleep_for(200us);
     scheduler.poll();
+    if (!scheduler.oldest_running()) scheduler.run_all_or_give_way();  // What waited behind it may be the writer.
   }
 }
 
@@ -220,14 +221,17 @@ std::optional<Bytes> Contested::read_for_early(schema::Check::Reader check, Sche
 bool Contested::only_supplied(Range range) {
   bool supplied = false;
   bool computed = false;
+  uint64_t contested = 0;
   for_each_block(range, [&](Block& block, Range part) {
+    contested += part.size();
     for (uint64_t address = part.begin; address < part.end; address += 4) {
       const uint64_t writer = block.writer_at(address);
       supplied |= writer == kSupplied;
       computed |= writer != kSupplied && writer != kNobody;
     }
   });
-  return supplied && !computed;
+  // A page that is checked but not contested is one that the recorder knew to hold results.
+  return supplied && !computed && contested == range.size();
 }
 
 }  // namespace hsarr::replay

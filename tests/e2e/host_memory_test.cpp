@@ -137,6 +137,15 @@ TEST(DoubleBuffering, PassesOnAGpuWithABaselineOrAGoodRuntime) {
   }
 }
 
+TEST(ResultsBesideLateInput, AreComputedAndCountOnAGpuToo) {
+  const Recording recording(host_program({"results_beside_late_input"}));
+  const RunResult emulated = replay(recording.trace);
+  ASSERT_TRUE(matched(emulated));
+  const RunResult result = on_gpu({"replay", recording.trace});
+  EXPECT_EQ(result.json()["supplied_bytes"], emulated.json()["supplied_bytes"]) << result;
+  EXPECT_GT(result.json()["checks"]["passed"], 0) << result;
+}
+
 class HostMemory : public testing::TestWithParam<Arguments> {};
 
 TEST_P(HostMemory, MatchesByDefault) {

@@ -199,6 +199,19 @@ SCENARIO(double_buffering) {
   }
 }
 
+// The only results share a buffer with an input that the host fills while a kernel waits at a gate.
+SCENARIO(results_beside_late_input) {
+  unsigned* const in = host_words(2 * kCount);
+  unsigned* const gate = host_words(kCount);
+  launch(mix_when_told, device_memory(), gate);
+  launch(mix, device_memory(), in, 0, 0);
+  counting(in, 7);
+  counting(gate, 1);
+  launch(mix, in + kCount, in, 0, 0);
+  CHECK(hipDeviceSynchronize());
+  expect_mixed(in + kCount, 7, 0);
+}
+
 // Pointers that lie outside their buffer, or at an odd address. The argument says which.
 SCENARIO(odd_pointer) {
   const std::string& kind = arguments.at(1);
