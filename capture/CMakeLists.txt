@@ -48,12 +48,14 @@ hsarr_injected_library(hsarr-capture
   memory/changes.cpp
   memory/dead_ends.cpp
   memory/host_memory.cpp
+  memory/host_pools.cpp
   memory/host_results.cpp
   memory/host_scans.cpp
   memory/loans.cpp
   memory/mappings.cpp
   memory/memory_recorder.cpp
   memory/outside_writers.cpp
+  memory/slices.cpp
   memory/stale_vram.cpp
   memory/vram_reader.cpp
   queues/proxy_queue.cpp

@@ -168,6 +168,7 @@ hsa_status_t on_system_event(const hsa_amd_event_t* event, void*) {
     });
     recording.log.sync();
     if (is_fault) note_plain_pointers_after_fault(recording, event->memory_fault.virtual_address);
+    recording.memory.host().close_pools();
   });
   return HSA_STATUS_ERROR;  // Not handled, so the runtime goes on as it would without us.
 }

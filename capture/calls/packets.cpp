@@ -51,7 +51,9 @@ void prepare(Recording& recording, const Packet& packet, WatchedOperation& opera
       if (!operation.kernargs.empty()) memory.read_kernargs(operation.kernargs, kernargs);
       if (kernel && kernel->calls_host) find_hostcall_buffer(recording, *kernel, kernargs);
     }
-    memory.prepare_kernel(operation, kernel, kernargs);
+    const hsa_kernel_dispatch_packet_t& grid = packet.dispatch();
+    memory.prepare_kernel(operation, kernel, kernargs,
+                          uint64_t{grid.grid_size_x} * grid.grid_size_y * grid.grid_size_z);
     if (!is_runtime_kernel(kernel)) log_shared_host_memory(recording);
     if (kernel) note_plain_pointers(recording, *kernel, kernargs);
   } else if (packet.kind() == Packet::Kind::pm4) {

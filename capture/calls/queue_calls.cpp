@@ -32,6 +32,7 @@ void on_queue_error(uint32_t status, uint64_t real_queue, void* wrapped) {
       failure.setCode(status);
       failure.setQueue(queue);
     });
+    recording.memory.host().close_pools();
   });
   const preload::HiddenWriter program;
   using Function = void (*)(uint32_t status, uint64_t queue, uint64_t data);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "capture/memory/shadow_bytes.h"
+#include "capture/memory/slices.h"
 #include "capture/queues/work.h"
 
 namespace hsarr::capture {
@@ -21,6 +22,10 @@ struct Shadow {
   bool was_out_of_reach = false;  // Of every kernel since the last comparison, though a pointer to it lies in memory.
   RangeSet unchecked;             // The pages that the device may have changed since the last check.
   RangeSet unchecked_early;       // The bytes, since the last check of either kind.
+
+  std::unique_ptr<Slices> slices;         // Of a pool, while it may be used in slices.
+  std::optional<uint64_t> skipped_since;  // As `kernels_finished`, if only slices have been compared since.
+  bool has_late_change = false;           // One was found in what had been skipped.
 };
 
 struct Allocation {

@@ -52,6 +52,8 @@ void HostMemory::expose(Allocation& allocation) {
   const auto last = results_.lower_bound(allocation.range.end);
   shadow->device_wrote = first != last;
   results_.erase(first, last);
+  if (allocation.range.size() >= kLeastPool && !log_.settings().scan_all && !log_.settings().checkpoints)
+    shadow->slices = std::make_unique<Slices>();
   allocation.shadow = std::move(shadow);
   exposed_.emplace(allocation.range.size(), &allocation);
   note_use(allocation);
@@ -98,6 +100,7 @@ void HostMemory::end_suspicion(Allocation& allocation) {
 }
 
 void HostMemory::check_unchecked(Allocation& allocation) {
+  close_slices(allocation);
   if (allocation.shadow && !allocation.named_by_unfinished(work_)) check_changed(allocation);
 }
 
@@ -107,6 +110,7 @@ void HostMemory::forget(Allocation& allocation) {
 }
 
 void HostMemory::hand_over(Allocation& earlier, std::span<Allocation* const> heirs) {
+  close_slices(earlier);
   for (Allocation* heir : earlier.shadow ? heirs : std::span<Allocation* const>()) {
     expose(*heir);  // Compares the bytes that `earlier` still covers, rather than save a kernel's results as input.
     const Range shared = heir->range & earlier.range;
@@ -143,6 +147,7 @@ void HostMemory::save_input(Transfer source) {
     const Range shared = host & exposed->to_host(exposed->range);
     if (shared.empty()) continue;
     scan(*exposed, exposed->from_host(shared));
+    if (exposed->shadow->slices) exposed->shadow->slices->claim(exposed->from_host(shared).widened(kBlockSize));
     wanted.remove(shared);
     if (allocations_.are_dead_ends_known && !exposed->is_dead_end)
       allocations_.find_pointers(exposed->shadow->bytes.at(exposed->from_host(shared)));

@@ -43,6 +43,10 @@ class HostMemory {
   // Takes bytes that the trace holds in another form, such as kernargs, as accounted for.
   void absorb(Allocation& allocation, uint64_t address, ByteView bytes);
 
+  // For a pool that the kernel being prepared is given. Call it before scan_for().
+  void scan_slices(Allocation& pool, const Slices::Use& use);
+  void close_pools();  // The program may be about to die.
+
   // Logs the changes to exposed memory: always to what this kernel, or any unfinished one, is given or can find;
   // elsewhere as the budget allows.
   void scan_for(uint64_t kernel);
@@ -91,6 +95,10 @@ class HostMemory {
   bool spend(uint64_t bytes);
   bool scan(Allocation& allocation, Range range);
   bool scan_whole(Allocation& allocation, uint64_t host_activity);
+  bool scan_pool(Allocation& pool);
+  bool scan_skipped(Allocation& pool);
+  bool settle_slices(Allocation& pool);
+  void close_slices(Allocation& pool);
   void account_for_block(Allocation& allocation, Range block, const RangeSet& arriving);
   void account_for_part(Allocation& allocation, Range part, ByteView now, Origin origin);
   void log_change(uint64_t address, ByteView before, ByteView after, Origin origin, bool exact);
@@ -131,7 +139,7 @@ class HostMemory {
   std::vector<uint64_t> unused_;     // Not yet exposed.
   std::set<Allocation*> suspected_;  // Exposed on suspicion.
   uint64_t suspected_bytes_ = 0;
-  bool skipped_any_ = false;
+  bool skipped_any_ = false, sliced_any_ = false;
   double budget_ = 1024 * kMiB;
   std::chrono::duration<double> budget_time_ = surroundings_.time();
   Bytes block_;

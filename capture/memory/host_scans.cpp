@@ -103,6 +103,7 @@ void HostMemory::scan_after(const Finished& finished) {
   finishing_ = nullptr;
   std::erase_if(in_use_, [&](const auto& entry) {
     Allocation* used = entry.second;
+    if (used->shadow->slices) used->shadow->slices->forget_finished(work_);
     return !used->is_findable() && !used->named_by_unfinished(work_) && !suspected_.contains(used);
   });
 }
@@ -131,7 +132,7 @@ bool HostMemory::scan_for_messages() {
 }
 
 bool HostMemory::scan_whole(Allocation& allocation, uint64_t host_activity) {
-  const bool changed = scan(allocation, allocation.range);
+  const bool changed = allocation.shadow->slices ? scan_pool(allocation) : scan(allocation, allocation.range);
   if (std::exchange(allocation.shadow->kernels_finished, work_.kernels_finished()) != work_.kernels_finished())
     up_to_date().push_back(&allocation);
   allocation.shadow->host_activity = host_activity;
@@ -197,6 +198,7 @@ void HostMemory::account_for_part(Allocation& allocation, Range part, ByteView n
   const std::span<uint8_t> before = shadow.bytes.at(part);
   const Range changed = span_of_difference(part.begin, before, now);
   if (changed.empty()) return;
+  if (shadow.slices) shadow.slices->note_change(changed, origin.writer != Writer::DEVICE);
 
   if (origin.writer == Writer::HOST) {
     log_change(part.begin, before, now, origin, shadow.device_wrote || work_.size() != 0);

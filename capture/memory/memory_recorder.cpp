@@ -42,6 +42,16 @@ void for_each_possible_pointer(const Kernel* kernel, ByteView kernargs, Visit vi
   for_each_word(kernargs.subspan(align_down(described, 4)), 4, [&](uint64_t word, size_t) { visit(word, any); });
 }
 
+std::vector<uint64_t> numbers_of(const Kernel& kernel, ByteView kernargs, uint64_t work_items) {
+  std::vector<uint64_t> numbers{work_items};
+  for (const KernelArgument& argument : kernel.arguments) {
+    if (argument.kind != "by_value") continue;
+    for (size_t offset = 0; offset < argument.size; offset += sizeof(int32_t))
+      numbers.push_back(std::abs(int64_t{value_at<int32_t>(kernargs, argument.offset + offset)}));
+  }
+  return numbers;
+}
+
 }  // namespace
 
 Allocation& MemoryRecorder::add(Allocation allocation) {
@@ -138,6 +148,7 @@ bool MemoryRecorder::is_stray(uint64_t pointer) {
 void MemoryRecorder::give(Allocation& allocation, const WatchedOperation& operation) {
   host_.expose(allocation);
   allocation.used_by(operation);
+  if (allocation.shadow && allocation.shadow->slices) allocation.shadow->slices->add_user(operation);
   allocations_.note_way_to(allocation);
 }
 
@@ -147,7 +158,8 @@ void MemoryRecorder::give_all_pinned(const WatchedOperation& operation) {
   }
 }
 
-void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* kernel, ByteView kernargs) {
+void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* kernel, ByteView kernargs,
+                                    uint64_t work_items) {
   loans_.end_if_costly();
   dead_ends_.run_if_it_pays();
   if (!kernargs.empty()) operation.kernarg_checksum = checksum_of(kernargs);
@@ -160,6 +172,7 @@ void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* k
   if (holder) host_.note_plain_use(*holder);
   const bool in_ring = holder && holder->range.size() >= kKernargRingSize;
   bool has_stray = false;
+  std::map<Allocation*, std::vector<uint64_t>> pointers_by_pool;
   for_each_possible_pointer(kernel, kernargs, [&](uint64_t word, Allocations::Word kind) {
     const auto targets = allocations_.meant_by(word, kind);
     has_stray |= kind == Allocations::Word::pointer && targets == decltype(targets){} && is_stray(word);
@@ -172,13 +185,19 @@ void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* k
       }
       give(*target, operation);
       stale_.release_near(word, *target);
+      if (target->shadow && target->shadow->slices) pointers_by_pool[target].push_back(word);
       if (!target->shadow || is_runtime_kernel(kernel)) continue;
       target->shadow->was_given = true;
       host_.end_suspicion(*target);
       loans_.lend(*target, kernel, operation.number);
     }
   });
-  if (has_stray && !is_runtime_kernel(kernel)) give_all_pinned(operation);
+  if (has_stray && !is_runtime_kernel(kernel)) {
+    give_all_pinned(operation);
+  } else if (kernel) {
+    for (const auto& [pool, pointers] : pointers_by_pool)
+      host_.scan_slices(*pool, {pointers, numbers_of(*kernel, kernargs, work_items)});
+  }
   // GCC lists no arguments, and its kernels use far more of the buffer than the size that they declare.
   if (holder && kernel && kernel->has_metadata && kernel->arguments.empty() && kernel->kernarg_size != 0) {
     holder->is_mailbox |= !holder->shadow && holder->range.begin == operation.kernargs.begin;

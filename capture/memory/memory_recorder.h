@@ -60,7 +60,7 @@ class MemoryRecorder {
 
   bool read_kernargs(Range range, Bytes& into);
   // These prepare whatever an operation may read. Call them before it joins Work.
-  void prepare_kernel(WatchedOperation& operation, const Kernel* kernel, ByteView kernargs);
+  void prepare_kernel(WatchedOperation& operation, const Kernel* kernel, ByteView kernargs, uint64_t work_items);
   void prepare_copy(WatchedOperation& operation, schema::Copy::Reader copy);
   // The host is about to let held-back work go, and may have written its inputs since it was submitted.
   void save_inputs_again();

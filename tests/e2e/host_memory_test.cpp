@@ -146,6 +146,40 @@ TEST(ResultsBesideLateInput, AreComputedAndCountOnAGpuToo) {
   EXPECT_GT(result.json()["checks"]["passed"], 0) << result;
 }
 
+bool compared_only_slices(const Recording& recording) {
+  return run_hsarr({"info", recording.trace}).out.find("only near the pointers") != std::string::npos;
+}
+
+class PoolInSlices : public testing::TestWithParam<Arguments> {};
+
+TEST_P(PoolInSlices, IsComparedOnlyThereAndMatchesUnlessHarmed) {
+  const Recording recording(host_program(Arguments{"slices"} + GetParam()));
+  ASSERT_TRUE(passed(recording.result));
+  EXPECT_TRUE(compared_only_slices(recording));
+  EXPECT_TRUE(matched(replay(recording.trace)));
+  EXPECT_TRUE(diverges(recording.trace, harming("shrink", 35)));
+}
+
+INSTANTIATE_TEST_SUITE_P(, PoolInSlices,
+                         testing::Values(Arguments{"plain"}, Arguments{"ring"}, Arguments{"outputs"},
+                                         Arguments{"growing"}, Arguments{"far_by_argument"}),
+                         name_of);
+
+TEST(Pool, IsComparedWholeUnlessItsKernelsKeepToSlices) {
+  for (const char* kind : {"far_at_once", "fixed_pointer"}) {
+    const Recording recording(host_program({"slices", kind}));
+    EXPECT_FALSE(compared_only_slices(recording)) << kind;
+    EXPECT_TRUE(matched(replay(recording.trace))) << kind;
+  }
+}
+
+TEST(Pool, ThatChangesFarFromItsSlicesOnlyLaterIsNotCalledADivergence) {
+  const RunResult result = replay(Recording(host_program({"slices", "far_later"})).trace);
+  EXPECT_EQ(result.json()["outcome"], "unsupported") << result;
+  EXPECT_THAT(result.json()["failure"]["message"], HasSubstr("--scan-all"));
+  EXPECT_TRUE(matched(replay(Recording(host_program({"slices", "far_later"}), {"--scan-all"}).trace)));
+}
+
 class HostMemory : public testing::TestWithParam<Arguments> {};
 
 TEST_P(HostMemory, MatchesByDefault) {
@@ -166,7 +200,8 @@ INSTANTIATE_TEST_SUITE_P(, HostMemory,
                                          Arguments{"large_input_behind_gate"}, Arguments{"overwritten", "cleared"},
                                          Arguments{"overwritten", "counted"}, Arguments{"overwritten", "slept"},
                                          Arguments{"counter_zeroed_before_each_launch"},
-                                         Arguments{"many_flags_cleared"}, Arguments{"allocator_that_yields"}),
+                                         Arguments{"slices", "pipeline"}, Arguments{"many_flags_cleared"},
+                                         Arguments{"allocator_that_yields"}),
                          name_of);
 
 class HostFlags : public testing::TestWithParam<Arguments> {};

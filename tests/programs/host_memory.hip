@@ -47,6 +47,9 @@ __global__ void mix_by_table(unsigned* out, const Tagged* in) { out[index()] = m
 __global__ void mix_by_halves(unsigned* out, unsigned low, unsigned high) {
   out[index()] = mixed(reinterpret_cast<const unsigned*>(uint64_t{high} << 32 | low)[index()], 1);
 }
+__global__ void mix_slice(unsigned* out, const unsigned* slice, unsigned offset) {
+  out[index()] = mixed(slice[offset + *slice + index()], 0);
+}
 __global__ void fill_by_table(unsigned* const* table) { (*table)[index()] = mixed(index(), 0); }
 __global__ void keep(Tagged* table, uintptr_t address, uintptr_t key) {
   *table = {1, reinterpret_cast<const unsigned*>(address ^ key)};
@@ -210,6 +213,32 @@ SCENARIO(results_beside_late_input) {
   launch(mix, in + kCount, in, 0, 0);
   CHECK(hipDeviceSynchronize());
   expect_mixed(in + kCount, 7, 0);
+}
+
+// Each step's kernel gets a pointer to a slice of a large pool, which begins with the distance to its input. In the
+// `plain` case that follows at once; otherwise the argument says what is odd about it.
+SCENARIO(slices) {
+  const std::string& kind = arguments.at(1);
+  constexpr unsigned kSteps = 40, kLate = 30, kSlice = 4 * kCount, kFar = 32 * kLarge;
+  unsigned* const pool = host_words(64 * kLarge);
+  unsigned* const on_device = device_memory();
+  for (unsigned step = 0; step < kSteps; ++step) {
+    const bool is_late = step >= kLate;
+    const unsigned place = kind == "fixed_pointer" ? 0 : kind == "ring" ? step % 12 : step;
+    unsigned* const slice = pool + place * kSlice;
+    unsigned* const out = kind == "outputs" || kind == "pipeline" ? slice + 2 * kCount : on_device;
+    const bool is_far =
+        kind == "far_at_once" || (is_late && (kind == "far_later" || kind == "fixed_pointer" || kind == "growing"));
+    const unsigned offset = is_late && kind == "far_by_argument" ? kFar : 0;
+    if (is_far && kind == "growing") std::fill_n(slice, kFar, step);
+    *slice = is_far ? kFar : 1;
+    counting(slice + offset + *slice, step);
+    launch(mix_slice, out, slice, offset);
+    if (kind == "pipeline") continue;
+    CHECK(hipDeviceSynchronize());
+    out == on_device ? expect_mixed_on_device(out, step, 0) : expect_mixed(out, step, 0);
+  }
+  CHECK(hipDeviceSynchronize());
 }
 
 // Pointers that lie outside their buffer, or at an odd address. The argument says which.
