@@ -40,6 +40,7 @@ add_library(hsarr_engine STATIC
   replay/scatter.cpp
   replay/session.cpp
   replay/spool.cpp
+  replay/strays.cpp
   replay/upstream.cpp
   replay/variation.cpp
   replay/verdict.cpp

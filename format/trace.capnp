@@ -297,6 +297,14 @@ struct Packet {
   bytes @3 :Data;     # All 64, as the program wrote them.
   kernargs @4 :Data;  # Of a kernel dispatch, unless they were unreadable.
   stack @5 :Blob;     # The host call stack, a frame to a line, if asked for.
+
+  # The parts of pinned buffers that the kernel was given, and in which the recorder did not look for changes.
+  uncompared @6 :List(Span);
+
+  struct Span {
+    address @0 :UInt64;
+    size @1 :UInt64;
+  }
 }
 
 struct Unrung {

@@ -56,7 +56,7 @@ void follow_effect(Event event) {
       return follow(event.getCreateQueue().getComputeUnits());
     case E::PACKET: {
       const auto packet = event.getPacket();
-      return follow(packet.getBytes(), packet.getKernargs(), packet.getStack().getBytes());
+      return follow(packet.getBytes(), packet.getKernargs(), packet.getStack().getBytes(), packet.getUncompared());
     }
     case E::UNRUNG:
       return follow(event.getUnrung());

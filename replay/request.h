@@ -45,6 +45,14 @@ struct EarlySupply {
 };
 HSARR_FIELDS(EarlySupply, event, bytes, operations, precedes_release);
 
+// Bytes that the trace has only after an operation read them, since the recorder did not look there at its launch.
+struct LateFind {
+  uint64_t operation = 0;
+  uint64_t address = 0;
+  Bytes bytes, mask;
+};
+HSARR_FIELDS(LateFind, operation, address, bytes, mask);
+
 // What a replay assumes in place of the host's stores that the recorder missed, or saw too late.
 struct Mendings {
   std::vector<Supply> withheld;      // Not to be supplied, since work that is waiting at the time will write it.
@@ -52,8 +60,9 @@ struct Mendings {
   std::optional<Resets> resets;      // If set, the host is taken to have overwritten output; see overwrites.h.
   bool guesses = false;              // Assume such overwrites even where there is no sign of them.
   bool leaves_shared_pages = false;  // To the kernels, whenever any were in flight; see shared_pages.h.
+  std::vector<LateFind> late_finds;  // To be supplied before their operations.
 };
-HSARR_FIELDS(Mendings, withheld, infers_stores, resets, guesses, leaves_shared_pages);
+HSARR_FIELDS(Mendings, withheld, infers_stores, resets, guesses, leaves_shared_pages, late_finds);
 
 struct Request {
   std::string trace;
@@ -189,6 +198,7 @@ struct Result {
   Doubts doubts;
   std::vector<Receipt> receipts;
   bool shares_host_memory = false;        // Kernels could write some that the host may have been watching.
+  bool has_uncompared = false;            // The recorder looked at only some of what a kernel was given.
   Resets likely_resets, possible_resets;  // Found under Mendings::resets. The second holds the first.
   bool could_guess = false;               // Mendings::guesses would have overwritten more.
   Mendings mendings;                      // Those of the request.
@@ -221,8 +231,8 @@ struct Result {
   std::string error;  // If not empty, the input was unreadable and the rest means nothing.
 };
 HSARR_FIELDS(Result, outcome, dispatches, checks_passed, checks_failed, digest, reproduced, recorded_fault, diverged_at,
-             failure, findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, likely_resets,
-             possible_resets, could_guess, mendings, early_supplies, waits, sent_early_memory, notes,
+             failure, findings, hints, supplied_bytes, supplies, doubts, receipts, shares_host_memory, has_uncompared,
+             likely_resets, possible_resets, could_guess, mendings, early_supplies, waits, sent_early_memory, notes,
              tolerated_statuses, device_output, kernel_times, runtime, runtime_version, runtime_lacking, gpus,
              began_with_first_gpu, partial, sufficient_tolerances, replacement, supplied_shared_pages, shared_uses,
              rank, cut_short, ranks, error);

@@ -36,7 +36,7 @@ void record_flags(CLI::App& app, RecordOptions& options) {
                "Run one dispatch at a time, and check the memory that it can reach after each");
   app.add_flag("--backtraces", options.settings.backtraces, "Keep the host call stack of each dispatch");
   app.add_flag("--scan-all", options.settings.scan_all,
-               "Compare all pinned memory at each launch, for kernels that compute their pointers");
+               "Compare all pinned memory at each launch, for kernels that go far from their pointers");
   app.add_flag("--sync", options.settings.sync, "Put each packet on the disk first, for a machine that freezes");
   option(app, "--window", options.settings.window, whole_number(4 * kKiB, INT64_MAX, "SIZE"),
          "Keep only the last events, up to this size, as in 64M")

@@ -159,6 +159,8 @@ Json EventDescriber::packet_json(Event event) {
   if (recorded.hasKernargs()) {
     json["kernargs"] = kernargs_json(state_.kernel_at(kernel_object), view(recorded.getKernargs()));
   }
+  for (const auto span : recorded.getUncompared())
+    json["uncompared"].push_back({{"address", hex(span.getAddress())}, {"size", span.getSize()}});
   for (std::string& frame : host_stack_of(trace_, recorded.getStack())) json["stack"].push_back(std::move(frame));
   return json;
 }

@@ -137,13 +137,19 @@ void Log::add_packet(const WatchedOperation& operation, const Packet& packet, By
     recorded.setQueue(operation.queue);
     recorded.setIndex(operation.index);
   };
-  if (!stack.empty() || kernargs.size() > PacketForm::kMaxKernargs) {
+  if (!stack.empty() || !operation.uncompared.empty() || kernargs.size() > PacketForm::kMaxKernargs) {
     return add_by_thread([&](schema::Event::Builder event) {
       auto recorded = event.initPacket();
       describe(recorded);
       recorded.setBytes(as_data(packet.bytes()));
       recorded.setKernargs(as_data(kernargs));
       store(recorded.initStack(), stack);
+      if (operation.uncompared.empty()) return;
+      auto spans = recorded.initUncompared(operation.uncompared.size());
+      for (size_t i = 0; i < spans.size(); ++i) {
+        spans[i].setAddress(operation.uncompared[i].begin);
+        spans[i].setSize(operation.uncompared[i].size());
+      }
     });
   }
   std::unique_ptr<PacketForm>& made = packet_forms_[kernargs.size()];

@@ -25,7 +25,6 @@ struct Shadow {
 
   std::unique_ptr<Slices> slices;         // Of a pool, while it may be used in slices.
   std::optional<uint64_t> skipped_since;  // As `kernels_finished`, if only slices have been compared since.
-  bool has_late_change = false;           // One was found in what had been skipped.
 };
 
 struct Allocation {

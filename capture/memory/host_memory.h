@@ -139,7 +139,7 @@ class HostMemory {
   std::vector<uint64_t> unused_;     // Not yet exposed.
   std::set<Allocation*> suspected_;  // Exposed on suspicion.
   uint64_t suspected_bytes_ = 0;
-  bool skipped_any_ = false, sliced_any_ = false;
+  bool skipped_any_ = false;
   double budget_ = 1024 * kMiB;
   std::chrono::duration<double> budget_time_ = surroundings_.time();
   Bytes block_;

@@ -1,7 +1,5 @@
 // Comparing only the slices of a pool, for as long as nothing speaks against it; see slices.h.
 
-#include <fmt/core.h>
-
 #include "capture/memory/host_memory.h"
 
 namespace hsarr::capture {
@@ -37,11 +35,6 @@ bool HostMemory::scan_pool(Allocation& pool) {
   for (const Range slice : shadow.slices->in_use().within()) changed |= scan(pool, slice);
   if (!suffice) return scan_skipped(pool) || changed;
   if (!shadow.skipped_since) shadow.skipped_since = shadow.kernels_finished;
-  if (!std::exchange(sliced_any_, true)) {
-    log_.add_note(schema::Note::Kind::REMARK,
-                  "A large pinned buffer was mostly compared only near the pointers that kernels were given. If they "
-                  "reach further, record with --scan-all.");
-  }
   return changed;
 }
 
@@ -53,25 +46,15 @@ bool HostMemory::scan_skipped(Allocation& pool) {
   shadow.host_activity = 0;
   const bool changed = scan(pool, pool.range);
   shadow.kernels_finished = finished;
-  shadow.has_late_change |= changed && since;
   return changed;
 }
 
 // False if the pool has turned out not to be used in slices. It is an ordinary buffer from then on.
 bool HostMemory::settle_slices(Allocation& pool) {
   Shadow& shadow = *pool.shadow;
-  if (!shadow.slices->has_stray_change()) {
-    shadow.has_late_change = false;
-    return true;
-  }
+  if (!shadow.slices->has_stray_change()) return true;
   if (shadow.skipped_since) scan_skipped(pool);
   shadow.slices.reset();
-  if (shadow.has_late_change) {
-    log_.add_note(schema::Note::Kind::UNSEEN,
-                  fmt::format("The pinned buffer at {:#x} changed far from the pointers that kernels were given, and "
-                              "the recorder found that late. Record with --scan-all.",
-                              pool.range.begin));
-  }
   return false;
 }
 

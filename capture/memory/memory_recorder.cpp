@@ -52,6 +52,14 @@ std::vector<uint64_t> numbers_of(const Kernel& kernel, ByteView kernargs, uint64
   return numbers;
 }
 
+RangeSet uncompared_parts(const Allocation& pool) {
+  RangeSet parts;
+  if (!pool.shadow || !pool.shadow->skipped_since) return parts;
+  parts.add(pool.range);
+  for (const Range slice : pool.shadow->slices->in_use().within()) parts.remove(slice);
+  return parts;
+}
+
 }  // namespace
 
 Allocation& MemoryRecorder::add(Allocation allocation) {
@@ -209,6 +217,8 @@ void MemoryRecorder::prepare_kernel(WatchedOperation& operation, const Kernel* k
   host_.expose_unused();
   host_.expose_escaped();
   host_.scan_for(operation.number);
+  for (const auto& [pool, pointers] : pointers_by_pool)
+    std::ranges::copy(uncompared_parts(*pool).within(), std::back_inserter(operation.uncompared));
   release_stale_behind_pointers();
 }
 

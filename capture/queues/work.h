@@ -32,6 +32,7 @@ struct WatchedOperation {
   uint64_t kernel_object = 0;
   Range kernargs;
   uint64_t kernarg_checksum = 0;
+  std::vector<Range> uncompared;  // Of the pools that it was given.
   std::vector<Transfer> sources, destinations;
   bool discards = false;  // It leaves its destinations undefined.
 };

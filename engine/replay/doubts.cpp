@@ -82,7 +82,13 @@ Audited audit(const ReplayRunner& runner, const replay::Request& request, const 
   return audited;
 }
 
-// Timing excuses a difference only if every dispatch reached the GPU as it was submitted.
+bool is_excused_difference(const replay::Result& result) {
+  if (!result.failure || result.failure->values.empty()) return false;
+  return result.failure->kind == FindingKind::timing_dependent ||
+         (result.failure->kind == FindingKind::unsupported && result.has_uncompared);
+}
+
+// Timing, or a kernel that strayed, excuses a difference only if every dispatch reached the GPU as it was submitted.
 void test_excuse(const ReplayRunner& runner, replay::Request request, replay::Result& result) {
   request.probes.emplace();
   TraceReader trace(request.trace);
@@ -164,10 +170,7 @@ void settle_doubts(const ReplayRunner& runner, const replay::Request& request, c
   if (!request.wanted_memory.empty()) return;
   const replay::Request bare = bare_request(request);
   const bool is_emulated = runner.device().kind() == DeviceKind::emulator;
-  if (is_emulated && result.failure && result.failure->kind == FindingKind::timing_dependent &&
-      !result.failure->values.empty()) {
-    test_excuse(runner, bare, result);
-  }
+  if (is_emulated && is_excused_difference(result)) test_excuse(runner, bare, result);
   if (result.failure || result.doubts.place.empty()) return;
   DoubtRuling ruling = witnesses.good_runtime && doubted_bytes(result) != 0
                            ? ask_good_runtime(*witnesses.good_runtime, bare, result)

@@ -9,6 +9,7 @@
 #include "engine/replay/explanation.h"
 #include "engine/replay/mending.h"
 #include "engine/replay/report.h"
+#include "engine/replay/strays.h"
 #include "hsarr/error.h"
 
 namespace hsarr::engine {
@@ -137,8 +138,10 @@ class Investigation {
     observe();
     try_without_shared_supplies();
     mend();
-    for (size_t place = 0; place < ranks_.size(); ++place)
+    for (size_t place = 0; place < ranks_.size(); ++place) {
+      allow_for_strays(runner_, focus_on(ranks_, place), observed_[place].result);
       settle_doubts(runner_, focus_on(ranks_, place), options_.witnesses, observed_[place].result);
+    }
     const bool hangs = is_job() && std::ranges::any_of(observed_, [](const ObservedReplay& rank) {
                          return rank.result.outcome == replay::Outcome::hang;
                        });

@@ -1,5 +1,7 @@
 #include "engine/replay/mending.h"
 
+#include "engine/replay/strays.h"
+
 namespace hsarr::engine {
 namespace {
 
@@ -30,6 +32,10 @@ bool may_have_missed_overwrites(const replay::Result& result) {
          (failed_as(result, FindingKind::divergence) || failed_as(result, FindingKind::timing_dependent));
 }
 
+bool may_have_found_late(const ReplayRunner& runner, const replay::Result& result) {
+  return runner.device().kind() == DeviceKind::emulator && may_have_strayed(result);
+}
+
 class Mender {
  public:
   Mender(const ReplayRunner& runner, replay::Request request, replay::Result result)
@@ -39,7 +45,7 @@ class Mender {
   std::optional<replay::Mendings> mend() {
     bool is_mended = false;
     for (int round = 0; round < kMostRounds; ++round) {
-      if (!withhold_results() && !infer_stores() && !assume_overwrites(false)) break;
+      if (!place_late_finds() && !withhold_results() && !infer_stores() && !assume_overwrites(false)) break;
       is_mended = true;
     }
     // A guess can only turn a divergence into `unsupported`, and a snapshot must not rest on one.
@@ -58,6 +64,16 @@ class Mender {
     if (!gets_further(tried, best_)) return false;
     best_ = tried;
     return true;
+  }
+
+  bool place_late_finds() {
+    if (!may_have_found_late(runner_, best_)) return false;
+    request_.mendings = best_.mendings;
+    return std::ranges::any_of(places_for_late_finds(runner_, request_), [&](const auto& finds) {
+      replay::Mendings mendings = best_.mendings;
+      std::ranges::copy(finds, std::back_inserter(mendings.late_finds));
+      return !finds.empty() && adopt_if_better(run(std::move(mendings)));
+    });
   }
 
   // The bytes of early supplies that the work which was waiting then goes on to write.
@@ -140,7 +156,9 @@ class Mender {
 
 std::optional<replay::Mendings> find_mendings(const ReplayRunner& runner, const replay::Request& request,
                                               const replay::Result& result) {
-  if (!may_have_missed_turns(runner, result) && !may_have_missed_overwrites(result)) return std::nullopt;
+  if (!may_have_missed_turns(runner, result) && !may_have_missed_overwrites(result) &&
+      !may_have_found_late(runner, result))
+    return std::nullopt;
   // Mendings are the trace's. They must not cover for other kernels, or for another order.
   replay::Request plain = bare_request(request);
   plain.schedule = replay::Schedule::serial;

@@ -212,6 +212,8 @@ void Session::submit_packet(Event event) {
   const auto packet = event.getPacket();
   if (context_.state.is_soft_queue(packet.getQueue())) return;  // The program consumed it, as later events show.
   context_.handles.at("queue", packet.getQueue());
+  context_.result.has_uncompared |= packet.hasUncompared();
+  turns_.supply_late_finds(packet.getOperation());
   ScheduledOperation operation = packet_operation(context_, signals_, event);
   if (!operation.kernargs.empty()) {
     if (scheduler_.may_read_kernargs(operation.kernargs)) scheduler_.catch_up();

@@ -7,6 +7,9 @@ void Audit::submitted(const ScheduledOperation& operation) {
   if (may_have_doubts && operation.dispatch) {
     in_flight_[operation.number] = {operation.event, operation.kernargs, operation.named};
   }
+  // Any dispatch may have owed what was found late.
+  if (operation.dispatch && !playback_.request.mendings.late_finds.empty())
+    suspects_[operation.number].kernargs = operation.kernargs;
 }
 
 void Audit::recorded_finish() {

@@ -24,6 +24,7 @@ Turns::Turns(Context& context, RebuiltMemory& memory, Scheduler& scheduler, Cont
     : context_(context), memory_(memory), scheduler_(scheduler), contested_(contested), audit_(audit) {
   for (const auto [event, address, size] : context.request.mendings.withheld)
     withheld_[event].add(Range::of(address, size));
+  for (const LateFind& find : context.request.mendings.late_finds) late_finds_[find.operation].push_back(&find);
 }
 
 void Turns::advance_to(Event event) {
@@ -132,6 +133,22 @@ void Turns::supply(schema::Write::Reader write) {
     unpolled.remove(polled);
   }
   for (const Range part : unpolled.within()) look_->elsewhere.push_back({event, part, operations});
+}
+
+void Turns::supply_late_finds(uint64_t operation) {
+  const auto found = late_finds_.find(operation);
+  if (found == late_finds_.end()) return;
+  scheduler_.catch_up_or_give_way();
+  for (const LateFind* find : found->second) {
+    if (!audit_.allows(find->address)) continue;
+    const Range range = Range::of(find->address, find->bytes.size());
+    contested_.look_at(range);
+    memory_.write(range.begin, find->bytes, find->mask);
+    contested_.absorb(range);
+    RangeSet words;
+    words.add(range);
+    audit_.supplied(words, range.size(), Audit::Reach::known);
+  }
 }
 
 bool Turns::postpones(schema::Check::Reader check) {

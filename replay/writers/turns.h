@@ -26,6 +26,7 @@ class Turns {
   void end_look();
 
   void supply(schema::Write::Reader write);
+  void supply_late_finds(uint64_t operation);  // Call before it is submitted.
 
   // Keeps a check of work that still waits, since what it waits for may be logged next.
   bool postpones(schema::Check::Reader check);
@@ -60,7 +61,8 @@ class Turns {
   Scheduler& scheduler_;
   Contested& contested_;
   Audit& audit_;
-  std::map<uint64_t, RangeSet> withheld_;  // By event.
+  std::map<uint64_t, RangeSet> withheld_;                        // By event.
+  std::map<uint64_t, std::vector<const LateFind*>> late_finds_;  // By operation.
   std::optional<Look> look_;
   Checks postponed_;
 };

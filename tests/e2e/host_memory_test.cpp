@@ -8,6 +8,7 @@
 namespace hsarr::test {
 namespace {
 
+using testing::AllOf;
 using testing::HasSubstr;
 
 Arguments host_program(const Arguments& scenario) { return Arguments{built("tests/programs/host_memory")} + scenario; }
@@ -147,7 +148,7 @@ TEST(ResultsBesideLateInput, AreComputedAndCountOnAGpuToo) {
 }
 
 bool compared_only_slices(const Recording& recording) {
-  return run_hsarr({"info", recording.trace}).out.find("only near the pointers") != std::string::npos;
+  return run_hsarr({"dump", recording.trace}).out.find("uncompared") != std::string::npos;
 }
 
 class PoolInSlices : public testing::TestWithParam<Arguments> {};
@@ -162,7 +163,8 @@ TEST_P(PoolInSlices, IsComparedOnlyThereAndMatchesUnlessHarmed) {
 
 INSTANTIATE_TEST_SUITE_P(, PoolInSlices,
                          testing::Values(Arguments{"plain"}, Arguments{"ring"}, Arguments{"outputs"},
-                                         Arguments{"growing"}, Arguments{"far_by_argument"}),
+                                         Arguments{"growing"}, Arguments{"far_by_argument"}, Arguments{"far_later"},
+                                         Arguments{"far_later_table"}),
                          name_of);
 
 TEST(Pool, IsComparedWholeUnlessItsKernelsKeepToSlices) {
@@ -173,11 +175,19 @@ TEST(Pool, IsComparedWholeUnlessItsKernelsKeepToSlices) {
   }
 }
 
-TEST(Pool, ThatChangesFarFromItsSlicesOnlyLaterIsNotCalledADivergence) {
-  const RunResult result = replay(Recording(host_program({"slices", "far_later"})).trace);
-  EXPECT_EQ(result.json()["outcome"], "unsupported") << result;
-  EXPECT_THAT(result.json()["failure"]["message"], HasSubstr("--scan-all"));
-  EXPECT_TRUE(matched(replay(Recording(host_program({"slices", "far_later"}), {"--scan-all"}).trace)));
+TEST(Pool, WhoseKernelsKeepToTheirSlicesDivergesOnAGpuToo) {
+  const Recording recording(host_program({"slices", "plain"}));
+  const RunResult result = on_gpu(Arguments{"replay", recording.trace} + careless(), harming("shrink", 35));
+  EXPECT_EQ(result.json()["outcome"], "diverged") << result;
+}
+
+TEST(Pool, WithAFarChangeThatWasNeverSeenIsNotCalledADivergence) {
+  const Recording recording(host_program({"slices", "far_later_undone"}));
+  for (const RunResult& result : {replay(recording.trace), on_gpu({"replay", recording.trace})}) {
+    EXPECT_EQ(result.json()["outcome"], "unsupported") << result;
+    EXPECT_THAT(result.json()["failure"]["message"], AllOf(HasSubstr("mix_slice"), HasSubstr("--scan-all")));
+  }
+  EXPECT_TRUE(matched(replay(Recording(host_program({"slices", "far_later_undone"}), {"--scan-all"}).trace)));
 }
 
 class HostMemory : public testing::TestWithParam<Arguments> {};

@@ -219,24 +219,29 @@ SCENARIO(results_beside_late_input) {
 // `plain` case that follows at once; otherwise the argument says what is odd about it.
 SCENARIO(slices) {
   const std::string& kind = arguments.at(1);
-  constexpr unsigned kSteps = 40, kLate = 30, kSlice = 4 * kCount, kFar = 32 * kLarge;
+  constexpr unsigned kSteps = 40, kLate = 30, kChange = 35, kSlice = 4 * kCount, kFar = 32 * kLarge;
   unsigned* const pool = host_words(64 * kLarge);
+  if (kind == "far_later_table") counting(pool + kFar, 0);
   unsigned* const on_device = device_memory();
   for (unsigned step = 0; step < kSteps; ++step) {
     const bool is_late = step >= kLate;
     const unsigned place = kind == "fixed_pointer" ? 0 : kind == "ring" ? step % 12 : step;
     unsigned* const slice = pool + place * kSlice;
     unsigned* const out = kind == "outputs" || kind == "pipeline" ? slice + 2 * kCount : on_device;
-    const bool is_far =
-        kind == "far_at_once" || (is_late && (kind == "far_later" || kind == "fixed_pointer" || kind == "growing"));
+    const bool is_far = kind == "far_at_once" || (is_late && kind.find("far_later") == 0) ||
+                        (is_late && (kind == "fixed_pointer" || kind == "growing"));
     const unsigned offset = is_late && kind == "far_by_argument" ? kFar : 0;
     if (is_far && kind == "growing") std::fill_n(slice, kFar, step);
-    *slice = is_far ? kFar : 1;
-    counting(slice + offset + *slice, step);
+    const bool is_table = is_far && kind == "far_later_table";  // All read it, and it changes once.
+    *slice = is_table ? kFar - place * kSlice : is_far ? kFar : 1;
+    unsigned* const in = slice + offset + *slice;
+    const unsigned first = !is_table ? step : step < kChange ? 0 : kChange;
+    counting(in, first);
     launch(mix_slice, out, slice, offset);
     if (kind == "pipeline") continue;
     CHECK(hipDeviceSynchronize());
-    out == on_device ? expect_mixed_on_device(out, step, 0) : expect_mixed(out, step, 0);
+    out == on_device ? expect_mixed_on_device(out, first, 0) : expect_mixed(out, first, 0);
+    if (is_far && kind == "far_later_undone") std::fill_n(in, kCount, 0);
   }
   CHECK(hipDeviceSynchronize());
 }
