@@ -40,15 +40,13 @@ class TrackedReplay {
 
   const replay::Result& result() const { return result_; }
 
-  // Those that were submitted before the replay failed.
-  std::span<const Stray> strays_before_failure() const {
-    const uint64_t last = result_.failure ? result_.failure->event.value_or(UINT64_MAX) : 0;
-    return {strays_.begin(), std::ranges::upper_bound(strays_, last, {}, &Stray::event)};
+  std::span<const Stray> strays() const { return strays_; }
+  std::span<const Stray> strays_before(const Finding& failure) const {
+    return {strays_.begin(), std::ranges::upper_bound(strays_, failure.event.value_or(UINT64_MAX), {}, &Stray::event)};
   }
 
   // For each byte that these strays read, the next value that the trace has, for the first of them that read it.
   std::vector<replay::LateFind> late_finds(std::span<const Stray> strays);
-  std::span<const Stray> strays() const { return strays_; }
 
  private:
   void add_if_stray(const TraceState& state, schema::Packet::Reader packet);
@@ -146,9 +144,10 @@ std::vector<replay::LateFind> TrackedReplay::late_finds(std::span<const Stray> s
 }
 
 // Why the failure may be the trace's, or nothing.
-std::string excuse_by(const ReplayRunner& emulator, const replay::Request& request) {
-  const TrackedReplay tracked(emulator, request);
-  if (const auto strays = tracked.strays_before_failure(); !strays.empty()) {
+std::string excuse_by(const ReplayRunner& emulator, const replay::Request& request, const Finding& failure) {
+  const TrackedReplay tracked(emulator, bare_request(request));
+  if (!tracked.result().failure) return "";  // The trace has all that its own kernels need.
+  if (const auto strays = tracked.strays_before(failure); !strays.empty()) {
     return fmt::format("{} went beyond those, to {:#x}", strays.front().name, strays.front().address);
   }
   return tracked.result().outcome == replay::Outcome::unsupported
@@ -166,7 +165,8 @@ bool may_have_strayed(const replay::Result& result) {
 std::vector<std::vector<replay::LateFind>> places_for_late_finds(const ReplayRunner& emulator,
                                                                  const replay::Request& request) {
   TrackedReplay tracked(emulator, request);
-  const std::span<const Stray> earlier = tracked.strays_before_failure();
+  if (!tracked.result().failure) return {};
+  const std::span<const Stray> earlier = tracked.strays_before(*tracked.result().failure);
   if (earlier.empty()) return {};
   // New input is there before its first reader. A table that all read has changed just before the one that failed.
   return {tracked.late_finds(tracked.strays()), tracked.late_finds(earlier.last(1))};
@@ -176,8 +176,8 @@ void allow_for_strays(const ReplayRunner& runner, const replay::Request& request
   if (!may_have_strayed(result)) return;
   const std::string excuse =
       runner.device().kind() == DeviceKind::emulator
-          ? excuse_by(runner, bare_request(request))
-          : excuse_by(ReplayRunner(request, {.kind = DeviceKind::emulator}), bare_request(request));
+          ? excuse_by(runner, request, *result.failure)
+          : excuse_by(ReplayRunner(request, {.kind = DeviceKind::emulator}), request, *result.failure);
   if (excuse.empty()) return;
   result.outcome = replay::Outcome::unsupported;
   result.failure->kind = FindingKind::unsupported;
