@@ -175,6 +175,11 @@ TEST(Pool, IsComparedWholeUnlessItsKernelsKeepToSlices) {
   }
 }
 
+TEST(Pool, IsComparedAsFarAsAnArgumentMayReachSoThatAGpuNeedsNoMending) {
+  const RunResult result = on_gpu({"replay", Recording(host_program({"slices", "far_by_argument"})).trace});
+  EXPECT_EQ(result.json()["checks"]["failed"], 0) << result;
+}
+
 TEST(Pool, WhoseKernelsKeepToTheirSlicesDivergesOnAGpuToo) {
   const Recording recording(host_program({"slices", "plain"}));
   const RunResult result = on_gpu(Arguments{"replay", recording.trace} + careless(), harming("shrink", 35));
