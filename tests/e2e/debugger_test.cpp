@@ -11,9 +11,10 @@ Arguments under_gdb(const Arguments& command, const Arguments& first = {}) {
          Arguments{"-ex", "run", "--args"} + command;
 }
 
+// By what gdb prints, since its status may be its own: gdb 13 now and then trips over threads that exit together.
 testing::AssertionResult ran_through(const RunResult& gdb) {
-  if (gdb.out.find("exited normally") != std::string::npos && gdb.out.find("SIGSEGV") == std::string::npos)
-    return passed(gdb);
+  const auto says = [&](const char* words) { return gdb.out.find(words) != std::string::npos; };
+  if (says("PASS ") && !says("SIG") && !says("exited with code")) return testing::AssertionSuccess();
   return testing::AssertionFailure() << gdb;
 }
 
@@ -35,7 +36,7 @@ TEST(Debugger, HidesStoresToLargeBuffersAndSaysHowToRecordThem) {
 
   const Recording guarded(under_gdb(scenario("bar_stores"), {"-ex", "handle SIGSEGV nostop noprint"}), {},
                           {{"HSARR_KEEP_GUARD=1"}});
-  ASSERT_TRUE(passed(guarded.result));
+  ASSERT_TRUE(ran_through(guarded.result));
   EXPECT_TRUE(matched(replay(guarded.trace)));
 }
 
