@@ -8,6 +8,8 @@ namespace hsarr {
 void HostcallListeners::apply(Event event) {
   if (event.isWait()) {
     for (const auto condition : event.getWait()) last_awaited_[event.getThread()] = condition.getSignal();
+  } else if (event.isObserve() && is_doorbell(event.getObserve().getSignal())) {
+    last_awaited_[event.getThread()] = event.getObserve().getSignal();  // The wait may have begun before a cut.
   } else if (event.isHostcallBuffer()) {
     if (doorbell_by_event_.empty()) find_doorbells();
     if (const uint64_t doorbell = doorbell_by_event_[events_]) doorbells_.insert(doorbell);

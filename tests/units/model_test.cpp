@@ -107,6 +107,20 @@ TEST_F(Model, TheListenerIsWhoeverWaitsForTheBuffersDoorbell) {
   EXPECT_FALSE(listeners.is_listener(3));
 }
 
+TEST_F(Model, AListenerIsKnownByTheEndOfItsWaitIfTheStartWasCutOff) {
+  const uint64_t doorbell = script.signal(), other = script.signal();
+  const uint64_t buffer = script.allocate(4096, schema::Allocation::Kind::HOST);
+  script.write(buffer, bytes_of(hostcall::Buffer{.doorbell = doorbell}));
+  script.add([&](auto event) { event.setHostcallBuffer(buffer); });
+  script.thread = 2;
+  script.observe(doorbell);
+  script.thread = 3;
+  script.observe(other);
+  const HostcallListeners listeners = after_all_events(HostcallListeners(trace()));
+  EXPECT_TRUE(listeners.is_listener(2));
+  EXPECT_FALSE(listeners.is_listener(3));
+}
+
 TEST_F(Model, AWaitStaysOpenThroughTimeoutsUntilItsThreadGoesOn) {
   const uint64_t signal = script.signal(), queue = script.queue();
   for (script.thread = 1; script.thread <= 3; ++script.thread) {
